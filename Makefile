@@ -1,0 +1,19 @@
+# Programs that are not Debian's are installed here, one folder each.
+export MUSTER_TOOLS ?= $(HOME)/.cache/muster/tools
+LINT := $(MUSTER_TOOLS)/lint/bin
+
+.PHONY: build test lint demo bench faults docs dist
+
+build:
+	CGO_ENABLED=0 go build -o bin/muster ./cmd/muster
+
+test:
+	@test/setup.sh test
+	go test $(TESTFLAGS) -timeout 60m ./...
+
+lint:
+	@test/setup.sh lint
+	$(LINT)/golangci-lint run
+	go vet ./...
+	$(LINT)/ruff check --no-cache .
+	$(LINT)/mypy --cache-dir=/dev/null provision/ansible

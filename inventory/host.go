@@ -1,0 +1,84 @@
+package inventory
+
+// Host is one machine, or one address taken from an output. Unknown text
+// fields are empty.
+type Host struct {
+	// Source names the source block that the host came from.
+	Source string `json:"source,omitempty"`
+	// Resource is the full Terraform address, or output.PATH.
+	Resource string `json:"resource,omitempty"`
+	// Key identifies the host within its source: the Terraform address, with
+	// the member's id for an instance group; for an output the id, else the
+	// name, else the address. It never depends on a position in a list.
+	Key  string `json:"key"`
+	Type string `json:"type,omitempty"`
+	ID   string `json:"id,omitempty"`
+	// Incarnation changes when the machine is made again.
+	Incarnation string `json:"incarnation,omitempty"`
+
+	// Name is the name in the inventory.
+	Name string `json:"name"`
+	// NameDerived is set when Name was made up from the Terraform address
+	// because the machine's own was missing, unusable or shared. An applied
+	// host keeps such a name, so that a moved block renames nothing.
+	NameDerived bool   `json:"name_derived,omitempty"`
+	MachineName string `json:"machine_name,omitempty"`
+
+	// Address is what Ansible dials. Encoders write it as ansible_host, so Vars
+	// holds that variable only when it is a Secret or Jinja.
+	Address   string            `json:"address,omitempty"`
+	PrivateIP string            `json:"private_ip,omitempty"`
+	PublicIP  string            `json:"public_ip,omitempty"`
+	Zone      string            `json:"zone,omitempty"`
+	Tags      map[string]string `json:"tags,omitempty"`
+	Roles     []string          `json:"roles,omitempty"`
+	Tainted   bool              `json:"tainted,omitempty"`
+	Vars      Vars              `json:"vars,omitempty"`
+
+	// Skip keeps a listed host out of steps and checks.
+	Skip bool `json:"skip,omitempty"`
+	// Drained is set once the drain steps have passed for the host.
+	Drained bool `json:"drained,omitempty"`
+}
+
+// Identity is the host's place in the configuration. It outlives the machine.
+func (h *Host) Identity() string { return h.Source + "|" + h.Key }
+
+// Instance names this very machine: by incarnation, which survives a moved
+// block and not a replacement, else by identity.
+func (h *Host) Instance() string {
+	if h.Incarnation == "" {
+		return h.Identity()
+	}
+	return h.Type + "#" + h.Incarnation
+}
+
+// Cluster is a managed Kubernetes cluster.
+type Cluster struct {
+	Source      string `json:"source,omitempty"`
+	Resource    string `json:"resource"`
+	Type        string `json:"type"`
+	Name        string `json:"name"`
+	Incarnation string `json:"incarnation,omitempty"`
+	// Endpoint is spelt as in the state, which for GKE is a bare address.
+	Endpoint string `json:"endpoint,omitempty"`
+	Tainted  bool   `json:"tainted,omitempty"`
+	// Access holds credentials, so it is never stored or printed.
+	Access *ClusterAccess `json:"-"`
+}
+
+// ClusterAccess is what a kubeconfig needs.
+type ClusterAccess struct {
+	// Server is the API's URL; PrivateServer, when known, is the one to use
+	// from inside the cluster's network.
+	Server        string
+	PrivateServer string
+	// The certificates and the key are PEM.
+	CA                []byte
+	ClientCertificate []byte
+	ClientKey         []byte
+	Token             string
+	// Plugin is the cloud's credential program and its arguments. muster's own
+	// table chooses the program; a state never does.
+	Plugin []string
+}
