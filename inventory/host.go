@@ -34,6 +34,9 @@ type Host struct {
 	Roles     []string          `json:"roles,omitempty"`
 	Tainted   bool              `json:"tainted,omitempty"`
 	Vars      Vars              `json:"vars,omitempty"`
+	// Jump is what ssh_config writes as ProxyJump. Ansible learns of it only
+	// through Vars.
+	Jump *Jump `json:"-"`
 
 	// Skip keeps a listed host out of steps and checks.
 	Skip bool `json:"skip,omitempty"`
