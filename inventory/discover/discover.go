@@ -1,0 +1,111 @@
+// Package discover finds the machines and managed clusters in a state, and
+// gives each machine its default name and roles. It needs no configuration:
+// what it knows of a provider is in the file named after that provider.
+//
+// Choosing between a machine's addresses, and everything that can be
+// configured, is the rules package's job.
+package discover
+
+import (
+	"github.com/muster/muster/inventory"
+)
+
+// Options are the parts of the configuration that bear on discovery.
+type Options struct {
+	// Source is copied to every host and cluster.
+	Source string
+	// Custom are the operator's own machine types. One replaces a built-in type
+	// of the same name.
+	Custom []MachineType
+	// Output takes the hosts from that output alone. It may be a path into one,
+	// such as "hosts.workers".
+	Output string
+	// ExtraOutputs are outputs whose hosts are added to the others.
+	ExtraOutputs []string
+}
+
+// MachineType teaches discovery a resource type.
+type MachineType struct {
+	Type string
+	// Describe reads one instance, which has all its attributes. It may be nil.
+	// Whatever it leaves empty is looked for under the usual attribute names.
+	Describe func(resource string, attributes map[string]any) (Facts, error)
+}
+
+// Facts are what a MachineType says about one machine.
+type Facts struct {
+	Name, ID, Incarnation, Zone string
+	PrivateIP, PublicIP         string
+	// Address is an IP address, which is sorted into private or public by its
+	// range, or a DNS name.
+	Address string
+	Tags    map[string]string
+	// Roles decide alone, as a role tag does.
+	Roles []string
+}
+
+// Found is what one snapshot holds.
+type Found struct {
+	// Machines are in natural order of their Terraform address. Hosts from an
+	// output are in the output's order, after the machines.
+	Machines []*Machine
+	Clusters []*inventory.Cluster
+	// Groups are those that the operator wrote as inventory: ansible_group
+	// resources, or the groups of an inventory output. Only the latter list
+	// their Hosts, since their order matters.
+	Groups []*inventory.Group
+	// InventoryOutput is set when the hosts come from an output that is itself
+	// an inventory, which keeps its own structure.
+	InventoryOutput *InventoryOutput
+	// Ignored are resources that look like machines and are not listed.
+	Ignored []Ignored
+	// Warnings are about things that are missing from Machines.
+	Warnings []string
+	// Notes point at inventory outputs that were not used. Only `render` shows
+	// them, and they are no error under --strict.
+	Notes []string
+}
+
+// InventoryOutput is an output whose value is an Ansible inventory.
+type InventoryOutput struct {
+	Name string
+	Text string
+}
+
+// Ignored is a resource that is not listed, and the reason.
+type Ignored struct {
+	Resource, MachineName, Reason string
+}
+
+// Machine is a host as the state describes it. Name is its default name, unique
+// in its Found, and Roles are valid group names. Address is set only where the
+// state dictates it: by ansible_host, by a DNS name, or by a named output.
+type Machine struct {
+	inventory.Host
+	// Attributes are the resource's kept attributes, or an output object's fields.
+	Attributes map[string]any
+	// Groups are the groups that a Declared host was put in, as they were spelt.
+	Groups []string
+	// Declared marks a host that the operator wrote as inventory. It keeps its
+	// name and Groups and needs no address.
+	Declared bool
+	// Pending marks a machine that a plan will create. It needs no address.
+	Pending bool
+	// Why has phrases for `muster explain`.
+	Why Reasons
+
+	// path is the words of the Terraform address or the output's path.
+	path place
+}
+
+// Reasons say where a machine's facts came from. Each is a phrase that can
+// follow "from", such as "the attribute private_ip".
+type Reasons struct {
+	Name, Roles, Address, PrivateIP, PublicIP, Incarnation, Vars string
+	// NoAddress is advice for a machine that has no address.
+	NoAddress string
+}
+
+// FallbackName is the name made from the Terraform address, for when Name
+// clashes with a host of another source or with a configured group.
+func (m *Machine) FallbackName() string { return m.path.name() }
