@@ -5,11 +5,15 @@ package provision
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"net"
+	"strings"
 	"syscall"
 	"time"
+
+	"github.com/muster/muster/inventory"
 )
 
 // Executor is one machine on which work can be done. It is safe for concurrent
@@ -33,7 +37,18 @@ type Executor interface {
 	Attach(ctx context.Context, id string, offset int64, output io.Writer) (Exit, error)
 	// Cancel ends the job's whole process group, and waits for that.
 	Cancel(ctx context.Context, id string) error
+	// Discard removes the folders of jobs whose outcomes are safely recorded,
+	// and of any that ended long ago. The host then knows the ids no more.
+	Discard(ctx context.Context, ids ...string) error
+	// Output runs a short sh script in the login's home and returns its
+	// standard output. It is for housekeeping that is safe to repeat or to lose
+	// half-way. The script appears in no process list and on no disk. If it
+	// exits with another code than 0, the error is a *ScriptError.
+	Output(ctx context.Context, script string) ([]byte, error)
 }
+
+// MaxResult is the most that is kept of a job's standard output, in bytes.
+const MaxResult = 1 << 20
 
 // Job is one launch of a program.
 type Job struct {
@@ -41,13 +56,17 @@ type Job struct {
 	// "python", which means python3, else python.
 	Interpreter string
 	Script      string
-	// Env travels in a private file that is gone once the job has started.
+	// Env reaches the job through pipes, never in arguments or a file.
 	Env map[string]string
+	// Dir is the working directory; empty means the login's home.
 	Dir string
+	// KeepStdout asks for Exit.Stdout.
+	KeepStdout bool
 	// User and Group are reached with sudo. Empty means the login's.
 	User, Group string
 
-	// The host enforces Timeout, so it holds while muster is away.
+	// The host enforces Timeout, so it holds while muster is away. Zero means
+	// none. StopSignal defaults to SIGTERM; SIGKILL follows after StopTimeout.
 	Timeout     time.Duration
 	StopSignal  syscall.Signal
 	StopTimeout time.Duration
@@ -58,6 +77,10 @@ type Exit struct {
 	Code      int
 	TimedOut  bool
 	Cancelled bool
+	// Stdout is the last MaxResult bytes of standard output, if it was kept.
+	Stdout []byte
+	// OutputLost means that the host could not store all of the output.
+	OutputLost bool
 }
 
 var (
@@ -66,4 +89,25 @@ var (
 	// ErrJobLost means that the job's processes are gone and left no exit
 	// code, as after a power cut.
 	ErrJobLost = errors.New("the job ended without recording an exit code")
+	// ErrLinkLost means that the machine could not be reached, or that the
+	// connection broke. The call may be made again.
+	ErrLinkLost = errors.New("the connection was lost")
+	// ErrNotStarted marks a failure after which the job is known not to run.
+	ErrNotStarted = errors.New("not started")
 )
+
+// ScriptError is the failure of a script given to Output.
+type ScriptError struct {
+	Code   int
+	Stderr string
+}
+
+func (e *ScriptError) Error() string {
+	if text := strings.TrimSpace(e.Stderr); text != "" {
+		return inventory.Printable(strings.ReplaceAll(text, "\n", "; "))
+	}
+	return fmt.Sprintf("exit code %d", e.Code)
+}
+
+// Quote makes text one literal word for a POSIX shell.
+func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
