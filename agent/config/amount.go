@@ -1,0 +1,33 @@
+package config
+
+import (
+	"math"
+	"strconv"
+)
+
+// Amount is a number of hosts, or a percentage of them. The zero value is none.
+type Amount struct {
+	Count   int
+	Percent float64
+}
+
+// Of is the number of hosts out of total, rounded down. A batch of a percentage
+// can thus be zero, and the caller makes that one.
+func (a Amount) Of(total int) int {
+	if a.Percent == 0 {
+		return a.Count
+	}
+	// The small addend keeps 29% of 100 from being 28.999...
+	return int(math.Floor(a.Percent*float64(total)/100 + 1e-9))
+}
+
+// IsZero reports whether the amount is none, whatever the total.
+func (a Amount) IsZero() bool { return a == Amount{} }
+
+// String spells the amount as a configuration does.
+func (a Amount) String() string {
+	if a.Percent == 0 {
+		return strconv.Itoa(a.Count)
+	}
+	return strconv.FormatFloat(a.Percent, 'f', -1, 64) + "%"
+}

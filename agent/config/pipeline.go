@@ -1,0 +1,80 @@
+// Package config reads muster's HCL files. One file is one pipeline.
+//
+// Whatever needs no state is decoded and checked by Load. The rest stays an
+// expression until it is evaluated in a Scope.
+package config
+
+import (
+	"time"
+
+	"github.com/muster/muster/inventory/rules"
+	"github.com/muster/muster/inventory/source"
+)
+
+// Pipeline is one configuration file. It is not changed after Load, so it is
+// safe for concurrent use.
+type Pipeline struct {
+	// Name is the file's name without .hcl, or "muster" when there is no file.
+	Name string
+	// Path is absolute, and empty when there is no file. Relative paths in the
+	// file start at Dir, which is absolute too.
+	Path, Dir string
+	// Digest changes when the file's text does.
+	Digest string
+
+	// Sources is empty when the file has no source block.
+	Sources []source.Spec
+	// Rules is never nil.
+	Rules *rules.Rules
+	// Stages are the steps and checks, in file order.
+	Stages  []*Stage
+	Bastion BastionMode
+	Notify  []Notify
+
+	// MaxRemoved is how many hosts may go or be replaced without approval.
+	MaxRemoved Amount
+	Retention  Retention
+	Repair     RepairLimit
+}
+
+// BastionMode says where Ansible runs.
+type BastionMode string
+
+// The three modes.
+const (
+	// NoBastion runs Ansible here, with no ProxyJump.
+	NoBastion BastionMode = ""
+	// OnBastion runs Ansible on the bastion, over SSH.
+	OnBastion BastionMode = "bastion"
+	// ThroughBastion runs Ansible here, through ProxyJump.
+	ThroughBastion BastionMode = "jump"
+)
+
+// Retention says which finished runs the journal keeps.
+type Retention struct {
+	// Runs is how many are kept: 50 by default.
+	Runs int
+	// Age, unless zero, drops older ones as well.
+	Age time.Duration
+}
+
+// RepairLimit bounds the runs that the unhealthy event starts.
+type RepairLimit struct {
+	// Interval is the least time between two of them: 10 minutes by default.
+	Interval time.Duration
+	// PerDay is how many may start in 24 hours: 10 by default.
+	PerDay int
+}
+
+// Notify is a notify block.
+type Notify struct {
+	// Name is the optional label.
+	Name string
+	// URL is a secret, as Slack's are. URLFile (absolute) holds it instead.
+	URL, URLFile string
+	// Format is "json" or "slack".
+	Format string
+	// On holds some of "failed", "held" and "health"; by default all three.
+	On      []string
+	Headers map[string]string
+}

@@ -1,0 +1,181 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/agent/config"
+)
+
+const defaultConfig = "muster.hcl"
+
+// app is what every command shares: the streams and the common flags.
+type app struct {
+	// program is the name that the binary was called by.
+	program        string
+	stdin          *os.File
+	stdout, stderr io.Writer
+
+	configPath   string
+	pipelineName string
+	workspace    string
+	stateDirFlag string
+}
+
+// target is one pipeline in one workspace, which is empty when the source decides.
+type target struct {
+	pipeline  *config.Pipeline
+	workspace string
+}
+
+// namedConfig is the configuration that the user pointed at, or empty.
+func (a *app) namedConfig() string { return cmp.Or(a.configPath, os.Getenv("MUSTER_CONFIG")) }
+
+// pipelines loads the configuration and applies --pipeline. With no
+// configuration there is one empty pipeline, whose Path is "".
+func (a *app) pipelines() ([]*config.Pipeline, error) {
+	all, err := a.loadConfig()
+	if err != nil || a.pipelineName == "" {
+		return all, err
+	}
+	for _, p := range all {
+		if p.Name == a.pipelineName {
+			return []*config.Pipeline{p}, nil
+		}
+	}
+	if all[0].Path == "" {
+		return nil, usagef("--pipeline %s: there is no configuration here; name one with -c or MUSTER_CONFIG", a.pipelineName)
+	}
+	return nil, usagef("there is no pipeline %q; the configuration has %s", a.pipelineName, pipelineNames(all))
+}
+
+func (a *app) loadConfig() ([]*config.Pipeline, error) {
+	if path := a.namedConfig(); path != "" {
+		return config.Load(path)
+	}
+	if _, err := os.Lstat(defaultConfig); !errors.Is(err, fs.ErrNotExist) {
+		return config.Load(defaultConfig)
+	}
+	dir, err := os.Getwd()
+	if err != nil {
+		return nil, fmt.Errorf("find the current directory: %w", err)
+	}
+	return []*config.Pipeline{config.Empty(dir)}, nil
+}
+
+// targets lists every pipeline and workspace that the flags leave.
+func (a *app) targets() ([]target, error) {
+	pipelines, err := a.pipelines()
+	if err != nil {
+		return nil, err
+	}
+	var targets []target
+	var known []string
+	for _, p := range pipelines {
+		workspaces := p.Workspaces()
+		known = append(known, workspaces...)
+		switch {
+		case a.workspace == "":
+			for _, workspace := range workspaces {
+				targets = append(targets, target{p, workspace})
+			}
+		case workspaces[0] == "" || slices.Contains(workspaces, a.workspace):
+			targets = append(targets, target{p, a.workspace})
+		}
+	}
+	if len(targets) == 0 {
+		slices.Sort(known)
+		return nil, usagef("there is no workspace %q in the configuration, which has %s",
+			a.workspace, strings.Join(slices.Compact(known), ", "))
+	}
+	return targets, nil
+}
+
+// target is targets for a command that works on exactly one.
+func (a *app) target() (target, error) {
+	targets, err := a.targets()
+	if err != nil {
+		return target{}, err
+	}
+	if len(targets) > 1 {
+		return target{}, ambiguous(targets)
+	}
+	return targets[0], nil
+}
+
+func ambiguous(targets []target) error {
+	var pipelines []*config.Pipeline
+	var workspaces []string
+	for _, t := range targets {
+		pipelines = append(pipelines, t.pipeline)
+		workspaces = append(workspaces, t.workspace)
+	}
+	if pipelines = slices.Compact(pipelines); len(pipelines) > 1 {
+		return usagef("there are several pipelines (%s); choose one with --pipeline", pipelineNames(pipelines))
+	}
+	return usagef("%s has several workspaces (%s); choose one with --workspace", pipelines[0].Name, strings.Join(workspaces, ", "))
+}
+
+func pipelineNames(pipelines []*config.Pipeline) string {
+	names := make([]string, len(pipelines))
+	for i, p := range pipelines {
+		names[i] = p.Name
+	}
+	return strings.Join(names, ", ")
+}
+
+// stateDir is the absolute folder that holds the pipeline's journal. It may not exist yet.
+func (a *app) stateDir(p *config.Pipeline) string {
+	// systemd joins several directories with colons.
+	systemd, _, _ := strings.Cut(os.Getenv("STATE_DIRECTORY"), ":")
+	dir := cmp.Or(a.stateDirFlag, os.Getenv("MUSTER_STATE_DIR"), systemd, filepath.Join(p.Dir, ".muster"))
+	if absolute, err := filepath.Abs(dir); err == nil {
+		return absolute
+	}
+	return dir
+}
+
+// sources is what overrides the configuration's sources: the arguments, else
+// MUSTER_SOURCE. It is nil when neither names one.
+func (a *app) sources(args []string) []string {
+	if len(args) > 0 {
+		return args
+	}
+	if source := os.Getenv("MUSTER_SOURCE"); source != "" {
+		return []string{source}
+	}
+	return nil
+}
+
+// sourcesOrPipe is sources, with piped standard input as the last resort for a
+// pipeline that names no source either.
+func (a *app) sourcesOrPipe(p *config.Pipeline, args []string) []string {
+	if sources := a.sources(args); sources != nil || len(p.Sources) > 0 {
+		return sources
+	}
+	if info, err := a.stdin.Stat(); err == nil && (info.Mode().IsRegular() || info.Mode()&fs.ModeNamedPipe != 0) {
+		return []string{"-"}
+	}
+	return nil
+}
+
+// warn prints a warning, which may quote text from a state.
+func (a *app) warn(text string) {
+	fmt.Fprintf(a.stderr, "muster: warning: %s\n", printableLines(text))
+}
+
+// printJSON writes the answer to --json.
+func (a *app) printJSON(value any) error {
+	encoder := json.NewEncoder(a.stdout)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}

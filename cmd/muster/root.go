@@ -1,0 +1,89 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+const (
+	groupInventory = "inventory"
+	groupReconcile = "reconcile"
+	groupOperate   = "operate"
+)
+
+func newRootCommand(a *app) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "muster",
+		Short: "From Terraform state to configured, checked machines",
+		Long: `muster reads Terraform or OpenTofu state, finds the machines, sorts them into
+roles, and keeps them configured and checked.
+
+Data goes to standard output and all else to standard error.
+Exit codes: 0 done; 1 failed; 2 wrong usage or configuration; 3 held by a
+guard, or waiting for the source.`,
+		Example: `  terraform output -json | muster render > hosts.ini
+  ansible-playbook -i "$(which muster)" site.yml
+  muster serve -c /etc/muster`,
+		Version:                    version(),
+		SilenceErrors:              true,
+		SilenceUsage:               true,
+		SuggestionsMinimumDistance: 2,
+		Args:                       cobra.ArbitraryArgs,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return unknownCommand(cmd, args[0])
+			}
+			return cmd.Help()
+		},
+	}
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.SetVersionTemplate("muster {{.Version}}\n")
+	root.SetFlagErrorFunc(usageOf)
+
+	flags := root.PersistentFlags()
+	flags.StringVarP(&a.configPath, "config", "c", "", "configuration `file or folder` ($MUSTER_CONFIG, else ./muster.hcl if present)")
+	flags.StringVar(&a.pipelineName, "pipeline", "", "the `name` of one pipeline in the configuration folder")
+	flags.StringVar(&a.workspace, "workspace", "", "the `name` of one Terraform workspace")
+	flags.StringVar(&a.stateDirFlag, "state-dir", "", "`folder` of the journal ($MUSTER_STATE_DIR, else $STATE_DIRECTORY, else .muster beside the configuration)")
+
+	addGroup(root, groupInventory, "Inventory:",
+		newRenderCommand(a), newHostsCommand(a), newExplainCommand(a), newInitCommand(a))
+	addGroup(root, groupReconcile, "Reconciling:", newValidateCommand(a))
+	addGroup(root, groupOperate, "Operating:")
+	addScriptProtocol(a, root)
+	addCompatibility(a, root)
+	return root
+}
+
+func addGroup(root *cobra.Command, id, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: id, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = id
+		if check := cmd.Args; check != nil {
+			cmd.Args = func(cmd *cobra.Command, args []string) error {
+				if err := check(cmd, args); err != nil {
+					return usageOf(cmd, err)
+				}
+				return nil
+			}
+		}
+		root.AddCommand(cmd)
+	}
+}
+
+// usageOf turns cobra's complaint about flags or arguments into a usage error.
+func usageOf(cmd *cobra.Command, err error) error {
+	return usagef("%w\nUsage: %s\nRun '%s --help' for more.", err, cmd.UseLine(), cmd.CommandPath())
+}
+
+func unknownCommand(root *cobra.Command, name string) error {
+	hint := ""
+	if similar := root.SuggestionsFor(name); len(similar) > 0 {
+		hint = fmt.Sprintf("; did you mean %s?", strings.Join(similar, " or "))
+	}
+	return usagef("unknown command %q%s\nRun 'muster --help' for the list.", name, hint)
+}
