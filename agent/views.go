@@ -1,0 +1,221 @@
+package agent
+
+import (
+	"time"
+
+	"github.com/muster/muster/inventory"
+)
+
+// The phases of a pipeline.
+const (
+	PhaseIdle    = "idle"
+	PhaseWaiting = "waiting"
+	PhaseRunning = "running"
+	PhaseFailed  = "failed"
+	PhaseHeld    = "held"
+	PhasePaused  = "paused"
+)
+
+// The results of a run, of a step, and of a step on one host.
+const (
+	ResultQueued    = "queued"
+	ResultRunning   = "running"
+	ResultPassed    = "passed"
+	ResultFailed    = "failed"
+	ResultSkipped   = "skipped"
+	ResultCancelled = "cancelled"
+	// ResultUnknown is for work that started and whose end cannot be learnt.
+	ResultUnknown = "unknown"
+)
+
+// Status is one entry of `muster status --json`.
+type Status struct {
+	Name      string `json:"name"`
+	Workspace string `json:"workspace"`
+	Phase     string `json:"phase"`
+	// Reason says why, and what to do about it.
+	Reason  string   `json:"reason"`
+	Healthy *bool    `json:"healthy"`
+	Applied *Applied `json:"applied"`
+	LastRun *Run     `json:"last_run"`
+	Held    *Hold    `json:"held"`
+	// Pending hosts were tolerated by a step or check and are tried again alone.
+	Pending []HostNote `json:"pending"`
+	// Skipped hosts are stopped, drained or skipped by the configuration.
+	Skipped []HostNote    `json:"skipped"`
+	Checks  []CheckHealth `json:"checks"`
+	// Served is set while `muster serve` watches the pipeline.
+	Served bool `json:"served"`
+}
+
+// Applied describes the state that was last carried out in full.
+type Applied struct {
+	// Serial and Lineage are the first source's. A document that is not a raw
+	// state has neither.
+	Serial  *int64    `json:"serial"`
+	Lineage string    `json:"lineage"`
+	Hosts   int       `json:"hosts"`
+	Time    time.Time `json:"time"`
+}
+
+// HostNote is a remark on one host.
+type HostNote struct {
+	Host   string `json:"host"`
+	Reason string `json:"reason"`
+}
+
+// CheckHealth is the latest verdict of one check.
+type CheckHealth struct {
+	Name    string     `json:"name"`
+	Healthy bool       `json:"healthy"`
+	Failing []HostNote `json:"failing"`
+	// Since is when the verdict last changed.
+	Since time.Time `json:"since"`
+}
+
+// Hold is a change that waits for approval.
+type Hold struct {
+	// ID is empty in the preview of a Terraform plan, which cannot be approved.
+	ID     string  `json:"id"`
+	Guards []Guard `json:"guards"`
+	// Changes are the hosts that the change touches.
+	Changes []Change `json:"changes,omitempty"`
+}
+
+// Guard is one cause of a hold.
+type Guard struct {
+	// Name is lineage, serial, missing, tainted, max_removed, role_emptied,
+	// majority, cluster, host_key, bastion_ahead, unknown_outcome or approve.
+	Name   string `json:"name"`
+	Reason string `json:"reason"`
+}
+
+// Change is what happens to one host or cluster.
+type Change struct {
+	// Action is add, update, replace or remove.
+	Action   string   `json:"action"`
+	Name     string   `json:"name"`
+	Resource string   `json:"resource"`
+	Address  string   `json:"address"`
+	Roles    []string `json:"roles"`
+	Cluster  bool     `json:"cluster,omitempty"`
+	// Details are lines such as "address: 10.0.0.4 -> 10.0.0.9", secrets masked.
+	Details []string `json:"details,omitempty"`
+}
+
+// Preview is `muster plan --json`.
+type Preview struct {
+	Added    []Change      `json:"added"`
+	Updated  []Change      `json:"updated"`
+	Replaced []Change      `json:"replaced"`
+	Removed  []Change      `json:"removed"`
+	Steps    []PlannedStep `json:"steps"`
+	Held     *Hold         `json:"held"`
+	Events   []string      `json:"events"`
+	// Checks names the checks that would gate the run.
+	Checks   []string   `json:"checks"`
+	Skipped  []HostNote `json:"skipped"`
+	Warnings []string   `json:"-"`
+}
+
+// PlannedStep is a step that would start.
+type PlannedStep struct {
+	Name   string   `json:"name"`
+	Type   string   `json:"type"`
+	Events []string `json:"events"`
+	// Hosts is empty for a step that runs where Ansible does, or a playbook
+	// with no limit.
+	Hosts  []string `json:"hosts"`
+	Reason string   `json:"reason"`
+}
+
+// Run is one entry of the journal.
+type Run struct {
+	ID      string    `json:"id"`
+	Result  string    `json:"result"`
+	Events  []string  `json:"events"`
+	Steps   []RunStep `json:"steps"`
+	Error   string    `json:"error,omitempty"`
+	Started time.Time `json:"started"`
+	Ended   time.Time `json:"ended,omitzero"`
+}
+
+// RunStep is a step or a check within a run.
+type RunStep struct {
+	Name string `json:"name"`
+	// Type is the step's, or "check".
+	Type   string `json:"type"`
+	Result string `json:"result"`
+	// Message is why it failed or was skipped.
+	Message string    `json:"message,omitempty"`
+	Hosts   []RunHost `json:"hosts"`
+	Started time.Time `json:"started,omitzero"`
+	Ended   time.Time `json:"ended,omitzero"`
+}
+
+// RunHost is a step on one host. Name is empty for work done where Ansible runs.
+type RunHost struct {
+	Name    string `json:"name"`
+	Result  string `json:"result"`
+	Message string `json:"message,omitempty"`
+}
+
+// LogLine is one line of a run's log, with secrets masked. Text is otherwise as
+// the host wrote it, so it may hold escape codes.
+type LogLine struct {
+	Step string `json:"step"`
+	Host string `json:"host"`
+	Text string `json:"text"`
+	// Note marks a line of muster's own.
+	Note bool `json:"note,omitempty"`
+}
+
+// HostStatus is a host that a run has touched.
+type HostStatus struct {
+	Host *inventory.Host
+	// State is applied, pending, unfinished or drained.
+	State string
+	// Healthy is nil for a host that no check probes.
+	Healthy *bool
+	Reason  string
+}
+
+// EventKind tells what an Event reports.
+type EventKind string
+
+// The kinds of Event. The fields that each sets are named beside it.
+const (
+	RunStarted    EventKind = "run_started"    // Run; Text when it is resumed
+	RunEnded      EventKind = "run_ended"      // Run
+	StepStarted   EventKind = "step_started"   // Step, Type, Hosts
+	StepEnded     EventKind = "step_ended"     // Step, Type, Result, Text, Duration
+	HostStarted   EventKind = "host_started"   // Step, Host
+	HostEnded     EventKind = "host_ended"     // Step, Host, Result, Text, Duration
+	Output        EventKind = "output"         // Step, Host, Text: one line
+	Notice        EventKind = "notice"         // Text; Step and Host when it has them
+	Warning       EventKind = "warning"        // Text
+	Held          EventKind = "held"           // Hold; once for each new hold
+	SourceFailed  EventKind = "source_failed"  // Text
+	HealthChanged EventKind = "health_changed" // Step, Result, Text
+	CheckRound    EventKind = "check_round"    // Step, Result, Duration, Missed
+)
+
+// Event is progress, for terminals, metrics and notifications.
+type Event struct {
+	Kind      EventKind
+	Pipeline  string
+	Workspace string
+
+	Run   *Run
+	Hold  *Hold
+	Step  string
+	Type  string
+	Host  string
+	Hosts []string
+	// Text has its secrets masked, but may hold escape codes.
+	Text     string
+	Result   string
+	Duration time.Duration
+	// Missed counts the periods that went by while this round was still probing.
+	Missed int
+}
