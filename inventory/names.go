@@ -11,7 +11,7 @@ const maxNameLength = 253
 // ValidHostName reports whether every format, Ansible's patterns and ssh read
 // the name as one host: an IP address, or [A-Za-z0-9_][A-Za-z0-9_.-]*.
 func ValidHostName(name string) bool {
-	return name != All && name != Ungrouped && ValidAddress(name)
+	return name != All && name != Ungrouped && ValidAddress(name) && !strings.HasSuffix(name, ":")
 }
 
 // ValidAddress reports whether the text is an IP address or a host name, and so
