@@ -36,6 +36,9 @@ type Inventory struct {
 	Hosts    []*Host
 	Groups   []*Group
 	Clusters []*Cluster
+	// LooseGroupNames admits any printable group name, as scripts that other
+	// tools' playbooks rely on did. INI cannot carry all of them.
+	LooseGroupNames bool
 }
 
 // Group is a named set of hosts. All appears as a Group only to carry Vars.
@@ -110,6 +113,8 @@ func (inv *Inventory) Clone() *Inventory {
 		Hosts:    make([]*Host, len(inv.Hosts)),
 		Groups:   make([]*Group, len(inv.Groups)),
 		Clusters: slices.Clone(inv.Clusters),
+
+		LooseGroupNames: inv.LooseGroupNames,
 	}
 	for i, host := range inv.Hosts {
 		copied := *host

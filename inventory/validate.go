@@ -46,7 +46,7 @@ func groupProblem(group *Group, format string, args ...any) error {
 // A group's name may hold dots and hyphens, as in inventories that people
 // write. Names that muster makes up go through GroupName.
 func (inv *Inventory) Validate() error {
-	groups, err := indexGroups(inv.Groups)
+	groups, err := indexGroups(inv.Groups, inv.LooseGroupNames)
 	if err != nil {
 		return err
 	}
@@ -108,12 +108,12 @@ func (h *Host) Validate() error {
 	return nil
 }
 
-func indexGroups(groups []*Group) (map[string]*Group, error) {
+func indexGroups(groups []*Group, loose bool) (map[string]*Group, error) {
 	index := make(map[string]*Group, len(groups))
 	normalised := make(map[string]string, len(groups))
 	for _, group := range groups {
 		switch {
-		case !isWord(group.Name, ".-"):
+		case !isWord(group.Name, ".-") && (!loose || !isLooseName(group.Name)):
 			return nil, groupProblem(group, "a name is letters, digits and underscores, such as %q", GroupName(group.Name))
 		case group.Name == "_meta":
 			return nil, groupProblem(group, "dynamic inventories keep that name for host variables; rename the group")
@@ -123,7 +123,7 @@ func indexGroups(groups []*Group) (map[string]*Group, error) {
 			return nil, groupProblem(group, "it is declared twice")
 		}
 		normal := GroupName(group.Name)
-		if other, taken := normalised[normal]; taken {
+		if other, taken := normalised[normal]; taken && !loose {
 			return nil, groupProblem(group, "it and %q are one group, %q, once Ansible normalises names; rename one of them", other, normal)
 		}
 		if err := errors.Join(group.Vars.Validate(), validateConnection(group.Vars)); err != nil {
@@ -132,6 +132,12 @@ func indexGroups(groups []*Group) (map[string]*Group, error) {
 		index[group.Name], normalised[normal] = group, group.Name
 	}
 	return index, nil
+}
+
+// isLooseName refuses braces because Ansible evaluates the names in group_names.
+func isLooseName(name string) bool {
+	return strings.TrimSpace(name) != "" && !isMagicKey(name) && len(name) <= 2*maxNameLength && utf8.ValidString(name) &&
+		!strings.HasPrefix(name, "#") && !strings.ContainsFunc(name, func(r rune) bool { return r == '{' || !unicode.IsPrint(r) })
 }
 
 // validateAncestry checks that children exist and that no group contains itself.

@@ -2,6 +2,7 @@ package format
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/netip"
 	"strings"
@@ -17,6 +18,11 @@ const longestBareWord = 255
 func INI(w io.Writer, inv *inventory.Inventory) error {
 	if err := inv.Validate(); err != nil {
 		return err
+	}
+	for _, group := range inv.Groups {
+		if strings.ContainsAny(group.Name, " :[]#;") {
+			return fmt.Errorf("group %q: INI cannot carry that name; use the json or yaml format", group.Name)
+		}
 	}
 	e := &encoder{dialect: inPython, out: w}
 	e.line("[all]")

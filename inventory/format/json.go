@@ -83,7 +83,9 @@ func ungroupedHosts(inv *inventory.Inventory) []string {
 }
 
 func (e *encoder) jsonGroup(group *inventory.Group) {
-	e.line(`  "`, group.Name, `": {`)
+	e.write("  ")
+	e.quoted(group.Name)
+	e.line(": {")
 	e.write(`    "hosts": `)
 	e.jsonNames(group.Hosts)
 	if len(group.Children) > 0 {
@@ -104,7 +106,8 @@ func (e *encoder) jsonNames(names []string) {
 			e.write(",")
 		}
 		e.endLine()
-		e.write(`      "`, name, `"`)
+		e.write("      ")
+		e.quoted(name)
 	}
 	if len(names) > 0 {
 		e.write("\n    ")

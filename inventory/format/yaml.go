@@ -64,13 +64,15 @@ func (e *encoder) yamlGroup(indent string, group *inventory.Group, unwritten map
 		e.line(indent, "children:")
 	}
 	for _, name := range group.Children {
+		e.write(indent, "  ")
+		e.quoted(name)
 		child := unwritten[name]
 		if child == nil || len(child.Hosts)+len(child.Vars)+len(child.Children) == 0 {
-			e.line(indent, `  "`, name, `": {}`)
+			e.line(": {}")
 			continue
 		}
 		delete(unwritten, name)
-		e.line(indent, `  "`, name, `":`)
+		e.line(":")
 		e.yamlGroup(indent+"    ", child, unwritten)
 	}
 }
