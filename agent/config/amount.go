@@ -3,6 +3,7 @@ package config
 import (
 	"math"
 	"strconv"
+	"strings"
 )
 
 // Amount is a number of hosts, or a percentage of them. The zero value is none.
@@ -30,4 +31,13 @@ func (a Amount) String() string {
 		return strconv.Itoa(a.Count)
 	}
 	return strconv.FormatFloat(a.Percent, 'f', -1, 64) + "%"
+}
+
+func parseAmount(text string) (Amount, bool) {
+	if number, ok := strings.CutSuffix(text, "%"); ok {
+		percent, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+		return Amount{Percent: percent}, err == nil && 0 <= percent && percent <= 100
+	}
+	count, err := strconv.Atoi(text)
+	return Amount{Count: count}, err == nil && count >= 0
 }

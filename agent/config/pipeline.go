@@ -7,6 +7,9 @@ package config
 import (
 	"time"
 
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
 	"github.com/muster/muster/inventory/rules"
 	"github.com/muster/muster/inventory/source"
 )
@@ -35,6 +38,62 @@ type Pipeline struct {
 	MaxRemoved Amount
 	Retention  Retention
 	Repair     RepairLimit
+
+	// workspace is what the settings were decoded for; empty while it is unknown.
+	workspace  string
+	workspaces []string
+	file       *hclsyntax.Body
+	// expressions are those outside the inventory block that refer to something.
+	expressions []hcl.Expression
+}
+
+// Workspaces lists the workspaces to reconcile: [""] when the source decides.
+func (p *Pipeline) Workspaces() []string {
+	if len(p.workspaces) == 0 {
+		return []string{""}
+	}
+	return p.workspaces
+}
+
+// In returns the pipeline as it is in a workspace, since settings such as batch
+// and max_removed may depend on that.
+func (p *Pipeline) In(workspace string) (*Pipeline, error) {
+	if workspace == p.workspace || !refersTo("workspace", p.expressions...) {
+		return p, nil
+	}
+	variant := *p
+	if diags := variant.decodeSettings(workspace, rules.Functions(p.Dir)); diags.HasErrors() {
+		return nil, newError(diags, nil)
+	}
+	return &variant, nil
+}
+
+// Expressions lists what the blocks other than inventory ask of the state.
+func (p *Pipeline) Expressions() []hcl.Expression { return p.expressions }
+
+// Step returns the step with that name, or nil.
+func (p *Pipeline) Step(name string) *Stage { return p.stage(name, false) }
+
+// Check returns the check with that name, or nil. A step may have the same name.
+func (p *Pipeline) Check(name string) *Stage { return p.stage(name, true) }
+
+func (p *Pipeline) stage(name string, isCheck bool) *Stage {
+	for _, stage := range p.Stages {
+		if stage.Name == name && stage.IsCheck == isCheck {
+			return stage
+		}
+	}
+	return nil
+}
+
+func (p *Pipeline) stageNames(isCheck bool) []string {
+	var names []string
+	for _, stage := range p.Stages {
+		if stage.IsCheck == isCheck {
+			names = append(names, stage.Name)
+		}
+	}
+	return names
 }
 
 // BastionMode says where Ansible runs.

@@ -1,0 +1,263 @@
+package config
+
+import (
+	"cmp"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"github.com/muster/muster/inventory"
+)
+
+// Access is the evaluated ssh, bastion, ansible and kubernetes blocks. Local
+// paths are absolute. What was not set is zero.
+type Access struct {
+	SSH SSH
+	// Bastion is nil when there is no bastion block.
+	Bastion *Bastion
+	Ansible AnsibleSetup
+	// Kubernetes is nil when there is no kubernetes block.
+	Kubernetes *Kubernetes
+	// Clusters are all those in the inventory.
+	Clusters []*inventory.Cluster
+	// Secrets are the sensitive texts in all of them, to mask in logs.
+	Secrets []string
+}
+
+// Login is who connects, and with which key.
+type Login struct {
+	User string
+	Port int
+	// Key is the text of a private key.
+	Key                      []byte
+	KeyFile, CertificateFile string
+}
+
+// SSH is the ssh block.
+type SSH struct {
+	Login
+	KnownHosts string
+	// Strict is host_keys = "strict".
+	Strict bool
+}
+
+// Bastion is the bastion block.
+type Bastion struct {
+	// Login holds only what the block itself overrides.
+	Login
+	Mode    BastionMode
+	Address string
+	// Host is the inventory's host with that address, or nil.
+	Host *inventory.Host
+	// Dir is on the bastion; a relative one starts at the login's home.
+	Dir             string
+	CopyCredentials bool
+}
+
+// AnsibleSetup is the ansible block.
+type AnsibleSetup struct {
+	// Venv and Requirements are as written, since they may be on the bastion.
+	Venv, Requirements            string
+	VaultPassword, BecomePassword string
+}
+
+// Kubernetes is the kubernetes block.
+type Kubernetes struct {
+	// Cluster is the one that the block picks, or nil.
+	Cluster *inventory.Cluster
+	// Kubeconfig is a local file, or with Remote a file on the bastion.
+	Kubeconfig, Context string
+	Remote              bool
+	// Private asks for the cluster's private endpoint; the default with a bastion.
+	Private bool
+	Token   string
+}
+
+// Access evaluates the ssh, bastion, ansible and kubernetes blocks.
+func (p *Pipeline) Access(scope *Scope) (*Access, error) {
+	file := p.reader(scope, "ssh", "bastion", "ansible", "kubernetes")
+	access := p.readAccess(file)
+	access.Clusters = scope.inventory.Clusters
+	if access.Bastion != nil && !file.diags.HasErrors() {
+		findBastion(file.block("bastion"), access.Bastion, scope.inventory)
+	}
+	if access.Kubernetes != nil {
+		access.Kubernetes.Cluster = findCluster(file.block("kubernetes"), access.Clusters)
+	}
+	if err := file.err(); err != nil {
+		return nil, err
+	}
+	return access, nil
+}
+
+// NeedsApproval evaluates the guard block's approve.
+func (p *Pipeline) NeedsApproval(scope *Scope) (bool, error) {
+	guard := p.reader(scope, "guard").block("guard")
+	return guard.flag("approve", false), guard.err()
+}
+
+// reader prepares to evaluate the top-level blocks of those kinds.
+func (p *Pipeline) reader(scope *Scope, kinds ...string) reader {
+	var expressions []hcl.Expression
+	for _, kind := range kinds {
+		if block := findBlock(p.file, kind); block != nil {
+			expressions = append(expressions, expressionsOf(block.Body)...)
+		}
+	}
+	return scope.evaluation(p.Dir, nil, expressions...).reader(p.file)
+}
+
+// readAccess reads all that does not have to be looked up in the inventory.
+func (p *Pipeline) readAccess(file reader) *Access {
+	access := &Access{}
+	// A credential is a secret however it was written.
+	credential := func(r reader, name string) string {
+		text := r.text(name)
+		if text != "" {
+			access.Secrets = append(access.Secrets, text)
+		}
+		return text
+	}
+	login := func(r reader) Login {
+		r.exclusive("key", "key_file")
+		login := Login{
+			User:            readAccount(r, "user"),
+			Port:            r.integer("port", 0, 1, 65535),
+			KeyFile:         r.path("key_file"),
+			CertificateFile: r.path("certificate_file"),
+		}
+		if key := credential(r, "key"); key != "" {
+			if login.Key = []byte(key); !strings.Contains(key, "PRIVATE KEY") {
+				r.invalid("key", "must be the text of a private key; a path goes in key_file")
+			}
+		}
+		return login
+	}
+	// The line end of a password file is not part of the password.
+	password := func(r reader, name string) string {
+		text := strings.TrimRight(r.text(name), "\r\n")
+		if text != "" {
+			access.Secrets = append(access.Secrets, text)
+		}
+		return text
+	}
+
+	ssh := file.block("ssh")
+	access.SSH = SSH{
+		Login:      login(ssh),
+		KnownHosts: ssh.path("known_hosts"),
+		Strict:     ssh.choice("host_keys", "pin", "pin", "strict") == "strict",
+	}
+	if r := file.block("bastion"); r.present() {
+		access.Bastion = &Bastion{
+			Login:           login(r),
+			Mode:            p.Bastion,
+			Dir:             cmp.Or(strings.TrimPrefix(r.text("dir"), "~/"), "muster"),
+			CopyCredentials: r.choice("credentials", "own", "own", "copy") == "copy",
+		}
+		if r.has("address") {
+			access.Bastion.Address = r.filled("address")
+		}
+		if address := access.Bastion.Address; address != "" && !inventory.ValidAddress(address) {
+			r.invalid("address", "must be an IP address or a host name alone; user and port have arguments of their own")
+		}
+	}
+	ansible := file.block("ansible")
+	access.Ansible = AnsibleSetup{
+		Venv:           ansible.text("venv"),
+		Requirements:   ansible.text("requirements"),
+		VaultPassword:  password(ansible, "vault_password"),
+		BecomePassword: password(ansible, "become_password"),
+	}
+	if r := file.block("kubernetes"); r.present() {
+		access.Kubernetes = p.readKubernetes(r)
+		access.Kubernetes.Token = password(r, "token")
+	}
+	return access
+}
+
+func (p *Pipeline) readKubernetes(r reader) *Kubernetes {
+	r.exclusive("cluster", "kubeconfig")
+	endpoint := "private"
+	if p.Bastion == NoBastion {
+		endpoint = "public"
+	}
+	kubernetes := &Kubernetes{
+		Kubeconfig: r.path("kubeconfig"),
+		Context:    r.text("context"),
+		Private:    r.choice("address", endpoint, "private", "public") == "private",
+	}
+	if kubernetes.Kubeconfig != "" && p.Bastion == OnBastion {
+		if _, err := os.Stat(kubernetes.Kubeconfig); err != nil {
+			kubernetes.Kubeconfig, kubernetes.Remote = strings.TrimPrefix(r.text("kubeconfig"), "~/"), true
+		}
+	}
+	return kubernetes
+}
+
+// findBastion completes the bastion from the inventory.
+func findBastion(r reader, bastion *Bastion, inv *inventory.Inventory) {
+	candidates := inv.Members(inventory.Bastions)
+	if bastion.Address == "" {
+		if len(candidates) == 0 {
+			r.fail(r.node.DefRange(), "No bastion", "No host is in the group bastions. Set address here, or give a machine that role.")
+			return
+		}
+		bastion.Host = candidates[0]
+		bastion.Address = outsideAddress(bastion.Host)
+		return
+	}
+	// Bastions come first, since several hosts can share an address and differ by port.
+	for _, host := range append(candidates, inv.Hosts...) {
+		if slices.Contains([]string{host.Address, host.PublicIP, host.PrivateIP}, bastion.Address) {
+			bastion.Host = host
+			return
+		}
+	}
+	if bastion.Host = inv.Host(bastion.Address); bastion.Host != nil {
+		bastion.Address = outsideAddress(bastion.Host)
+	}
+}
+
+// outsideAddress sees through `address = host.private_ip`, a rule that is meant
+// for the hosts behind the bastion.
+func outsideAddress(host *inventory.Host) string {
+	if host.Address == host.PrivateIP && host.PublicIP != "" {
+		return host.PublicIP
+	}
+	return cmp.Or(host.Address, host.Name)
+}
+
+// findCluster takes a Terraform address, a cluster's name, or cluster["ADDRESS"].
+func findCluster(r reader, clusters []*inventory.Cluster) *inventory.Cluster {
+	if r.has("kubeconfig") {
+		return nil
+	}
+	var addresses []string
+	for _, cluster := range clusters {
+		addresses = append(addresses, cluster.Resource)
+	}
+	wanted := r.value("cluster")
+	if object, ok := wanted.(map[string]any); ok {
+		wanted = object["resource"]
+	}
+	matches := clusters
+	if wanted != nil {
+		matches = slices.DeleteFunc(slices.Clone(clusters), func(c *inventory.Cluster) bool {
+			return wanted != any(c.Resource) && wanted != any(c.Name)
+		})
+	}
+	switch {
+	case len(matches) == 1:
+		return matches[0]
+	case len(clusters) == 0 || r.diags.HasErrors():
+		// A cluster that was destroyed is for the guards to speak of.
+	case wanted == nil:
+		r.fail(r.node.DefRange(), "Which cluster?", "The state has several. Set cluster to %s.", alternatives(addresses))
+	default:
+		r.invalid("cluster", "must name one of the state's clusters: %s", alternatives(addresses))
+	}
+	return nil
+}

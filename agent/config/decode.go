@@ -1,0 +1,157 @@
+package config
+
+import (
+	"maps"
+	"net/url"
+	"time"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
+
+	"github.com/muster/muster/inventory/rules"
+	"github.com/muster/muster/inventory/source"
+	"github.com/muster/muster/templates"
+)
+
+type functions = map[string]function.Function
+
+// decode fills in the pipeline from its parsed file, and finds every mistake
+// that shows without a state.
+func (p *Pipeline) decode() hcl.Diagnostics {
+	var shape structure
+	shape.checkBody(p.file, "at the top of the file", fileSchema(), schema{})
+	p.expressions = shape.expressions
+	funcs := rules.Functions(p.Dir)
+
+	var body hcl.Body
+	if block := findBlock(p.file, "inventory"); block != nil {
+		body = block.Body
+	}
+	var diags hcl.Diagnostics
+	p.Rules, diags = rules.Decode(body, p.Dir, templates.Env())
+	diags = append(diags, p.decodeSources(funcs)...)
+	if shape.diags.HasErrors() {
+		// A misspelt key would be reported again as a missing one.
+		return append(diags, shape.diags...)
+	}
+	// Ending on the first workspace leaves its settings in p.
+	workspaces := p.Workspaces()
+	for i := len(workspaces) - 1; i >= 0; i-- {
+		if found := p.decodeSettings(workspaces[i], funcs); found.HasErrors() {
+			return append(diags, found...)
+		}
+	}
+	return diags
+}
+
+func (p *Pipeline) decodeSources(funcs functions) (diags hcl.Diagnostics) {
+	for _, block := range p.file.Blocks {
+		if block.Type != "source" {
+			continue
+		}
+		spec, found := source.Decode(block.AsHCLBlock(), p.Dir, &hcl.EvalContext{Functions: funcs})
+		if diags = append(diags, found...); found.HasErrors() {
+			continue
+		}
+		p.Sources = append(p.Sources, spec)
+		var err error
+		if p.workspaces, err = source.Workspaces(p.Sources); err != nil {
+			return append(diags, problem(block.DefRange(), "Conflicting workspaces", "%v.", err))
+		}
+	}
+	return diags
+}
+
+// decodeSettings reads what needs no state, and rehearses the rest. An empty
+// workspace is one that is not known yet.
+func (p *Pipeline) decodeSettings(workspace string, funcs functions) hcl.Diagnostics {
+	p.workspace = workspace
+	variables := map[string]cty.Value{"workspace": cty.StringVal(workspace)}
+	if workspace == "" {
+		variables["workspace"] = cty.UnknownVal(cty.String)
+	}
+	for _, root := range []string{"host", "group", "output", "resource", "cluster", "source", "step"} {
+		variables[root] = cty.DynamicVal
+	}
+	rehearse := func(funcs functions) *evaluation {
+		return &evaluation{ctx: &hcl.EvalContext{Variables: variables, Functions: funcs}, dir: p.Dir, rehearsal: true}
+	}
+
+	settings := rehearse(funcs)
+	file := settings.reader(p.file)
+	p.decodeLimits(file)
+	p.Bastion = NoBastion
+	if bastion := file.block("bastion"); bastion.present() {
+		p.Bastion = BastionMode(bastion.choice("mode", string(OnBastion), string(OnBastion), string(ThroughBastion)))
+	}
+	p.Stages, p.Notify = nil, nil
+	for _, block := range file.blocks() {
+		switch block.node.Type {
+		case "step", "check":
+			p.Stages = append(p.Stages, p.decodeStage(block))
+		case "notify":
+			p.Notify = append(p.Notify, decodeNotify(block))
+		}
+	}
+	if settings.diags.HasErrors() {
+		return settings.diags
+	}
+
+	// Whoever only renders or validates need not have the environment that a
+	// run needs, nor its keys.
+	stages := rehearse(deferring(funcs, "env"))
+	for _, stage := range p.Stages {
+		stage.rehearse(stages)
+	}
+	access := rehearse(deferring(funcs, "env", "file", "filebase64"))
+	p.readAccess(access.reader(p.file))
+	access.reader(p.file).block("guard").flag("approve", false)
+	return append(append(stages.diags, access.diags...), p.checkCrossReferences()...)
+}
+
+// deferring returns the functions with the named ones giving unknown values.
+func deferring(funcs functions, names ...string) functions {
+	if funcs == nil {
+		return nil
+	}
+	funcs = maps.Clone(funcs)
+	for _, name := range names {
+		if original, ok := funcs[name]; ok {
+			funcs[name] = function.Unpredictable(original)
+		}
+	}
+	return funcs
+}
+
+func (p *Pipeline) decodeLimits(file reader) {
+	p.MaxRemoved = file.block("guard").amount("max_removed", Amount{Percent: 50})
+	journal, repair := file.block("journal"), file.block("repair")
+	p.Retention = Retention{Runs: journal.integer("keep_runs", 50, 1, noLimit), Age: journal.duration("keep_for", 0)}
+	p.Repair = RepairLimit{Interval: repair.duration("interval", 10*time.Minute), PerDay: repair.integer("max_per_day", 10, 1, noLimit)}
+}
+
+func decodeNotify(r reader) Notify {
+	occasions := []string{"failed", "held", "health"}
+	r.exclusive("url", "url_file")
+	if !r.has("url_file") {
+		r.require("url")
+	}
+	notify := Notify{
+		URL:     r.text("url"),
+		URLFile: r.path("url_file"),
+		Format:  r.choice("format", "json", "json", "slack"),
+		On:      r.choices("on", occasions, occasions),
+		Headers: r.textMap("headers"),
+	}
+	if len(r.node.Labels) > 0 {
+		notify.Name = r.node.Labels[0]
+	}
+	// An empty URL is a variable that only the service has; see Warnings.
+	if notify.URL != "" {
+		if parsed, err := url.Parse(notify.URL); err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+			r.invalid("url", "must start with https:// or http:// and name a host")
+		}
+	}
+	return notify
+}

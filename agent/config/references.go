@@ -1,0 +1,70 @@
+package config
+
+import (
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+)
+
+// checkCrossReferences finds gates and results that name nothing.
+func (p *Pipeline) checkCrossReferences() (diags hcl.Diagnostics) {
+	for _, stage := range p.Stages {
+		for _, name := range stage.Gate {
+			if p.Check(name) == nil {
+				diags = append(diags, problem(stage.node.Body.Attributes["gate"].Expr.Range(), "Unknown check",
+					"gate lists checks, and none is named %q. %s", name, suggest(name, p.stageNames(true))))
+			}
+		}
+	}
+	for _, expr := range p.expressions {
+		for _, reference := range expr.Variables() {
+			if diag := p.checkReference(reference); diag != nil {
+				diags = append(diags, diag)
+			}
+		}
+	}
+	return diags
+}
+
+func (p *Pipeline) checkReference(reference hcl.Traversal) *hcl.Diagnostic {
+	name, named := nameAt(reference, 1)
+	if reference.RootName() != "step" || !named {
+		return nil
+	}
+	at := reference.SourceRange()
+	step := p.Step(name)
+	if step == nil {
+		return problem(at, "Unknown step", "No step is named %q. %s", name, suggest(name, p.stageNames(false)))
+	}
+	fields := []string{"result", "structured_result", "hosts"}
+	field, named := nameAt(reference, 2)
+	if field == "hosts" {
+		fields = fields[:2]
+		field, named = nameAt(reference, 4)
+	}
+	switch {
+	case !named:
+	case !slices.Contains(fields, field):
+		return problem(at, "Unsupported attribute", "A step's outcome has no %q. %s", field, suggest(field, fields))
+	case field == "result" && !step.StoreResult:
+		return problem(at, "No result", "Step %q has store_result = false, so it keeps no result.", name)
+	}
+	return nil
+}
+
+// nameAt is the name in a traversal's .name or ["name"].
+func nameAt(reference hcl.Traversal, position int) (string, bool) {
+	if position >= len(reference) {
+		return "", false
+	}
+	switch part := reference[position].(type) {
+	case hcl.TraverseAttr:
+		return part.Name, true
+	case hcl.TraverseIndex:
+		if part.Key.Type() == cty.String && !part.Key.IsNull() {
+			return part.Key.AsString(), true
+		}
+	}
+	return "", false
+}

@@ -1,0 +1,160 @@
+package config
+
+import "maps"
+
+// sight is how much an attribute's expression may see. Each level includes
+// those before it.
+type sight int
+
+const (
+	// seesWorkspace is a setting, which is needed before the state is read.
+	seesWorkspace sight = iota
+	// seesNoData is a script's text, which state must never become.
+	seesNoData
+	seesState
+	seesResults
+	seesHost
+)
+
+type naming int
+
+const (
+	unnamed naming = iota
+	mayBeNamed
+	named
+)
+
+// schema is what a block may hold.
+type schema struct {
+	naming  naming
+	repeats bool
+	// foreign marks a block whose body another package checks.
+	foreign    bool
+	attributes map[string]sight
+	blocks     map[string]schema
+	// hints answer names that people bring from other tools.
+	hints map[string]string
+}
+
+func seeing(level sight, names ...string) map[string]sight {
+	attributes := make(map[string]sight, len(names))
+	for _, name := range names {
+		attributes[name] = level
+	}
+	return attributes
+}
+
+func union(sets ...map[string]sight) map[string]sight {
+	all := map[string]sight{}
+	for _, set := range sets {
+		maps.Copy(all, set)
+	}
+	return all
+}
+
+func fileSchema() schema {
+	login := seeing(seesState, "user", "port", "key", "key_file", "certificate_file")
+	const noWayOff = `Host keys are always verified: host_keys is "pin" or "strict".`
+	return schema{
+		blocks: map[string]schema{
+			"source":    {naming: mayBeNamed, repeats: true, foreign: true},
+			"inventory": {foreign: true},
+			"ssh": {
+				attributes: union(login, seeing(seesState, "known_hosts", "host_keys")),
+				hints: map[string]string{
+					"private_key": "Use key for the text of a key, or key_file for its path.",
+					"password":    "muster logs in with keys: use key, key_file or the SSH agent.",
+					"insecure":    noWayOff, "host_key_checking": noWayOff,
+				},
+			},
+			"bastion": {
+				attributes: union(login, seeing(seesWorkspace, "mode"), seeing(seesState, "address", "dir", "credentials")),
+				hints:      map[string]string{"host": `Did you mean "address"?`},
+			},
+			"ansible":    {attributes: seeing(seesState, "venv", "requirements", "vault_password", "become_password")},
+			"kubernetes": {attributes: seeing(seesState, "cluster", "kubeconfig", "context", "token", "address")},
+			"step":       stepSchema(),
+			"check":      checkSchema(),
+			"guard":      {attributes: union(seeing(seesWorkspace, "max_removed"), seeing(seesState, "approve"))},
+			"notify": {
+				naming: mayBeNamed, repeats: true,
+				attributes: seeing(seesWorkspace, "url", "url_file", "format", "on", "headers"),
+				hints:      map[string]string{"webhook": `Did you mean "url"?`, "events": `Did you mean "on"?`},
+			},
+			"journal": {attributes: seeing(seesWorkspace, "keep_runs", "keep_for")},
+			"repair":  {attributes: seeing(seesWorkspace, "interval", "max_per_day")},
+		},
+		hints: map[string]string{
+			"resource": "This looks like Terraform code; muster's configuration is a file of its own.",
+		},
+	}
+}
+
+func optionsSchema() schema {
+	return schema{
+		attributes: union(
+			seeing(seesWorkspace, "once", "store_result"),
+			seeing(seesHost, "timeout", "stop_signal", "stop_timeout", "attempts", "attempt_pause", "exit_codes", "halt_codes",
+				"pause_before", "pause_after", "cwd", "user", "group", "environment_variables", "structured_result_file")),
+		hints: map[string]string{
+			"env":         `Did you mean "environment_variables"?`,
+			"environment": `Did you mean "environment_variables"?`,
+			"delay":       `Did you mean "pause_before" or "attempt_pause"?`,
+			"retries":     `Did you mean "attempts"? It counts the first try too.`,
+		},
+	}
+}
+
+func stepSchema() schema {
+	return schema{
+		naming: named, repeats: true,
+		attributes: union(
+			seeing(seesWorkspace, "type", "on", "batch", "tolerate", "parallel", "gate", "sensitive"),
+			seeing(seesNoData, "content", "command"),
+			seeing(seesState, "upload", "watch"),
+			seeing(seesResults, "hosts", "playbook", "extra_vars", "tags", "args"),
+			seeing(seesHost, "when")),
+		blocks: map[string]schema{"options": optionsSchema()},
+		hints: map[string]string{
+			"script":     `Did you mean "content"?`,
+			"index":      "Steps run in file order, so they need no index.",
+			"depends_on": "Steps run in file order.",
+			"limit":      `Did you mean "hosts"?`,
+			"serial":     `Did you mean "batch"?`,
+			"vars":       `Did you mean "extra_vars"?`,
+			"env":        "Use environment_variables, in the options block.",
+		},
+	}
+}
+
+func checkSchema() schema {
+	pace := seeing(seesWorkspace, "period", "failure_threshold", "success_threshold")
+	timeout := seeing(seesHost, "timeout")
+	request := seeing(seesHost, "protocol", "port", "path", "method", "http_codes", "headers", "request_body",
+		"body_contains", "body_match", "ca_file", "ca", "server_name", "insecure")
+	objects := seeing(seesHost, "namespace", "objects", "selector")
+	probe := func(sets ...map[string]sight) schema {
+		return schema{repeats: true, attributes: union(append(sets, pace)...)}
+	}
+	script := probe(seeing(seesWorkspace, "type"), seeing(seesNoData, "script"))
+	script.blocks = map[string]schema{"options": optionsSchema()}
+	script.hints = map[string]string{"content": `Did you mean "script"?`}
+	return schema{
+		naming: named, repeats: true,
+		attributes: union(pace,
+			seeing(seesWorkspace, "timeout", "tolerate", "parallel", "sensitive"),
+			seeing(seesResults, "hosts"),
+			seeing(seesHost, "when")),
+		blocks: map[string]schema{
+			"port_health":       probe(timeout, seeing(seesHost, "host", "port")),
+			"http_health":       probe(timeout, request, seeing(seesHost, "host", "url")),
+			"script_health":     script,
+			"kubernetes_health": probe(timeout, request, objects, seeing(seesHost, "min_nodes", "service", "ingress")),
+			"flux_health":       probe(timeout, objects, seeing(seesHost, "controllers", "revision")),
+		},
+		hints: map[string]string{
+			"on":       "A check follows every run; use when to make it conditional.",
+			"interval": `Did you mean "period"?`,
+		},
+	}
+}
