@@ -1,0 +1,142 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/inventory/state/internal/scan"
+)
+
+var errUnnamed = errors.New("a resource has no type or no name")
+
+// A collector builds a Snapshot from the instances that a reader meets.
+type collector struct {
+	selection *selection
+	// resources also holds, with nil Attributes, the tainted instances that are
+	// not kept. Readers set Modules afterwards, since a module's address can
+	// follow its resources.
+	resources []Resource
+	outputs   map[string]Output
+	counts    map[string]int
+	survey    *survey // nil unless asked for
+}
+
+func newCollector(keep Keep) *collector {
+	c := &collector{selection: newSelection(keep), outputs: map[string]Output{}, counts: map[string]int{}}
+	if keep.Survey {
+		c.survey = newSurvey()
+	}
+	return c
+}
+
+// toDecode returns the attributes that a reader must decode for an instance.
+func (c *collector) toDecode(r *Resource) *wanted {
+	if c.survey.wants(r) {
+		return &wanted{all: true}
+	}
+	return c.selection.atMost(r)
+}
+
+// scanAttributes decodes the wanted members of an object, and skips the rest.
+func scanAttributes(s *scan.Scanner, w *wanted) map[string]any {
+	if w == nil {
+		s.Skip()
+		return nil
+	}
+	attributes := map[string]any{}
+	for name := range s.Members {
+		if known, ok := w.lookup(name); ok {
+			attributes[known] = s.Value()
+		} else if w.all {
+			known = s.Intern(name)
+			attributes[known] = s.Value()
+		} else {
+			s.Skip()
+		}
+	}
+	return attributes
+}
+
+// add takes an instance whose attributes were decoded as toDecode said.
+func (c *collector) add(r *Resource) {
+	surveyed := c.survey.wants(r)
+	if surveyed {
+		c.survey.note(r)
+	}
+	if surveyed || r.Attributes == nil {
+		narrow(r, c.selection.atMost(r))
+	}
+	if r.Attributes != nil || r.Tainted {
+		if len(c.resources) == cap(c.resources) { // append grows a long slice by only a quarter
+			c.resources = slices.Grow(c.resources, len(c.resources))
+		}
+		c.resources = append(c.resources, *r)
+	}
+}
+
+func (c *collector) count(r *Resource, instances int) {
+	if !r.Data && instances > 0 {
+		c.counts[r.Type] += instances
+	}
+}
+
+func narrow(r *Resource, w *wanted) {
+	switch {
+	case w == nil:
+		r.Attributes = nil
+	case r.Attributes == nil:
+		r.Attributes = map[string]any{}
+	default:
+		w.trim(r.Attributes)
+	}
+}
+
+func place(resources []Resource, modules []Step) {
+	for i := range resources {
+		resources[i].Modules = modules
+	}
+}
+
+func (c *collector) snapshot(kind Kind) (*Snapshot, error) {
+	snapshot := &Snapshot{Kind: kind, Outputs: c.outputs, Types: make(map[string]TypeSummary, len(c.counts))}
+	for name, count := range c.counts {
+		snapshot.Types[name] = TypeSummary{Count: count, AddressAttributes: c.survey.paths(name)}
+	}
+	var address []byte
+	for i := range c.resources {
+		r := &c.resources[i]
+		address = appendAddress(address[:0], r)
+		r.Address = string(address)
+		if r.Tainted {
+			snapshot.Tainted = append(snapshot.Tainted, r.Address)
+		}
+		if c.selection.mayOvershoot(r) {
+			narrow(r, c.selection.exactly(r))
+		}
+	}
+	snapshot.Resources = slices.DeleteFunc(c.resources, func(r Resource) bool { return r.Attributes == nil })
+	sortSnapshot(snapshot)
+	for i := 1; i < len(snapshot.Resources); i++ {
+		if address := snapshot.Resources[i].Address; address == snapshot.Resources[i-1].Address {
+			return nil, fmt.Errorf("%s is in the document twice; use the document as Terraform wrote it", inventory.Printable(address))
+		}
+	}
+	return snapshot, nil
+}
+
+func sortSnapshot(snapshot *Snapshot) {
+	slices.SortFunc(snapshot.Tainted, inventory.NaturalCompare)
+	slices.SortFunc(snapshot.Resources, func(a, b Resource) int { return compareAddresses(a.Address, b.Address) })
+}
+
+// compareAddresses is inventory.NaturalCompare, less the work on the long prefix
+// that neighbours share. It stops short of digits, which compare as a whole.
+func compareAddresses(a, b string) int {
+	shared := 0
+	for i := 0; i < len(a) && i < len(b) && a[i] == b[i] && (a[i] < '0' || a[i] > '9'); i++ {
+		shared++
+	}
+	return inventory.NaturalCompare(a[shared:], b[shared:])
+}

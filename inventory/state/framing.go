@@ -1,0 +1,125 @@
+package state
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+)
+
+// maxText bounds what is not a JSON object: plain outputs, and the lines around
+// a JSON document. Those are held whole.
+const maxText = 64 << 20
+
+// findJSON reads lines until one opens a JSON object, and leaves text at its
+// brace. If there is no such line, head is the whole document.
+func findJSON(text *bufio.Reader) (head []byte, found bool, err error) {
+	// Plain outputs have braces too: indented in a list, and anywhere in a heredoc.
+	inValue, inText := false, false
+	for {
+		ahead, _ := text.Peek(512)
+		if brace := objectStart(ahead); brace >= 0 && !inText && (!inValue || ahead[0] != ' ' && ahead[0] != '\t') {
+			_, err := text.Discard(brace)
+			return head, true, err
+		}
+		start := len(head)
+		for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull); {
+			var part []byte
+			part, err = text.ReadSlice('\n')
+			if head = append(head, part...); len(head) > maxText {
+				return nil, false, tooLarge("the text that is not a JSON object", maxText)
+			}
+		}
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failed read, not the end
+			return head, false, nil
+		} else if err != nil {
+			return nil, false, err
+		}
+		line := strings.TrimSpace(stripColour(string(head[start:])))
+		inText = inText || opensHeredoc(line) || opensList(line)
+		inValue = inValue || opensValue(line) || isAssignment(line) || strings.HasPrefix(line, "}")
+	}
+}
+
+// objectStart returns the position of the brace with which the first line of
+// ahead opens a JSON document, or -1.
+func objectStart(ahead []byte) int {
+	brace := bytes.IndexByte(ahead, '{')
+	if brace < 0 || strings.Trim(stripColour(string(ahead[:brace])), " \t\r\uFEFF") != "" {
+		return -1
+	}
+	rest := string(ahead[brace:])
+	if line, _, _ := strings.Cut(rest, "\n"); isJSONLog(line) {
+		return -1
+	}
+	// `terraform output NAME` prints a map as { "key" = value }.
+	key := strings.TrimSpace(rest[1:])
+	if length := keyLength(key); length > 0 && strings.HasPrefix(strings.TrimLeft(key[length:], " "), "=") {
+		return -1
+	}
+	return brace
+}
+
+// isJSONLog knows a line of Terragrunt's JSON log, or of `terraform apply -json`.
+func isJSONLog(line string) bool {
+	return strings.HasPrefix(line, "{") && (strings.Contains(line, `"@level":`) ||
+		strings.Contains(line, `"level":`) && (strings.Contains(line, `"msg":`) || strings.Contains(line, `"message":`)))
+}
+
+// opensList tells a list from an INI section and from "[INFO] ...".
+func opensList(line string) bool {
+	rest, ok := strings.CutPrefix(line, "[")
+	rest = strings.TrimSpace(rest)
+	return ok && (rest == "" || strings.ContainsAny(rest[:1], `"{[`))
+}
+
+// checkTrailer reads what follows a JSON document. Wrappers add lines of their
+// own there, but more JSON means that the document is not the whole story.
+func checkTrailer(rest io.Reader, line int) error {
+	trailer, err := io.ReadAll(io.LimitReader(rest, maxText+1))
+	if err != nil {
+		return err
+	}
+	if len(trailer) > maxText {
+		return tooLarge("the text after the JSON document", maxText)
+	}
+	sameLine := true
+	for text := range strings.Lines(stripColour(string(trailer))) {
+		text = strings.Trim(text, blank)
+		switch {
+		case text == "", isJSONLog(text), strings.HasPrefix(text, "::"), sameLine && text == "%":
+		case text[0] == '{':
+			return fmt.Errorf("line %d: a second JSON document follows the first; give each as a source of its own", line)
+		case sameLine, opensList(text), strings.ContainsAny(text[:1], `}],"`):
+			return fmt.Errorf("line %d: invalid JSON: it goes on after its closing brace; "+
+				"use the document as Terraform wrote it", line)
+		}
+		line, sameLine = line+1, false
+	}
+	return nil
+}
+
+// blank is white space, with the padding and end-of-file marks of some copies.
+const blank = " \t\r\n\x00\x1a\uFEFF"
+
+// stripColour removes a terminal's control sequences.
+func stripColour(text string) string {
+	if !strings.Contains(text, "\x1b[") {
+		return text
+	}
+	var plain strings.Builder
+	for {
+		before, sequence, found := strings.Cut(text, "\x1b[")
+		plain.WriteString(before)
+		if !found {
+			return plain.String()
+		}
+		if text = strings.TrimLeft(sequence, "0123456789;?"); text != "" && text[0] >= '@' && text[0] <= '~' {
+			text = text[1:]
+		}
+	}
+}
+
+func countLines(text []byte) int { return bytes.Count(text, []byte{'\n'}) }

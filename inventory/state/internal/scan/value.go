@@ -1,0 +1,171 @@
+package scan
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/charmap"
+)
+
+var errTooLarge = fmt.Errorf("one value is larger than the limit of %d MiB", MaxValue>>20)
+
+// Bytes reads a string, and takes null for an empty one. The result is valid
+// until the Scanner's next call.
+func (s *Scanner) Bytes() []byte {
+	if c := s.Peek(); c != '"' {
+		if s.Skip(); c != 'n' {
+			s.Fail(errors.New("expected a string"))
+		}
+		return nil
+	}
+	if end := plainEnd(s.buf, s.pos+1); s.buf[end] == '"' {
+		text := s.buf[s.pos+1 : end]
+		s.pos = end + 1
+		return text
+	}
+	return s.unquote()
+}
+
+func (s *Scanner) unquote() []byte {
+	length := 1
+	for {
+		for s.pos+length >= s.end {
+			if !s.fill() {
+				s.Fail(ErrCut)
+				return nil
+			}
+		}
+		end := plainEnd(s.buf, s.pos+length)
+		if length = end - s.pos; end == s.end {
+			continue
+		}
+		c := s.buf[end]
+		if c < ' ' {
+			s.expected("a closing quote")
+			return nil
+		}
+		if length++; c == '"' {
+			break
+		} else if c == '\\' {
+			length++
+		}
+	}
+	quoted := UTF8(s.buf[s.pos : s.pos+length])
+	var err error
+	// Half a surrogate pair is an error to AppendUnquote, which still gives the
+	// text with U+FFFD in its place, as Terraform's own decoder does.
+	if s.text, err = jsontext.AppendUnquote(s.text[:0], quoted); err != nil &&
+		!jsontext.Value(quoted).IsValid(jsontext.AllowInvalidUTF8(true)) {
+		s.expected("a valid escape after a backslash")
+		return nil
+	}
+	s.pos += length
+	return s.text
+}
+
+// UTF8 returns text that is valid UTF-8 as it is, and takes any other for
+// Windows-1252, which is what Windows programs mean by "ANSI".
+func UTF8(text []byte) []byte {
+	if utf8.Valid(text) {
+		return text
+	}
+	converted := make([]byte, 0, len(text)+len(text)/8)
+	for _, c := range text {
+		converted = utf8.AppendRune(converted, charmap.Windows1252.DecodeByte(c))
+	}
+	return converted
+}
+
+// word reads a number, true, false or null.
+func (s *Scanner) word() []byte {
+	length, digits := 0, true
+	for {
+		for c := s.buf[s.pos+length]; inWord(c); c = s.buf[s.pos+length] {
+			length, digits = length+1, digits && c-'0' <= 9
+		}
+		if s.pos+length < s.end || !s.fill() {
+			break
+		}
+	}
+	if s.err != nil {
+		return nil
+	}
+	word := s.buf[s.pos : s.pos+length]
+	switch {
+	case digits && (length == 1 || length > 1 && word[0] != '0'),
+		string(word) == "null", string(word) == "true", string(word) == "false",
+		jsontext.Value(word).IsValid():
+		s.pos += length
+		return word
+	case s.pos+length == s.end:
+		s.Fail(ErrCut)
+	default:
+		s.expected("a value")
+	}
+	return nil
+}
+
+// Text is Bytes as a string.
+func (s *Scanner) Text() string { return s.Intern(s.Bytes()) }
+
+// Intern returns text as a string, sharing it with an equal one seen recently.
+func (s *Scanner) Intern(text []byte) string { return s.recent.boxed(text).(string) }
+
+// Value decodes the next value to nil, a bool, a string, a json.Number, a []any
+// or a map[string]any.
+func (s *Scanner) Value() any { return s.value(s.offset + int64(s.pos) + MaxValue) }
+
+func (s *Scanner) value(limit int64) any {
+	if s.offset > limit {
+		s.Fail(errTooLarge)
+	}
+	switch s.Peek() {
+	case '"':
+		return s.recent.boxed(s.Bytes())
+	case '{':
+		object := map[string]any{}
+		for name := range s.Members {
+			key := s.Intern(name)
+			object[key] = s.value(limit)
+		}
+		return object
+	case '[':
+		list := []any{}
+		for range s.Items {
+			list = append(list, s.value(limit))
+		}
+		return list
+	}
+	switch word := s.word(); string(word) {
+	case "null", "":
+		return nil
+	case "true":
+		return true
+	case "false":
+		return false
+	default:
+		return json.Number(word)
+	}
+}
+
+// recentStrings remembers short strings, already boxed. Zones, tag names and
+// the like repeat on every machine, and each would cost two allocations.
+type recentStrings [256]any
+
+func (r *recentStrings) boxed(text []byte) any {
+	n := len(text)
+	if n == 0 {
+		return ""
+	}
+	if n > 48 {
+		return string(text)
+	}
+	slot := &r[(n*59+int(text[0])*31+int(text[n/2])*7+int(text[n-1]))%len(r)]
+	if known, _ := (*slot).(string); known != string(text) {
+		*slot = string(text)
+	}
+	return *slot
+}

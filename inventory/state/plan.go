@@ -1,0 +1,215 @@
+package state
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	tfjson "github.com/hashicorp/terraform-json"
+
+	"github.com/muster/muster/inventory/state/internal/scan"
+)
+
+// plan holds the parts of a plan that tell of the future.
+type plan struct {
+	values        *showReader
+	changes       map[string]change // by address; those that change nothing are left out
+	outputChanges map[string]outputChange
+	errored       bool
+}
+
+type change struct {
+	resourceType     string // empty for a data source
+	creates, removes bool
+	previousAddress  string
+}
+
+type outputChange struct {
+	Output
+	removes bool
+}
+
+func newPlan(keep Keep) *plan {
+	return &plan{
+		values:        &showReader{collector: newCollector(keep)},
+		changes:       map[string]change{},
+		outputChanges: map[string]outputChange{},
+	}
+}
+
+func (p *plan) scanResourceChanges(s *scan.Scanner) {
+	for range s.Items {
+		var r Resource
+		var c change
+		var address []byte
+		deposed := false
+		for name := range s.Members {
+			switch string(name) {
+			case "address":
+				address = slices.Clone(s.Bytes())
+			case "module_address":
+				r.Modules = scanModules(s)
+			case "previous_address":
+				c.previousAddress = s.Text()
+			case "deposed":
+				deposed = len(s.Bytes()) > 0
+			case "change":
+				for name := range s.Members {
+					if string(name) == "actions" {
+						c.creates, c.removes = scanActions(s)
+					} else {
+						s.Skip()
+					}
+				}
+			default:
+				scanIdentity(s, name, &r)
+			}
+		}
+		if !completeIdentity(&r, address) {
+			s.Fail(errUnnamed)
+		}
+		if !deposed && c != (change{}) {
+			if !r.Data {
+				c.resourceType = r.Type
+			}
+			p.changes[string(appendAddress(nil, &r))] = c
+		}
+	}
+}
+
+// scanActions tells whether a change makes a new object, and whether it takes
+// the old one out of the state. A replacement does both.
+func scanActions(s *scan.Scanner) (creates, removes bool) {
+	for range s.Items {
+		action := tfjson.Action(s.Text())
+		creates = creates || action == tfjson.ActionCreate
+		removes = removes || action == tfjson.ActionDelete || action == tfjson.ActionForget
+	}
+	return creates, removes
+}
+
+func (p *plan) scanOutputChanges(s *scan.Scanner) {
+	for output := range s.Members {
+		output := string(output)
+		var c outputChange
+		for name := range s.Members {
+			switch string(name) {
+			case "actions":
+				creates, removes := scanActions(s)
+				c.removes = removes && !creates
+			case "after":
+				c.Value = s.Value()
+			case "after_unknown":
+				c.Unknown = anyTrue(s.Value())
+			case "after_sensitive":
+				c.Sensitive = anyTrue(s.Value())
+			default:
+				s.Skip()
+			}
+		}
+		p.outputChanges[output] = c
+	}
+}
+
+// after returns the state as the apply will leave it. planned_values alone is
+// not that: it lacks the data sources, and whatever -target left out.
+func (p *plan) after(prior *Snapshot) (*Snapshot, error) {
+	planned, err := p.values.snapshot(KindPlan)
+	if err != nil {
+		return nil, err
+	}
+	movedTo := map[string]string{}
+	for address, c := range p.changes {
+		if c.previousAddress != "" {
+			movedTo[c.previousAddress] = address
+		}
+	}
+	// Terraform has applied the moves to prior_state already. Where it has not,
+	// no instance there has the new address.
+	for i := range prior.Resources {
+		delete(movedTo, p.changes[prior.Resources[i].Address].previousAddress)
+	}
+	staying := make(map[string]*Resource, len(prior.Resources))
+	for i := range prior.Resources {
+		address := cmp.Or(movedTo[prior.Resources[i].Address], prior.Resources[i].Address)
+		if c := p.changes[address]; !c.removes && !c.creates {
+			staying[address] = &prior.Resources[i]
+		}
+	}
+
+	planned.Resources = slices.DeleteFunc(planned.Resources, func(r Resource) bool {
+		return p.changes[r.Address].removes && !p.changes[r.Address].creates
+	})
+	for i := range planned.Resources {
+		r := &planned.Resources[i]
+		r.Pending, r.PreviousAddress = p.changes[r.Address].creates, p.changes[r.Address].previousAddress
+		fillUnknown(r, staying[r.Address], p.values.selection.exactly(r))
+		delete(staying, r.Address)
+	}
+	for address, r := range staying {
+		if address == r.Address {
+			planned.Resources = append(planned.Resources, *r)
+		}
+	}
+	planned.Tainted = slices.DeleteFunc(slices.Clone(prior.Tainted), func(address string) bool {
+		return p.changes[cmp.Or(movedTo[address], address)].removes
+	})
+	sortSnapshot(planned)
+	planned.Types = p.typesAfter(prior.Types, planned.Types)
+	planned.Outputs = p.outputsAfter(prior.Outputs, planned.Outputs)
+	return planned, nil
+}
+
+// fillUnknown guesses at the attributes that a plan does not know yet. A machine
+// that is changed in place would otherwise seem to lose its address.
+func fillUnknown(r, before *Resource, w *wanted) {
+	input, hasInput := r.Attributes["input"]
+	if _, known := r.Attributes["output"]; r.Type == terraformData && hasInput && !known && (w.all || w.names["output"] != "") {
+		r.Attributes["output"] = input
+	}
+	if before == nil {
+		return
+	}
+	for name, value := range before.Attributes {
+		if _, known := r.Attributes[name]; !known {
+			r.Attributes[name] = value
+		}
+	}
+}
+
+func (p *plan) typesAfter(prior, planned map[string]TypeSummary) map[string]TypeSummary {
+	types := maps.Clone(prior)
+	for _, c := range p.changes {
+		if c.resourceType == "" || c.creates == c.removes {
+			continue
+		}
+		summary := types[c.resourceType]
+		if c.creates {
+			summary.Count++
+		} else {
+			summary.Count--
+		}
+		if summary.AddressAttributes == nil {
+			summary.AddressAttributes = planned[c.resourceType].AddressAttributes
+		}
+		types[c.resourceType] = summary
+	}
+	maps.DeleteFunc(types, func(_ string, summary TypeSummary) bool { return summary.Count <= 0 })
+	return types
+}
+
+// outputsAfter prefers output_changes, because planned_values drops all of a
+// value when any part of it is unknown.
+func (p *plan) outputsAfter(prior, planned map[string]Output) map[string]Output {
+	outputs := maps.Clone(prior)
+	maps.Copy(outputs, planned)
+	for name, c := range p.outputChanges {
+		if c.removes || c.Value == nil && !c.Unknown {
+			delete(outputs, name)
+			continue
+		}
+		c.Sensitive = c.Sensitive || planned[name].Sensitive
+		outputs[name] = c.Output
+	}
+	return outputs
+}

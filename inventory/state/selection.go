@@ -1,0 +1,128 @@
+package state
+
+import (
+	"maps"
+	"slices"
+)
+
+// wanted is a set of top-level attributes. A nil one means that the resource is
+// not kept at all.
+type wanted struct {
+	all   bool
+	names map[string]string
+	// sieve has one bit for each name's length and first byte. It turns away
+	// most other names without a look in the map.
+	sieve [32]uint32
+}
+
+// with returns a new set that also has the given names.
+func (w *wanted) with(names []string) *wanted {
+	wider := &wanted{names: map[string]string{}}
+	if w != nil {
+		wider.all, wider.sieve = w.all, w.sieve
+		maps.Copy(wider.names, w.names)
+	}
+	for _, name := range names {
+		if name == All {
+			wider.all = true
+		} else if name != "" {
+			wider.names[name] = name
+			wider.sieve[len(name)%32] |= 1 << (name[0] % 32)
+		}
+	}
+	return wider
+}
+
+// lookup returns the set's own copy of a name.
+func (w *wanted) lookup(name []byte) (string, bool) {
+	if len(name) == 0 || w.sieve[len(name)%32]&(1<<(name[0]%32)) == 0 {
+		return "", false
+	}
+	known, ok := w.names[string(name)]
+	return known, ok
+}
+
+func (w *wanted) trim(attributes map[string]any) {
+	if !w.all {
+		maps.DeleteFunc(attributes, func(name string, _ any) bool { return w.names[name] == "" })
+	}
+}
+
+// selection is a Keep in the form that the readers ask it in.
+type selection struct {
+	keep      Keep
+	byType    map[string]*wanted
+	everyData *wanted
+	byName    map[[2]string][]*addressRule
+}
+
+type addressRule struct {
+	target     Resource
+	attributes []string
+	// widened remembers base.with(attributes), as one rule can cover thousands of instances.
+	base, widened *wanted
+}
+
+func newSelection(keep Keep) *selection {
+	s := &selection{keep: keep, byType: map[string]*wanted{}, byName: map[[2]string][]*addressRule{}}
+	for address, attributes := range keep.Addresses {
+		if address == All {
+			s.everyData = s.everyData.with(attributes)
+		} else if target, ok := parseAddress(address); ok {
+			name := [2]string{target.Type, target.Name}
+			s.byName[name] = append(s.byName[name], &addressRule{target: target, attributes: attributes})
+		}
+	}
+	return s
+}
+
+func (s *selection) ofType(r *Resource) *wanted {
+	if r.Data {
+		return s.everyData
+	}
+	w, known := s.byType[r.Type]
+	if !known {
+		w = s.everyData
+		for _, key := range []string{r.Type, All} {
+			if names, ok := s.keep.Types[key]; ok {
+				w = w.with(names)
+			}
+		}
+		s.byType[r.Type] = w
+	}
+	return w
+}
+
+// atMost returns all that may be wanted of an instance whose type and name are
+// known. Its module, mode and key may still lie ahead in the document.
+func (s *selection) atMost(r *Resource) *wanted {
+	return s.matching(r, func(target *Resource) bool { return r.Key == nil || coversKey(target.Key, r.Key) })
+}
+
+// exactly returns what is wanted of an instance that is fully known.
+func (s *selection) exactly(r *Resource) *wanted {
+	return s.matching(r, func(target *Resource) bool {
+		return target.Data == r.Data && coversKey(target.Key, r.Key) &&
+			slices.EqualFunc(target.Modules, r.Modules, func(a, b Step) bool { return a.Name == b.Name && coversKey(a.Key, b.Key) })
+	})
+}
+
+// mayOvershoot reports whether atMost can have given more than exactly does.
+func (s *selection) mayOvershoot(r *Resource) bool {
+	return r.Data || len(s.byName[[2]string{r.Type, r.Name}]) > 0
+}
+
+func (s *selection) matching(r *Resource, matches func(target *Resource) bool) *wanted {
+	w := s.ofType(r)
+	for _, rule := range s.byName[[2]string{r.Type, r.Name}] {
+		if matches(&rule.target) {
+			if rule.widened == nil || rule.base != w {
+				rule.base, rule.widened = w, w.with(rule.attributes)
+			}
+			w = rule.widened
+		}
+	}
+	return w
+}
+
+func coversKey(asked, key any) bool { return asked == nil || asked == key }
