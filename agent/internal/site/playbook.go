@@ -1,0 +1,242 @@
+package site
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/inventory/format"
+	"github.com/muster/muster/provision"
+	"github.com/muster/muster/provision/ansible"
+)
+
+func (s *Site) playbookDir(task Task) string {
+	return path.Join(s.control.dir, runDir, "playbook-"+digest(task.ID))
+}
+
+// playbookRun is one task of type ansible.
+type playbookRun struct {
+	site     *Site
+	task     Task
+	fleet    *fleet
+	playbook *ansible.Playbook
+	// unreachable says why muster could not get a host's key.
+	unreachable map[string]error
+	report      ansible.Report
+}
+
+func (s *Site) runPlaybook(ctx context.Context, task Task) (Outcome, error) {
+	if task.Limit != nil && len(task.Limit) == 0 {
+		return Outcome{}, errors.New("the step's hosts match no host")
+	}
+	run := &playbookRun{site: s, task: task, fleet: s.fleet.Load()}
+	if err := prepare(ctx, task, run.prepare); err != nil {
+		return Outcome{}, err
+	}
+	step := task.Step.Step
+	step.Interpreter, step.Script, step.Dir, step.Env = "sh", run.playbook.Script(), run.playbook.Dir, run.playbook.Env
+	first := true
+	step.Prepare = func(_ string, job provision.Job) provision.Job {
+		if !first {
+			run.trustLatecomers(ctx)
+		}
+		first = false
+		return job
+	}
+	step.Judge = func(_ string, exit provision.Exit) error { return run.judge(ctx, exit) }
+	result, err := provision.Run(ctx, s.control.Executor, task.ID, step, task.Tracker)
+
+	outcome := Outcome{Result: result, Passed: run.report.Passed, Failed: map[string]string{}}
+	for host, failure := range run.report.Failed {
+		outcome.Failed[host] = failure.String()
+	}
+	return outcome, err
+}
+
+// prepare leaves the files of a playbook that may be running as they are.
+func (r *playbookRun) prepare(ctx context.Context) error {
+	control := r.site.control
+	if err := r.describe(ctx); err != nil {
+		return err
+	}
+	if r.task.Tracker.Progress.Attempt > 0 {
+		if installed, err := r.playbook.Installed(ctx, control); installed || err != nil {
+			return err
+		}
+	}
+	var project *ansible.Project
+	work, workCtx := errgroup.WithContext(ctx)
+	work.Go(func() (err error) {
+		r.unreachable, err = r.verifyHostKeys(workCtx)
+		return err
+	})
+	work.Go(func() error { return r.addSecrets(workCtx) })
+	work.Go(func() (err error) {
+		if err = r.site.upload(workCtx, control, r.task.Step); err != nil {
+			return err
+		}
+		project, err = r.playbook.Inspect(workCtx, control)
+		return r.explainMissing(err)
+	})
+	if err := work.Wait(); err != nil {
+		return err
+	}
+	if err := r.findRequirements(ctx); err != nil {
+		return err
+	}
+	r.playbook.SSH.KnownHosts = r.site.pins.KnownHosts()
+	if err := r.playbook.Install(ctx, control, project); err != nil {
+		return fmt.Errorf("prepare the playbook on %s: %w", control.name, err)
+	}
+	return nil
+}
+
+// describe fills in all that Script and Judge need.
+func (r *playbookRun) describe(ctx context.Context) error {
+	s, step := r.site, r.task.Step
+	home, err := s.control.home(ctx)
+	if err != nil {
+		return err
+	}
+	env, err := s.environment(ctx, s.control, nil, step.Env, s.putSecret)
+	if err != nil {
+		return err
+	}
+	r.playbook = &ansible.Playbook{
+		Path: step.Playbook, Home: home, Env: env,
+		Dir:       under(home, s.workingDir(s.control, step, ".")),
+		WorkDir:   under(home, s.playbookDir(r.task)),
+		Inventory: under(home, s.InventoryPath()),
+		GalaxyDir: under(home, path.Join(s.control.dir, galaxyDir)),
+		Limit:     r.task.Limit, Exclude: r.task.Exclude, Forks: r.task.Parallel,
+		Tags: step.Tags, Args: step.Args, ExtraVars: step.ExtraVars,
+		// A failure to install them is told by this name when the task is picked up.
+		Requirements: s.access.Ansible.Requirements,
+	}
+	if strings.HasPrefix(step.Playbook, "~/") {
+		r.playbook.Path = under(home, step.Playbook)
+	}
+	if venv := s.access.Ansible.Venv; venv != "" && s.onBastion() {
+		r.playbook.Venv = under(home, venv)
+	} else if venv != "" {
+		r.playbook.Venv = s.localPath(venv)
+	}
+	for _, host := range r.fleet.Hosts {
+		r.playbook.Hosts = append(r.playbook.Hosts, host.Name)
+	}
+	return nil
+}
+
+func (r *playbookRun) addSecrets(ctx context.Context) (err error) {
+	s, setup := r.site, r.site.access.Ansible
+	if setup.VaultPassword != "" {
+		if r.playbook.VaultPasswordFile, err = s.putSecret(ctx, s.control, "vault-password", []byte(setup.VaultPassword)); err != nil {
+			return err
+		}
+	}
+	if setup.BecomePassword != "" {
+		// As a variable, because --become-password-file needs Ansible 2.12.
+		vars, err := format.ExtraVars(inventory.Vars{"ansible_become_pass": strings.TrimRight(setup.BecomePassword, "\r\n")})
+		if err != nil {
+			return err
+		}
+		if r.playbook.VarsFile, err = s.putSecret(ctx, s.control, "become-password.yml", vars); err != nil {
+			return err
+		}
+	}
+	r.playbook.SSH, err = s.ansibleSSH(ctx, r.fleet)
+	return err
+}
+
+// findRequirements looks beside the configuration, then in the working directory,
+// then in the bastion's home.
+func (r *playbookRun) findRequirements(ctx context.Context) error {
+	s, name := r.site, r.site.access.Ansible.Requirements
+	if name == "" {
+		return nil
+	}
+	beside := s.localPath(name)
+	content, err := os.ReadFile(beside)
+	switch {
+	case err == nil && s.onBastion():
+		// ansible-galaxy tells the file's format by its extension.
+		r.playbook.Requirements, err = s.putSecret(ctx, s.control, "requirements"+cmp.Or(path.Ext(name), ".yml"), content)
+		return err
+	case err == nil:
+		r.playbook.Requirements = beside
+		return nil
+	case !errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("read the ansible block's requirements: %w", err)
+	}
+	for _, dir := range []string{r.playbook.Dir, r.playbook.Home} {
+		candidate := under(dir, name)
+		if file, err := s.control.Get(ctx, candidate); err == nil {
+			r.playbook.Requirements = candidate
+			return file.Close()
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return fmt.Errorf("the ansible block's requirements, %s, are neither in %s nor in %s on %s", name, s.pipeline.Dir, r.playbook.Dir, s.control.name)
+}
+
+func (r *playbookRun) explainMissing(err error) error {
+	var missing *ansible.MissingError
+	if !errors.As(err, &missing) {
+		return err
+	}
+	advice := "check the step's playbook and cwd"
+	switch {
+	case missing.What == ansible.Program && r.playbook.Venv != "":
+		advice = "install Ansible into that virtualenv, or correct venv in the ansible block"
+	case missing.What == ansible.Program && r.site.onBastion():
+		advice = `install Ansible there, name its virtualenv as venv in an ansible block, or run Ansible here with mode = "jump" in the bastion block`
+	case missing.What == ansible.Program:
+		advice = "install Ansible, or name its virtualenv as venv in an ansible block"
+	case r.site.onBastion() && r.task.Step.Upload == "":
+		advice += `; to send a local folder there, set upload = "FOLDER" on the step`
+	}
+	return fmt.Errorf("%w on %s; %s", err, r.site.control.name, advice)
+}
+
+func (r *playbookRun) judge(ctx context.Context, exit provision.Exit) (err error) {
+	// The job has ended well or badly by now, so a lost link must not decide which.
+	resumed := r.task
+	resumed.Tracker.Progress.Attempt = 1
+	var verdict error
+	err = prepare(ctx, resumed, func(ctx context.Context) error {
+		r.report, verdict = r.playbook.Judge(ctx, r.site.control, exit.Code, r.explainFailure)
+		if errors.Is(verdict, provision.ErrLinkLost) {
+			return verdict
+		}
+		return nil
+	})
+	if err == nil && exit.Code != 0 && slices.Contains(r.task.Step.ExitCodes, exit.Code) {
+		return nil
+	}
+	return cmp.Or(err, verdict)
+}
+
+func (r *playbookRun) explainFailure(host string, failure ansible.Failure) ansible.Failure {
+	s := r.site
+	switch {
+	case r.task.Step.Sensitive && !failure.Unreachable:
+		failure.Message = inventory.Masked
+	case !failure.Unreachable:
+	case r.unreachable[host] != nil:
+		failure.Message = r.unreachable[host].Error()
+	case s.onBastion() && !s.copiesCredentials() && strings.Contains(failure.Message, "Permission denied"):
+		failure.Message += ` (Ansible logs in with the bastion's own key; to use the ssh block's instead,` +
+			` set credentials = "copy" or mode = "jump" in the bastion block)`
+	}
+	return failure
+}

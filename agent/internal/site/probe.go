@@ -1,0 +1,53 @@
+package site
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"path"
+
+	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/provision/check"
+)
+
+// Probe tries a probe once: from the host, else from where Ansible runs, or with
+// localhost from where muster runs. It does not wait for an sshd to come up.
+func (s *Site) Probe(ctx context.Context, probe check.Probe, host *inventory.Host, localhost bool) error {
+	ctx = brief(ctx)
+	at, _, err := s.placeFor(host, localhost)
+	if err != nil {
+		return err
+	}
+	from := check.From{Executor: at.Executor, Kubeconfig: s.probeKubeconfig}
+	switch probe.(type) {
+	case check.Kubernetes, check.Flux:
+		// In jump mode too, a private cluster is reached only from the bastion.
+		if host == nil && !localhost && s.via != nil {
+			from.Executor = s.pool.Bastion()
+		}
+	case check.Script:
+		// Checks go on between runs and beside them, so each try has its own file.
+		var scratch string
+		from.Env, err = s.environment(ctx, at, host, nil, func(ctx context.Context, at *place, name string, content []byte) (_ string, err error) {
+			if scratch, err = at.absolute(ctx, path.Join(at.dir, runDir+"-"+name+"-"+rand.Text())); err != nil {
+				return "", err
+			}
+			return scratch, at.Put(ctx, scratch, bytes.NewReader(content), 0o600)
+		})
+		if scratch != "" {
+			defer s.removeScratch(ctx, at, scratch)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return probe.Probe(ctx, from)
+}
+
+func (s *Site) removeScratch(ctx context.Context, at *place, file string) {
+	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), cleanupGrace)
+	defer stop()
+	if err := remove(ctx, at, file); err != nil {
+		s.log.Warn("a check's kubeconfig was left behind", "machine", at.name, "file", file, "error", err)
+	}
+}

@@ -1,0 +1,196 @@
+// Package site is everything between an evaluated step and the executors: which
+// machine it runs on, how that is reached, and which files it finds there.
+//
+// It keeps these in DIR/PIPELINE/WORKSPACE, on the machine where Ansible runs:
+//
+//	inventory.ini, group_vars/, host_vars/   never pruned, nor anything a playbook adds
+//	.uploads/, .galaxy/                      kept, so that they need not be sent again
+//	.run/                                    secrets and playbooks' files, gone after the run
+package site
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/provision"
+	"github.com/muster/muster/provision/local"
+	"github.com/muster/muster/provision/ssh"
+)
+
+// Options describe one pipeline in one workspace.
+type Options struct {
+	Pipeline            *config.Pipeline
+	Workspace, StateDir string
+	Access              *config.Access
+	// Inventory supplies the groups' connection variables until Use or Stage
+	// gives another. The bastion's login is taken from this one.
+	Inventory *inventory.Inventory
+	// Pins must not be nil.
+	Pins *ssh.Pins
+	// Log may be nil.
+	Log *slog.Logger
+}
+
+// Site is safe for concurrent use. It holds only connections, so it is cheap to
+// keep. Open another when Access changes.
+type Site struct {
+	pipeline  *config.Pipeline
+	workspace string
+	access    *config.Access
+	pins      *ssh.Pins
+	pool      *ssh.Pool
+	log       *slog.Logger
+	localHome string
+	// via is the bastion, or nil.
+	via *ssh.Target
+	// here is where muster runs, and control where Ansible does. They may be one.
+	here, control *place
+
+	fleet atomic.Pointer[fleet]
+	run   atomic.Pointer[runState]
+	// verified holds the time at which each ssh.Target last showed a good key.
+	verified sync.Map
+}
+
+// place is a machine that holds a folder of the pipeline's.
+type place struct {
+	provision.Executor
+	// name is for messages.
+	name string
+	// dir is DIR/PIPELINE/WORKSPACE. A relative one starts at the login's home.
+	dir  string
+	home func(context.Context) (string, error)
+}
+
+// absolute resolves a path that may start with ~/ or be relative to the home.
+func (p *place) absolute(ctx context.Context, name string) (string, error) {
+	if path.IsAbs(name) {
+		return name, nil
+	}
+	home, err := p.home(ctx)
+	return under(home, name), err
+}
+
+// under makes a path absolute, taking both ~ and a relative path to start at dir.
+func under(dir, name string) string {
+	if path.IsAbs(name) {
+		return name
+	}
+	return path.Join(dir, fromHome(name))
+}
+
+// fromHome writes ~/x as executors take it.
+func fromHome(name string) string {
+	if name == "~" {
+		return "."
+	}
+	return strings.TrimPrefix(name, "~/")
+}
+
+// runState remembers what need not be done twice in one run.
+type runState struct {
+	id string
+	// done holds a *chore for each thing that was put or synchronised.
+	done sync.Map
+	// absent holds the machines that have been waited for in vain.
+	absent sync.Map
+}
+
+// chore lets concurrent tasks share one piece of preparation.
+type chore struct {
+	sync.Mutex
+	version string
+	ok      bool
+}
+
+// once calls do, unless its last call for that key succeeded with that version.
+func (r *runState) once(key, version string, do func() error) error {
+	entry, _ := r.done.LoadOrStore(key, &chore{})
+	work := entry.(*chore)
+	work.Lock()
+	defer work.Unlock()
+	if work.ok && work.version == version {
+		return nil
+	}
+	err := do()
+	work.version, work.ok = version, err == nil
+	return err
+}
+
+// Open dials nothing and writes nothing.
+func Open(options Options) (*Site, error) {
+	s := &Site{
+		pipeline:  options.Pipeline,
+		workspace: cmp.Or(options.Workspace, "default"),
+		access:    cmp.Or(options.Access, &config.Access{}),
+		pins:      options.Pins,
+		log:       cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
+	}
+	if !filepath.IsLocal(s.workspace) {
+		return nil, fmt.Errorf("the workspace %q cannot name a folder", s.workspace)
+	}
+	dir, err := filepath.Abs(filepath.Join(options.StateDir, s.pipeline.Name, s.workspace))
+	if err != nil {
+		return nil, err
+	}
+	s.localHome = cmp.Or(os.Getenv("HOME"), s.pipeline.Dir)
+	s.here = &place{
+		Executor: local.New(filepath.Join(dir, ".jobs"), s.localHome),
+		name:     "this machine",
+		dir:      dir,
+		home:     func(context.Context) (string, error) { return s.localHome, nil },
+	}
+	s.control = s.here
+	s.run.Store(&runState{})
+	s.Use(cmp.Or(options.Inventory, &inventory.Inventory{}))
+
+	if s.access.Bastion != nil {
+		if s.via, err = s.bastionTarget(); err != nil {
+			return nil, err
+		}
+	}
+	s.pool = ssh.NewPool(ssh.Options{
+		Pins:       s.pins,
+		Strict:     s.access.SSH.Strict,
+		KnownHosts: s.access.SSH.KnownHosts,
+		Via:        s.via,
+		Wait:       s.newMachineWait(),
+		Log:        s.log,
+	})
+	if bastion := s.access.Bastion; s.onBastion() {
+		s.control = &place{
+			Executor: s.pool.Bastion(),
+			name:     "the bastion (" + inventory.Printable(bastion.Address) + ")",
+			dir:      path.Join(fromHome(cmp.Or(bastion.Dir, "muster")), s.pipeline.Name, s.workspace),
+			home:     s.pool.Bastion().Home,
+		}
+	}
+	return s, nil
+}
+
+// Close ends the connections. Jobs go on.
+func (s *Site) Close() error { return s.pool.Close() }
+
+// Bastion returns the machine where Ansible runs and the pipeline's folder
+// there, or nil when Ansible runs here.
+func (s *Site) Bastion() (ex *ssh.Executor, dir string) {
+	if !s.onBastion() {
+		return nil, ""
+	}
+	return s.pool.Bastion(), s.control.dir
+}
+
+// onBastion reports whether Ansible runs there.
+func (s *Site) onBastion() bool {
+	return s.access.Bastion != nil && s.access.Bastion.Mode != config.ThroughBastion
+}

@@ -1,0 +1,161 @@
+package site
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/inventory/format"
+	"github.com/muster/muster/provision"
+)
+
+// The names in the pipeline's folder.
+const (
+	inventoryFile = "inventory.ini"
+	runDir        = ".run"
+	uploadsDir    = ".uploads"
+	galaxyDir     = ".galaxy"
+	// varsMarker is there for as long as files from a vars_dir may be.
+	varsMarker = ".vars-dir"
+)
+
+// Stage readies the site for the steps of a run on inv. It sends only what
+// has changed in the run, and may be called while a step of it is at work.
+func (s *Site) Stage(ctx context.Context, runID string, inv *inventory.Inventory) error {
+	run := s.run.Load()
+	if run.id != runID {
+		run = &runState{id: runID}
+		s.run.Store(run)
+	}
+	if err := s.publish(ctx, run, inv); err != nil {
+		return err
+	}
+	if s.copiesCredentials() {
+		_, err := s.copyLogin(ctx, "key", s.access.SSH.Login)
+		return err
+	}
+	return nil
+}
+
+// Publish replaces inventory.ini and the copy of vars_dir, outside any run.
+func (s *Site) Publish(ctx context.Context, inv *inventory.Inventory) error {
+	return s.publish(ctx, &runState{}, inv)
+}
+
+// InventoryPath is where Publish writes, on the machine where Ansible runs.
+func (s *Site) InventoryPath() string { return path.Join(s.control.dir, inventoryFile) }
+
+func (s *Site) publish(ctx context.Context, run *runState, inv *inventory.Inventory) error {
+	var text bytes.Buffer
+	if err := format.INI(&text, s.withBastion(inv)); err != nil {
+		return err
+	}
+	s.Use(inv)
+	var pushes errgroup.Group
+	pushes.Go(func() error {
+		return run.once(inventoryFile, digest(text.String()), func() error {
+			return s.control.Put(ctx, s.InventoryPath(), &text, 0o600)
+		})
+	})
+	varsErr := run.once("vars_dir", "", func() error { return s.syncVars(ctx) })
+	if err := pushes.Wait(); err != nil {
+		return fmt.Errorf("write the inventory on %s: %w", s.control.name, err)
+	}
+	if varsErr != nil {
+		return fmt.Errorf("copy vars_dir to %s: %w", s.control.name, varsErr)
+	}
+	return nil
+}
+
+// syncVars puts group_vars and host_vars beside the inventory, and takes back
+// what it sent once they, or vars_dir itself, are gone.
+func (s *Site) syncVars(ctx context.Context) error {
+	source, marker := s.pipeline.Rules.VarsDir, path.Join(s.control.dir, varsMarker)
+	if source == "" {
+		file, err := s.control.Get(ctx, marker)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		file.Close()
+	} else if _, err := os.Stat(source); err != nil {
+		return err
+	} else if err := s.control.Put(ctx, marker, strings.NewReader(""), 0o600); err != nil {
+		return err
+	}
+	for _, name := range []string{"group_vars", "host_vars"} {
+		if err := s.syncVarsFolder(ctx, source, name); err != nil {
+			return err
+		}
+	}
+	if source == "" {
+		return remove(ctx, s.control, marker)
+	}
+	return nil
+}
+
+func (s *Site) syncVarsFolder(ctx context.Context, source, name string) error {
+	folder, err := filepath.EvalSymlinks(filepath.Join(source, name))
+	if source == "" || errors.Is(err, fs.ErrNotExist) {
+		if folder, err = os.MkdirTemp("", "muster-empty-"); err == nil {
+			defer os.Remove(folder)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return provision.Sync(ctx, s.control, folder, path.Join(s.control.dir, name))
+}
+
+// secretWriter writes a 0600 file and returns its absolute path.
+type secretWriter func(ctx context.Context, at *place, name string, content []byte) (string, error)
+
+// putSecret is the secretWriter whose files last for the run.
+func (s *Site) putSecret(ctx context.Context, at *place, name string, content []byte) (string, error) {
+	file, err := at.absolute(ctx, path.Join(at.dir, runDir, name))
+	if err != nil {
+		return "", err
+	}
+	return file, s.run.Load().once(at.name+file, digest(string(content)), func() error {
+		if err := at.Put(ctx, file, bytes.NewReader(content), 0o600); err != nil {
+			return fmt.Errorf("write the run's %s file on %s: %w", name, at.name, err)
+		}
+		return nil
+	})
+}
+
+// Finish removes the run's secrets. Call it when no step of the run is at work
+// any more, whatever the result; it also removes what a crash has left.
+func (s *Site) Finish(ctx context.Context, runID string) error {
+	s.run.Store(&runState{})
+	err := os.RemoveAll(filepath.Join(s.here.dir, runDir))
+	if s.onBastion() {
+		err = errors.Join(err, remove(brief(ctx), s.control, path.Join(s.control.dir, runDir)))
+	}
+	if err != nil {
+		return fmt.Errorf("remove the secrets of run %s: %w", runID, err)
+	}
+	return nil
+}
+
+func remove(ctx context.Context, ex provision.Executor, name string) error {
+	_, err := ex.Output(ctx, "rm -rf -- "+provision.Quote(name))
+	return err
+}
+
+// digest is short enough for a file name.
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return fmt.Sprintf("%x", sum[:8])
+}

@@ -1,0 +1,138 @@
+package site
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/provision"
+	"github.com/muster/muster/provision/ssh"
+)
+
+// How long sshd may take to answer. A machine that was never seen may be
+// booting; one that was is at most restarting sshd, and is more likely dead.
+const (
+	defaultNewMachineWait = time.Minute
+	knownMachineWait      = 10 * time.Second
+)
+
+func (s *Site) newMachineWait() time.Duration { return defaultNewMachineWait }
+
+// patience is how long to wait for the target. A run waits for each just once.
+func (s *Site) patience(target ssh.Target) time.Duration {
+	if s.isAbsent(target) {
+		return 0
+	}
+	if s.pins.Has(target) {
+		return min(knownMachineWait, s.newMachineWait())
+	}
+	return s.newMachineWait()
+}
+
+// noteAbsence records whether the latest use of the target found nobody there.
+func (s *Site) noteAbsence(target ssh.Target, err error) {
+	s.run.Load().absent.Store(target, errors.Is(err, provision.ErrLinkLost))
+}
+
+func (s *Site) isAbsent(target ssh.Target) bool {
+	absent, _ := s.run.Load().absent.Load(target)
+	return absent == true
+}
+
+// brief makes connections with one try.
+func brief(ctx context.Context) context.Context { return ssh.WithWait(ctx, 0) }
+
+// target lays a host's own variables over the ssh block.
+func (s *Site) target(host *inventory.Host) (ssh.Target, error) {
+	if s.isBastion(host) {
+		return *s.via, nil
+	}
+	own := s.fleet.Load().connection(host)
+	if !inventory.OverSSH(own.plugin) {
+		return ssh.Target{}, fmt.Errorf("%s has ansible_connection=%s, and muster reaches hosts only over SSH; leave it out of hosts, or use a playbook",
+			host.Name, inventory.Printable(own.plugin))
+	}
+	return s.targetWith(host, own)
+}
+
+func (s *Site) targetWith(host *inventory.Host, own connection) (ssh.Target, error) {
+	login := s.access.SSH.Login
+	target := ssh.Target{
+		Name: host.Name, Address: own.address, Port: login.Port, User: cmp.Or(own.user, login.User),
+		Key: string(login.Key), KeyFile: login.KeyFile, CertificateFile: login.CertificateFile,
+		Identity: host.Identity(), Incarnation: host.Incarnation,
+	}
+	if own.port != "" {
+		port, err := strconv.ParseUint(own.port, 10, 16)
+		if err != nil || port == 0 {
+			return target, fmt.Errorf("%s has the ansible_port %q, which is not a port", host.Name, own.port)
+		}
+		target.Port = int(port)
+	}
+	if own.keyFile != "" {
+		file := s.localPath(own.keyFile)
+		// With Ansible on the bastion, the variable may well name a file there.
+		if _, err := os.Stat(file); err == nil || !s.onBastion() {
+			target.Key, target.KeyFile, target.CertificateFile = "", file, ""
+		}
+	}
+	return target, nil
+}
+
+// bastionTarget lays the bastion block over what any host would get.
+func (s *Site) bastionTarget() (*ssh.Target, error) {
+	bastion := s.access.Bastion
+	host, own := &inventory.Host{Name: "bastion", Key: "bastion " + bastion.Address}, connection{}
+	if bastion.Host != nil {
+		host, own = bastion.Host, s.fleet.Load().connection(bastion.Host)
+	}
+	own.address = bastion.Address
+	target, err := s.targetWith(host, own)
+	target.User, target.Port = cmp.Or(bastion.User, target.User), cmp.Or(bastion.Port, target.Port)
+	if hasKey(bastion.Login) {
+		target.Key, target.KeyFile, target.CertificateFile = string(bastion.Key), bastion.KeyFile, ""
+	}
+	target.CertificateFile = cmp.Or(bastion.CertificateFile, target.CertificateFile)
+	return &target, err
+}
+
+func (s *Site) isBastion(host *inventory.Host) bool {
+	bastion := s.access.Bastion
+	return bastion != nil && bastion.Host != nil && bastion.Host.Instance() == host.Instance()
+}
+
+func (s *Site) executor(target ssh.Target) *ssh.Executor {
+	if s.via != nil && target == *s.via {
+		return s.pool.Bastion()
+	}
+	return s.pool.Executor(target)
+}
+
+// localPath resolves a path of the configuration on this machine.
+func (s *Site) localPath(name string) string {
+	if name == "~" || strings.HasPrefix(name, "~/") {
+		return filepath.Join(s.localHome, fromHome(name))
+	}
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(s.pipeline.Dir, name)
+}
+
+// Shell runs a command on a host, or a login shell when the command is empty,
+// and returns its exit code.
+func (s *Site) Shell(ctx context.Context, host *inventory.Host, command string, stdin io.Reader, stdout, stderr io.Writer) (int, error) {
+	target, err := s.target(host)
+	if err != nil {
+		return 0, err
+	}
+	return s.executor(target).Shell(brief(ctx), command, stdin, stdout, stderr)
+}

@@ -1,0 +1,109 @@
+package ansible
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/muster/muster/inventory"
+)
+
+// galaxyFailed is the one event that the script writes, not the plugin.
+const galaxyFailed = "galaxy_failed"
+
+// event is one line from muster_events.py.
+type event struct {
+	Event string `json:"event"`
+	Play  string `json:"play"`
+	// Last is set on a play after which nothing is left to run.
+	Last     bool           `json:"last"`
+	Host     string         `json:"host"`
+	Task     string         `json:"task"`
+	Message  string         `json:"message"`
+	Ignored  bool           `json:"ignored"`
+	Failures map[string]int `json:"failures"`
+}
+
+// history is what matters of a run's events. It grows with hosts, not with tasks.
+type history struct {
+	// totals counts the failures of each host that ran a task. It is nil when
+	// Ansible did not get as far as its recap.
+	totals   map[string]int
+	failures map[string]Failure
+	plays    []string
+	// batch holds the hosts of the latest play, or of its latest serial batch.
+	batch                           map[string]bool
+	lastPlay, aborted, galaxyFailed bool
+}
+
+func readHistory(events io.Reader) (history, error) {
+	run := history{failures: map[string]Failure{}, batch: map[string]bool{}}
+	for decoder := json.NewDecoder(events); ; {
+		var next event
+		// A run that was killed may leave half a line.
+		if err := decoder.Decode(&next); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			return run, nil
+		} else if err != nil {
+			return run, err
+		}
+		run.add(next)
+	}
+}
+
+func (h *history) add(next event) {
+	if next.Host != "" {
+		h.batch[next.Host] = true
+	}
+	switch next.Event {
+	case "play":
+		if name := oneLine(next.Play); len(h.plays) == 0 || h.plays[len(h.plays)-1] != name {
+			h.plays = append(h.plays, name)
+		}
+		h.lastPlay, h.aborted = next.Last, false
+		clear(h.batch)
+	case "failed", "unreachable":
+		if !next.Ignored {
+			h.failures[next.Host] = Failure{oneLine(next.Task), oneLine(next.Message), next.Event == "unreachable"}
+		}
+	case "aborted":
+		h.aborted = true
+	case "stats":
+		h.totals = next.Failures
+	case galaxyFailed:
+		h.galaxyFailed = true
+	}
+}
+
+// cutShort reports whether failures kept the other hosts from some of their
+// tasks: by any_errors_fatal or max_fail_percentage, or because Ansible gives up
+// on the whole playbook once every host of a batch has failed.
+func (h *history) cutShort() bool {
+	for host := range h.batch {
+		if h.totals[host] == 0 {
+			return h.aborted
+		}
+	}
+	return !h.lastPlay
+}
+
+func (h *history) describe(hosts []string) string {
+	lines := make([]string, len(hosts))
+	for i, host := range hosts {
+		lines[i] = inventory.Printable(host) + ": " + h.failures[host].String()
+	}
+	return abridge(lines, "; ")
+}
+
+func (h *history) position() string {
+	if len(h.plays) == 0 {
+		return " before its first play"
+	}
+	return ` in the play "` + h.plays[len(h.plays)-1] + `"`
+}
+
+func (h *history) playNames() string { return sample(h.plays) }
+
+func oneLine(text string) string {
+	return inventory.Printable(strings.NewReplacer("\r\n", " ", "\n", " ").Replace(strings.TrimSpace(text)))
+}

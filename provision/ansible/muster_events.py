@@ -1,0 +1,128 @@
+"""Tell muster what happened to each host, as one JSON object a line.
+
+This file must load on Ansible 2.5 with Python 2.7, hence the type comments.
+"""
+
+from __future__ import absolute_import, division, print_function
+
+import json
+import os
+
+from ansible.plugins.callback import CallbackBase
+
+MYPY = False
+if MYPY:
+    from typing import Any, Dict, Optional, TextIO  # noqa: F401
+
+DOCUMENTATION = """
+    name: muster_events
+    callback: muster_events
+    type: notification
+    short_description: writes events for muster
+    description:
+      - Appends plays, results and totals to the file named by MUSTER_EVENTS.
+"""
+
+MESSAGE_LIMIT = 2000
+
+
+def as_text(value):
+    # type: (Any) -> str
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "replace")
+    return u"{0}".format(value).strip()
+
+
+def describe(result):
+    # type: (Dict[str, Any]) -> str
+    """Pick from a failed result the words that say why."""
+    if result.get("censored") or result.get("_ansible_no_log"):
+        return "the output is hidden by no_log"
+    items = result.get("results")
+    for item in items if isinstance(items, list) else []:
+        if isinstance(item, dict) and (item.get("failed") or item.get("unreachable")):
+            return describe(item)
+    reason = as_text(result.get("msg") or result.get("reason") or "")
+    if result.get("rc"):
+        reason += u" (exit code {0})".format(result["rc"])
+    detail = as_text(result.get("stderr") or result.get("module_stderr") or "")
+    if not reason and not detail:
+        return "its failed_when condition held" if result.get("failed_when_result") else "no message"
+    parts = (reason[:MESSAGE_LIMIT].strip(), detail[-MESSAGE_LIMIT:])
+    return u": ".join(part for part in parts if part)
+
+
+def field(result, name):
+    # type: (Any, str) -> Any
+    """Read a part of a task result; the public names date from 2.19."""
+    return getattr(result, name) if hasattr(result, name) else getattr(result, "_" + name)
+
+
+class CallbackModule(CallbackBase):  # type: ignore[misc]
+    CALLBACK_VERSION = 2.0
+    CALLBACK_TYPE = "notification"
+    CALLBACK_NAME = "muster_events"
+    # Loading unasked leaves the operator's list of callbacks alone.
+    CALLBACK_NEEDS_WHITELIST = False
+    CALLBACK_NEEDS_ENABLED = False
+
+    def __init__(self):
+        # type: () -> None
+        super(CallbackModule, self).__init__()
+        # Taken out of the environment, so that a playbook which starts another
+        # ansible-playbook does not mix that one's events into these.
+        path = os.environ.pop("MUSTER_EVENTS", None)
+        self._events = open(path, "a") if path else None  # type: Optional[TextIO]
+        self._last_play = None  # type: Any
+        self.disabled = self._events is None
+
+    def _emit(self, event, **fields):
+        # type: (str, **Any) -> None
+        if self._events is not None:
+            self._events.write(json.dumps(dict(fields, event=event)) + "\n")
+            # Ansible forks its workers, and each would inherit a full buffer.
+            self._events.flush()
+
+    def _emit_result(self, event, result, **fields):
+        # type: (str, Any, **Any) -> None
+        host, task = field(result, "host"), field(result, "task")
+        self._emit(event, host=as_text(host.get_name()), task=as_text(task.get_name()), **fields)
+
+    def v2_playbook_on_start(self, playbook):
+        # type: (Any) -> None
+        plays = playbook.get_plays()
+        self._last_play = plays[-1]._uuid if plays else None
+
+    def v2_playbook_on_play_start(self, play):
+        # type: (Any) -> None
+        last = play._uuid == self._last_play and not play.serial
+        self._emit("play", play=as_text(play.get_name()), last=last)
+
+    def v2_playbook_on_no_hosts_remaining(self):
+        # type: () -> None
+        self._emit("aborted")
+
+    def v2_runner_on_ok(self, result):
+        # type: (Any) -> None
+        self._emit_result("ok", result)
+
+    def v2_runner_on_skipped(self, result):
+        # type: (Any) -> None
+        self._emit_result("skipped", result)
+
+    def v2_runner_on_failed(self, result, ignore_errors=False):
+        # type: (Any, bool) -> None
+        message = describe(field(result, "result"))
+        self._emit_result("failed", result, message=message, ignored=bool(ignore_errors))
+
+    def v2_runner_on_unreachable(self, result):
+        # type: (Any) -> None
+        self._emit_result("unreachable", result, message=describe(field(result, "result")))
+
+    def v2_playbook_on_stats(self, stats):
+        # type: (Any) -> None
+        hosts = {}
+        for name in stats.processed:
+            totals = stats.summarize(name)
+            hosts[as_text(name)] = totals["failures"] + totals["unreachable"]
+        self._emit("stats", failures=hosts)
