@@ -36,6 +36,7 @@ func Decode(block *hcl.Block, dir string, ctx *hcl.EvalContext) (Spec, hcl.Diagn
 	if d.diags.HasErrors() {
 		return base, d.diags
 	}
+	base.templated = d.usesWorkspace("from")
 
 	evaluate := func(workspace string) (Spec, hcl.Diagnostics) {
 		d := &decoder{attributes: content.Attributes, ctx: ctx.NewChild()}
@@ -55,7 +56,7 @@ func Decode(block *hcl.Block, dir string, ctx *hcl.EvalContext) (Spec, hcl.Diagn
 			return spec, diags
 		}
 	}
-	if len(names) > 1 && !d.usesWorkspace("from") && spec.Command == nil && !hasWorkspaces(spec.From) {
+	if len(names) > 1 && !spec.templated && spec.Command == nil && !hasWorkspaces(spec.From) {
 		d.problem("workspaces", "This source has one state",
 			"Every workspace would read the same state. Put ${workspace} in from, where the name belongs.")
 	}
@@ -115,10 +116,9 @@ func (d *decoder) location(spec *Spec, workspace string) {
 	case spec.Command != nil:
 		d.problem("from", "A command needs a directory", "With command, from is the directory that it runs in.")
 	default:
-		if len(spec.Workspaces) == 0 && spec.Workspace == "" {
-			workspace = "any" // --workspace may yet supply it
-		}
-		if _, _, err := openURL(spec.From, workspace, environment(nil)); err != nil {
+		trial := *spec
+		trial.Workspace = workspace // --workspace may yet supply one
+		if _, _, err := openURL(trial); err != nil {
 			d.problem("from", "Invalid source", err.Error()+".")
 		}
 	}

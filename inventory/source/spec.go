@@ -63,6 +63,8 @@ type Spec struct {
 	// Env is the environment, as os.Environ gives it; nil is the process's.
 	Env []string
 
+	// templated is whether From has the workspace's name in it already.
+	templated bool
 	// evaluate reads the block again, for expressions that use `workspace`.
 	evaluate func(workspace string) (Spec, hcl.Diagnostics)
 }
@@ -91,7 +93,7 @@ func (s Spec) For(workspace string) (Spec, error) {
 // command-line argument, whose relative path starts at the current directory.
 func (s Spec) At(from string) Spec {
 	s.From, s.Dir, s.Command, s.evaluate = from, "", nil, nil
-	s.Workspaces = nil
+	s.templated = false
 	return s
 }
 

@@ -28,6 +28,8 @@ type Traits struct {
 	File string
 	// ShowsLock is whether Fetch can tell that an apply is under way.
 	ShowsLock bool
+	// Once is whether the state is a stream, which never changes.
+	Once bool
 	// Interval is a pause between polls that the backend can bear.
 	Interval time.Duration
 }
@@ -40,6 +42,9 @@ type Revision struct {
 	Modified time.Time
 	// Warning is something about this version that an operator should know.
 	Warning string
+	// Failure is set when the backend knows that the apply which wrote this
+	// version failed. Such a state can be shown, but not acted on.
+	Failure string
 }
 
 var (

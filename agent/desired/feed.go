@@ -1,0 +1,144 @@
+package desired
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/muster/muster/inventory/source"
+	"github.com/muster/muster/inventory/state"
+)
+
+// WaitError means that there is no state to act on now, and that there may be
+// one later with nothing mended.
+type WaitError struct {
+	// Reason names the state, says what is wrong, and stays the same for as long
+	// as that does.
+	Reason string
+	// Locked is set while an operation holds the lock, and Missing while there
+	// is no state.
+	Locked, Missing bool
+	// RetryIn is when to look again.
+	RetryIn time.Duration
+
+	// settling is the state whose quiet period is not over.
+	settling *version
+	// failed is set for the state of an apply that failed.
+	failed bool
+}
+
+func (e *WaitError) Error() string { return e.Reason }
+
+// version is one revision of one source's state. It is read-only.
+type version struct {
+	snapshot *state.Snapshot
+	revision source.Revision
+	// since is when the state last changed, as far as can be told.
+	since time.Time
+	// released is whether it was found as a lock was let go.
+	released bool
+}
+
+// feed is one source, and what it last gave.
+type feed struct {
+	spec   source.Spec
+	source *source.Source
+	keep   state.Keep
+	poked  chan struct{}
+
+	// turn guards the rest. It is a channel so that waiting for it can be cancelled.
+	turn     chan struct{}
+	revision source.Revision
+	// Either current or failure is what revision held.
+	current *version
+	failure error
+	// lookedAt is when the last answered look began.
+	lookedAt time.Time
+	locked   bool
+}
+
+func newFeed(spec source.Spec, opened *source.Source, keep state.Keep) *feed {
+	if keep.Keys == nil {
+		keep.Keys = state.NewKeyring(opened.Keys)
+	}
+	return &feed{spec: spec, source: opened, keep: keep, poked: make(chan struct{}, 1), turn: make(chan struct{}, 1)}
+}
+
+func (f *feed) read(ctx context.Context) (*version, error) {
+	select {
+	case f.turn <- struct{}{}:
+		defer func() { <-f.turn }()
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	began := time.Now()
+	err := f.refresh(ctx)
+	busy, isBusy := errors.AsType[*source.BusyError](err)
+	f.locked = isBusy && busy.Locked
+	if err != nil {
+		return nil, f.explain(err)
+	}
+	f.lookedAt = began
+	return f.current, nil
+}
+
+func (f *feed) refresh(ctx context.Context) error {
+	body, revision, err := f.source.Fetch(ctx, f.revision)
+	if errors.Is(err, source.ErrUnchanged) {
+		return f.failure
+	}
+	if err != nil {
+		return err
+	}
+	found := time.Now()
+	snapshot, err := state.Read(body, f.keep)
+	if closeErr := body.Close(); closeErr != nil {
+		err = closeErr
+	}
+	f.revision, f.current, f.failure = revision, nil, err
+	if err != nil {
+		// The same revision may read well later, as with another passphrase.
+		if !errors.Is(err, state.ErrIncomplete) {
+			f.revision = source.Revision{}
+		}
+		return err
+	}
+
+	since := found
+	if modified := revision.Modified; !modified.IsZero() && modified.Before(found) {
+		// The backend's clock is believed only as far back as the previous look.
+		since = modified
+		if since.Before(f.lookedAt) {
+			since = found
+		}
+	}
+	f.current = &version{snapshot: snapshot, revision: revision, since: since, released: f.locked}
+	return nil
+}
+
+// explain names the state, and sorts what can be waited for from what cannot.
+func (f *feed) explain(err error) error {
+	traits := f.source.Traits()
+	err = fmt.Errorf("%s: %w", traits.Location, err)
+	busy, isBusy := errors.AsType[*source.BusyError](err)
+	missing := errors.Is(err, source.ErrNoState)
+	if traits.Once || !isBusy && !missing && !errors.Is(err, state.ErrIncomplete) {
+		return err
+	}
+	wait := &WaitError{Reason: err.Error(), Locked: isBusy && busy.Locked, Missing: missing, RetryIn: f.interval()}
+	if isBusy {
+		// No event tells that a local lock is gone, and asking costs next to nothing.
+		soon := 5 * time.Second
+		if traits.File != "" {
+			soon = 100 * time.Millisecond
+		}
+		wait.RetryIn = min(wait.RetryIn, soon)
+	}
+	return wait
+}
+
+func (f *feed) interval() time.Duration {
+	return cmp.Or(f.spec.Interval, f.source.Traits().Interval, time.Minute)
+}

@@ -1,0 +1,164 @@
+// Package desired reads what a pipeline's sources say should exist. Every
+// command and the daemon read state through it, so they agree on which source
+// is meant, on when a state is safe to act on, and on what is built from it.
+package desired
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/inventory/rules"
+	"github.com/muster/muster/inventory/source"
+	"github.com/muster/muster/inventory/state"
+)
+
+// Options is what the command line adds to a pipeline.
+type Options struct {
+	// Workspace is empty to leave the choice to the sources.
+	Workspace string
+	// Sources are arguments. They, or else MUSTER_SOURCE, stand in for the
+	// pipeline's sources.
+	Sources []string
+	// Stdin is what the source "-" reads.
+	Stdin io.Reader
+	// Piped lets Stdin be the source when nothing names one and it is no
+	// terminal. Otherwise the source is then the current directory.
+	Piped bool
+
+	// Keep is kept as well as what the pipeline needs.
+	Keep state.Keep
+	// Survey is Keep.Survey.
+	Survey bool
+
+	// CacheDir is for Cached; empty is muster's folder in the user's cache.
+	CacheDir string
+	// Notifier should be one for all the Readers that a process watches.
+	Notifier *source.Notifier
+	// Env is the environment; nil is the process's.
+	Env []string
+}
+
+// Reader reads one workspace of one pipeline. It is safe for concurrent use.
+type Reader struct {
+	pipeline  *config.Pipeline
+	options   Options
+	workspace string
+	keep      state.Keep
+	feeds     []*feed
+	warnings  []string
+
+	mu   sync.Mutex
+	last *State
+	seen []*version
+}
+
+// Open connects to nothing. A source or a workspace that is wrongly named gives
+// a *source.SpecError.
+func Open(p *config.Pipeline, options Options) (*Reader, error) {
+	r := &Reader{pipeline: p, options: options}
+	specs, warnings := choose(p, options)
+	specs, leader, err := inWorkspace(specs, options.Workspace)
+	if err != nil {
+		return nil, err
+	}
+	r.warnings = warnings
+	r.keep = p.Rules.Keep(p.Expressions()...).Merge(options.Keep)
+	r.keep.Survey = r.keep.Survey || options.Survey
+	for _, spec := range specs {
+		spec.Env, spec.Stdin = options.Env, firstReader(spec.Stdin, options.Stdin)
+		opened, err := source.Open(spec)
+		if err != nil {
+			return nil, err
+		}
+		r.feeds = append(r.feeds, newFeed(spec, opened, r.keep))
+	}
+	r.workspace = r.feeds[leader].source.Workspace()
+	return r, nil
+}
+
+func firstReader(preferred, other io.Reader) io.Reader {
+	if preferred != nil {
+		return preferred
+	}
+	return other
+}
+
+// Workspace is the workspace's name: "default" when nothing names one.
+func (r *Reader) Workspace() string { return r.workspace }
+
+// Locations names each source's state, without credentials.
+func (r *Reader) Locations() []string {
+	locations := make([]string, len(r.feeds))
+	for i, f := range r.feeds {
+		locations[i] = f.source.Traits().Location
+	}
+	return locations
+}
+
+// Read takes one look, for commands that only show the state. While nothing
+// has changed it gives the same *State again, cheaply. A state that is locked,
+// empty, half-written or not there gives a *WaitError.
+func (r *Reader) Read(ctx context.Context) (*State, error) {
+	return r.gather(ctx, (*feed).read)
+}
+
+// Settled is Read for a state that will be acted on. It also gives a *WaitError
+// until the quiet period has passed, and for the state of an apply that is
+// known to have failed. It waits out the last half second itself.
+func (r *Reader) Settled(ctx context.Context) (*State, error) {
+	return r.gather(ctx, (*feed).settled)
+}
+
+// gather looks at all the sources at once. Of several errors it gives a lock
+// last, since waiting for that would not mend the others.
+func (r *Reader) gather(ctx context.Context, look func(*feed, context.Context) (*version, error)) (*State, error) {
+	versions, failures := make([]*version, len(r.feeds)), make([]error, len(r.feeds))
+	var looking sync.WaitGroup
+	for i, f := range r.feeds[1:] {
+		looking.Go(func() { versions[i+1], failures[i+1] = look(f, ctx) })
+	}
+	versions[0], failures[0] = look(r.feeds[0], ctx)
+	looking.Wait()
+	if worst := slices.MaxFunc(failures, func(a, b error) int { return gravity(a) - gravity(b) }); worst != nil {
+		return nil, worst
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !slices.Equal(versions, r.seen) {
+		r.seen, r.last = versions, r.newState(versions)
+	}
+	return r.last, nil
+}
+
+func gravity(err error) int {
+	wait, waiting := errors.AsType[*WaitError](err)
+	switch {
+	case err == nil:
+		return 0
+	case !waiting:
+		return 4
+	case wait.Missing:
+		return 3
+	case !wait.Locked:
+		return 2
+	}
+	return 1
+}
+
+func (r *Reader) newState(versions []*version) *State {
+	s := &State{Warnings: slices.Clone(r.warnings), pipeline: r.pipeline, workspace: r.workspace}
+	for i, v := range versions {
+		s.Sources = append(s.Sources, rules.Source{Name: r.feeds[i].spec.Name, Snapshot: v.snapshot})
+		for _, warning := range []string{v.revision.Warning, v.revision.Failure} {
+			if warning != "" {
+				s.Warnings = append(s.Warnings, warning)
+			}
+		}
+	}
+	return s
+}

@@ -1,0 +1,126 @@
+package desired
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/inventory/rules"
+	"github.com/muster/muster/inventory/state"
+)
+
+// State is what the sources held at one look. It is read-only.
+type State struct {
+	// Sources are in the order in which they were named.
+	Sources []rules.Source
+	// Warnings are about the sources. Build's result begins with them.
+	Warnings []string
+
+	pipeline  *config.Pipeline
+	workspace string
+}
+
+// BuildOptions are the fields of rules.Input that differ between commands.
+type BuildOptions struct {
+	Applied      *inventory.Inventory
+	Jump, Strict bool
+	Via          func(*rules.Result) (inventory.Jump, error)
+}
+
+// Build applies the pipeline's rules.
+func (s *State) Build(options BuildOptions) (*rules.Result, error) {
+	built, err := s.pipeline.Rules.Build(rules.Input{
+		Sources:   s.Sources,
+		Workspace: s.workspace,
+		Bastion:   s.pipeline.Bastion != config.NoBastion,
+		Jump:      options.Jump,
+		Via:       options.Via,
+		Strict:    options.Strict,
+		Applied:   options.Applied,
+	})
+	if err != nil {
+		return nil, err
+	}
+	built.Warnings = slices.Concat(s.Warnings, built.Warnings)
+	return built, nil
+}
+
+// Preview gives the state as it will be once a Terraform plan is applied. A sole
+// source is not read. Of several, the plan stands in for the one it was made from.
+func (r *Reader) Preview(ctx context.Context, plan io.Reader) (*State, error) {
+	snapshot, err := state.Read(plan, r.feeds[0].keep)
+	if err != nil {
+		return nil, fmt.Errorf("read the plan: %w", err)
+	}
+	if snapshot.Planned == nil {
+		return nil, errors.New("this is not a Terraform plan; make one with `terraform plan -out=PLAN` and `terraform show -json PLAN`")
+	}
+	planned := &version{snapshot: snapshot.Planned}
+	if len(r.feeds) == 1 {
+		return r.newState([]*version{planned}), nil
+	}
+
+	versions := make([]*version, len(r.feeds))
+	var alike []int
+	for i, f := range r.feeds {
+		current, err := f.read(ctx)
+		if wait, waiting := errors.AsType[*WaitError](err); waiting && wait.Missing {
+			current = &version{snapshot: &state.Snapshot{Kind: state.KindState}}
+		} else if err != nil {
+			return nil, err
+		}
+		versions[i] = current
+		if sameResources(current.snapshot, snapshot) {
+			alike = append(alike, i)
+		}
+	}
+	if len(alike) != 1 {
+		alike = mostAlike(versions, snapshot)
+	}
+	if len(alike) != 1 {
+		return nil, errors.New("cannot tell which of the sources the plan was made from; make it again from the current state")
+	}
+	versions[alike[0]] = planned
+	return r.newState(versions), nil
+}
+
+// sameResources also holds for two states with nothing in them, as before a first apply.
+func sameResources(a, b *state.Snapshot) bool {
+	return maps.EqualFunc(a.Types, b.Types, func(x, y state.TypeSummary) bool { return x.Count == y.Count }) &&
+		slices.EqualFunc(a.Resources, b.Resources, func(x, y state.Resource) bool { return fingerprint(x) == fingerprint(y) })
+}
+
+// mostAlike lists the versions that share the most resources with the state
+// that a plan started from, which its refresh may have changed a little.
+func mostAlike(versions []*version, prior *state.Snapshot) (best []int) {
+	known := map[string]bool{}
+	for _, resource := range prior.Resources {
+		known[fingerprint(resource)] = true
+	}
+	most := 1
+	for i, v := range versions {
+		shared := 0
+		for _, resource := range v.snapshot.Resources {
+			if known[fingerprint(resource)] {
+				shared++
+			}
+		}
+		if shared > most {
+			most, best = shared, nil
+		}
+		if shared == most {
+			best = append(best, i)
+		}
+	}
+	return best
+}
+
+func fingerprint(resource state.Resource) string {
+	id, _ := resource.Attributes["id"].(string)
+	return resource.Address + " " + id
+}

@@ -1,0 +1,103 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/muster/muster/inventory/source/internal/backend"
+)
+
+// onDisk is a path: a state file, a working directory, or as yet neither. A
+// daemon outlives `init`, so the backend is found again when the path changes.
+type onDisk struct {
+	spec      Spec
+	path      string
+	workspace string
+
+	mu      sync.Mutex
+	stamp   string
+	current backend.Backend
+}
+
+func (d *onDisk) Traits() Traits {
+	d.mu.Lock()
+	current := d.current
+	d.mu.Unlock()
+	if current == nil {
+		var err error
+		if current, err = d.resolve(); err != nil {
+			return localFile{d.path}.Traits() // Fetch reports the error
+		}
+	}
+	return current.Traits()
+}
+
+func (d *onDisk) Fetch(ctx context.Context, previous Revision) (io.ReadCloser, Revision, error) {
+	current, err := d.resolve()
+	if err != nil {
+		return nil, Revision{}, err
+	}
+	body, revision, err := current.Fetch(ctx, previous)
+	if _, local := current.(localFile); local && errors.Is(err, ErrNoState) {
+		if advice := adviseOnMissing(d.path, d.workspace, d.spec.Env); advice != "" {
+			err = fmt.Errorf("%w; %s", err, advice)
+		}
+	}
+	return body, revision, err
+}
+
+func (d *onDisk) resolve() (backend.Backend, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if info, err := os.Stat(d.path); err != nil || !info.IsDir() {
+		path, err := d.stateFile()
+		if err != nil {
+			return nil, err
+		}
+		d.stamp, d.current = "", localFile{path}
+		return d.current, nil
+	}
+
+	dir := workdir{dir: d.path, workspace: d.workspace, env: d.spec.Env}
+	if d.spec.templated && !dir.hasWorkspace() {
+		// One directory for each environment, each in its default workspace.
+		dir.workspace = selectedWorkspace(d.path, d.spec.Env)
+	}
+	if stamp := dir.stamp(); stamp != d.stamp {
+		found, err := dir.backend()
+		if err != nil {
+			return nil, err
+		}
+		d.stamp, d.current = stamp, found
+	}
+	return d.current, nil
+}
+
+// stateFile takes a workspace's name for a mere label of the file that is
+// named, unless that is a terraform.tfstate with other workspaces beside it.
+func (d *onDisk) stateFile() (string, error) {
+	several := len(d.spec.Workspaces) > 1
+	if d.spec.templated || d.workspace == DefaultWorkspace {
+		return d.path, nil
+	}
+	if filepath.Base(d.path) == stateFileName {
+		beside := filepath.Join(filepath.Dir(d.path), workspacesDir)
+		if several || exists(beside) {
+			return filepath.Join(beside, d.workspace, stateFileName), nil
+		}
+	}
+	if several && exists(d.path) {
+		return "", errors.New("one file cannot hold several workspaces; name the working directory, or put ${workspace} in from")
+	}
+	return d.path, nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

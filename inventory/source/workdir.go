@@ -1,0 +1,135 @@
+package source
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/muster/muster/inventory/source/internal/backend"
+)
+
+// workdir is a directory that Terraform, OpenTofu or Terragrunt runs in.
+type workdir struct {
+	dir       string
+	workspace string
+	env       environment
+}
+
+// initRecord is what `init` leaves in DATA_DIR/terraform.tfstate.
+type initRecord struct {
+	Backend struct {
+		Type   string           `json:"type"`
+		Config backend.Settings `json:"config"`
+	} `json:"backend"`
+	StateStore map[string]any `json:"state_store"`
+}
+
+func dataDir(dir string, env environment) string {
+	return resolvePath(dir, cmp.Or(env.Get("TF_DATA_DIR"), ".terraform"), env)
+}
+
+func selectedWorkspace(dir string, env environment) string {
+	if workspace := env.Get("TF_WORKSPACE"); workspace != "" {
+		return workspace
+	}
+	selected, _ := os.ReadFile(filepath.Join(dataDir(dir, env), "environment"))
+	return orDefault(strings.TrimSpace(string(selected)))
+}
+
+func (w workdir) recordPath() string { return filepath.Join(dataDir(w.dir, w.env), stateFileName) }
+
+// stamp changes when backend would give another answer.
+func (w workdir) stamp() string {
+	if info, err := os.Stat(w.recordPath()); err == nil {
+		return fmt.Sprint(w.workspace, info.Size(), info.ModTime().UnixNano())
+	}
+	return fmt.Sprint(w.workspace, w.isTerragrunt())
+}
+
+func (w workdir) isTerragrunt() bool { return exists(filepath.Join(w.dir, "terragrunt.hcl")) }
+
+// hasWorkspace is whether the workspace is known to exist here.
+func (w workdir) hasWorkspace() bool {
+	return exists(filepath.Join(w.dir, workspacesDir, w.workspace))
+}
+
+func (w workdir) record() (record initRecord, err error) {
+	content, err := os.ReadFile(w.recordPath())
+	if errors.Is(err, fs.ErrNotExist) {
+		return record, nil
+	}
+	if err != nil {
+		return record, fmt.Errorf("find the backend: %w", err)
+	}
+	// The decoder's message could quote a credential.
+	if json.Unmarshal(content, &record) != nil {
+		return record, fmt.Errorf("%s is damaged; run init in %s again", w.recordPath(), w.dir)
+	}
+	return record, nil
+}
+
+func (w workdir) backend() (backend.Backend, error) {
+	record, err := w.record()
+	if err != nil {
+		return nil, err
+	}
+	settings := record.Backend.Config
+	switch kind := record.Backend.Type; {
+	case kind == "" && record.StateStore != nil:
+		return &statePull{workdir: w, kind: "state store"}, nil
+	case kind == "" && w.isTerragrunt():
+		return w.terragrunt()
+	case kind == "" || kind == "local":
+		return w.local(settings), nil
+	default:
+		if native, err := w.native(kind, settings); native != nil || err != nil {
+			return native, err
+		}
+		return &statePull{workdir: w, kind: kind}, nil
+	}
+}
+
+func (w workdir) local(settings backend.Settings) localFile {
+	if w.workspace == DefaultWorkspace {
+		return localFile{resolvePath(w.dir, cmp.Or(settings.Text("path"), stateFileName), w.env)}
+	}
+	workspaces := resolvePath(w.dir, cmp.Or(settings.Text("workspace_dir"), workspacesDir), w.env)
+	return localFile{filepath.Join(workspaces, w.workspace, stateFileName)}
+}
+
+// terragrunt prefers the copy that Terragrunt has initialised, if there is just
+// one: reading that runs no hook, and can see the backend's lock.
+func (w workdir) terragrunt() (backend.Backend, error) {
+	var copies []string
+	_ = filepath.WalkDir(filepath.Join(w.dir, ".terragrunt-cache"), func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.Name() != ".terraform" && entry.Name() != ".git" {
+			return err
+		}
+		if exists(filepath.Join(path, stateFileName)) {
+			copies = append(copies, filepath.Dir(path))
+		}
+		if entry.IsDir() {
+			return fs.SkipDir
+		}
+		return nil
+	})
+	if len(copies) == 1 && w.env.Get("TF_DATA_DIR") == "" {
+		copied := workdir{dir: copies[0], workspace: w.workspace, env: w.env}
+		if record, err := copied.record(); err == nil && record.Backend.Type != "" {
+			return copied.backend()
+		}
+	}
+	if _, err := findProgram("terragrunt", w.env); err != nil && exists(w.local(nil).path) {
+		return w.local(nil), nil
+	}
+	return &statePull{workdir: w, kind: terragrunt}, nil
+}
+
+func (w workdir) native(kind string, settings backend.Settings) (backend.Backend, error) {
+	return nil, nil
+}
