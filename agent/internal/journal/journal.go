@@ -1,0 +1,175 @@
+// Package journal keeps what muster has done and is about to do, as plain files
+// that commands can read whether or not the daemon runs.
+//
+// Every file is replaced whole and synced, so a reader never sees half of one
+// and a crash never leaves one. No file holds raw state, and secrets appear only
+// as keyed hashes, apart from the sensitive results in secrets/.
+package journal
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"syscall"
+
+	"github.com/google/renameio/v2"
+)
+
+// version is the format that this muster writes, and the newest that it reads.
+const version = 1
+
+// Journal is the folder of one workspace of one pipeline. Any process may read
+// it or leave a request; all other writes need the Lock.
+type Journal struct {
+	dir string
+
+	mu     sync.Mutex
+	cached cachedRecord
+}
+
+// Open touches nothing: folders are made by the first write.
+func Open(dir string) *Journal { return &Journal{dir: dir} }
+
+// PinsPath is where the host-key pins belong.
+func (j *Journal) PinsPath() string { return j.path("pins.json") }
+
+func (j *Journal) path(parts ...string) string {
+	return filepath.Join(append([]string{j.dir}, parts...)...)
+}
+
+// Error is a failure to read or write the journal. Whoever meets one must stop
+// rather than act without a record.
+type Error struct {
+	Path string
+	Err  error
+	// Advice says what to do.
+	Advice string
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("journal %s: %v; %s", e.Path, e.Err, e.Advice) }
+func (e *Error) Unwrap() error { return e.Err }
+
+func writeError(path string, err error) error {
+	advice := "check the folder's owner and mode, or choose another with --state-dir"
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		advice = "the state directory is full. Free some space and try again: what was recorded before is whole"
+	}
+	var pathErr *fs.PathError
+	if errors.As(err, &pathErr) {
+		err = pathErr.Err
+	}
+	return &Error{path, err, advice}
+}
+
+// Header starts every document.
+type Header struct {
+	Version int `json:"version"`
+}
+
+func (h *Header) header() *Header { return h }
+
+type document interface{ header() *Header }
+
+// Verify reads the documents that a reconcile depends on, so that a journal
+// which is damaged or too new is refused before anything in it is touched.
+func (j *Journal) Verify() error {
+	_, recordErr := j.Record()
+	_, runErr := j.Latest(nil)
+	_, phaseErr := j.Phase()
+	_, healthErr := j.Health()
+	for _, err := range []error{recordErr, runErr, phaseErr, healthErr} {
+		if err != nil {
+			return err
+		}
+	}
+	for _, name := range []string{keyFile, syncFile} {
+		if _, err := read(j.path(name), &Header{}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// read reports whether the file exists.
+func read(path string, into document) (bool, error) {
+	content, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if err != nil {
+		return false, &Error{path, errors.Unwrap(err), "run muster as the user who owns the state directory"}
+	}
+	return true, decode(path, content, into)
+}
+
+func decode(path string, content []byte, into document) error {
+	decoder := json.NewDecoder(bytes.NewReader(content))
+	decoder.UseNumber()
+	err := decoder.Decode(into)
+	// A newer format may not fit today's types, and its version says why.
+	if found := into.header().Version; found > version {
+		return &Error{path, fmt.Errorf("a newer muster wrote it, in format %d; this one reads up to %d", found, version),
+			"upgrade muster. The journal has not been changed"}
+	}
+	if err == nil && into.header().Version < 1 {
+		err = errors.New("it has no format version")
+	}
+	if err != nil {
+		return &Error{path, fmt.Errorf("damaged: %w", err),
+			"restore it from a backup, or move the journal away and run `muster adopt`"}
+	}
+	return nil
+}
+
+func encode(doc document) ([]byte, error) {
+	doc.header().Version = version
+	content, err := json.Marshal(doc)
+	return append(content, '\n'), err
+}
+
+func write(path string, doc document) error {
+	content, err := encode(doc)
+	if err != nil {
+		return fmt.Errorf("encode %s: %w", path, err)
+	}
+	return writeFile(path, content)
+}
+
+func writeFile(path string, content []byte) error {
+	dir := filepath.Dir(path)
+	if err := makeDir(dir); err != nil {
+		return writeError(dir, err)
+	}
+	if err := renameio.WriteFile(path, content, 0o600, renameio.WithTempDir(dir)); err != nil {
+		return writeError(path, err)
+	}
+	// The rename is durable only once its folder is.
+	if err := syncDir(dir); err != nil {
+		return writeError(dir, err)
+	}
+	return nil
+}
+
+func makeDir(dir string) error {
+	if _, err := os.Stat(dir); err == nil {
+		return nil
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return syncDir(filepath.Dir(dir))
+}
+
+func syncDir(dir string) error {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	return folder.Sync()
+}

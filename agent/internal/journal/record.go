@@ -1,0 +1,92 @@
+package journal
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+
+	"github.com/muster/muster/agent/internal/plan"
+	"github.com/muster/muster/inventory"
+)
+
+const recordFile = "applied.json"
+
+type recordDocument struct {
+	Header
+	plan.Progress
+	Members []storedMember     `json:"members"`
+	Groups  []*inventory.Group `json:"groups"`
+}
+
+type storedMember struct {
+	Host *inventory.Host `json:"host"`
+	plan.Member
+}
+
+type cachedRecord struct {
+	file   fs.FileInfo
+	record *plan.Record
+}
+
+// Record returns what is applied, and must not be changed: while the file stays
+// the same, every caller gets the same value.
+func (j *Journal) Record() (*plan.Record, error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	file, err := os.Stat(j.path(recordFile))
+	if was := j.cached.file; err == nil && was != nil &&
+		os.SameFile(file, was) && file.ModTime().Equal(was.ModTime()) && file.Size() == was.Size() {
+		return j.cached.record, nil
+	}
+	record, err := j.EditRecord()
+	if err != nil {
+		return nil, err
+	}
+	j.cached = cachedRecord{file, record}
+	return record, nil
+}
+
+// EditRecord returns a record of the caller's own, to change and save.
+func (j *Journal) EditRecord() (*plan.Record, error) {
+	var doc recordDocument
+	if _, err := read(j.path(recordFile), &doc); err != nil {
+		return nil, err
+	}
+	record := &plan.Record{Progress: doc.Progress, Groups: doc.Groups, Members: make([]*plan.Member, len(doc.Members))}
+	hosts := make([]*inventory.Host, len(doc.Members))
+	for i := range doc.Members {
+		stored := &doc.Members[i]
+		if stored.Host == nil {
+			return nil, &Error{j.path(recordFile), errors.New("damaged: a member has no host"), "restore it from a backup"}
+		}
+		stored.Member.Host = stored.Host
+		record.Members[i], hosts[i] = &stored.Member, stored.Host
+	}
+	loadVars(hosts, record.Groups)
+	return record, nil
+}
+
+// SaveRecord replaces the record. Its secrets must be sealed.
+func (j *Journal) SaveRecord(record *plan.Record) error {
+	doc := recordDocument{
+		Progress: record.Progress,
+		Members:  make([]storedMember, len(record.Members)),
+		Groups:   storedGroups(record.Groups),
+	}
+	for i, member := range record.Members {
+		doc.Members[i] = storedMember{storedHost(member.Host), *member}
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.cached = cachedRecord{}
+	return write(j.path(recordFile), &doc)
+}
+
+// Empty reports whether nothing has ever been run or adopted here.
+func (j *Journal) Empty() bool {
+	if _, err := os.Stat(j.path(recordFile)); !errors.Is(err, fs.ErrNotExist) {
+		return false
+	}
+	ids, err := j.RunIDs()
+	return err == nil && len(ids) == 0
+}

@@ -1,0 +1,125 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/muster/muster/inventory"
+)
+
+// pairing lines the desired members up with the record's.
+type pairing struct {
+	// listed are the desired hosts and clusters, in order.
+	listed []entry
+	// gone are the members whose machine no longer exists, replaced ones too.
+	gone []*Member
+	// frozen are the members that stay as they are: stopped, excluded, or
+	// replaced by a host that is skipped.
+	frozen map[*Member]bool
+	notes  []Note
+}
+
+// entry is one desired member.
+type entry struct {
+	host        *inventory.Host
+	fingerprint string
+	// member is the record of this same machine, and replaces that of the one
+	// which had its place. At most one is set.
+	member, replaces *Member
+}
+
+// active reports whether events and steps concern the entry.
+func (e entry) active() bool { return !e.host.Skip && (e.member == nil || !e.member.Host.Drained) }
+
+func pair(record *Record, desired *Desired) *pairing {
+	members := desired.members()
+	prints := fingerprints(desired.Inventory, members)
+	existing := slices.Clone(members)
+	for _, absent := range desired.Absent {
+		existing = append(existing, absent.Host)
+	}
+	recorded := make([]*inventory.Host, len(record.Members))
+	for i, member := range record.Members {
+		recorded[i] = member.Host
+	}
+
+	p := &pairing{listed: make([]entry, len(members)), frozen: map[*Member]bool{}}
+	survives := make([]bool, len(recorded))
+	for i, match := range inventory.Match(recorded, existing) {
+		var member *Member
+		if match >= 0 {
+			member = record.Members[match]
+		}
+		same := member != nil && inventory.SameMachine(member.Host, existing[i])
+		if i >= len(members) {
+			if same {
+				survives[match], p.frozen[member] = true, true
+				p.notes = append(p.notes, Note{member.Host.Name, desired.Absent[i-len(members)].Reason})
+			}
+			continue
+		}
+		e := entry{host: members[i], fingerprint: prints[i]}
+		switch {
+		case same:
+			e.member, survives[match] = member, true
+		case member != nil && e.host.Skip:
+			survives[match], p.frozen[member] = true, true
+		default:
+			e.replaces = member
+		}
+		p.listed[i] = e
+		p.noteIfSkipped(e)
+	}
+	for i, member := range record.Members {
+		if !survives[i] {
+			p.gone = append(p.gone, member)
+		}
+	}
+	return p
+}
+
+func (p *pairing) noteIfSkipped(e entry) {
+	switch {
+	case e.member != nil && e.member.Host.Drained:
+		p.notes = append(p.notes, Note{e.host.Name, "drained; `muster drain --undo " + e.host.Name + "` takes it back"})
+	case e.host.Skip:
+		p.notes = append(p.notes, Note{e.host.Name, "skipped by the inventory block"})
+	}
+}
+
+// lifecycle is where the fleet as a whole stands.
+type lifecycle int
+
+const (
+	// standing: something that was set up survives, so changes are incremental.
+	standing lifecycle = iota
+	// creating: nothing survives, and there are hosts to set up.
+	creating
+	// vacant: nothing survives, and nothing takes its place.
+	vacant
+)
+
+func (p *pairing) lifecycle() lifecycle {
+	counts := func(host *inventory.Host) bool { return !slices.Contains(host.Roles, inventory.Bastions) }
+	// A bastion outlives the cluster behind it, so it proves nothing, unless
+	// bastions are all that this pipeline has.
+	if !slices.ContainsFunc(p.listed, func(e entry) bool { return counts(e.host) }) &&
+		!slices.ContainsFunc(p.gone, func(m *Member) bool { return counts(m.Host) }) {
+		counts = func(*inventory.Host) bool { return true }
+	}
+	for member := range p.frozen {
+		if member.established() && counts(member.Host) {
+			return standing
+		}
+	}
+	state := vacant
+	for _, e := range p.listed {
+		switch {
+		case !counts(e.host):
+		case e.member != nil && e.member.established():
+			return standing
+		case e.active():
+			state = creating
+		}
+	}
+	return state
+}

@@ -1,0 +1,134 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+)
+
+// Plan is the difference between the Record and the Desired inventory, and the
+// work that closes it.
+type Plan struct {
+	// Events is empty when no run is needed.
+	Events  []string
+	Changes []Change
+	// Work is in the order of the run: the remove pass, then the rest.
+	Work   []Work
+	Guards []Guard
+	// Skipped are the hosts that steps and checks leave alone.
+	Skipped []Note
+	// Drained names the desired hosts that have been drained.
+	Drained []string
+	// CatchUp is set when nothing has changed, and only pending hosts are tried again.
+	CatchUp bool
+	// Basis is a digest of the desired hosts and steps, and so names the change
+	// to them. A new serial alone leaves it as it is.
+	Basis string
+	// Recorded is set when the Record has nothing to learn from this state.
+	Recorded bool
+}
+
+// Note is a remark on one host.
+type Note struct {
+	Host   string `json:"host"`
+	Reason string `json:"reason"`
+}
+
+// Work is one step to run, with the hosts that it is about.
+type Work struct {
+	Step   string   `json:"step"`
+	Digest string   `json:"digest,omitempty"`
+	Events []string `json:"events,omitempty"`
+	Reason string   `json:"reason,omitempty"`
+
+	// The members of muster_added, muster_updated and muster_removed.
+	Added   []string `json:"added,omitempty"`
+	Updated []string `json:"updated,omitempty"`
+	Removed []string `json:"removed,omitempty"`
+	// Joining are the hosts for a preset's new_* groups.
+	Joining []string `json:"joining,omitempty"`
+	// Hidden hosts appeared during a create, whose steps must not see them.
+	Hidden []string `json:"hidden,omitempty"`
+	// Done hosts have passed this create step before.
+	Done []string `json:"done,omitempty"`
+	// Only, if set, confines the step to these pending hosts.
+	Only []string `json:"only,omitempty"`
+}
+
+// Is reports whether the event is one of those that start the work.
+func (w Work) Is(event string) bool { return slices.Contains(w.Events, event) }
+
+// Options are the operator's say in planning.
+type Options struct {
+	// Force counts every step's definition as changed.
+	Force bool
+	// MaxRemoved gives, for a number of hosts, how many may go unapproved.
+	MaxRemoved func(total int) int
+	// Approve is guard's approve.
+	Approve bool
+}
+
+// Make plans. It changes neither argument.
+func Make(record *Record, desired *Desired, options Options) *Plan {
+	pairs := pair(record, desired)
+	plan := &Plan{Skipped: pairs.notes, Basis: basis(pairs, desired)}
+	plan.Recorded = record.Basis == plan.Basis && len(pairs.gone) == 0 &&
+		slices.Equal(record.Applied, desired.Sources) && slices.Equal(record.Tainted, desired.Tainted)
+	for _, e := range pairs.listed {
+		if e.member != nil && e.member.Host.Drained {
+			plan.Drained = append(plan.Drained, e.host.Name)
+		}
+	}
+
+	due := sortOut(pairs, options.Force)
+	plan.Changes = changes(record, desired, pairs, due)
+	for _, step := range desired.Steps {
+		if work, ok := due.removal(step); ok {
+			plan.Work = append(plan.Work, work)
+		}
+	}
+	redefined := false
+	for _, step := range desired.Steps {
+		if work, ok := due.work(step); ok {
+			plan.Work = append(plan.Work, work)
+			redefined = redefined || work.Is(Update) && work.Only == nil
+		}
+	}
+	plan.Events = due.events(redefined)
+	if len(plan.Events) == 0 && len(due.pending) > 0 {
+		plan.Events, plan.CatchUp = due.pendingEvents(), true
+	}
+
+	plan.Guards = guards(record, desired, pairs, options)
+	if options.Approve && !plan.CatchUp && len(plan.Events)+len(pairs.gone) > 0 {
+		plan.Guards = append(plan.Guards, Guard{"approve", "the guard block asks for approval of every change"})
+	}
+	return plan
+}
+
+func basis(pairs *pairing, desired *Desired) string {
+	var text []byte
+	for _, e := range pairs.listed {
+		for _, part := range []string{e.host.Source, e.host.Key, e.host.Incarnation, e.fingerprint} {
+			text = appendText(text, part)
+		}
+		text = strconv.AppendBool(text, e.active())
+	}
+	for _, step := range desired.Steps {
+		text = appendText(appendText(text, step.Name), step.Digest)
+		for _, host := range slices.Sorted(maps.Keys(step.HostDigests)) {
+			text = appendText(text, step.HostDigests[host])
+		}
+	}
+	for _, source := range desired.Sources {
+		text = appendText(text, source.Lineage)
+	}
+	return digest(text)
+}
+
+// HostsDigest covers the desired hosts alone. A failed run can be resumed only
+// while it stays the same.
+func HostsDigest(desired *Desired) string {
+	hosts := &Desired{Inventory: desired.Inventory}
+	return basis(pair(&Record{}, hosts), hosts)
+}

@@ -1,0 +1,109 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/inventory"
+)
+
+// Record is what runs have done so far, host by host. The zero value is a
+// pipeline that has never run.
+type Record struct {
+	// Members are the hosts and clusters that a run has touched, in order.
+	Members []*Member
+	Groups  []*inventory.Group
+	Progress
+}
+
+// Progress is the part of a Record that is about no single host.
+type Progress struct {
+	// Attempted is the state that a run last started on, which guards compare
+	// with. Applied is the last that was carried out in full, at Time.
+	Attempted []Revision `json:"attempted,omitempty"`
+	Applied   []Revision `json:"applied,omitempty"`
+	Time      time.Time  `json:"time,omitzero"`
+	Tainted   []string   `json:"tainted,omitempty"`
+	// Basis is the Plan.Basis that was last carried out in full.
+	Basis string `json:"basis,omitempty"`
+	// Once names the `once` steps that have passed and run on no host.
+	Once []string `json:"once,omitempty"`
+}
+
+// Member is one host or cluster in the Record.
+type Member struct {
+	Host *inventory.Host `json:"-"`
+	// Applied is set once a whole run has passed with the member in it.
+	Applied bool `json:"applied,omitempty"`
+	// Founder is set until then, from the moment that a create step has passed.
+	Founder bool `json:"founder,omitempty"`
+	// Fingerprint covers the name, address, groups and variables that are known
+	// to be applied. It is empty while an update is under way.
+	Fingerprint string `json:"fingerprint,omitempty"`
+	// Steps holds, for each step, the digest that is known to be applied.
+	Steps map[string]string `json:"steps,omitempty"`
+	// Once names the `once` steps that have passed on this incarnation.
+	Once    []string `json:"once,omitempty"`
+	Pending *Pending `json:"pending,omitempty"`
+}
+
+// Pending is what a tolerated host still has to catch up on.
+type Pending struct {
+	Reason string `json:"reason"`
+	// Event is the one that the run had for the host, or empty for a host
+	// that only a step's pattern brought in.
+	Event string `json:"event,omitempty"`
+	// Steps is empty when only a check is owed.
+	Steps []string `json:"steps,omitempty"`
+}
+
+// IsCluster tells a cluster from a host.
+func (m *Member) IsCluster() bool { return isCluster(m.Host) }
+
+func isCluster(host *inventory.Host) bool { return strings.HasPrefix(host.Name, clusterPrefix) }
+
+// established reports whether losing the member would lose finished work.
+func (m *Member) established() bool { return m.Applied || m.Founder }
+
+// Inventory returns a copy of the hosts that runs have touched, in their groups.
+func (r *Record) Inventory() *inventory.Inventory {
+	inv := &inventory.Inventory{Groups: r.Groups}
+	for _, member := range r.Members {
+		if !member.IsCluster() {
+			inv.Hosts = append(inv.Hosts, member.Host)
+		}
+	}
+	return inv.Clone()
+}
+
+// ByName indexes the members by their hosts' names.
+func (r *Record) ByName() map[string]*Member {
+	index := make(map[string]*Member, len(r.Members))
+	for _, member := range r.Members {
+		index[member.Host.Name] = member
+	}
+	return index
+}
+
+// Without returns a copy of an inventory that lacks the named hosts.
+func Without(inv *inventory.Inventory, names []string) *inventory.Inventory {
+	inv = inv.Clone()
+	if len(names) == 0 {
+		return inv
+	}
+	unwanted := setOf(names)
+	inv.Hosts = slices.DeleteFunc(inv.Hosts, func(h *inventory.Host) bool { return unwanted[h.Name] })
+	for _, group := range inv.Groups {
+		group.Hosts = slices.DeleteFunc(group.Hosts, func(name string) bool { return unwanted[name] })
+	}
+	return inv
+}
+
+func setOf(names []string) map[string]bool {
+	set := make(map[string]bool, len(names))
+	for _, name := range names {
+		set[name] = true
+	}
+	return set
+}
