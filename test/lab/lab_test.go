@@ -1,0 +1,77 @@
+package lab
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+// openSSH runs a command on a host with the real client, through the bastion if asked.
+func openSSH(t *testing.T, l *Lab, host *Host, jump bool, command string) (string, error) {
+	t.Helper()
+	config := l.Dir + "/ssh_config"
+	Must(t, os.WriteFile(config, fmt.Appendf(nil,
+		"Port %d\nIdentityFile %s\nUserKnownHostsFile %s\nStrictHostKeyChecking yes\nBatchMode yes\nKexAlgorithms curve25519-sha256\n",
+		l.Port, l.KeyFile, l.KnownHosts), 0o600))
+	args := []string{"-F", config, host.Address, command}
+	if jump {
+		args = append([]string{"-J", l.Bastion.Address}, args...)
+	}
+	client := exec.Command(Program(t, "ssh"), args...)
+	client.Env = l.Env()
+	output, err := client.CombinedOutput()
+	return strings.TrimSpace(string(output)), err
+}
+
+func TestCloseLeavesNothing(t *testing.T) {
+	t.Parallel()
+	l := New(t, Options{Nodes: 1})
+	node := l.Nodes[0]
+	got, err := openSSH(t, l, node, false, `sleep 600 >/dev/null 2>&1 & echo $LAB_HOST $HOME`)
+	if want := "node1 " + node.Home; err != nil || got != want {
+		t.Fatalf("got %q, %v; want %q", got, err, want)
+	}
+	if len(node.Processes()) == 0 {
+		t.Fatal("the background process is not seen")
+	}
+	l.Close()
+	Eventually(t, "the processes to end", func() bool { return len(node.Processes()) == 0 })
+	if _, err := os.Stat(l.Dir); err == nil {
+		t.Error("the folder is left")
+	}
+	if conn, err := net.Dial("tcp", node.Endpoint()); err == nil {
+		conn.Close()
+		t.Error("sshd still listens")
+	}
+}
+
+func TestOnlyTheBastionReachesIsolatedNodes(t *testing.T) {
+	t.Parallel()
+	l := New(t, Options{Nodes: 2, Isolated: true})
+	if got, err := openSSH(t, l, l.Nodes[1], false, "true"); err == nil || !strings.Contains(got, "refused") {
+		t.Errorf("directly: %q, %v", got, err)
+	}
+	if got, err := openSSH(t, l, l.Nodes[1], true, "echo $LAB_HOST"); got != "node2" {
+		t.Errorf("through the bastion: %q, %v", got, err)
+	}
+	for _, host := range l.Hosts() {
+		if _, err := host.Listen("127.0.0.1:80"); err != nil {
+			t.Errorf("%s has no loopback of its own: %v", host.Name, err)
+		}
+	}
+}
+
+func TestProjectWritesARealState(t *testing.T) {
+	t.Parallel()
+	Program(t, "tofu")
+	project, err := NewProject(t.TempDir())
+	Must(t, err)
+	_, err = project.Apply([]Machine{{Name: "web", Role: "node", Address: "127.0.0.9"}})
+	Must(t, err)
+	output, err := project.Run("output", "-json", "hosts")
+	Must(t, err)
+	Contains(t, output, `"ip":"127.0.0.9"`, `"name":"web"`)
+}
