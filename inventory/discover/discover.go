@@ -84,7 +84,7 @@ type Machine struct {
 	inventory.Host
 	// Attributes are the resource's kept attributes, or an output object's fields.
 	Attributes map[string]any
-	// Groups are the groups that a Declared host was put in, as they were spelt.
+	// Groups are those of Roles that a Declared host was put in by the operator.
 	Groups []string
 	// Declared marks a host that the operator wrote as inventory. It keeps its
 	// name and Groups and needs no address.
@@ -94,8 +94,7 @@ type Machine struct {
 	// Why has phrases for `muster explain`.
 	Why Reasons
 
-	// path is the words of the Terraform address or the output's path.
-	path place
+	origin origin
 }
 
 // Reasons say where a machine's facts came from. Each is a phrase that can
@@ -105,7 +104,3 @@ type Reasons struct {
 	// NoAddress is advice for a machine that has no address.
 	NoAddress string
 }
-
-// FallbackName is the name made from the Terraform address, for when Name
-// clashes with a host of another source or with a configured group.
-func (m *Machine) FallbackName() string { return m.path.name() }

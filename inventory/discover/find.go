@@ -2,7 +2,10 @@ package discover
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 
+	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/state"
 )
 
@@ -10,18 +13,106 @@ import (
 var ErrNoOutput = errors.New("no such output")
 
 // Keep says what Find needs of a state.
-func Keep(options Options) state.Keep { return state.Keep{} }
+func Keep(options Options) state.Keep {
+	known := knownTypes()
+	types := make(map[string][]string, len(known)+len(options.Custom))
+	for name, entry := range known {
+		types[name] = entry.attributes()
+	}
+	for _, custom := range options.Custom {
+		types[custom.Type] = []string{state.All}
+	}
+	return state.Keep{Types: types}
+}
 
 // Find returns the machines and clusters of a snapshot that was read with Keep.
 func Find(snapshot *state.Snapshot, options Options) (*Found, error) {
-	return nil, errors.New("not written yet")
+	f := &finder{snapshot: snapshot, options: options, related: related{snapshot: snapshot}, phrases: map[string]string{}}
+	if err := f.readResources(); err != nil {
+		return nil, err
+	}
+	attach(f.Machines, f.attachments)
+	inferRoles(f.Machines)
+	f.addAnsibleResources()
+	if err := f.addOutputs(); err != nil {
+		return nil, err
+	}
+	assignNames(f.Machines, f.Groups, f.InventoryOutput != nil)
+	addOwnRoles(f.Machines)
+	for _, machine := range f.Machines {
+		machine.Source = options.Source
+	}
+	return &f.Found, nil
 }
 
-// Diagnose explains why a snapshot gave no hosts: it says what the state does
-// hold, and shows the configuration that would use it. It says most about a
-// snapshot that was read with Keep.Survey.
-func Diagnose(snapshot *state.Snapshot) string { return "" }
+// finder is the working state of one Find.
+type finder struct {
+	Found
+	snapshot    *state.Snapshot
+	options     Options
+	related     related
+	attachments []attachment
+	// phrases lets all machines share the text of their Reasons.
+	phrases map[string]string
+}
 
-type place struct{}
+func (f *finder) readResources() error {
+	known := knownTypes()
+	for i := range f.snapshot.Resources {
+		resource := &f.snapshot.Resources[i]
+		entry := known[typeKey(resource)]
+		custom := slices.IndexFunc(f.options.Custom, func(t MachineType) bool { return t.Type == resource.Type })
+		switch {
+		case custom >= 0 && !resource.Data:
+			if err := f.addCustom(resource, f.options.Custom[custom], entry); err != nil {
+				return err
+			}
+		case entry.machine != nil:
+			f.addMachines(resource, entry)
+		case entry.attachment != nil:
+			f.attachments = append(f.attachments, attachment{resource, entry.attachment, entry.provider})
+		case entry.cluster != nil:
+			f.Clusters = append(f.Clusters, readCluster(resource, entry.cluster, f.options.Source))
+		case entry.scalingGroup:
+			const reason = "is a scaling group whose members are not in the state"
+			f.Ignored = append(f.Ignored, Ignored{Resource: resource.Address, Reason: "it " + reason})
+			f.warn("%s %s; to list them, put their addresses in an output and name it in extra_outputs", resource.Address, reason)
+		}
+	}
+	return nil
+}
 
-func (place) name() string { return "" }
+func (f *finder) warn(format string, args ...any) {
+	f.Warnings = append(f.Warnings, inventory.Printable(fmt.Sprintf(format, args...)))
+}
+
+func typeKey(resource *state.Resource) string {
+	if resource.Data {
+		return "data." + resource.Type
+	}
+	return resource.Type
+}
+
+// related finds the resources that a machine refers to by id.
+type related struct {
+	snapshot *state.Snapshot
+	byType   map[string]map[string]map[string]any
+}
+
+// attributes returns those of the resource or data source, or nil.
+func (r *related) attributes(resourceType, id string) map[string]any {
+	if r.byType[resourceType] == nil {
+		byID := map[string]map[string]any{}
+		for i := range r.snapshot.Resources {
+			if resource := &r.snapshot.Resources[i]; resource.Type == resourceType {
+				byID[text(resource.Attributes["id"])] = resource.Attributes
+			}
+		}
+		delete(byID, "")
+		if r.byType == nil {
+			r.byType = map[string]map[string]map[string]any{}
+		}
+		r.byType[resourceType] = byID
+	}
+	return r.byType[resourceType][id]
+}

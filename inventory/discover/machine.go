@@ -1,0 +1,115 @@
+package discover
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/inventory/state"
+)
+
+const adviceRefresh = "if it is running, `terraform apply -refresh-only` will record its address"
+
+// newMachine fills in what every resource has.
+func newMachine(resource *state.Resource) *Machine {
+	return &Machine{
+		Host:       inventory.Host{Resource: resource.Address, Key: resource.Address, Type: resource.Type, Tainted: resource.Tainted},
+		Attributes: resource.Attributes,
+		Pending:    resource.Pending,
+		origin:     origin{resource: resource},
+	}
+}
+
+// addMachines adds the machine that a resource is, or those that it lists.
+func (f *finder) addMachines(resource *state.Resource, entry catalogEntry) {
+	kind := entry.machine
+	if kind.members == "" {
+		machine := newMachine(resource)
+		f.describe(machine, entry)
+		f.add(machine)
+		return
+	}
+	members, _ := resource.Attributes[kind.members].([]any)
+	if len(members) == 0 {
+		f.warn("%s is a scaling group with no members in the state; if it has some, `terraform apply -refresh-only` will record them", resource.Address)
+	}
+	for i, member := range members {
+		machine := newMachine(resource)
+		machine.Attributes, _ = member.(map[string]any)
+		f.describe(machine, entry)
+		machine.origin.member = cmp.Or(machine.ID, machine.MachineName, strconv.Itoa(i))
+		machine.Key += "#" + machine.origin.member
+		f.add(machine)
+	}
+}
+
+func (f *finder) describe(m *Machine, entry catalogEntry) {
+	kind, attributes := entry.machine, m.Attributes
+	m.origin.kind, m.origin.provider = kind, entry.provider
+	m.ID = kind.id.text(attributes)
+	m.Zone = kind.zone.text(attributes)
+	m.Tags = readTags(m.origin.resource.Attributes, kind.tags)
+
+	var path string
+	m.MachineName, path = kind.name.first(attributes)
+	if tagged := m.Tags[kind.nameTag]; m.MachineName == "" && tagged != "" {
+		m.MachineName, path = tagged, "tags."+kind.nameTag
+	}
+	m.Why.Name = f.attributePhrase(path)
+	m.Incarnation, path = kind.incarnation.first(attributes)
+	m.Why.Incarnation = f.attributePhrase(path)
+
+	// A dual-stack machine's IPv6 address is often unreachable, yet being public
+	// it would be preferred. So it counts only when there is no other.
+	if f.readAddresses(m, netip.Addr.Is4); !m.hasAddress() {
+		f.readAddresses(m, netip.Addr.Is6)
+	}
+}
+
+func (f *finder) readAddresses(m *Machine, wanted family) {
+	kind := m.origin.kind
+	private, privatePath := kind.private.firstIP(m.Attributes, wanted)
+	public, publicPath := kind.public.firstIP(m.Attributes, wanted)
+	if private == "" && public == "" {
+		private, public, privatePath = kind.either.sortIPs(m.Attributes, wanted)
+		publicPath = privatePath
+	}
+	if private != "" {
+		m.PrivateIP, m.Why.PrivateIP = private, f.attributePhrase(privatePath)
+	}
+	if public != "" {
+		m.PublicIP, m.Why.PublicIP = public, f.attributePhrase(publicPath)
+	}
+}
+
+// add lists a described machine, unless its provider says that it is none.
+func (f *finder) add(m *Machine) {
+	kind := m.origin.kind
+	if kind != nil && kind.adjust != nil {
+		if reason := kind.adjust(m, &f.related); reason != "" {
+			f.Ignored = append(f.Ignored, Ignored{Resource: m.Resource, MachineName: m.MachineName, Reason: reason})
+			return
+		}
+	}
+	if m.Pending {
+		m.Incarnation, m.Why.Incarnation = "planned:"+m.Key, "the plan, which creates it"
+	}
+	if kind != nil && !m.hasAddress() {
+		m.Why.NoAddress = adviceRefresh
+		if path := slices.Concat(kind.private, kind.public, kind.either).sensitive(m.Attributes); path != "" {
+			m.Why.NoAddress = "its " + topLevel(path) + " is sensitive; to use it, name it in the inventory block's `address`"
+		}
+	}
+	f.Machines = append(f.Machines, m)
+}
+
+func (f *finder) attributePhrase(path string) string {
+	phrase, made := f.phrases[path]
+	if !made && path != "" {
+		phrase = "the attribute " + path
+		f.phrases[path] = phrase
+	}
+	return phrase
+}

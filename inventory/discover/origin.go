@@ -1,0 +1,90 @@
+package discover
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/inventory/state"
+)
+
+// origin is where a machine was found, and what else discovery has to remember
+// about it from one pass to the next.
+type origin struct {
+	// resource is nil for a host that only an output describes.
+	resource *state.Resource
+	// member is the machine's id within an instance group.
+	member   string
+	kind     *machineType
+	provider string
+	// formerIP is the public address that an attachment has superseded.
+	formerIP string
+
+	// outputPath is the names that lead to a host in an output, less mapKey.
+	outputPath []string
+	mapKey     string
+	// listedName is the name that an output or an ansible_host gave the host.
+	listedName string
+
+	// rolesStated is set when a role tag or field has decided alone.
+	rolesStated bool
+	// ownRole, and those from other outputs that list the same host, are roles
+	// unless a host has that name.
+	ownRole      string
+	moreOwnRoles []string
+}
+
+// blockName is the name of the resource, or for an output the innermost part of
+// its path that says something.
+func (o *origin) blockName() string {
+	if o.resource != nil {
+		return o.resource.Name
+	}
+	if path := strings.Join(o.outputPath, "."); standardRole(path) != "" {
+		return path
+	}
+	var generic string
+	for _, name := range slices.Backward(o.outputPath) {
+		if name = withoutAddressWords(name); !isGeneric(name) {
+			return name
+		} else if generic == "" {
+			generic = name
+		}
+	}
+	return generic
+}
+
+// sameBlock reports whether two machines come from one resource block or list.
+func (o *origin) sameBlock(other *origin) bool {
+	a, b := o.resource, other.resource
+	if a == nil || b == nil {
+		return a == b && slices.Equal(o.outputPath, other.outputPath)
+	}
+	return a.Name == b.Name && slices.EqualFunc(a.Modules, b.Modules, func(x, y state.Step) bool { return x.Name == y.Name })
+}
+
+func (o *origin) noun() string {
+	if o.resource == nil {
+		return "the output's path"
+	}
+	return "the Terraform address"
+}
+
+// addressName joins the module names, the resource's name and the keys.
+func (o *origin) addressName() string {
+	parts := make([]string, 0, 8)
+	add := func(name string, key any) {
+		parts = append(parts, name)
+		if key != nil {
+			parts = append(parts, fmt.Sprint(key))
+		}
+	}
+	for _, module := range o.resource.Modules {
+		add(module.Name, module.Key)
+	}
+	add(o.resource.Name, o.resource.Key)
+	if o.member != "" {
+		add(o.member, nil)
+	}
+	return usableName(strings.Join(parts, "-"))
+}

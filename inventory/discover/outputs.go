@@ -1,0 +1,222 @@
+package discover
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/inventory/state"
+)
+
+// addOutputs takes hosts from the outputs: from the one that is named, else from
+// all of them if the state has nothing better, and from the extra ones.
+func (f *finder) addOutputs() error {
+	var err error
+	switch {
+	case f.options.Output != "":
+		err = f.useNamedOutput()
+	case len(f.Machines) == 0 && len(f.Clusters) == 0:
+		err = f.useAllOutputs()
+	default:
+		f.noteInventoryOutputs()
+	}
+	if err != nil || len(f.options.ExtraOutputs) == 0 {
+		return err
+	}
+	extra, err := f.searchNamed(f.options.ExtraOutputs...)
+	if err != nil {
+		return err
+	}
+	listed := newDirectory(f.Machines)
+	for _, host := range extra {
+		if m := listed.at(host.addresses()...); m != nil && !conflict(m, host) {
+			m.absorb(host)
+		} else {
+			f.Machines = append(f.Machines, host)
+		}
+	}
+	makeKeysUnique(f.Machines)
+	return nil
+}
+
+func (f *finder) newSearch() *search {
+	return &search{finder: f, fields: usualFields(), slots: map[string]*Machine{}}
+}
+
+func (f *finder) useAllOutputs() error {
+	s := f.newSearch()
+	for _, name := range sortedKeys(f.snapshot.Outputs) {
+		output := f.snapshot.Outputs[name]
+		if _, isInventory := inventoryText(output.Value); output.Sensitive || isInventory || isSkippedPath(name) {
+			continue
+		}
+		// Whoever ran `terraform output -json NAME` has named that output. Any
+		// JSON file reads as one, though, so only a list of names is trusted.
+		items, _ := output.Value.([]any)
+		named := name == state.Nameless && len(items) > 0 && !slices.ContainsFunc(items, func(item any) bool { return !strings.Contains(text(item), ".") })
+		s.visit(output.Value, spot{named: named}.child(name))
+	}
+	if hosts := s.finish(); slices.ContainsFunc(hosts, (*Machine).hasAddress) || len(f.inventoryOutputs()) == 0 {
+		f.Machines = hosts
+		f.noteInventoryOutputs()
+		return nil
+	}
+	names := f.inventoryOutputs()
+	if len(names) > 1 {
+		return fmt.Errorf("several outputs are inventories (%s); choose one with --output NAME", inventory.Printable(strings.Join(names, ", ")))
+	}
+	return f.useInventory(names[0], f.snapshot.Outputs[names[0]])
+}
+
+// useNamedOutput replaces the machines with the output's hosts, but for bastions.
+func (f *finder) useNamedOutput() error {
+	name := f.options.Output
+	output, _, err := f.output(name)
+	if err != nil {
+		return err
+	}
+	machines := f.Machines
+	f.Machines, f.Groups, f.Warnings = nil, nil, nil
+	if _, isInventory := inventoryText(output.Value); isInventory {
+		err = f.useInventory(name, output)
+	} else {
+		f.Machines, err = f.searchNamed(name)
+	}
+	if err != nil {
+		return err
+	}
+
+	known, joined := newDirectory(machines), map[*Machine]bool{}
+	for _, host := range f.Machines {
+		m := known.at(host.addresses()...)
+		if m == nil && host.Declared {
+			m = known.byName[host.ownName()]
+		}
+		if m != nil && !joined[m] {
+			host.join(m)
+			joined[m] = true
+		}
+	}
+	hasBastion := slices.ContainsFunc(f.Machines, (*Machine).isBastion)
+	for _, m := range machines {
+		switch {
+		case joined[m]:
+		case m.isBastion() && !hasBastion:
+			m.Roles, m.Groups, m.origin.ownRole = []string{inventory.Bastions}, nil, ""
+			f.Machines = append(f.Machines, m)
+		default:
+			f.Ignored = append(f.Ignored, Ignored{m.Resource, m.MachineName, fmt.Sprintf("the hosts come from the output %q, which does not list it", name)})
+		}
+	}
+	return nil
+}
+
+// searchNamed returns the hosts in outputs that the operator asked for.
+func (f *finder) searchNamed(names ...string) ([]*Machine, error) {
+	s := f.newSearch()
+	for _, name := range names {
+		output, path, err := f.output(name)
+		if err != nil {
+			return nil, err
+		}
+		if _, isInventory := inventoryText(output.Value); isInventory {
+			return nil, fmt.Errorf("the output %q is a whole inventory, so it cannot be added to other hosts; name it in `output` instead", name)
+		}
+		at := spot{named: true, sensitive: output.Sensitive}
+		for _, key := range path {
+			at = at.child(key)
+		}
+		before := len(s.hosts)
+		s.visit(output.Value, at)
+		if output.Unknown {
+			f.warn("the output %q is not fully known in this document, so hosts may be missing", name)
+		} else if len(s.hosts) == before && holdsText(output.Value) && len(s.slots) == 0 {
+			return nil, fmt.Errorf("the output %q holds no IP address, DNS name or inventory", name)
+		}
+	}
+	return s.finish(), nil
+}
+
+func holdsText(value any) bool {
+	found := false
+	inventory.MapLeaves(value, func(leaf any) any {
+		found = found || text(leaf) != ""
+		return nil
+	})
+	return found
+}
+
+// output finds an output by its name, or a part of one by a dotted path.
+func (f *finder) output(name string) (state.Output, []string, error) {
+	outputs := f.snapshot.Outputs
+	if output, found := outputs[name]; found {
+		return output, []string{name}, f.checkKnown(name, output)
+	}
+	if output, found := outputs[state.Nameless]; found {
+		return output, []string{name}, nil
+	}
+	path := strings.Split(name, ".")
+	output, found := outputs[path[0]]
+	for _, key := range path[1:] {
+		object, _ := output.Value.(map[string]any)
+		output.Value, found = object[key]
+	}
+	switch {
+	case found:
+		return output, path, nil
+	case len(outputs) == 0 && len(f.snapshot.Types) == 0 && f.snapshot.Kind != state.KindOutputs:
+		// Destroying everything takes the outputs too, and leaves a valid state.
+		return state.Output{}, path, nil
+	case len(outputs) == 0:
+		return output, nil, fmt.Errorf("%w: %q; there are no outputs (only the root module's are recorded, by `terraform apply`)", ErrNoOutput, name)
+	}
+	return output, nil, fmt.Errorf("%w: %q; the outputs are %s", ErrNoOutput, name, inventory.Printable(strings.Join(sortedKeys(outputs), ", ")))
+}
+
+func (f *finder) checkKnown(name string, output state.Output) error {
+	switch {
+	case !output.Unknown || output.Value != nil:
+		return nil
+	case f.snapshot.Kind == state.KindOutputs:
+		return fmt.Errorf("plain `terraform output` hides the sensitive output %q; use `terraform output -json`", name)
+	}
+	return fmt.Errorf("the output %q will be known only after the apply, so its hosts cannot be listed yet", name)
+}
+
+func (m *Machine) isBastion() bool { return slices.Contains(m.Roles, inventory.Bastions) }
+
+// addresses are those by which an output's host can be joined to a machine.
+func (m *Machine) addresses() []string {
+	if !m.hasAddress() {
+		return []string{m.ownName()}
+	}
+	return []string{m.Address, m.PublicIP, m.PrivateIP}
+}
+
+// join makes an output's host the machine that it stands for. The output still
+// decides its name, its address and, if it gives any, its roles.
+func (m *Machine) join(machine *Machine) {
+	listed := *m
+	name := cmp.Or(listed.ownName(), listed.FallbackName())
+	if single := listed.PrivateIP == "" || listed.PublicIP == ""; single && listed.Address == "" {
+		listed.Address = cmp.Or(listed.PrivateIP, listed.PublicIP)
+		listed.Why.Address = cmp.Or(listed.Why.PrivateIP, listed.Why.PublicIP)
+	}
+	if listed.Address != "" && listed.Address == machine.origin.formerIP {
+		listed.Address, listed.Why.Address = machine.PublicIP, machine.Why.PublicIP
+	}
+	*m = *machine
+	m.origin.listedName, m.Why.Name = name, cmp.Or(listed.Why.Name, listed.Resource)
+	m.Address, m.Why.Address = listed.Address, listed.Why.Address
+	m.Vars, m.Why.Vars = listed.Vars, listed.Why.Vars
+	m.Declared, m.Groups = listed.Declared, listed.Groups
+	if listed.Declared || listed.Roles != nil || listed.origin.ownRole != "" {
+		m.Roles, m.Why.Roles = listed.Roles, listed.Why.Roles
+		m.origin.ownRole, m.origin.moreOwnRoles = listed.origin.ownRole, listed.origin.moreOwnRoles
+		if machine.isBastion() {
+			m.addRoles(verdict{[]string{inventory.Bastions}, machine.Why.Roles})
+		}
+	}
+}

@@ -1,0 +1,198 @@
+package discover
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/muster/muster/inventory"
+)
+
+// outputType is the Type of a host that only an output describes.
+const outputType = "output"
+
+// search collects the hosts that outputs mention, with repeats.
+type search struct {
+	*finder
+	fields *objectFields
+	hosts  []*Machine
+	// slots has the host at each place, so that x_private_ips[1] can find
+	// x_public_ips[1].
+	slots map[string]*Machine
+}
+
+// spot is a place in an output's value.
+type spot struct {
+	// path has the output's name and the keys below it, without list indexes.
+	path []string
+	// slot is the path without its address words, and with the indexes.
+	slot  string
+	scope scope
+	// keyed is set directly under a map's key, which can then name a host.
+	keyed, listed bool
+	// named is set in an output that the operator asked for.
+	named, sensitive bool
+}
+
+func (at spot) child(key string) spot {
+	at.keyed, at.listed = len(at.path) > 0, false
+	at.path = append(slices.Clip(at.path), key)
+	at.slot += "." + strings.ToLower(withoutAddressWords(key))
+	if stated := nameScope(key); stated != scopeUnstated && (!at.keyed || hasAddressWord(key) || withoutAddressWords(key) == "") {
+		at.scope = stated
+	} else if at.keyed && stated != scopeUnstated {
+		// "public-1" and "private-1" are two hosts' names.
+		at.slot += "." + key
+	}
+	return at
+}
+
+// item also records the list's length: lists of different lengths cannot be
+// paired by position.
+func (at spot) item(index, length int) spot {
+	at.keyed, at.listed = false, true
+	at.slot += "[" + strconv.Itoa(index) + "/" + strconv.Itoa(length)
+	return at
+}
+
+func (at spot) String() string {
+	return strings.Join(slices.DeleteFunc(append([]string{"output"}, at.path...), func(name string) bool { return name == "" }), ".")
+}
+
+func (s *search) visit(value any, at spot) {
+	switch value := value.(type) {
+	case string:
+		s.visitText(value, at)
+	case []any:
+		for i, item := range value {
+			s.visit(item, at.item(i, len(value)))
+		}
+	case map[string]any:
+		isHost := s.visitObject(value, at)
+		for _, key := range sortedKeys(value) {
+			// A host's other fields are its gateways and name servers, not hosts.
+			if _, scalar := value[key].(string); isHost && (standardRole(key) == "" || scalar && !hasAddressWord(key)) {
+				continue
+			}
+			if !isSkippedPath(key) {
+				s.visit(value[key], at.child(key))
+			}
+		}
+	}
+}
+
+func (s *search) visitText(value string, at spot) {
+	// Before Terraform 0.12, lists were usually output through join().
+	parts := strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(", \t\r\n", r) })
+	isAddress := func(part string) bool {
+		_, isIP := parseIP(part)
+		// Any word is a valid host name, so a bare one counts only in a list.
+		return isIP || at.named && isDNSName(part) && (strings.Contains(part, ".") || at.listed && len(parts) == 1)
+	}
+	if slices.ContainsFunc(parts, func(part string) bool { return !isAddress(part) }) {
+		return
+	}
+	for i, part := range parts {
+		if len(parts) > 1 {
+			s.addAddress(part, at.item(i, len(parts)))
+		} else {
+			s.addAddress(part, at)
+		}
+	}
+}
+
+func (s *search) addAddress(address string, at spot) {
+	ip, isIP := parseIP(address)
+	m := s.slots[at.slot]
+	switch {
+	case m == nil:
+	case isIP && ip.Is6() && at.scope == scopeUnstated:
+		return // x_ipv6 beside x_ipv4
+	case isIP && (at.scope == scopePrivate && m.PrivateIP == "" || at.scope == scopePublic && m.PublicIP == ""):
+	case isIP && ip.Is6():
+		return
+	default:
+		m = nil
+	}
+	if m == nil {
+		m = s.newHost(at)
+		s.hosts, s.slots[at.slot] = append(s.hosts, m), m
+	}
+	switch {
+	case isIP && at.scope == scopePrivate:
+		m.PrivateIP, m.Why.PrivateIP = address, at.String()
+	case isIP && at.scope == scopePublic:
+		m.PublicIP, m.Why.PublicIP = address, at.String()
+	default:
+		m.placeAddress(address, at.String())
+	}
+}
+
+// visitObject reports whether the object describes one host.
+func (s *search) visitObject(object map[string]any, at spot) bool {
+	m := s.newHost(at)
+	s.fields.readAddresses(m, object, at.named, m.Resource)
+	vars := openVars(object["vars"])
+	if address := text(vars["ansible_host"]); !m.hasAddress() && (at.named || hostIP(address) != "") {
+		m.placeAddress(address, m.Resource)
+	}
+	if name := text(object["name"]); !m.hasAddress() && at.named && (at.listed || at.keyed) && !holdsHosts(object) && isDNSName(name) {
+		if !strings.Contains(name, ".") {
+			// Its address is not known yet, or the machine is stopped.
+			m.Why.NoAddress = "give it an `ip` or `address` in the output; " + adviceRefresh
+		} else {
+			m.placeAddress(name, m.Resource)
+		}
+	} else if !m.hasAddress() && !s.lacksAddress(object, at) {
+		return false
+	} else if !m.hasAddress() {
+		m.Why.NoAddress = "its address in the output is empty or is not an IP address; for DNS names, pass --output " + at.path[0]
+	}
+	s.readObject(m, object, s.fields, m.Resource)
+	accepted := s.acceptVars(vars, m.Resource)
+	if at.sensitive {
+		markSensitive(accepted)
+	}
+	m.declareVars(accepted, m.Resource)
+	if !at.sensitive {
+		m.Attributes = object
+	}
+	s.hosts = append(s.hosts, m)
+	return true
+}
+
+// lacksAddress recognises a host whose address is blank, as a stopped machine's
+// is, so that it is not taken for removed.
+func (s *search) lacksAddress(object map[string]any, at spot) bool {
+	if !at.keyed && !at.listed || !at.keyed && text(object["name"]) == "" && text(object["id"]) == "" {
+		return false
+	}
+	return slices.ContainsFunc([]string{"ip", "private_ip", "public_ip"}, func(name string) bool {
+		value, present := object[name]
+		_, isText := value.(string)
+		return present && (value == nil || isText)
+	})
+}
+
+// holdsHosts reports whether an object has lists or maps other than a host's own.
+func holdsHosts(object map[string]any) bool {
+	for key, value := range object {
+		switch value.(type) {
+		case []any, map[string]any:
+			if !slices.Contains([]string{"vars", "roles", "tags", "labels"}, key) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (s *search) newHost(at spot) *Machine {
+	m := &Machine{Host: inventory.Host{Resource: at.String(), Type: outputType}, origin: origin{outputPath: at.path}}
+	// A key such as master_ip is part of the path. ip-10-0-0-5 is a host's name.
+	last := len(at.path) - 1
+	if key := at.path[last]; at.keyed && withoutAddressWords(key) != "" && (!hasAddressWord(key) || strings.HasPrefix(key, "ip-")) {
+		m.origin.outputPath, m.origin.mapKey = at.path[:last], key
+	}
+	return m
+}

@@ -1,0 +1,281 @@
+package discover
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/inventory"
+)
+
+// verdict is the roles that some text gives, and the phrase that says so.
+// Thousands of machines share a few texts, so verdicts are made once and shared.
+type verdict struct {
+	roles []string
+	why   string
+}
+
+type verdicts map[[2]string]verdict
+
+// ofTag reads the value of a role tag.
+func (v verdicts) ofTag(key, value string) verdict {
+	known, seen := v[[2]string{key, value}]
+	if !seen {
+		known = verdict{listedRoles(value), fmt.Sprintf("the tag %s = %q", key, value)}
+		v[[2]string{key, value}] = known
+	}
+	return known
+}
+
+// ofName looks for a standard word. What says which kind of name it is.
+func (v verdicts) ofName(what, name string) verdict {
+	role := standardRole(name)
+	if role == "" {
+		return verdict{}
+	}
+	known, seen := v[[2]string{what, role}]
+	if !seen {
+		known = verdict{[]string{role}, "a word in " + what}
+		v[[2]string{what, role}] = known
+	}
+	return known
+}
+
+// listedRoles returns the groups for a comma list that the operator wrote.
+func listedRoles(list string) []string {
+	var roles []string
+	for item := range strings.SplitSeq(list, ",") {
+		item = strings.Trim(item, " \t\r\n[]\"'")
+		roles = addRoles(roles, standardRole(item))
+		if !isBareStandardWord(item) {
+			roles = addRoles(roles, groupName(item))
+		}
+	}
+	return slices.Clip(roles)
+}
+
+// groupName turns text from a state into a group's name, or "" for a group that
+// Ansible fills by itself. No text can put a host in a group that steers a run.
+func groupName(text string) string {
+	switch name := inventory.GroupName(text); name {
+	case inventory.All, inventory.Ungrouped:
+		return ""
+	case "_meta", "localhost", inventory.Added, inventory.Updated, inventory.Removed:
+		return "role_" + strings.TrimPrefix(name, "_")
+	default:
+		return name
+	}
+}
+
+// addRoles never writes to the array behind roles, which may be shared.
+func addRoles(roles []string, more ...string) []string {
+	for _, role := range more {
+		if role != "" && !slices.Contains(roles, role) {
+			roles = append(slices.Clip(roles), role)
+		}
+	}
+	return roles
+}
+
+func (m *Machine) addRoles(found verdict) {
+	before := len(m.Roles)
+	if before == 0 {
+		m.Roles = found.roles
+	} else {
+		m.Roles = addRoles(m.Roles, found.roles...)
+	}
+	if len(m.Roles) > before && m.Why.Roles != "" && m.Why.Roles != found.why {
+		m.Why.Roles += ", and " + found.why
+	} else if len(m.Roles) > before {
+		m.Why.Roles = found.why
+	}
+}
+
+func isRoleTag(key string) bool {
+	for _, name := range [...]string{"role", "roles", "ansible_group", "ansible_groups", "kubespray_groups"} {
+		if len(key) == len(name) && strings.EqualFold(strings.ReplaceAll(key, "-", "_"), name) {
+			return true
+		}
+	}
+	return false
+}
+
+// addTaggedRoles reads the role tags. Where tags are plain words, as on
+// DigitalOcean, a role tag is spelt "role:web" or "role=web".
+func (m *Machine) addTaggedRoles(known verdicts) {
+	tagged := make([][2]string, 0, 4)
+	for key, value := range m.Tags {
+		if end := strings.IndexAny(key, ":="); value == "" && end >= 0 {
+			key, value = key[:end], key[end+1:]
+		}
+		if isRoleTag(key) && strings.TrimSpace(value) != "" {
+			tagged = append(tagged, [2]string{key, value})
+		}
+	}
+	slices.SortFunc(tagged, func(a, b [2]string) int { return slices.Compare(a[:], b[:]) })
+	for _, tag := range tagged {
+		m.addRoles(known.ofTag(tag[0], tag[1]))
+		m.origin.rolesStated = true
+	}
+}
+
+// inferRoles gives machines the roles that their tags and names tell. A role
+// made of a resource's own name waits for addOwnRoles.
+func inferRoles(machines []*Machine) {
+	known := verdicts{}
+	prefix := sharedPrefix(machines)
+	for _, m := range machines {
+		if !m.origin.rolesStated {
+			m.addTaggedRoles(known)
+		}
+		if m.origin.rolesStated {
+			continue
+		}
+		found := m.origin.standardRole(known)
+		if found.roles == nil {
+			found = known.ofName("the machine's name", strings.TrimPrefix(m.MachineName, prefix))
+		}
+		m.addRoles(found)
+	}
+	offerOwnRoles(machines)
+	if prefix != "" {
+		addPrefixRoles(machines, prefix, known)
+	}
+}
+
+func (o *origin) standardRole(known verdicts) verdict {
+	var found verdict
+	try := func(what string, name any) {
+		if name, isText := name.(string); isText && found.roles == nil {
+			found = known.ofName(what, name)
+		}
+	}
+	if o.resource == nil {
+		try("its key in the output", o.mapKey)
+		for _, name := range slices.Backward(o.outputPath) {
+			try("the output's path", name)
+		}
+		return found
+	}
+	try("the for_each key", o.resource.Key)
+	for _, module := range slices.Backward(o.resource.Modules) {
+		try("a module's for_each key", module.Key)
+	}
+	try("the resource's name", o.resource.Name)
+	for _, module := range slices.Backward(o.resource.Modules) {
+		try("a module's name", module.Name)
+	}
+	return found
+}
+
+// sharedPrefix returns the whole words with which all the machines' names
+// begin. They name the project or the branch, and say nothing about one machine.
+func sharedPrefix(machines []*Machine) string {
+	var prefix string
+	named, splitsWord := 0, false
+	for _, m := range machines {
+		name := m.MachineName
+		if name == "" {
+			continue
+		}
+		if named++; named == 1 {
+			prefix = name
+		}
+		end := 0
+		for end < len(prefix) && end < len(name) && prefix[end] == name[end] {
+			end++
+		}
+		if end < len(prefix) {
+			prefix, splitsWord = prefix[:end], isLetter(rune(prefix[end]))
+		}
+		splitsWord = splitsWord || end < len(name) && isLetter(rune(name[end]))
+	}
+	if named < 2 {
+		return ""
+	}
+	if splitsWord {
+		return strings.TrimRightFunc(prefix, isLetter)
+	}
+	return prefix
+}
+
+// addPrefixRoles falls back on the shared prefix when nothing else tells: when
+// the names are only a numbering, as master-1 and master-2 are, or when the
+// machines are all of one resource and none has a role.
+func addPrefixRoles(machines []*Machine, prefix string, known verdicts) {
+	numbered, alike := true, true
+	for _, m := range machines {
+		for word := range words(strings.TrimPrefix(m.MachineName, prefix)) {
+			numbered = numbered && len(word) == 1
+		}
+		alike = alike && m.Roles == nil && m.origin.ownRole == "" && m.origin.sameBlock(&machines[0].origin)
+	}
+	if !alike && !numbered {
+		return
+	}
+	if !alike {
+		all := slices.Collect(words(prefix))
+		prefix = strings.Join(all[max(0, len(all)-1):], "")
+		if strings.HasPrefix(prefix, "plane") {
+			prefix = strings.Join(all[max(0, len(all)-2):], "-")
+		}
+	}
+	found := known.ofName("the machine's name", prefix)
+	for _, m := range machines {
+		if m.Roles == nil && m.MachineName != "" && !m.origin.rolesStated {
+			m.addRoles(found)
+		}
+	}
+}
+
+// offerOwnRoles notes the resource names that can be roles of their own.
+func offerOwnRoles(machines []*Machine) {
+	// "server" is what many people call any machine. Beside clients or agents,
+	// as with Nomad, Consul and k3s, it is a role.
+	paired := false
+	byName := map[string]bool{}
+	for _, m := range machines {
+		name := m.origin.blockName()
+		if _, seen := byName[name]; !seen {
+			byName[name] = standardRole(name) == "" && !isGeneric(name)
+			for word := range words(name) {
+				paired = paired || slices.Contains([]string{"client", "clients", "agent", "agents"}, word)
+			}
+		}
+	}
+	if paired {
+		byName["server"], byName["servers"] = true, true
+	}
+	for _, m := range machines {
+		if name := m.origin.blockName(); byName[name] && !m.origin.rolesStated {
+			m.origin.ownRole = name
+		}
+	}
+}
+
+// addOwnRoles makes roles of resource names, now that the hosts' names are known.
+func addOwnRoles(machines []*Machine) {
+	offered := map[string]verdict{}
+	var hostNames map[string]bool
+	for _, m := range machines {
+		for _, name := range append([]string{m.origin.ownRole}, m.origin.moreOwnRoles...) {
+			if name == "" {
+				continue
+			}
+			if hostNames == nil {
+				hostNames = make(map[string]bool, len(machines))
+				for _, other := range machines {
+					hostNames[other.Name] = true
+				}
+			}
+			found, seen := offered[name]
+			if !seen {
+				if group := groupName(name); group != "" && !hostNames[name] && !hostNames[group] {
+					found = verdict{[]string{group}, fmt.Sprintf("the name %q in %s", name, m.origin.noun())}
+				}
+				offered[name] = found
+			}
+			m.addRoles(found)
+		}
+	}
+}

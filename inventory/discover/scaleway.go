@@ -1,0 +1,39 @@
+package discover
+
+func scaleway() provider {
+	return provider{
+		title: "Scaleway",
+		machines: []machineType{{
+			types:       []string{"scaleway_instance_server", "scaleway_server"},
+			name:        paths{"name"},
+			incarnation: paths{"id"},
+			zone:        paths{"zone"},
+			tags:        paths{"tags"},
+			private:     paths{"private_ip", "private_ips.address"},
+			public:      paths{"public_ip", "public_ips.address", "ipv6_address", "public_ipv6"},
+		}, {
+			types:       []string{"scaleway_baremetal_server"},
+			name:        paths{"name"},
+			incarnation: paths{"id"},
+			zone:        paths{"zone"},
+			tags:        paths{"tags"},
+			private:     paths{"private_ips.address"},
+			public:      paths{"ipv4.address", "ips.address"},
+		}},
+		attachments: []attachmentType{{
+			types:   []string{"scaleway_ip"},
+			machine: paths{"server"},
+			public:  paths{"ip"},
+		}, {
+			types:     []string{"scaleway_instance_ip"},
+			machine:   paths{"server_id"},
+			public:    paths{"address"},
+			secondary: true,
+		}, {
+			types:     []string{"scaleway_instance_private_nic"},
+			machine:   paths{"server_id"},
+			private:   paths{"private_ips.address"},
+			secondary: true,
+		}},
+	}
+}

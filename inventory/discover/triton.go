@@ -1,0 +1,15 @@
+package discover
+
+func triton() provider {
+	return provider{
+		title: "Triton",
+		machines: []machineType{{
+			types:       []string{"triton_machine"},
+			name:        paths{"name"},
+			incarnation: paths{"id"},
+			tags:        paths{"tags"},
+			either:      paths{"ips", "primaryip"},
+			dns:         paths{"domain_names"},
+		}},
+	}
+}
