@@ -34,6 +34,8 @@ type Route struct {
 	Address string
 	// HostName is dialled in place of Address, unless it is empty.
 	HostName string
+	// HostKeyAlias is the name under which KnownHosts has the key, if another.
+	HostKeyAlias string
 	Login
 }
 
@@ -135,6 +137,9 @@ func (r Route) options() []string {
 	var options []string
 	if r.HostName != "" {
 		options = append(options, "HostName="+strings.ReplaceAll(r.HostName, "%", "%%"))
+	}
+	if r.HostKeyAlias != "" {
+		options = append(options, "HostKeyAlias="+r.HostKeyAlias)
 	}
 	if r.User != "" {
 		options = append(options, `User="`+r.User+`"`)
