@@ -3,12 +3,14 @@
 This file must load on Ansible 2.5 with Python 2.7, hence the type comments.
 """
 
+# mypy: disallow-untyped-defs
+
 from __future__ import absolute_import, division, print_function
 
 import json
 import os
 
-from ansible.plugins.callback import CallbackBase
+from ansible.plugins.callback import CallbackBase  # type: ignore
 
 MYPY = False
 if MYPY:
@@ -58,7 +60,7 @@ def field(result, name):
     return getattr(result, name) if hasattr(result, name) else getattr(result, "_" + name)
 
 
-class CallbackModule(CallbackBase):  # type: ignore[misc]
+class CallbackModule(CallbackBase):
     CALLBACK_VERSION = 2.0
     CALLBACK_TYPE = "notification"
     CALLBACK_NAME = "muster_events"

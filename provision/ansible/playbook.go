@@ -68,6 +68,8 @@ type Playbook struct {
 	VarsFile string
 
 	SSH SSH
+
+	tempDir string
 }
 
 // Install writes everything that Script needs into WorkDir.
@@ -75,6 +77,7 @@ func (p *Playbook) Install(ctx context.Context, ex provision.Executor, project *
 	if p.hasLimit() && p.limitInArgs() {
 		return errors.New("args has a --limit, which would replace the one that muster passes; put the pattern in hosts instead")
 	}
+	p.tempDir = project.tempDir
 	config, ownSSHConfig, err := p.config(project)
 	if err != nil {
 		return err

@@ -18,7 +18,8 @@ type Project struct {
 	// variables are those of the job's environment that config folds in.
 	variables map[string]string
 	// keys are default key files in a HOME where ssh would not look by itself.
-	keys []string
+	keys    []string
+	tempDir string
 }
 
 // MissingError means that something which a playbook needs is not there.
@@ -50,6 +51,7 @@ cd "$dir" 2>/dev/null || missing 'working directory' "$dir"
 command -v "$program" >/dev/null || missing program "$program"
 [ -z "$playbook" ] || [ -e "$playbook" ] || missing playbook "$playbook"
 (umask 077; mkdir -p "$sockets") || exit
+[ ! -d "${TMPDIR:-}" ] || field temp "$TMPDIR"
 named=${ANSIBLE_CONFIG:-}
 case $named in '' | /*) ;; '~/'*) named=$HOME/${named#??} ;; *) named=$dir/$named ;; esac
 [ ! -d "$named" ] || named=$named/ansible.cfg
@@ -84,6 +86,8 @@ func (p *Playbook) Inspect(ctx context.Context, ex provision.Executor) (*Project
 			project.configPath = value
 		case "config":
 			project.config = []byte(value + "\n")
+		case "temp":
+			project.tempDir = value
 		case "key":
 			project.keys = append(project.keys, value)
 		default:
@@ -103,7 +107,7 @@ func (p *Playbook) inspection() string {
 	}
 	// The empty field parts the rest from whatever a login script has printed.
 	script := fmt.Sprintf("printf '\\000'\ndir=%s program=%s playbook=%s sockets=%s\n",
-		provision.Quote(p.Dir), provision.Quote(program), provision.Quote(playbook), provision.Quote(path.Dir(p.socketDir())))
+		provision.Quote(p.Dir), provision.Quote(program), provision.Quote(playbook), provision.Quote(p.usualSocketParent()))
 	for _, name := range slices.Concat(foldedVariables(), []string{"ANSIBLE_CONFIG", "PATH"}) {
 		if value, ok := p.Env[name]; ok {
 			script += name + "=" + provision.Quote(value) + "\n"

@@ -45,15 +45,19 @@ const jumpAlias = "muster-bastion"
 // path, for a name of 40 and the suffix of 17 under which ssh first binds it.
 const socketDirLimit = 104 - len("/") - 40 - 17 - 1
 
-// socketDir prefers Ansible's usual place to /tmp, which a service loses when it
-// is restarted under a running playbook.
+// usualSocketParent is where Ansible keeps its sockets.
+func (p *Playbook) usualSocketParent() string { return path.Join(p.Home, ".ansible", "cp") }
+
+// socketDir prefers the home to a temporary folder, which a service loses when
+// it is restarted under a running playbook.
 func (p *Playbook) socketDir() string {
 	name := fmt.Sprintf("%x", sha256.Sum256([]byte(p.WorkDir)))
-	dir := path.Join(p.Home, ".ansible", "cp", name[:10])
-	if len(dir) > socketDirLimit || strings.ContainsAny(dir, ` "'%$\`) {
-		return "/tmp/muster-" + name[:16]
+	for _, dir := range []string{path.Join(p.usualSocketParent(), name[:10]), path.Join(p.tempDir, "muster-"+name[:16])} {
+		if path.IsAbs(dir) && len(dir) <= socketDirLimit && !strings.ContainsAny(dir, ` "'%$\`) {
+			return dir
+		}
 	}
-	return dir
+	return "/tmp/muster-" + name[:16]
 }
 
 // enforcedOptions go first on ssh's command line, because it keeps the first
