@@ -2,6 +2,7 @@ package discover
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -58,13 +59,17 @@ func (f *finder) useAllOutputs() error {
 		named := name == state.Nameless && len(items) > 0 && !slices.ContainsFunc(items, func(item any) bool { return !strings.Contains(text(item), ".") })
 		s.visit(output.Value, spot{named: named}.child(name))
 	}
-	if hosts := s.finish(); slices.ContainsFunc(hosts, (*Machine).hasAddress) || len(f.inventoryOutputs()) == 0 {
+	hosts, names := s.finish(), f.inventoryOutputs()
+	_, nameless := f.snapshot.Outputs[state.Nameless]
+	switch addressed := slices.ContainsFunc(hosts, (*Machine).hasAddress); {
+	case nameless && !addressed && len(names) == 0:
+		return errors.New("this is not a state, a plan, Terraform's outputs or an inventory, and it holds no host's IP address; " +
+			"if it is one output that holds DNS names, pass --output NAME")
+	case addressed || len(names) == 0:
 		f.Machines = hosts
 		f.noteInventoryOutputs()
 		return nil
-	}
-	names := f.inventoryOutputs()
-	if len(names) > 1 {
+	case len(names) > 1:
 		return fmt.Errorf("several outputs are inventories (%s); choose one with --output NAME", inventory.Printable(strings.Join(names, ", ")))
 	}
 	return f.useInventory(names[0], f.snapshot.Outputs[names[0]])

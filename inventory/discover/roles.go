@@ -199,28 +199,31 @@ func sharedPrefix(machines []*Machine) string {
 	return prefix
 }
 
-// addPrefixRoles falls back on the shared prefix when nothing else tells: when
-// the names are only a numbering, as master-1 and master-2 are, or when the
-// machines are all of one resource and none has a role.
+// addPrefixRoles falls back on the shared prefix when nothing else tells. That
+// is so when no machine has a role and they are one resource's, or their names
+// open with the word (worker-eu, worker-us); and when the rest of each name is
+// only a numbering (k8s-master-1, k8s-master-2).
 func addPrefixRoles(machines []*Machine, prefix string, known verdicts) {
-	numbered, alike := true, true
+	all := slices.Collect(words(strings.NewReplacer("control-plane", "ctrl", "control_plane", "ctrl").Replace(strings.ToLower(prefix))))
+	if len(all) == 0 {
+		return
+	}
+	numbered, untold, alike := true, true, true
 	for _, m := range machines {
 		for word := range words(strings.TrimPrefix(m.MachineName, prefix)) {
 			numbered = numbered && len(word) == 1
 		}
-		alike = alike && m.Roles == nil && m.origin.ownRole == "" && m.origin.sameBlock(&machines[0].origin)
+		untold = untold && m.Roles == nil && m.origin.ownRole == ""
+		alike = alike && m.origin.sameBlock(&machines[0].origin)
 	}
-	if !alike && !numbered {
-		return
+	var telling string
+	switch {
+	case untold && (alike || standardRole(all[0]) != ""):
+		telling = prefix
+	case numbered:
+		telling = all[len(all)-1]
 	}
-	if !alike {
-		all := slices.Collect(words(prefix))
-		prefix = strings.Join(all[max(0, len(all)-1):], "")
-		if strings.HasPrefix(prefix, "plane") {
-			prefix = strings.Join(all[max(0, len(all)-2):], "-")
-		}
-	}
-	found := known.ofName("the machine's name", prefix)
+	found := known.ofName("the machine's name", telling)
 	for _, m := range machines {
 		if m.Roles == nil && m.MachineName != "" && !m.origin.rolesStated {
 			m.addRoles(found)
