@@ -112,16 +112,15 @@ func (a *app) target() (target, error) {
 }
 
 func ambiguous(targets []target) error {
-	var pipelines []*config.Pipeline
-	var workspaces []string
+	var pipelines, workspaces []string
 	for _, t := range targets {
-		pipelines = append(pipelines, t.pipeline)
+		pipelines = append(pipelines, t.pipeline.Name)
 		workspaces = append(workspaces, t.workspace)
 	}
 	if pipelines = slices.Compact(pipelines); len(pipelines) > 1 {
-		return usagef("there are several pipelines (%s); choose one with --pipeline", pipelineNames(pipelines))
+		return usagef("there are several pipelines (%s); choose one with --pipeline", strings.Join(pipelines, ", "))
 	}
-	return usagef("%s has several workspaces (%s); choose one with --workspace", pipelines[0].Name, strings.Join(workspaces, ", "))
+	return usagef("%s has several workspaces (%s); choose one with --workspace", pipelines[0], strings.Join(workspaces, ", "))
 }
 
 func pipelineNames(pipelines []*config.Pipeline) string {

@@ -8,10 +8,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
+	"github.com/muster/muster/agent"
 	"github.com/muster/muster/agent/config"
-	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/inventory/rules"
+	"github.com/muster/muster/inventory/source"
 )
 
 const (
@@ -47,17 +48,34 @@ type remoteExit int
 
 func (e remoteExit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
 
+// severalErrors are the failures of several pipelines or workspaces.
+type severalErrors []error
+
+func (e severalErrors) Error() string { return errors.Join(e...).Error() }
+
 func exitCode(err error) int {
+	if several, ok := errors.AsType[severalErrors](err); ok {
+		return gravestExitCode(several)
+	}
 	if code, ok := errors.AsType[remoteExit](err); ok {
 		return int(code)
 	}
 	switch {
-	case is[heldError](err):
+	case is[heldError](err), is[*agent.HeldError](err), is[*agent.WaitingError](err):
 		return exitHeld
-	case is[usageError](err), is[*config.Error](err):
+	case is[usageError](err), is[*config.Error](err), is[*rules.Error](err), is[*source.SpecError](err):
 		return exitUsage
 	}
 	return exitFailed
+}
+
+// gravestExitCode never lets a hold, which a CI job may allow, hide a failure.
+func gravestExitCode(errs []error) int {
+	gravest := exitHeld
+	for _, err := range errs {
+		gravest = min(gravest, exitCode(err))
+	}
+	return gravest
 }
 
 func is[E error](err error) bool {
@@ -67,17 +85,11 @@ func is[E error](err error) bool {
 
 // report prints an error, which may quote text from a state or a host.
 func report(w io.Writer, err error) {
-	if is[remoteExit](err) {
-		return
+	if several, ok := errors.AsType[severalErrors](err); ok {
+		for _, err := range several {
+			report(w, err)
+		}
+	} else if !is[remoteExit](err) {
+		fmt.Fprintf(w, "muster: %s\n", printableLines(err.Error()))
 	}
-	fmt.Fprintf(w, "muster: %s\n", printableLines(strings.TrimRight(err.Error(), "\n")))
-}
-
-// printableLines is inventory.Printable for text that keeps its line breaks.
-func printableLines(text string) string {
-	lines := strings.Split(text, "\n")
-	for i, line := range lines {
-		lines[i] = inventory.Printable(strings.ReplaceAll(strings.TrimSuffix(line, "\r"), "\t", "    "))
-	}
-	return strings.Join(lines, "\n")
 }

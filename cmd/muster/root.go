@@ -45,15 +45,19 @@ guard, or waiting for the source.`,
 	root.SetFlagErrorFunc(usageOf)
 
 	flags := root.PersistentFlags()
-	flags.StringVarP(&a.configPath, "config", "c", "", "configuration `file or folder` ($MUSTER_CONFIG, else ./muster.hcl if present)")
+	flags.StringVarP(&a.configPath, "config", "c", "", "configuration file or folder at this `path` ($MUSTER_CONFIG, else ./muster.hcl if present)")
 	flags.StringVar(&a.pipelineName, "pipeline", "", "the `name` of one pipeline in the configuration folder")
 	flags.StringVar(&a.workspace, "workspace", "", "the `name` of one Terraform workspace")
 	flags.StringVar(&a.stateDirFlag, "state-dir", "", "`folder` of the journal ($MUSTER_STATE_DIR, else $STATE_DIRECTORY, else .muster beside the configuration)")
 
 	addGroup(root, groupInventory, "Inventory:",
 		newRenderCommand(a), newHostsCommand(a), newExplainCommand(a), newInitCommand(a))
-	addGroup(root, groupReconcile, "Reconciling:", newValidateCommand(a))
-	addGroup(root, groupOperate, "Operating:")
+	addGroup(root, groupReconcile, "Reconciling:",
+		newValidateCommand(a), newPlanCommand(a), newApplyCommand(a), newAdoptCommand(a), newCheckCommand(a), newServeCommand(a))
+	addGroup(root, groupOperate, "Operating:",
+		newStatusCommand(a), newLogsCommand(a), newResultCommand(a), newApproveCommand(a), newRetryCommand(a), newCancelCommand(a),
+		newPauseCommand(a), newResumeCommand(a), newDrainCommand(a), newSSHCommand(a))
+	root.AddCommand(newGenerateCommand())
 	addScriptProtocol(a, root)
 	addCompatibility(a, root)
 	return root

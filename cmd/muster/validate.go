@@ -1,21 +1,68 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 )
 
 func newValidateCommand(a *app) *cobra.Command {
-	return &cobra.Command{
-		Use:  "validate",
-		Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			pipelines, err := a.pipelines()
-			if err == nil {
-				fmt.Fprintf(a.stdout, "%s: valid\n", pipelineNames(pipelines))
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "validate [FILE|FOLDER]",
+		Short: "Check the configuration",
+		Long: `Checks the configuration's syntax, names, values and cross references, without
+reading any state. Each mistake is shown with its file and line, and gives exit
+code 2. A local file that a step names and that is missing gives a warning.`,
+		Example: `  muster validate
+  muster validate -c /etc/muster && systemctl reload muster`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			if len(args) == 1 {
+				a.configPath = args[0]
 			}
-			return err
+			return runValidate(a, asJSON)
 		},
 	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print {valid, pipelines, warnings, error}")
+	return cmd
+}
+
+func runValidate(a *app, asJSON bool) error {
+	verdict := struct {
+		Valid     bool     `json:"valid"`
+		Pipelines []string `json:"pipelines"`
+		Warnings  []string `json:"warnings"`
+		Error     string   `json:"error,omitempty"`
+	}{Pipelines: []string{}, Warnings: []string{}}
+
+	pipelines, err := a.pipelines()
+	if err == nil && pipelines[0].Path == "" {
+		pipelines, err = nil, errNoConfig()
+	}
+	for _, p := range pipelines {
+		verdict.Pipelines = append(verdict.Pipelines, p.Name)
+		for _, warning := range p.Warnings() {
+			verdict.Warnings = append(verdict.Warnings, warning)
+			a.warn(warning)
+		}
+		checks := 0
+		for _, stage := range p.Stages {
+			if stage.IsCheck {
+				checks++
+			}
+		}
+		a.tell("%s is valid: %s, %s.", p.Path, counted(len(p.Stages)-checks, "step"), counted(checks, "check"))
+	}
+	if verdict.Valid = err == nil; !verdict.Valid {
+		verdict.Error = err.Error()
+	}
+	if asJSON {
+		if err := a.printJSON(verdict); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+func errNoConfig() error {
+	return usagef("there is no %s here; name a configuration with -c or MUSTER_CONFIG, or write one with 'muster init'", defaultConfig)
 }

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/agent"
+)
+
+func newApproveCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "approve [ID]",
+		Short: "Let the held change run",
+		Long: `Records approval of the change that a guard holds. The service then runs it, or
+else the next apply does. The approval covers that one change.
+
+The ID, which plan and status show, makes sure that the change is still the one
+that you reviewed: a stale ID fails.`,
+		Example: `  muster plan
+  muster approve && muster apply`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			id := strings.Join(args, "")
+			reconcilers, err := a.openAll(stateFromStdin, nil)
+			if err != nil {
+				return err
+			}
+			r, err := pick(reconcilers, strings.TrimSpace("has a held change "+id), func(r *agent.Reconciler) (bool, error) {
+				// The journal has only the holds that a run has met; plan finds
+				// the others. A source that is down rules out just its own workspace.
+				status, err := r.Status()
+				if err != nil {
+					return false, err
+				}
+				hold := status.Held
+				if hold == nil || id != "" && hold.ID != id {
+					if preview, err := r.Plan(cmd.Context(), nil); err == nil && id != "" {
+						hold = preview.Held
+					}
+				}
+				return hold != nil && (id == "" || hold.ID == id), nil
+			})
+			if err != nil {
+				return err
+			}
+			hold, err := r.Approve(cmd.Context(), id)
+			if err != nil {
+				return err
+			}
+			a.tell("%s: approved %s (%s).\n%s", titleOf(r), hold.ID, guardReasons(hold), whoRunsIt(r))
+			return nil
+		},
+	}
+}
+
+func whoRunsIt(r *agent.Reconciler) string {
+	if status, err := r.Status(); err == nil && status.Served {
+		return "The service will take it from here; follow it with 'muster logs -f'."
+	}
+	return "Run 'muster apply' to carry it out."
+}

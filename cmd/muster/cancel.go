@@ -1,0 +1,41 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/agent"
+)
+
+func newCancelCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "cancel",
+		Short: "Stop the run in progress",
+		Long: `Ends the running step with all its processes, and waits for that. It reaches a
+run of the service, of another terminal, or one that outlived its muster.
+The change stays unapplied until retry or apply.`,
+		Example: `  muster cancel --workspace dev`,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			reconcilers, err := a.openAll(stdinIsNoState, nil)
+			if err != nil {
+				return err
+			}
+			r, err := pick(reconcilers, "has a run in progress", whose(func(status *agent.Status) bool {
+				return status.LastRun != nil && status.LastRun.Result == agent.ResultRunning
+			}))
+			if err != nil {
+				return err
+			}
+			run, err := r.Cancel(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if run.Result == agent.ResultCancelled {
+				a.tell("%s: run %s is cancelled. 'muster retry' resumes it.", titleOf(r), run.ID)
+			} else {
+				a.tell("%s: run %s ended first, with the result %s.", titleOf(r), run.ID, run.Result)
+			}
+			return nil
+		},
+	}
+}

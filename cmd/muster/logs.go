@@ -1,0 +1,134 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/agent"
+)
+
+const followInterval = 150 * time.Millisecond
+
+type logsOptions struct{ follow, list, asJSON bool }
+
+func newLogsCommand(a *app) *cobra.Command {
+	var options logsOptions
+	cmd := &cobra.Command{
+		Use:   "logs [RUN]",
+		Short: "Print the output of a run",
+		Long: `Prints what the steps of a run wrote, by default of the latest run. Secrets are
+masked, and control characters are shown as text.`,
+		Example: `  muster logs -f
+  muster logs --runs`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			reconcilers, err := a.openJournals()
+			if err != nil {
+				return err
+			}
+			if options.list {
+				return listRuns(cmd.Context(), a, reconcilers, options.asJSON)
+			}
+			id := ""
+			if len(args) == 1 {
+				id = args[0]
+			}
+			r, run, err := findRun(reconcilers, id)
+			if err != nil {
+				return err
+			}
+			return printLog(cmd.Context(), a, r, run, options)
+		},
+	}
+	cmd.Flags().BoolVarP(&options.follow, "follow", "f", false, "go on printing until the run ends")
+	cmd.Flags().BoolVar(&options.list, "runs", false, "list the runs in the journal instead")
+	cmd.Flags().BoolVar(&options.asJSON, "json", false, "print each line as {step, host, text}")
+	return cmd
+}
+
+// findRun looks in every pipeline. With no ID it gives the latest run of all.
+func findRun(reconcilers []*agent.Reconciler, id string) (owner *agent.Reconciler, latest *agent.Run, err error) {
+	for _, r := range reconcilers {
+		var run *agent.Run
+		switch run, err = r.Run(id); {
+		case errors.Is(err, agent.ErrNotFound):
+		case err != nil:
+			return nil, nil, err
+		case latest == nil || run.Started.After(latest.Started):
+			owner, latest = r, run
+		}
+	}
+	if latest == nil {
+		return nil, nil, err
+	}
+	return owner, latest, nil
+}
+
+func printLog(ctx context.Context, a *app, r *agent.Reconciler, run *agent.Run, options logsOptions) error {
+	a.tell("%s: run %s", titleOf(r), run.ID)
+	out, colours := bufio.NewWriter(a.stdout), paletteFor(a.stdout)
+	encoder := json.NewEncoder(out)
+	for offset := int64(0); ; {
+		// The run was looked at before this page, so once it has ended an empty
+		// page is the end of its log.
+		lines, next, err := r.Log(run.ID, offset)
+		if err != nil {
+			return err
+		}
+		for _, line := range lines {
+			if !options.asJSON {
+				fmt.Fprintln(out, logLine(colours, line))
+			} else if err := encoder.Encode(line); err != nil {
+				return err
+			}
+		}
+		if err := out.Flush(); err != nil {
+			return err
+		}
+		if next > offset {
+			offset = next
+			continue
+		}
+		if !options.follow || run.Result != agent.ResultRunning {
+			fmt.Fprintln(a.stderr, "Run "+runTitle(paletteFor(a.stderr), run)+after(": ", run.Error))
+			return nil
+		}
+		select {
+		case <-time.After(followInterval):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+		if run, err = r.Run(run.ID); err != nil {
+			return err
+		}
+	}
+}
+
+func listRuns(ctx context.Context, a *app, reconcilers []*agent.Reconciler, asJSON bool) error {
+	type entry struct {
+		Pipeline  string `json:"pipeline"`
+		Workspace string `json:"workspace"`
+		*agent.Run
+	}
+	entries := []entry{}
+	err := forEach(ctx, reconcilers, func(r *agent.Reconciler) error {
+		runs, err := r.Runs()
+		for _, run := range runs {
+			entries = append(entries, entry{r.Name(), r.Workspace(), run})
+			if !asJSON {
+				fmt.Fprintf(a.stdout, "%s  %s\n", printableLine(titleOf(r)), runTitle(paletteFor(a.stdout), run))
+			}
+		}
+		return err
+	})
+	if err == nil && asJSON {
+		return a.printJSON(map[string]any{"runs": entries})
+	}
+	return err
+}

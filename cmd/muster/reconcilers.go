@@ -1,0 +1,211 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/muster/muster/agent"
+	"github.com/muster/muster/agent/config"
+)
+
+// stdinUse says whether a command may take its state from standard input.
+type stdinUse bool
+
+const (
+	stateFromStdin stdinUse = true
+	stdinIsNoState stdinUse = false
+)
+
+// open makes a reconciler for each target, with the options that they share.
+func (a *app) open(targets []target, use stdinUse, options agent.Options) ([]*agent.Reconciler, error) {
+	if options.Log == nil {
+		options.Log = slog.New(slog.DiscardHandler)
+	}
+	reconcilers := make([]*agent.Reconciler, len(targets))
+	for i, t := range targets {
+		options.StateDir, options.Sources = a.stateDir(t.pipeline), a.sources(nil)
+		if use == stateFromStdin && len(targets) == 1 {
+			options.Sources, options.Stdin = a.sourcesOrPipe(t.pipeline, nil), a.stdin
+		}
+		var err error
+		if reconcilers[i], err = agent.Open(t.pipeline, t.workspace, options); err != nil {
+			return nil, err
+		}
+	}
+	return reconcilers, nil
+}
+
+// openAll opens every pipeline and workspace that the flags leave.
+func (a *app) openAll(use stdinUse, observe func(agent.Event)) ([]*agent.Reconciler, error) {
+	targets, err := a.targets()
+	if err != nil {
+		return nil, err
+	}
+	return a.open(targets, use, agent.Options{Observe: observe})
+}
+
+// openOne is openAll for a command that works on exactly one.
+func (a *app) openOne(use stdinUse, observe func(agent.Event)) (*agent.Reconciler, error) {
+	t, err := a.target()
+	if err != nil {
+		return nil, err
+	}
+	reconcilers, err := a.open([]target{t}, use, agent.Options{Observe: observe})
+	if err != nil {
+		return nil, err
+	}
+	return reconcilers[0], nil
+}
+
+// openJournals is openAll for a command that needs only the journal. With no
+// configuration it takes the pipelines that the state directory holds.
+func (a *app) openJournals() ([]*agent.Reconciler, error) {
+	pipelines, err := a.loadConfig()
+	if err != nil {
+		return nil, err
+	}
+	var targets []target
+	if pipelines[0].Path == "" {
+		targets = a.journalTargets(pipelines[0])
+	}
+	if len(targets) == 0 {
+		if targets, err = a.targets(); err != nil {
+			return nil, err
+		}
+	}
+	return a.open(targets, stdinIsNoState, agent.Options{})
+}
+
+func (a *app) journalTargets(empty *config.Pipeline) []target {
+	var targets []target
+	root := a.stateDir(empty)
+	pipelines, _ := os.ReadDir(root)
+	for _, pipeline := range pipelines {
+		if a.pipelineName != "" && pipeline.Name() != a.pipelineName {
+			continue
+		}
+		named := *empty
+		named.Name = pipeline.Name()
+		workspaces, _ := os.ReadDir(filepath.Join(root, pipeline.Name()))
+		for _, workspace := range workspaces {
+			_, err := os.Stat(filepath.Join(root, pipeline.Name(), workspace.Name(), "journal"))
+			if err == nil && (a.workspace == "" || a.workspace == workspace.Name()) {
+				targets = append(targets, target{&named, workspace.Name()})
+			}
+		}
+	}
+	return targets
+}
+
+// pick finds the one reconciler that a command such as approve is meant for,
+// which spares --workspace when only one of them fits. The description
+// completes "no pipeline ...".
+func pick(reconcilers []*agent.Reconciler, description string, fits func(*agent.Reconciler) (bool, error)) (*agent.Reconciler, error) {
+	if len(reconcilers) == 1 {
+		return reconcilers[0], nil
+	}
+	var fitting []*agent.Reconciler
+	var targets []target
+	for _, r := range reconcilers {
+		ok, err := fits(r)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", titleOf(r), err)
+		}
+		if ok {
+			fitting = append(fitting, r)
+			targets = append(targets, target{r.Pipeline(), r.Workspace()})
+		}
+	}
+	switch len(fitting) {
+	case 0:
+		return nil, fmt.Errorf("no pipeline %s; see 'muster status'", description)
+	case 1:
+		return fitting[0], nil
+	}
+	return nil, ambiguous(targets)
+}
+
+// whose makes a test for pick out of one on the status.
+func whose(fits func(*agent.Status) bool) func(*agent.Reconciler) (bool, error) {
+	return func(r *agent.Reconciler) (bool, error) {
+		status, err := r.Status()
+		return err == nil && fits(status), err
+	}
+}
+
+// forEach carries on past a failure, since each workspace stands on its own.
+func forEach(ctx context.Context, reconcilers []*agent.Reconciler, do func(*agent.Reconciler) error) error {
+	if len(reconcilers) == 1 {
+		return do(reconcilers[0])
+	}
+	var failures severalErrors
+	for _, r := range reconcilers {
+		err := context.Cause(ctx)
+		if err == nil {
+			err = do(r)
+		}
+		if err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", titleOf(r), err))
+		}
+	}
+	if len(failures) == 0 {
+		return nil
+	}
+	return failures
+}
+
+func titleOf(r *agent.Reconciler) string { return r.Name() + "/" + r.Workspace() }
+
+// interruptible ends the context on a signal. Ctrl-C stops the running step.
+// A termination, as of a CI job or a login session, leaves it to finish, and the
+// next apply picks it up. A second signal ends muster at once.
+func interruptible(parent context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(parent)
+	// Under nohup, asking for SIGHUP would undo the point of it.
+	wanted := slices.DeleteFunc([]os.Signal{syscall.SIGHUP}, signal.Ignored)
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, append(wanted, os.Interrupt, syscall.SIGTERM)...)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer signal.Stop(signals)
+		select {
+		case received := <-signals:
+			if received == os.Interrupt {
+				cancel(agent.ErrCancelled)
+			} else {
+				cancel(errors.New("terminated; a step that had started goes on, and the next 'muster apply' picks it up"))
+			}
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() {
+		cancel(nil)
+		<-done
+	}
+}
+
+// openPlan opens a Terraform plan in JSON, where "-" is standard input.
+func (a *app) openPlan(path string) (io.ReadCloser, error) {
+	if path == "-" {
+		return io.NopCloser(a.stdin), nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("read the plan: %w (write it with 'terraform show -json PLANFILE')", err)
+	}
+	return file, nil
+}
+
+// tell prints a message that is no data, and may quote text from a state.
+func (a *app) tell(format string, args ...any) {
+	fmt.Fprintln(a.stderr, printableLines(fmt.Sprintf(format, args...)))
+}

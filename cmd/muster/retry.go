@@ -1,0 +1,39 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/agent"
+)
+
+func newRetryCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "retry",
+		Short: "Resume a failed run at the step that failed",
+		Long: `Steps that passed are not repeated, as long as the inventory and those steps are
+unchanged; otherwise a new run starts. The run is left to the service when that
+is running, and is otherwise carried out in the foreground.`,
+		Example: `  muster logs
+  muster retry`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx, release := interruptible(cmd.Context())
+			defer release()
+			display, stop := a.showProgress()
+			defer stop()
+			reconcilers, err := a.openAll(stateFromStdin, display.observe)
+			if err != nil {
+				return err
+			}
+			r, err := pick(reconcilers, "has a failed run", whose(func(status *agent.Status) bool {
+				run := status.LastRun
+				return status.Phase == agent.PhaseFailed || run != nil && run.Result != agent.ResultPassed && run.Result != agent.ResultRunning
+			}))
+			if err != nil {
+				return err
+			}
+			outcome, err := r.Retry(ctx)
+			return display.conclude(r, outcome, err)
+		},
+	}
+}

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/muster/muster/agent"
+	"github.com/muster/muster/inventory"
+)
+
+// summary is what apply, retry and drain print last. It is empty when the error
+// says all there is.
+func summary(c palette, title string, outcome agent.Outcome, err error) string {
+	var text strings.Builder
+	title = inventory.Printable(title)
+	switch {
+	case outcome.Delegated:
+		fmt.Fprintf(&text, "%s: left to the running service; follow it with 'muster logs -f'.\n", title)
+	case len(outcome.Runs) == 0 && (err == nil || len(outcome.Checks) > 0):
+		if len(outcome.Checks) > 0 {
+			text.WriteString("\n")
+		}
+		fmt.Fprintf(&text, "%s: no changes.\n%s", title, stepTable(c, outcome.Checks, "  "))
+	}
+	for _, run := range outcome.Runs {
+		fmt.Fprintf(&text, "\n%s: run %s %s", title, inventory.Printable(run.ID), c.verdict(run.Result, run.Result))
+		if !run.Ended.IsZero() {
+			fmt.Fprintf(&text, " in %s", elapsed(run.Ended.Sub(run.Started)))
+		}
+		fmt.Fprintf(&text, ".\n%s", stepTable(c, run.Steps, "  "))
+	}
+	return strings.TrimSuffix(text.String(), "\n")
+}
+
+// stepTable has a row for each step, and under it one for each of the first few
+// hosts that failed.
+func stepTable(c palette, steps []agent.RunStep, indent string) string {
+	const failuresShown = 10
+	var resultWidth, titleWidth int
+	for _, step := range steps {
+		resultWidth = max(resultWidth, len(step.Result))
+		titleWidth = max(titleWidth, len(stageTitle(step.Name, step.Type)))
+	}
+	var text strings.Builder
+	for _, step := range steps {
+		var failures []agent.RunHost
+		var facts []string
+		hosts := 0
+		for _, host := range step.Hosts {
+			if host.Name != "" {
+				hosts++
+			}
+			if host.Name != "" && (host.Result == agent.ResultFailed || host.Result == agent.ResultUnknown) {
+				failures = append(failures, host)
+			}
+		}
+		if hosts > 0 {
+			facts = append(facts, counted(hosts, "host"))
+		}
+		if len(failures) > 0 {
+			facts = append(facts, fmt.Sprintf("%d failed", len(failures)))
+		}
+		if !step.Started.IsZero() && !step.Ended.IsZero() && step.Result != agent.ResultSkipped {
+			facts = append(facts, elapsed(step.Ended.Sub(step.Started)))
+		}
+		if step.Message != "" && len(failures) == 0 {
+			facts = append(facts, hanging(step.Message, indent+"    "))
+		}
+		row := fmt.Sprintf("%s%s  %-*s  %s", indent, c.verdict(step.Result, fmt.Sprintf("%-*s", resultWidth, step.Result)),
+			titleWidth, stageTitle(step.Name, step.Type), strings.Join(facts, ", "))
+		text.WriteString(strings.TrimRight(row, " ") + "\n")
+		for _, host := range failures[:min(len(failures), failuresShown)] {
+			fmt.Fprintf(&text, "%s    %s: %s\n", indent, inventory.Printable(host.Name), hanging(host.Message, indent+"      "))
+		}
+		if more := len(failures) - failuresShown; more > 0 {
+			fmt.Fprintf(&text, "%s    and %d more; see 'muster status --json'\n", indent, more)
+		}
+	}
+	return text.String()
+}
+
+// conclude prints the summary of an outcome, and passes its error on.
+func (p *progress) conclude(r *agent.Reconciler, outcome agent.Outcome, err error) error {
+	if text := summary(p.colours, titleOf(r), outcome, err); text != "" {
+		p.print(text)
+	}
+	return err
+}
