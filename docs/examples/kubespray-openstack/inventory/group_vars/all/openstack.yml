@@ -1,0 +1,1 @@
+external_openstack_application_credential_secret: "{{ vault_openstack_secret }}"
