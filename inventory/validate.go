@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -102,9 +103,6 @@ func (h *Host) Validate() error {
 	if err := h.Vars.Validate(); err != nil {
 		return hostProblem(h, "%v", err)
 	}
-	if err := validateConnection(h.Vars); err != nil {
-		return hostProblem(h, "%v", err)
-	}
 	return nil
 }
 
@@ -126,7 +124,7 @@ func indexGroups(groups []*Group, loose bool) (map[string]*Group, error) {
 		if other, taken := normalised[normal]; taken && !loose {
 			return nil, groupProblem(group, "it and %q are one group, %q, once Ansible normalises names; rename one of them", other, normal)
 		}
-		if err := errors.Join(group.Vars.Validate(), validateConnection(group.Vars)); err != nil {
+		if err := group.Vars.Validate(); err != nil {
 			return nil, groupProblem(group, "%v", err)
 		}
 		index[group.Name], normalised[normal] = group, group.Name
@@ -182,16 +180,16 @@ func validateAncestry(groups []*Group, index map[string]*Group) error {
 	return nil
 }
 
-// validateConnection checks the variables that become arguments of ssh.
-func validateConnection(vars Vars) error {
-	for _, name := range [...]string{"ansible_host", "ansible_ssh_host"} {
-		if address, ok := literalText(vars[name]); ok && !acceptableAddress(address, vars) {
-			return fmt.Errorf("%s is neither an IP address nor a host name; a port belongs in ansible_port", name)
+// validateConnection checks a variable if it becomes an argument of ssh.
+func validateConnection(name string, value any, vars Vars) error {
+	switch name {
+	case "ansible_host", "ansible_ssh_host":
+		if address, ok := literalText(value); ok && !acceptableAddress(address, vars) {
+			return errors.New("is neither an IP address nor a host name; a port belongs in ansible_port")
 		}
-	}
-	for _, name := range [...]string{"ansible_user", "ansible_ssh_user"} {
-		if user, ok := literalText(vars[name]); ok && !isArgument(user) {
-			return fmt.Errorf("%s starts with '-' or holds a quote or a control character, which ssh could take for an option", name)
+	case "ansible_user", "ansible_ssh_user":
+		if user, ok := literalText(value); ok && !isArgument(user) {
+			return errors.New("starts with '-' or holds a quote or a control character, which ssh could take for an option")
 		}
 	}
 	return nil
@@ -228,7 +226,8 @@ func literalText(value any) (string, bool) {
 	return text, ok
 }
 
-// Validate reports a name or a value that some format could not carry.
+// Validate reports a name or a value that some format could not carry, or
+// that ssh could take for an option.
 func (v Vars) Validate() error {
 	var first error
 	var firstName string
@@ -239,7 +238,7 @@ func (v Vars) Validate() error {
 		}
 		if !ValidVariableName(name) {
 			first, firstName = fmt.Errorf("%q cannot be a variable's name; use letters, digits and underscores", name), name
-		} else if err := validateValue(value, 0); err != nil {
+		} else if err := cmp.Or(validateValue(value, 0), validateConnection(name, value, v)); err != nil {
 			first, firstName = fmt.Errorf("the variable %s %w", name, err), name
 		}
 	}
@@ -275,7 +274,7 @@ func validateValue(value any, depth int) error {
 			if isMagicKey(key) {
 				return fmt.Errorf("holds the key %s, for which Ansible would replace the whole dictionary; leave that key out", key)
 			}
-			if err := errors.Join(validateText(key), validateValue(item, depth+1)); err != nil {
+			if err := cmp.Or(validateText(key), validateValue(item, depth+1)); err != nil {
 				return err
 			}
 		}

@@ -41,10 +41,15 @@ const (
 type encoder struct {
 	dialect dialect
 	buf     []byte
-	// keys is a stack of sorted map keys, shared so that a map costs no allocation.
-	keys []string
-	out  io.Writer
-	err  error
+	// pairs is a stack of sorted entries, shared so that a map costs no allocation.
+	pairs []pair
+	out   io.Writer
+	err   error
+}
+
+type pair struct {
+	key   string
+	value any
 }
 
 func (e *encoder) write(parts ...string) {
@@ -77,16 +82,19 @@ func (e *encoder) flush() error {
 
 // eachSorted visits a map's entries in the order of their keys.
 func (e *encoder) eachSorted(entries map[string]any, visit func(i int, key string, value any)) {
-	start := len(e.keys)
-	for key := range entries {
-		e.keys = append(e.keys, key)
+	if len(entries) == 0 {
+		return
 	}
-	slices.Sort(e.keys[start:])
-	for i := range len(entries) {
-		key := e.keys[start+i]
-		visit(i, key, entries[key])
+	start := len(e.pairs)
+	for key, value := range entries {
+		e.pairs = append(e.pairs, pair{key, value})
 	}
-	e.keys = e.keys[:start]
+	sorted := e.pairs[start:]
+	slices.SortFunc(sorted, func(a, b pair) int { return strings.Compare(a.key, b.key) })
+	for i, p := range sorted {
+		visit(i, p.key, p.value)
+	}
+	e.pairs = e.pairs[:start]
 }
 
 // writesAddress reports whether Address, and not a variable, gives ansible_host.
@@ -214,7 +222,7 @@ func (e *encoder) literal(text string) {
 // quoted writes text on one line in double quotes. In Python it holds no single
 // quote, so that a host line can put single quotes around it.
 func (e *encoder) quoted(text string) {
-	e.write(`"`)
+	e.buf = append(e.buf, '"')
 	copied := 0
 	for i := 0; i < len(text); {
 		r, size := rune(text[i]), 1
@@ -230,7 +238,7 @@ func (e *encoder) quoted(text string) {
 		}
 		i += size
 	}
-	e.write(text[copied:], `"`)
+	e.buf = append(append(e.buf, text[copied:]...), '"')
 }
 
 func (e *encoder) escape(r rune) {

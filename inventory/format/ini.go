@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net/netip"
 	"strings"
 
 	"github.com/muster/muster/inventory"
@@ -131,8 +130,7 @@ func isBare(text string) bool {
 		return false
 	}
 	if !isLetter(text[0]) && text[0] != '_' && text[0] != '/' {
-		ip, err := netip.ParseAddr(text)
-		return err == nil && ip.Is4()
+		return isDottedQuad(text)
 	}
 	for i := range len(text) {
 		if c := text[i]; !isLetter(c) && !isDigit(c) && strings.IndexByte("_./@:-", c) < 0 {
@@ -140,6 +138,19 @@ func isBare(text string) bool {
 		}
 	}
 	return true
+}
+
+// isDottedQuad reports whether the text is four runs of digits, which no number is.
+func isDottedQuad(text string) bool {
+	dots := 0
+	for i := range len(text) {
+		if text[i] == '.' && i > 0 && text[i-1] != '.' {
+			dots++
+		} else if !isDigit(text[i]) {
+			return false
+		}
+	}
+	return dots == 3
 }
 
 func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' }
