@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -41,6 +42,8 @@ type SSH struct {
 	KnownHosts string
 	// Strict is host_keys = "strict".
 	Strict bool
+	// Wait is how long a new machine's sshd may take to come up.
+	Wait time.Duration
 }
 
 // Bastion is the bastion block.
@@ -149,6 +152,7 @@ func (p *Pipeline) readAccess(file reader) *Access {
 		Login:      login(ssh),
 		KnownHosts: ssh.path("known_hosts"),
 		Strict:     ssh.choice("host_keys", "pin", "pin", "strict") == "strict",
+		Wait:       ssh.duration("wait", time.Minute),
 	}
 	if r := file.block("bastion"); r.present() {
 		access.Bastion = &Bastion{

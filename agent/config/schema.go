@@ -60,7 +60,7 @@ func fileSchema() schema {
 			"source":    {naming: mayBeNamed, repeats: true, foreign: true},
 			"inventory": {foreign: true},
 			"ssh": {
-				attributes: union(login, seeing(seesState, "known_hosts", "host_keys")),
+				attributes: union(login, seeing(seesState, "known_hosts", "host_keys", "wait")),
 				hints: map[string]string{
 					"private_key": "Use key for the text of a key, or key_file for its path.",
 					"password":    "muster logs in with keys: use key, key_file or the SSH agent.",

@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/agent/desired"
 	"github.com/muster/muster/inventory/rules"
 	"github.com/muster/muster/inventory/source"
 )
@@ -59,6 +60,11 @@ func exitCode(err error) int {
 	}
 	if code, ok := errors.AsType[remoteExit](err); ok {
 		return int(code)
+	}
+	// To a command that only reads, a state that is missing or cut short is a
+	// failure. Those that act wrap each reason to wait in a WaitingError.
+	if wait, ok := errors.AsType[*desired.WaitError](err); ok && wait.Locked {
+		return exitHeld
 	}
 	switch {
 	case is[heldError](err), is[*agent.HeldError](err), is[*agent.WaitingError](err):

@@ -33,7 +33,7 @@ func (a *app) open(targets []target, use stdinUse, options agent.Options) ([]*ag
 	for i, t := range targets {
 		options.StateDir, options.Sources = a.stateDir(t.pipeline), a.sources(nil)
 		if use == stateFromStdin && len(targets) == 1 {
-			options.Sources, options.Stdin = a.sourcesOrPipe(t.pipeline, nil), a.stdin
+			options.Stdin = a.stdin
 		}
 		var err error
 		if reconcilers[i], err = agent.Open(t.pipeline, t.workspace, options); err != nil {
