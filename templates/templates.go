@@ -2,12 +2,21 @@
 // operator's own inventory templates.
 package templates
 
-import "github.com/muster/muster/inventory/rules"
+import (
+	"embed"
+	"io/fs"
+
+	"github.com/muster/muster/inventory/rules"
+)
+
+//go:embed presets/*.hcl
+var presetFiles embed.FS
 
 // Env is what rules.Decode needs of this package.
-func Env() rules.Env { return rules.Env{} }
+func Env() rules.Env {
+	presets, _ := fs.Sub(presetFiles, "presets") // fails only on a malformed path
+	return rules.Env{Presets: presets, LoadTemplate: load}
+}
 
 // Presets lists the presets' names.
-func Presets() []string {
-	return []string{"k3s", "kubespray", "openshift-3.11", "openshift-3.9", "terraform-inventory"}
-}
+func Presets() []string { return Env().PresetNames() }

@@ -1,0 +1,212 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/muster/muster/inventory"
+)
+
+type roleRule struct {
+	name  string
+	where *expression
+}
+
+type groupRule struct {
+	name            string
+	at              hcl.Range
+	where, children *expression
+	vars, hostVars  []*varRule
+	// takesAddedFrom names the group whose new hosts are here for one run.
+	takesAddedFrom string
+}
+
+// varRule gives one variable or, when it has no name, a map of them.
+type varRule struct {
+	name  string
+	value *expression
+}
+
+type groupByRule struct {
+	prefix string
+	value  *expression
+}
+
+// requirement is a condition without which the inventory is refused.
+type requirement struct {
+	name               string
+	condition, message *expression
+}
+
+func (d *decoder) layer(content *hcl.BodyContent) layer {
+	attributes := content.Attributes
+	l := layer{
+		name:    d.beforeGroups(attributes["name"]),
+		address: d.beforeGroups(attributes["address"]),
+		exclude: d.beforeGroups(attributes["exclude"]),
+		skip:    d.expression(attributes["skip"], true),
+		groupBy: d.groupBy(attributes["group_by"]),
+	}
+	for _, block := range content.Blocks {
+		switch block.Type {
+		case "role":
+			attributes := d.content(block.Body, []string{"where"}).Attributes
+			d.require(block, attributes, "where")
+			l.roles = append(l.roles, &roleRule{name: standardRole(d.groupName(block)), where: d.beforeGroups(attributes["where"])})
+		case "group":
+			l.groups = append(l.groups, d.group(block))
+		case "require":
+			attributes := d.content(block.Body, []string{"condition", "error_message"}).Attributes
+			d.require(block, attributes, "condition")
+			l.requirements = append(l.requirements, &requirement{
+				name:      block.Labels[0],
+				condition: d.expression(attributes["condition"], false),
+				message:   d.expression(attributes["error_message"], false),
+			})
+		}
+	}
+	return l
+}
+
+// standardRole accepts the singular of a standard group's name.
+func standardRole(name string) string {
+	if slices.Contains(standardGroups(), name+"s") {
+		return name + "s"
+	}
+	return name
+}
+
+func (d *decoder) require(block *hcl.Block, attributes hcl.Attributes, name string) {
+	if attributes[name] == nil {
+		d.fail(block.DefRange, "Missing "+name, fmt.Sprintf("A %s block needs `%s = …`.", block.Type, name))
+	}
+}
+
+func (d *decoder) group(block *hcl.Block) *groupRule {
+	attributes := d.content(block.Body, []string{"where", "children", "vars", "host_vars", "takes_added_from"}).Attributes
+	rule := &groupRule{
+		name:           d.groupName(block),
+		at:             block.DefRange,
+		where:          d.expression(attributes["where"], true),
+		children:       d.expression(attributes["children"], false),
+		vars:           d.variables(attributes["vars"], false),
+		hostVars:       d.variables(attributes["host_vars"], true),
+		takesAddedFrom: d.text(attributes["takes_added_from"]),
+	}
+	if rule.name == inventory.All && (rule.where != nil || rule.children != nil || rule.takesAddedFrom != "") {
+		d.fail(block.DefRange, "Invalid group", `The group "all" always holds every host, so it takes only vars and host_vars. To leave hosts out, use exclude.`)
+	}
+	return rule
+}
+
+func (d *decoder) groupName(block *hcl.Block) string {
+	switch name := block.Labels[0]; {
+	case name == inventory.All && block.Type == "group":
+	case isReserved(name):
+		d.fail(block.LabelRanges[0], "Reserved name", fmt.Sprintf("The group %q is filled by Ansible or by muster. Choose another name.", name))
+	case !inventory.ValidGroupName(name):
+		d.fail(block.LabelRanges[0], "Invalid group name", fmt.Sprintf(
+			"Ansible wants letters, digits and underscores, and no digit first. Use %q.", inventory.GroupName(name)))
+	}
+	return block.Labels[0]
+}
+
+func isReserved(name string) bool {
+	switch name {
+	case inventory.All, inventory.Ungrouped, inventory.Added, inventory.Updated, inventory.Removed, "_meta":
+		return true
+	}
+	return false
+}
+
+func (d *decoder) expression(attribute *hcl.Attribute, withHost bool) *expression {
+	if attribute == nil {
+		return nil
+	}
+	d.diags = d.diags.Extend(CheckExpression(attribute.Expr, withHost))
+	return d.compile(attribute.Expr)
+}
+
+// beforeGroups reads an expression that the groups depend on.
+func (d *decoder) beforeGroups(attribute *hcl.Attribute) *expression {
+	e := d.expression(attribute, true)
+	if e != nil && e.uses.Roots["group"] {
+		d.fail(attribute.Expr.Range(), "Invalid "+attribute.Name, "The groups are made from this, so it cannot use `group`. Use host.roles.")
+	}
+	return e
+}
+
+// variables splits a map that is written out into its items, so that each is
+// evaluated only as often as it has to be, and can be traced to its line.
+func (d *decoder) variables(attribute *hcl.Attribute, withHost bool) []*varRule {
+	whole := d.expression(attribute, withHost)
+	if whole == nil {
+		return nil
+	}
+	names, values, ok := items(attribute.Expr)
+	if !ok {
+		return []*varRule{{value: whole}}
+	}
+	rules := make([]*varRule, len(names))
+	for i, name := range names {
+		if !inventory.ValidVariableName(name) {
+			d.fail(values[i].Range(), "Invalid variable name", fmt.Sprintf("Ansible cannot take %q. Use letters, digits and underscores.", name))
+		}
+		rules[i] = &varRule{name: name, value: d.compile(values[i])}
+	}
+	return rules
+}
+
+// items takes apart a map whose keys are all literal.
+func items(expr hcl.Expression) (names []string, values []hcl.Expression, ok bool) {
+	pairs, diags := hcl.ExprMap(expr)
+	for _, pair := range pairs {
+		name, literal := literalText(pair.Key)
+		if !literal {
+			return nil, nil, false
+		}
+		names, values = append(names, name), append(values, pair.Value)
+	}
+	return names, values, !diags.HasErrors()
+}
+
+func (d *decoder) groupBy(attribute *hcl.Attribute) (rules []*groupByRule) {
+	if d.expression(attribute, true) == nil {
+		return nil
+	}
+	prefixes, values, isMap := items(attribute.Expr)
+	if !isMap {
+		var diags hcl.Diagnostics
+		if values, diags = hcl.ExprList(attribute.Expr); diags.HasErrors() {
+			values = []hcl.Expression{attribute.Expr}
+		}
+		prefixes = make([]string, len(values))
+	}
+	for i, value := range values {
+		prefix := prefixes[i]
+		if path, ok := literalText(value); ok && !isMap {
+			prefix, value = d.fieldPath(path, value.Range())
+		}
+		rules = append(rules, &groupByRule{prefix: prefix, value: d.compile(value)})
+	}
+	return rules
+}
+
+// fieldPath reads "zone" as { zone = host.zone } and "tags.Env" likewise, with
+// no group for a host that lacks the tag.
+func (d *decoder) fieldPath(path string, at hcl.Range) (prefix string, expr hcl.Expression) {
+	field, key, keyed := strings.Cut(strings.TrimPrefix(path, "host."), ".")
+	source, prefix := "host."+field, field
+	if keyed {
+		source, prefix = fmt.Sprintf("lookup(host.%s, %q, null)", field, key), key
+	}
+	expr, diags := hclsyntax.ParseExpression([]byte(source), at.Filename, at.Start)
+	if diags.HasErrors() || CheckExpression(expr, true).HasErrors() {
+		d.fail(at, "Invalid group_by", fmt.Sprintf(`%q is the same for every host. Use a field, as in host.zone or "zone_${host.zone}".`, path))
+	}
+	return prefix, expr
+}

@@ -1,0 +1,222 @@
+package rules
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/inventory/discover"
+	"github.com/muster/muster/inventory/state"
+)
+
+// Source is one state, read with the rules' Keep.
+type Source struct {
+	Name     string
+	Snapshot *state.Snapshot
+}
+
+// Input is what an inventory is built from.
+type Input struct {
+	Sources   []Source
+	Workspace string
+	// Bastion prefers private addresses even when the state has no bastion.
+	Bastion bool
+	// Jump gives the other hosts a ProxyJump through the bastion.
+	Jump bool
+	// Via, which may be nil, gives the bastion's address, user and port from the
+	// configuration. What it leaves empty comes from the state's bastion.
+	Via func(*Result) (inventory.Jump, error)
+	// Strict makes every warning an error.
+	Strict bool
+	// Applied, which may be nil, is what has been applied. Its hosts keep their
+	// order and their derived names, and new machines go last.
+	Applied *inventory.Inventory
+}
+
+// builder holds an inventory while it is made.
+type builder struct {
+	*Result
+	input Input
+	scope *Scope
+	// live are the machines that have not been left out so far.
+	live []*Machine
+	// written are the groups that the operator wrote as inventory in a state.
+	written []*inventory.Group
+	// ownStructure is set when those groups are all that there should be.
+	ownStructure bool
+	// appliedPlaces has, by group and host name, the order that is applied.
+	appliedPlaces map[string]map[string]int
+}
+
+// Build makes the inventory. A mistake in the configuration is an *Error.
+func (r *Rules) Build(input Input) (*Result, error) {
+	b := &builder{input: input, Result: &Result{rules: r, sources: input.Sources, workspace: cmp.Or(input.Workspace, "default")}}
+	b.scope = &Scope{result: b.Result, groups: &b.groups}
+	b.groups.listed = &b.live
+	for _, step := range []func() error{
+		b.discover, b.followApplied, b.describeHosts, b.dropUnaddressed,
+		b.groupByRole, b.mergeBase, b.groupByValue, b.applyGroupBlocks, b.settleNames,
+		b.setVariables, b.markSkipped, b.assemble, b.applyTemplate, b.addJump, b.validate,
+	} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	if input.Strict && len(b.Warnings) > 0 {
+		return nil, errors.New(strings.Join(b.Warnings, "\n") + "\n(--strict makes a warning an error)")
+	}
+	return b.Result, nil
+}
+
+func (b *builder) warn(format string, args ...any) {
+	b.Warnings = append(b.Warnings, fmt.Sprintf(format, args...))
+}
+
+func (b *builder) discover() error {
+	for _, source := range b.sources {
+		found, err := b.find(source)
+		if err != nil {
+			if len(b.sources) > 1 {
+				err = fmt.Errorf("source %s: %w", source.Name, err)
+			}
+			return err
+		}
+		b.ownStructure = b.ownStructure || found.InventoryOutput != nil
+		machines := make([]Machine, len(found.Machines))
+		for i, m := range found.Machines {
+			machines[i] = Machine{Host: &m.Host, Found: m, dictated: m.Address, nameFixed: m.Declared, stateVars: m.Vars}
+			b.Machines = append(b.Machines, &machines[i])
+			b.takeGroupsAsRoles(m)
+		}
+		b.clusters = append(b.clusters, found.Clusters...)
+		b.written = append(b.written, found.Groups...)
+		b.Ignored = append(b.Ignored, found.Ignored...)
+		b.Warnings = append(b.Warnings, found.Warnings...)
+		b.Notes = append(b.Notes, found.Notes...)
+	}
+	if len(b.Machines) == 0 && len(b.clusters) == 0 && b.rules.base == "" && b.rules.template == nil {
+		for _, source := range b.sources {
+			b.warn("%s", discover.Diagnose(source.Snapshot))
+		}
+	}
+	return nil
+}
+
+func (b *builder) find(source Source) (*discover.Found, error) {
+	if b.rules.isLegacy() {
+		return b.rules.legacy.find(source), nil
+	}
+	// With several sources, a named output need only be in one of them.
+	elsewhere := func(path string) bool {
+		has := func(s Source) bool {
+			name, _, _ := strings.Cut(strings.ReplaceAll(path, "[", "."), ".")
+			_, found := s.Snapshot.Outputs[name]
+			return found
+		}
+		return !has(source) && slices.ContainsFunc(b.sources, has)
+	}
+	options := b.rules.discovery(source.Name)
+	options.ExtraOutputs = slices.DeleteFunc(slices.Clone(options.ExtraOutputs), elsewhere)
+	if options.Output == "" || !elsewhere(options.Output) {
+		return discover.Find(source.Snapshot, options)
+	}
+	options.Output = ""
+	found, err := discover.Find(source.Snapshot, options)
+	if err != nil {
+		return nil, err
+	}
+	wanted := slices.DeleteFunc(found.Machines, func(m *discover.Machine) bool {
+		extra := slices.ContainsFunc(options.ExtraOutputs, func(name string) bool { return strings.HasPrefix(m.Resource, "output."+name) })
+		return !extra && !slices.Contains(m.Roles, inventory.Bastions)
+	})
+	return &discover.Found{Machines: wanted, Clusters: found.Clusters}, nil
+}
+
+// takeGroupsAsRoles lets a preset see the groups that a host was declared in.
+func (b *builder) takeGroupsAsRoles(m *discover.Machine) {
+	for _, group := range m.Groups {
+		if name := b.writtenName(group); !isReserved(name) {
+			addRole(&m.Host, name)
+		}
+	}
+}
+
+func addRole(host *inventory.Host, role string) {
+	if !slices.Contains(host.Roles, role) {
+		host.Roles = append(slices.Clip(host.Roles), role)
+	}
+}
+
+// followApplied orders the machines, so that a blank one never leads a group.
+func (b *builder) followApplied() error {
+	if applied := b.input.Applied; applied != nil {
+		hosts := make([]*inventory.Host, len(b.Machines))
+		for i, m := range b.Machines {
+			hosts[i] = m.Host
+		}
+		for i, match := range inventory.Match(applied.Hosts, hosts) {
+			m := b.Machines[i]
+			m.position = len(applied.Hosts)
+			if match < 0 {
+				continue
+			}
+			m.keepName(applied.Hosts[match])
+			if inventory.SameMachine(applied.Hosts[match], m.Host) {
+				m.position, m.applied = match, applied.Hosts[match].Name
+			}
+		}
+		slices.SortStableFunc(b.Machines, byPosition)
+	}
+	for i, m := range b.Machines {
+		m.position = i
+	}
+	b.live = slices.Clone(b.Machines)
+	return nil
+}
+
+func byPosition(a, b *Machine) int { return cmp.Compare(a.position, b.position) }
+
+func (b *builder) markSkipped() error {
+	if b.rules.own.skip == nil {
+		return nil
+	}
+	skipped, err := b.rules.own.skip.filter(b.scope, b.live)
+	for _, m := range skipped {
+		m.Host.Skip = true
+	}
+	return err
+}
+
+func (b *builder) assemble() error {
+	inv := &inventory.Inventory{Hosts: make([]*inventory.Host, len(b.live)), Clusters: b.clusters, LooseGroupNames: b.rules.isLegacy()}
+	for i, m := range b.live {
+		inv.Hosts[i] = m.Host
+	}
+	for _, g := range b.groups.all {
+		if g.name == inventory.All && len(g.vars) == 0 {
+			continue
+		}
+		group := &inventory.Group{Name: g.name, Children: g.children, Vars: g.vars}
+		if len(g.direct) > 0 {
+			group.Hosts = make([]string, len(g.direct))
+		}
+		for i, m := range g.direct {
+			group.Hosts[i] = m.Host.Name
+		}
+		inv.Groups = append(inv.Groups, group)
+	}
+	b.Inventory = inv
+	return nil
+}
+
+func (b *builder) validate() error {
+	if err := b.Inventory.Validate(); err != nil {
+		return err
+	}
+	b.warnOfVariableNames()
+	b.warnOfRivalGroups()
+	return nil
+}

@@ -1,0 +1,179 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+
+	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/inventory/format"
+	"github.com/muster/muster/inventory/rules/internal/funcs"
+)
+
+// mergeBase adds the hand-kept inventory. A host there that has a machine's
+// name or address is that machine.
+func (b *builder) mergeBase() error {
+	path := b.rules.base
+	if path == "" {
+		return nil
+	}
+	base, err := b.readBase(path)
+	if err != nil {
+		return &Error{"base: " + err.Error()}
+	}
+	known := machinesByAlias(b.Machines)
+	byName := map[string]*Machine{}
+	for _, host := range base.Hosts {
+		m := known[host.Name]
+		if m == nil {
+			m = b.addWrittenHost(host, "base", path)
+			b.live = append(b.live, m)
+		} else if m.LeftOut != "" {
+			continue
+		}
+		m.takeVariables(host, path)
+		byName[host.Name] = m
+	}
+	b.ownStructure = true // so that the base's groups keep their names
+	for _, written := range base.Groups {
+		b.takeGroup(written, byName, path)
+		for _, name := range written.Hosts {
+			if m := byName[name]; m != nil && !isReserved(written.Name) {
+				addRole(m.Host, written.Name)
+				m.baseGroups = append(m.baseGroups, written.Name)
+			}
+		}
+	}
+	b.followMasters()
+	for _, m := range b.live {
+		if m.isBastion() && !slices.Contains(b.bastions, m) {
+			b.bastions = append(b.bastions, m)
+		}
+	}
+	return nil
+}
+
+func (b *builder) readBase(path string) (*inventory.Inventory, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	base, err := format.ParseTrusted(path, text)
+	if err == nil {
+		return base, nil
+	}
+	// INI wants every group declared, but a base may well speak of muster's.
+	for _, g := range b.groups.all {
+		text = fmt.Appendf(text, "\n[%s]\n", g.name)
+	}
+	for _, rule := range slices.Concat(b.rules.preset.groups, b.rules.own.groups) {
+		text = fmt.Appendf(text, "\n[%s]\n", rule.name)
+	}
+	if base, retried := format.ParseTrusted(path, text); retried == nil {
+		return base, nil
+	}
+	return nil, err
+}
+
+// addWrittenHost records a host that no state knows.
+func (b *builder) addWrittenHost(host *inventory.Host, kind, path string) *Machine {
+	own := &inventory.Host{Key: kind + ":" + host.Name, Resource: filepath.Base(path), Type: kind, Name: host.Name}
+	m := &Machine{Host: own, position: len(b.Machines), nameFrom: path, nameFixed: true}
+	b.Machines = append(b.Machines, m)
+	return m
+}
+
+// takeVariables lays a host's line in an operator's file over the machine.
+func (m *Machine) takeVariables(written *inventory.Host, path string) {
+	if written.Address != "" && written.Address != m.Host.Address {
+		m.Host.Address, m.addressFrom = written.Address, path
+	}
+	for name, value := range written.Vars {
+		if m.varsFrom == nil {
+			m.varsFrom = map[string]string{}
+		}
+		if old, isSet := m.Host.Vars[name]; !isSet || !reflect.DeepEqual(old, value) {
+			m.varsFrom[name] = path
+		}
+	}
+	m.Host.Vars = merged(m.Host.Vars, written.Vars)
+}
+
+// machinesByAlias indexes machines by name, and by whatever else tells one of
+// them from all the others.
+func machinesByAlias(machines []*Machine) map[string]*Machine {
+	index := make(map[string]*Machine, len(machines))
+	for _, m := range machines {
+		aliases := []string{m.Host.Address, m.Host.PrivateIP, m.Host.PublicIP, m.Host.MachineName}
+		for _, attribute := range []string{"private_dns", "public_dns"} {
+			name, _ := m.attributes()[attribute].(string)
+			aliases = append(aliases, name)
+		}
+		for _, alias := range aliases {
+			if other, taken := index[alias]; taken && other != m {
+				index[alias] = nil
+			} else {
+				index[alias] = m
+			}
+		}
+	}
+	for _, m := range machines {
+		index[m.Host.Name] = m
+	}
+	delete(index, "")
+	return index
+}
+
+// applyTemplate replaces the inventory by the one that the template lays out.
+// Its hosts are matched to the machines, whose identity and variables they keep.
+func (b *builder) applyTemplate() error {
+	template, path := b.rules.template, b.rules.templatePath
+	if template == nil {
+		return nil
+	}
+	before := b.Inventory
+	laid, err := template.Render(before, b.Scope(before).Context(nil, template.Expression()), funcs.NewShield())
+	if err != nil {
+		return err
+	}
+	known := machinesByAlias(b.live)
+	listed := make(map[*Machine]bool, len(laid.Hosts))
+	for i, host := range laid.Hosts {
+		m := cmp.Or(known[host.Name], known[host.Address])
+		if m == nil || listed[m] {
+			m = b.addWrittenHost(host, "template", path)
+		} else if m.Host.Name != host.Name {
+			m.Host.Name, m.Host.NameDerived, m.nameFrom = host.Name, false, path
+			if isIP(host.Name) {
+				m.Host.Address, m.addressFrom = host.Name, path
+			}
+		}
+		m.takeVariables(host, path)
+		listed[m], laid.Hosts[i] = true, m.Host
+	}
+	for _, m := range b.live {
+		if !listed[m] {
+			m.LeftOut = "the template " + path + " does not list it"
+		}
+	}
+	if all := before.Group(inventory.All); all != nil && laid.Group(inventory.All) == nil {
+		laid.Groups = append(laid.Groups, &inventory.Group{Name: inventory.All})
+	}
+	for _, group := range laid.Groups {
+		if g := b.groups.byName[group.Name]; g != nil {
+			for name := range group.Vars {
+				delete(g.varsFrom, name)
+			}
+			group.Vars = merged(g.vars, group.Vars)
+		}
+	}
+	if len(laid.Hosts) == 0 && len(b.live) > 0 {
+		b.warn("the template %s lists none of the %d hosts", path, len(b.live))
+	}
+	laid.Clusters = before.Clusters
+	b.Inventory = laid
+	return nil
+}

@@ -1,0 +1,138 @@
+package funcs
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+	"github.com/zclconf/go-cty/cty/function"
+	"github.com/zclconf/go-cty/cty/function/stdlib"
+)
+
+// These are the collection functions that go-cty lacks, or defines otherwise
+// than Terraform does.
+
+func isSequence(value cty.Value) bool {
+	kind := value.Type()
+	return kind.IsListType() || kind.IsTupleType() || kind.IsSetType()
+}
+
+func isMapping(value cty.Value) bool { return value.Type().IsMapType() || value.Type().IsObjectType() }
+
+func length() function.Function {
+	return define(func(args []cty.Value) (cty.Value, error) {
+		value, marks := args[0].Unmark()
+		switch {
+		case !value.IsKnown():
+			return cty.UnknownVal(cty.Number), nil
+		case value.IsNull():
+		case value.Type() == cty.String:
+			return stdlib.Strlen(args[0])
+		case value.CanIterateElements():
+			return cty.NumberIntVal(int64(value.LengthInt())).WithMarks(marks), nil
+		}
+		return cty.NilVal, function.NewArgErrorf(0, "must be a string, a list or a map")
+	}, nil, anything("value"))
+}
+
+func lookup() function.Function {
+	fallback := anything("default")
+	return define(func(args []cty.Value) (cty.Value, error) {
+		mapping, marks := args[0].Unmark()
+		switch kind, key := mapping.Type(), args[1]; {
+		case len(args) > 3:
+			return cty.NilVal, errors.New("takes two or three arguments")
+		case !mapping.IsKnown():
+			return cty.DynamicVal, nil
+		case mapping.IsNull() || !isMapping(mapping):
+			return cty.NilVal, function.NewArgErrorf(0, "must be a map or an object")
+		case kind.IsObjectType() && kind.HasAttribute(key.AsString()):
+			return mapping.GetAttr(key.AsString()).WithMarks(marks), nil
+		case kind.IsMapType() && mapping.HasIndex(key).True():
+			return mapping.Index(key).WithMarks(marks), nil
+		case len(args) == 3:
+			return args[2].WithMarks(marks), nil
+		}
+		return cty.NilVal, fmt.Errorf("there is no key %q, and no default is given", args[1].AsString())
+	}, &fallback, anything("map"), param("key", cty.String))
+}
+
+func coalesce() function.Function {
+	values := anything("values")
+	return define(func(args []cty.Value) (cty.Value, error) {
+		for _, arg := range args {
+			if bare, _ := arg.Unmark(); !bare.IsNull() && !bare.RawEquals(cty.StringVal("")) {
+				return arg, nil
+			}
+		}
+		return cty.NilVal, errors.New("every argument is null or empty")
+	}, &values)
+}
+
+// onSequence makes a function whose first argument is a list, tuple or set.
+func onSequence(impl func(items, rest []cty.Value) (cty.Value, error), rest ...function.Parameter) function.Function {
+	return define(func(args []cty.Value) (cty.Value, error) {
+		if !isSequence(args[0]) {
+			return cty.NilVal, function.NewArgErrorf(0, "must be a list")
+		}
+		return impl(args[0].AsValueSlice(), args[1:])
+	}, nil, append([]function.Parameter{param("list", cty.DynamicPseudoType)}, rest...)...)
+}
+
+func index() function.Function {
+	return onSequence(func(items, rest []cty.Value) (cty.Value, error) {
+		for i, item := range items {
+			if equal := item.Equals(rest[0]); !equal.IsKnown() {
+				return cty.UnknownVal(cty.Number), nil
+			} else if equal.True() {
+				return cty.NumberIntVal(int64(i)), nil
+			}
+		}
+		return cty.NilVal, errors.New("the list does not hold that value")
+	}, param("value", cty.DynamicPseudoType))
+}
+
+func one() function.Function {
+	return onSequence(func(items, _ []cty.Value) (cty.Value, error) {
+		switch len(items) {
+		case 0:
+			return cty.NullVal(cty.DynamicPseudoType), nil
+		case 1:
+			return items[0], nil
+		}
+		return cty.NilVal, function.NewArgErrorf(0, "must have one element at most, and has %d", len(items))
+	})
+}
+
+func sum() function.Function {
+	return onSequence(func(items, _ []cty.Value) (cty.Value, error) {
+		total := cty.Zero
+		for _, item := range items {
+			number, err := convert.Convert(item, cty.Number)
+			if err != nil || number.IsNull() {
+				return cty.NilVal, function.NewArgErrorf(0, "must hold only numbers")
+			}
+			total = total.Add(number)
+		}
+		return total, nil
+	})
+}
+
+// truth makes alltrue, or else anytrue.
+func truth(all bool) function.Function {
+	return define(func(args []cty.Value) (cty.Value, error) {
+		result := cty.BoolVal(all)
+		for _, item := range args[0].AsValueSlice() {
+			if item.IsNull() {
+				item = cty.False
+			}
+			if all {
+				result = result.And(item)
+			} else {
+				result = result.Or(item)
+			}
+		}
+		return result, nil
+	}, nil, param("list", cty.List(cty.Bool)))
+}

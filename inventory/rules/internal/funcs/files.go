@@ -1,0 +1,99 @@
+package funcs
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
+)
+
+// folder is where relative paths start.
+type folder string
+
+// Resolve makes a path absolute, starting at dir or, for ~, at the home folder.
+func Resolve(dir, path string) (string, error) { return folder(dir).resolve(path) }
+
+func (f folder) resolve(path string) (string, error) {
+	path, err := expandHome(path)
+	if err != nil || filepath.IsAbs(path) {
+		return path, err
+	}
+	return filepath.Abs(filepath.Join(string(f), path))
+}
+
+func expandHome(path string) (string, error) {
+	if path != "~" && !strings.HasPrefix(path, "~/") {
+		return path, nil
+	}
+	home, err := os.UserHomeDir()
+	return home + path[1:], err
+}
+
+// through reads a file and passes its content on.
+func (f folder) through(change textFunc) textFunc {
+	return func(path string) (string, error) {
+		path, err := f.resolve(path)
+		if err != nil {
+			return "", err
+		}
+		content, err := os.ReadFile(path)
+		if err != nil {
+			return "", err
+		}
+		return change(string(content))
+	}
+}
+
+func (f folder) text(path string) (string, error) {
+	return f.through(func(content string) (string, error) {
+		if !utf8.ValidString(content) {
+			return "", fmt.Errorf("%s is not UTF-8 text; use filebase64", path)
+		}
+		return content, nil
+	})(path)
+}
+
+func (f folder) exists() function.Function {
+	return define(func(args []cty.Value) (cty.Value, error) {
+		path, err := f.resolve(args[0].AsString())
+		if err == nil {
+			_, err = os.Stat(path)
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return cty.False, nil
+		}
+		return cty.True, err
+	}, nil, param("path", cty.String))
+}
+
+// template makes templatefile, which can call the given functions but not itself.
+func (f folder) template(functions map[string]function.Function) function.Function {
+	functions = maps.Clone(functions)
+	return define(func(args []cty.Value) (cty.Value, error) {
+		if !isMapping(args[1]) {
+			return cty.NilVal, function.NewArgErrorf(1, "must be a map")
+		}
+		text, err := f.text(args[0].AsString())
+		if err != nil {
+			return cty.NilVal, err
+		}
+		expr, diags := hclsyntax.ParseTemplate([]byte(text), args[0].AsString(), hcl.InitialPos)
+		if diags.HasErrors() {
+			return cty.NilVal, diags
+		}
+		value, diags := expr.Value(&hcl.EvalContext{Variables: args[1].AsValueMap(), Functions: functions})
+		if diags.HasErrors() {
+			return cty.NilVal, diags
+		}
+		return value, nil
+	}, nil, param("path", cty.String), param("vars", cty.DynamicPseudoType))
+}

@@ -1,0 +1,122 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/muster/muster/inventory"
+)
+
+// keepName spares an applied host a new name that has nothing to do with it: a
+// moved block, or a namesake that came or went.
+func (m *Machine) keepName(applied *inventory.Host) {
+	host := m.Host
+	namesakeCame := host.NameDerived && applied.Name == host.MachineName
+	if m.nameFixed || !applied.NameDerived && !namesakeCame {
+		return
+	}
+	if host.Name != applied.Name {
+		m.nameFrom = "the applied inventory"
+	}
+	host.Name, host.NameDerived, m.nameKept = applied.Name, applied.NameDerived, true
+}
+
+func (b *builder) evaluateNames() error {
+	rule := b.rules.own.name
+	from := "name at " + place(rule.at())
+	machines := slices.DeleteFunc(b.reachable(), (*Machine).declared)
+	return rule.each(b.scope, machines, func(m *Machine, value any) error {
+		name, err := rule.text(m.Host, "a name", value)
+		if err != nil || name == "" {
+			return err
+		}
+		if !inventory.ValidHostName(name) {
+			return failAt(rule.at(), m.Host, "%q cannot be a host's name; use letters, digits, '_', '.' and '-'", name)
+		}
+		m.Host.Name, m.Host.NameDerived, m.nameFrom, m.nameFixed = name, false, from, true
+		return nil
+	})
+}
+
+// settleNames makes names unique, also among groups. Names that the operator
+// chose come first, then those already applied; the others give way.
+func (b *builder) settleNames() error {
+	owners := make(map[string]*Machine, len(b.live))
+	isGroup := func(name string) bool { return b.groups.byName[name] != nil || isReserved(name) }
+	var losers []*Machine
+	shared := map[string]bool{}
+	for _, rank := range []func(*Machine) bool{
+		func(m *Machine) bool { return m.nameFixed },
+		func(m *Machine) bool { return !m.nameFixed && m.nameKept },
+		func(m *Machine) bool { return !m.nameFixed && !m.nameKept },
+	} {
+		for _, m := range b.live {
+			if !rank(m) {
+				continue
+			}
+			name := m.Host.Name
+			switch owner := owners[name]; {
+			case owner == nil && !isGroup(name):
+				owners[name] = m
+			case m.nameFixed:
+				return b.clash(m, owner)
+			case owner != nil && !owner.nameFixed && !owner.nameKept && !shared[name]:
+				shared[name], losers = true, append(losers, owner, m)
+			default:
+				losers = append(losers, m)
+			}
+		}
+	}
+	for name := range shared {
+		delete(owners, name)
+	}
+	b.deriveNames(losers, func(name string) bool { return owners[name] != nil || isGroup(name) })
+	return nil
+}
+
+func (b *builder) deriveNames(machines []*Machine, taken func(string) bool) {
+	wanted := map[string]int{}
+	for _, m := range machines {
+		wanted[m.Found.FallbackName()]++
+	}
+	given := map[string]bool{}
+	for _, m := range machines {
+		stem := m.Found.FallbackName()
+		if len(b.sources) > 1 && (wanted[stem] > 1 || taken(stem)) {
+			stem = strings.Trim(inventory.GroupName(m.Host.Source), "_") + "-" + stem
+			stem = strings.TrimPrefix(stem, "-")
+		}
+		name := stem
+		for n := 1; taken(name) || given[name]; n++ {
+			name = stem + "-" + strconv.Itoa(n)
+		}
+		given[name] = true
+		m.nameFrom = fmt.Sprintf("the Terraform address, since another host or a group is called %q", m.Host.Name)
+		m.Host.Name, m.Host.NameDerived = name, true
+	}
+}
+
+// clash is the error for a chosen name that another host, or a group, has.
+func (b *builder) clash(m, owner *Machine) error {
+	message := fmt.Sprintf("%s is named %q, like a group, so Ansible would give its variables to the whole group; rename one of them",
+		b.origin(m), m.Host.Name)
+	if owner != nil {
+		message = fmt.Sprintf("%s and %s are both named %q; give each a name of its own", b.origin(owner), b.origin(m), m.Host.Name)
+	}
+	if rule := b.rules.own.name; rule != nil && (!m.declared() || owner != nil && !owner.declared()) {
+		return failAt(rule.at(), nil, "%s", message)
+	}
+	return fmt.Errorf("%s", message)
+}
+
+func (b *builder) origin(m *Machine) string {
+	switch {
+	case m.Found == nil:
+		return "a host in " + m.nameFrom
+	case len(b.sources) > 1:
+		return inventory.Printable(m.Host.Resource + " in source " + m.Host.Source)
+	}
+	return inventory.Printable(m.Host.Resource)
+}

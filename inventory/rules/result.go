@@ -1,0 +1,235 @@
+package rules
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/inventory/discover"
+)
+
+// Result is an inventory, and what is known about how it came to be.
+type Result struct {
+	// Inventory is valid. Its hosts may share their Vars: Clone it to change them.
+	Inventory *inventory.Inventory
+	// Warnings are about what is missing or will not work. Notes are only hints.
+	Warnings, Notes []string
+	// Machines has everything that was found, listed or not, in order.
+	Machines []*Machine
+	// Unaddressed are the machines that are left out for want of an address.
+	Unaddressed []*inventory.Host
+	// Ignored are resources that look like machines and are not.
+	Ignored []discover.Ignored
+
+	rules     *Rules
+	sources   []Source
+	workspace string
+	clusters  []*inventory.Cluster
+	// bastions are those that have an address, even if they are not listed.
+	bastions []*Machine
+	groups   groupSet
+
+	indexOnce sync.Once
+	found     map[string]*discover.Machine
+}
+
+// Machine is one host, listed or not.
+type Machine struct {
+	Host *inventory.Host
+	// Found is nil for a host that only the template or the base names.
+	Found *discover.Machine
+	// LeftOut says why the host is not in the inventory, and is empty if it is.
+	LeftOut string
+	// Excluded is set when the operator asked for it to be left out.
+	Excluded bool
+
+	position int
+	// applied is this very machine's name in the applied inventory, if it is there.
+	applied string
+	// nameFrom and addressFrom are empty when discovery's own choice stands.
+	nameFrom, addressFrom string
+	// nameFixed marks a name that the operator chose, and nameKept one that is
+	// already applied.
+	nameFixed, nameKept bool
+	// dictated is the address that the state gives, as opposed to a choice.
+	dictated string
+	// varsFrom has the origin of variables that are not discovery's or a group's.
+	varsFrom map[string]string
+	// stateVars are the variables as discovery gave them.
+	stateVars inventory.Vars
+	// baseGroups are the groups that the base puts the host in.
+	baseGroups []string
+}
+
+// declared reports whether the operator wrote this host as inventory.
+func (m *Machine) declared() bool { return m.Found == nil || m.Found.Declared }
+
+func (m *Machine) isBastion() bool { return slices.Contains(m.Host.Roles, inventory.Bastions) }
+
+// machineOf pairs a host of any inventory with its attributes in this state.
+func (r *Result) machineOf(host *inventory.Host) *Machine {
+	r.indexOnce.Do(func() {
+		r.found = make(map[string]*discover.Machine, len(r.Machines))
+		for _, m := range r.Machines {
+			r.found[m.Host.Identity()] = m.Found
+		}
+		for _, m := range r.Machines {
+			if m.Host.Incarnation != "" {
+				r.found[m.Host.Instance()] = m.Found
+			}
+		}
+	})
+	found := r.found[host.Identity()]
+	if found == nil || found.Incarnation != host.Incarnation {
+		found = nil
+		if host.Incarnation != "" {
+			found = r.found[host.Instance()]
+		}
+	}
+	return &Machine{Host: host, Found: found}
+}
+
+// Check returns what the installer would refuse. It is apart from Build, so
+// that a cluster that was destroyed can be held rather than fail to load.
+func (r *Result) Check() error {
+	scope := r.Scope(r.Inventory)
+	var refusals []error
+	for _, required := range slices.Concat(r.rules.preset.requirements, r.rules.own.requirements) {
+		replaced := slices.ContainsFunc(r.rules.own.requirements, func(own *requirement) bool {
+			return own.name == required.name && own != required
+		})
+		if !replaced {
+			refusals = append(refusals, required.check(scope, r.rules.Preset))
+		}
+	}
+	return errors.Join(refusals...)
+}
+
+func (required *requirement) check(scope *Scope, preset string) error {
+	value, err := required.condition.once(scope)
+	if err != nil {
+		return err
+	}
+	if met, err := required.condition.truth(nil, value); met || err != nil {
+		return err
+	}
+	var message any = fmt.Sprintf("the requirement %q is not met", required.name)
+	if required.message != nil {
+		if message, err = required.message.once(scope); err != nil {
+			return err
+		}
+	}
+	origin := place(required.condition.at())
+	if required.condition.inPreset {
+		origin = "preset " + preset
+	}
+	return fmt.Errorf("%s: %s", origin, inventory.Printable(fmt.Sprint(message)))
+}
+
+// ScaleUp prepares one run that adds hosts to a working cluster. It puts the
+// added hosts of inv into the groups that take them, such as new_nodes. They
+// stay in their usual groups there, for patterns and expressions to find. The
+// inventory that it returns is the one for the installer, where they have left.
+func (r *Result) ScaleUp(inv *inventory.Inventory, added []string) *inventory.Inventory {
+	isAdded := make(map[string]bool, len(added))
+	for _, name := range added {
+		isAdded[name] = true
+	}
+	var sources []string
+	for _, rule := range slices.Concat(r.rules.preset.groups, r.rules.own.groups) {
+		from := inv.Group(rule.takesAddedFrom)
+		if from == nil {
+			continue
+		}
+		hosts := slices.DeleteFunc(slices.Clone(from.Hosts), func(name string) bool { return !isAdded[name] })
+		if len(hosts) > 0 {
+			standIn(inv, rule.name, from).Hosts = hosts
+			sources = append(sources, from.Name)
+		}
+	}
+	if len(sources) == 0 {
+		return inv
+	}
+	moved := inv.Clone()
+	for _, name := range sources {
+		from := moved.Group(name)
+		from.Hosts = slices.DeleteFunc(from.Hosts, func(name string) bool { return isAdded[name] })
+	}
+	return moved
+}
+
+// standIn gives the named group the parents and the variables of another, so
+// that a host loses nothing by moving from that one to it.
+func standIn(inv *inventory.Inventory, name string, usual *inventory.Group) *inventory.Group {
+	group := inv.Group(name)
+	if group == nil {
+		group = &inventory.Group{Name: name}
+		inv.Groups = append(inv.Groups, group)
+	}
+	group.Vars = merged(usual.Vars, group.Vars)
+	for _, parent := range inv.Groups {
+		if slices.Contains(parent.Children, usual.Name) && !slices.Contains(parent.Children, name) {
+			parent.Children = append(slices.Clip(parent.Children), name)
+		}
+	}
+	return group
+}
+
+// merged returns a new map in which over wins, or nil if both are empty.
+func merged(under, over inventory.Vars) inventory.Vars {
+	if len(under)+len(over) == 0 {
+		return nil
+	}
+	vars := make(inventory.Vars, len(under)+len(over))
+	maps.Copy(vars, under)
+	maps.Copy(vars, over)
+	return vars
+}
+
+// Secrets returns the sensitive texts of the state and of the inventory, for
+// masking logs.
+func (r *Result) Secrets() []string {
+	texts := map[string]bool{}
+	var gather func(value any, secret bool)
+	gather = func(value any, secret bool) {
+		switch value := value.(type) {
+		case inventory.Secret:
+			gather(value.Value, true)
+		case map[string]any:
+			for _, item := range value {
+				gather(item, secret)
+			}
+		case []any:
+			for _, item := range value {
+				gather(item, secret)
+			}
+		case string:
+			if secret && value != "" {
+				texts[value] = true
+			}
+		}
+	}
+	for _, source := range r.sources {
+		for _, output := range source.Snapshot.Outputs {
+			gather(output.Value, output.Sensitive)
+		}
+		for i := range source.Snapshot.Resources {
+			gather(source.Snapshot.Resources[i].Attributes, false)
+		}
+	}
+	for _, cluster := range r.clusters {
+		if access := cluster.Access; access != nil {
+			gather([]any{access.Token, string(access.ClientKey)}, true)
+		}
+	}
+	for _, host := range r.Inventory.Hosts {
+		gather(map[string]any(host.Vars), false)
+	}
+	for _, group := range r.Inventory.Groups {
+		gather(map[string]any(group.Vars), false)
+	}
+	return slices.Sorted(maps.Keys(texts))
+}

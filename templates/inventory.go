@@ -1,0 +1,109 @@
+package templates
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/inventory/format"
+	"github.com/muster/muster/inventory/rules"
+)
+
+// inventoryTemplate is an operator's inventory in Terraform's templatefile syntax.
+type inventoryTemplate struct {
+	path string
+	expr hclsyntax.Expression
+}
+
+func load(path string) (rules.Template, error) {
+	source, err := os.ReadFile(path)
+	if err != nil {
+		return nil, &rules.Error{Message: "template: " + err.Error()}
+	}
+	text := strings.ReplaceAll(strings.TrimPrefix(string(source), "\ufeff"), "\r\n", "\n")
+	expr, diags := hclsyntax.ParseTemplate([]byte(text), path, hcl.InitialPos)
+	if !diags.HasErrors() {
+		diags = rules.CheckExpression(expr, false, hostLineNames()...)
+	}
+	if diags.HasErrors() {
+		return nil, rules.Describe(diags, nil)
+	}
+	return &inventoryTemplate{path: path, expr: expr}, nil
+}
+
+func (t *inventoryTemplate) Expression() hcl.Expression { return t.expr }
+
+func (t *inventoryTemplate) Render(inv *inventory.Inventory, ctx *hcl.EvalContext, shield *rules.Shield) (*inventory.Inventory, error) {
+	for _, traversal := range t.expr.Variables() {
+		if name := traversal.RootName(); slices.Contains(hostLineNames(), name) && ctx.Variables[name] == cty.NilVal {
+			ctx.Variables[name] = cty.StringVal(hostLines(hostsOf(inv, name), shield))
+		}
+	}
+	text, diags := shield.Evaluate(t.expr, ctx, hostLineNames()...)
+	if diags.HasErrors() {
+		return nil, rules.Describe(diags, nil)
+	}
+	// What could be taken for Jinja or for structure is the operator's own by now.
+	laid, err := format.ParseTrusted(t.path+" (as rendered)", []byte(text))
+	if err != nil {
+		return nil, &rules.Error{Message: shield.Show(err.Error())}
+	}
+	if err := restore(laid, shield); err != nil {
+		return nil, &rules.Error{Message: t.path + ": " + err.Error()}
+	}
+	if err := laid.Validate(); err != nil {
+		return nil, fmt.Errorf("%s: %w", t.path, err)
+	}
+	return laid, nil
+}
+
+func hostLineNames() []string {
+	return []string{"master_hosts", "etcd_hosts", "master_node_hosts", "infra_hosts", "node_hosts"}
+}
+
+// hostsOf returns the hosts of one of the ready-made lists. Masters, infra
+// hosts and nodes do not overlap, since all three go under [nodes].
+func hostsOf(inv *inventory.Inventory, list string) []*inventory.Host {
+	without := func(group string, others ...string) []*inventory.Host {
+		elsewhere := map[*inventory.Host]bool{}
+		for _, other := range others {
+			for _, host := range inv.Members(other) {
+				elsewhere[host] = true
+			}
+		}
+		return slices.DeleteFunc(inv.Members(group), func(host *inventory.Host) bool { return elsewhere[host] })
+	}
+	switch list {
+	case "etcd_hosts":
+		return inv.Members(inventory.Etcd)
+	case "infra_hosts":
+		return without(inventory.Infra, inventory.Masters)
+	case "node_hosts":
+		return without(inventory.Nodes, inventory.Masters, inventory.Infra)
+	}
+	return inv.Members(inventory.Masters)
+}
+
+func hostLines(hosts []*inventory.Host, shield *rules.Shield) string {
+	var lines strings.Builder
+	for i, host := range hosts {
+		if i > 0 {
+			lines.WriteByte('\n')
+		}
+		lines.WriteString(shield.Protect(host.Name))
+		if host.Address != "" {
+			lines.WriteString(" ansible_host=" + shield.Protect(host.Address))
+		}
+		for _, name := range slices.Sorted(maps.Keys(host.Vars)) {
+			lines.WriteString(" " + name + "=" + shield.Protect(host.Vars[name]))
+		}
+	}
+	return lines.String()
+}
