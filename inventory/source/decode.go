@@ -3,7 +3,6 @@ package source
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -195,7 +194,7 @@ func (d *decoder) text(name string) string {
 
 func (d *decoder) path(name, dir string) string {
 	if path := d.text(name); path != "" {
-		return resolvePath(dir, path, environment(nil))
+		return environment(nil).Path(dir, path)
 	}
 	return ""
 }
@@ -235,17 +234,6 @@ func (d *decoder) duration(name string, least time.Duration) time.Duration {
 		d.problem(name, "Invalid duration", fmt.Sprintf("%s must be at least %s.", name, least))
 	}
 	return duration
-}
-
-// resolvePath starts a relative path at dir, and "~/" at the home directory.
-func resolvePath(dir, path string, env environment) string {
-	if rest, found := strings.CutPrefix(path, "~/"); found && env.Get("HOME") != "" {
-		return filepath.Join(env.Get("HOME"), rest)
-	}
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, ".", path)
 }
 
 // readSecret gives a file's text without the line end that an editor adds.

@@ -63,7 +63,7 @@ func (d *onDisk) resolve() (backend.Backend, error) {
 		return d.current, nil
 	}
 
-	dir := workdir{dir: d.path, workspace: d.workspace, env: d.spec.Env}
+	dir := workdir{dir: d.path, workspace: d.workspace, env: d.spec.Env, several: len(d.spec.Workspaces) > 1 && !d.spec.templated}
 	if d.spec.templated && !dir.hasWorkspace() {
 		// One directory for each environment, each in its default workspace.
 		dir.workspace = selectedWorkspace(d.path, d.spec.Env)

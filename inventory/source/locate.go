@@ -3,7 +3,6 @@ package source
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -45,7 +44,7 @@ func locate(spec Spec) (backend.Backend, string, error) {
 
 // path is the file or directory that From names.
 func (s Spec) path() string {
-	return resolvePath(s.Dir, strings.TrimPrefix(s.From, "file://"), s.Env)
+	return environment(s.Env).Path(s.Dir, strings.TrimPrefix(s.From, "file://"))
 }
 
 func isURL(from string) bool {
@@ -70,8 +69,4 @@ func hasWorkspaces(from string) bool {
 		return !strings.Contains(strings.Trim(address.Path, "/"), "/")
 	}
 	return true
-}
-
-func openURL(spec Spec) (backend.Backend, string, error) {
-	return nil, "", fmt.Errorf("unknown kind of source")
 }

@@ -152,7 +152,7 @@ func moduleScope(dir string, module []hcl.Body, env environment) *hcl.EvalContex
 		Functions: map[string]function.Function{
 			"chomp": stdlib.ChompFunc, "trimspace": stdlib.TrimSpaceFunc, "sensitive": unchanged, "pathexpand": unchanged,
 			"file": stringFunction(func(path string) (string, error) {
-				content, err := os.ReadFile(resolvePath(dir, path, env))
+				content, err := os.ReadFile(env.Path(dir, path))
 				return string(content), err
 			}),
 		},

@@ -18,6 +18,8 @@ type workdir struct {
 	dir       string
 	workspace string
 	env       environment
+	// several is whether other workspaces are read from this directory too.
+	several bool
 }
 
 // initRecord is what `init` leaves in DATA_DIR/terraform.tfstate.
@@ -30,7 +32,7 @@ type initRecord struct {
 }
 
 func dataDir(dir string, env environment) string {
-	return resolvePath(dir, cmp.Or(env.Get("TF_DATA_DIR"), ".terraform"), env)
+	return env.Path(dir, cmp.Or(env.Get("TF_DATA_DIR"), ".terraform"))
 }
 
 func selectedWorkspace(dir string, env environment) string {
@@ -96,9 +98,9 @@ func (w workdir) backend() (backend.Backend, error) {
 
 func (w workdir) local(settings backend.Settings) localFile {
 	if w.workspace == DefaultWorkspace {
-		return localFile{resolvePath(w.dir, cmp.Or(settings.Text("path"), stateFileName), w.env)}
+		return localFile{w.env.Path(w.dir, cmp.Or(settings.Text("path"), stateFileName))}
 	}
-	workspaces := resolvePath(w.dir, cmp.Or(settings.Text("workspace_dir"), workspacesDir), w.env)
+	workspaces := w.env.Path(w.dir, cmp.Or(settings.Text("workspace_dir"), workspacesDir))
 	return localFile{filepath.Join(workspaces, w.workspace, stateFileName)}
 }
 
@@ -119,7 +121,8 @@ func (w workdir) terragrunt() (backend.Backend, error) {
 		return nil
 	})
 	if len(copies) == 1 && w.env.Get("TF_DATA_DIR") == "" {
-		copied := workdir{dir: copies[0], workspace: w.workspace, env: w.env}
+		copied := w
+		copied.dir = copies[0]
 		if record, err := copied.record(); err == nil && record.Backend.Type != "" {
 			return copied.backend()
 		}
@@ -128,8 +131,4 @@ func (w workdir) terragrunt() (backend.Backend, error) {
 		return w.local(nil), nil
 	}
 	return &statePull{workdir: w, kind: terragrunt}, nil
-}
-
-func (w workdir) native(kind string, settings backend.Settings) (backend.Backend, error) {
-	return nil, nil
 }

@@ -2,6 +2,7 @@ package backend
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,6 +27,17 @@ func (e Env) Get(names ...string) string {
 		}
 	}
 	return ""
+}
+
+// Path starts a relative path at dir, and "~/" at the home directory.
+func (e Env) Path(dir, path string) string {
+	if rest, found := strings.CutPrefix(path, "~/"); found && e.Get("HOME") != "" {
+		return filepath.Join(e.Get("HOME"), rest)
+	}
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, ".", path)
 }
 
 func (e Env) lookup(name string) string {

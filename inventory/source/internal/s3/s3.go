@@ -1,0 +1,208 @@
+// Package s3 reads the s3 backend, on AWS or on any service that speaks its protocol.
+package s3
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go"
+
+	"github.com/muster/muster/inventory/source/internal/backend"
+)
+
+// Backend is one object in a bucket.
+type Backend struct {
+	bucket, key string
+	settings    backend.Settings
+	dir         string
+	env         backend.Env
+
+	// lockFile is whether the lock object is known to be in use. A URL need not
+	// say; then guessLockFile makes Fetch look for one anyway.
+	lockFile      atomic.Bool
+	guessLockFile bool
+
+	session *session
+}
+
+// Open takes the settings of a `backend "s3"` block, whose paths start at dir.
+func Open(settings backend.Settings, dir, workspace string, env backend.Env) (*Backend, error) {
+	b := &Backend{bucket: settings.Text("bucket"), key: settings.Text("key"), settings: settings, dir: dir, env: env}
+	if b.bucket == "" || b.key == "" {
+		return nil, errors.New("an S3 source needs a bucket and a key, as in s3://BUCKET/KEY")
+	}
+	if workspace != "default" {
+		prefix, set := settings["workspace_key_prefix"].(string)
+		if !set {
+			prefix = "env:"
+		}
+		b.key = path.Join(prefix, workspace, b.key)
+	}
+	b.lockFile.Store(settings.Enabled("use_lockfile"))
+	return b, nil
+}
+
+// OpenURL takes s3://BUCKET/KEY, with the backend's settings as parameters.
+func OpenURL(address *url.URL, workspace string, env backend.Env) (*Backend, error) {
+	flags := []string{"use_lockfile", "use_path_style", "force_path_style", "insecure", "skip_metadata_api_check"}
+	texts := []string{
+		"region", "endpoint", "profile", "workspace_key_prefix", "dynamodb_table", "dynamodb_endpoint",
+		"role_arn", "external_id", "custom_ca_bundle",
+	}
+	if address.User != nil {
+		return nil, errors.New("an s3:// URL takes no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or name a profile")
+	}
+	settings := backend.Settings{"bucket": address.Host, "key": strings.TrimPrefix(address.Path, "/")}
+	parameters := address.Query()
+	for _, name := range slices.Sorted(maps.Keys(parameters)) {
+		settings[name] = parameters.Get(name)
+		_, isFlag := settings.Flag(name)
+		switch {
+		case slices.Contains(flags, name) && !isFlag:
+			return nil, fmt.Errorf("the parameter %s must be true or false", name)
+		case !slices.Contains(flags, name) && !slices.Contains(texts, name):
+			return nil, fmt.Errorf("an s3:// URL has no parameter %q; it has %s", name, strings.Join(slices.Concat(texts, flags), ", "))
+		}
+	}
+	b, err := Open(settings, "", workspace, env)
+	if err == nil {
+		b.guessLockFile = !parameters.Has("use_lockfile")
+	}
+	return b, err
+}
+
+// Traits implements backend.Backend.
+func (b *Backend) Traits() backend.Traits {
+	return backend.Traits{
+		Location:  "s3://" + b.bucket + "/" + b.key,
+		ShowsLock: b.lockFile.Load() || b.settings.Text("dynamodb_table") != "",
+		Interval:  10 * time.Second,
+	}
+}
+
+// Fetch implements backend.Backend.
+func (b *Backend) Fetch(ctx context.Context, previous backend.Revision) (io.ReadCloser, backend.Revision, error) {
+	if b.session == nil {
+		var err error
+		if b.session, err = newSession(ctx, b.settings, b.dir, b.env); err != nil {
+			return nil, backend.Revision{}, err
+		}
+	}
+	if err := b.checkLocks(ctx); err != nil {
+		return nil, backend.Revision{}, err
+	}
+	object, err := b.get(ctx, b.key, previous.ID)
+	switch {
+	case statusOf(err) == http.StatusNotModified:
+		return nil, backend.Revision{}, backend.ErrUnchanged
+	case isAbsent(err):
+		return nil, backend.Revision{}, fmt.Errorf("%w: the object does not exist", backend.ErrNoState)
+	case err != nil:
+		return nil, backend.Revision{}, b.explain("read the state", err)
+	}
+
+	revision := backend.Revision{ID: aws.ToString(object.ETag), Modified: backend.EndOfSecond(aws.ToTime(object.LastModified))}
+	if err := b.confirm(ctx, revision, previous); err != nil {
+		object.Body.Close()
+		return nil, backend.Revision{}, err
+	}
+	return object.Body, revision, nil
+}
+
+// confirm sees that no lock is held and that the object is then still the same.
+// An apply may have begun after the first look at the lock, and written this
+// revision on its way.
+func (b *Backend) confirm(ctx context.Context, revision, previous backend.Revision) error {
+	if revision.ID != "" && revision.ID == previous.ID {
+		return backend.ErrUnchanged // the server ignores If-None-Match
+	}
+	if err := b.checkLocks(ctx); err != nil {
+		return err
+	}
+	key := b.session.customerKey
+	head, err := b.session.client.HeadObject(ctx, &s3.HeadObjectInput{
+		Bucket: &b.bucket, Key: &b.key,
+		SSECustomerAlgorithm: key.algorithm, SSECustomerKey: key.key, SSECustomerKeyMD5: key.digest,
+	})
+	if isAbsent(err) || err == nil && aws.ToString(head.ETag) != revision.ID {
+		return backend.Changing()
+	}
+	if err != nil {
+		return b.explain("read the state", err)
+	}
+	return nil
+}
+
+func (b *Backend) get(ctx context.Context, name, unlessETag string) (*s3.GetObjectOutput, error) {
+	key := b.session.customerKey
+	input := &s3.GetObjectInput{
+		Bucket: &b.bucket, Key: &name,
+		SSECustomerAlgorithm: key.algorithm, SSECustomerKey: key.key, SSECustomerKeyMD5: key.digest,
+	}
+	if unlessETag != "" {
+		input.IfNoneMatch = &unlessETag
+	}
+	return b.session.client.GetObject(ctx, input)
+}
+
+func statusOf(err error) int {
+	if failure, is := errors.AsType[*awshttp.ResponseError](err); is {
+		return failure.HTTPStatusCode()
+	}
+	return 0
+}
+
+func codeOf(err error) string {
+	if failure, is := errors.AsType[smithy.APIError](err); is {
+		return failure.ErrorCode()
+	}
+	return ""
+}
+
+// isAbsent is false for a missing bucket, which no apply will bring about.
+func isAbsent(err error) bool {
+	return statusOf(err) == http.StatusNotFound && codeOf(err) != "NoSuchBucket"
+}
+
+// explain leaves out the request IDs, so that one cause always reads the same.
+func (b *Backend) explain(action string, err error) error {
+	status, code := statusOf(err), backend.Excerpt(codeOf(err))
+	// The SDK has no type for a failure to find credentials.
+	_, identityProblem, noIdentity := strings.Cut(err.Error(), "get identity: ")
+	_, unreachable := errors.AsType[*url.Error](err)
+	var cause string
+	switch {
+	case noIdentity:
+		cause = "no AWS credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE (" + backend.Excerpt(identityProblem) + ")"
+	case unreachable:
+		cause = backend.RequestFailed(err).Error()
+	case status == http.StatusMovedPermanently, code == "AuthorizationHeaderMalformed":
+		cause = fmt.Sprintf("the bucket is not in the region %s; set region", b.session.config.Region)
+	case status == http.StatusForbidden, status == http.StatusUnauthorized:
+		cause = fmt.Sprintf("access is refused (%s); check the credentials, which need s3:GetObject and s3:ListBucket", code)
+	case code == "NoSuchBucket":
+		cause = "the bucket does not exist"
+	case status != 0:
+		cause = fmt.Sprintf("the server answered %d %s", status, cmp.Or(code, http.StatusText(status)))
+	default:
+		cause = backend.Excerpt(err.Error())
+	}
+	if noIdentity || status != 0 && status < http.StatusInternalServerError {
+		b.session = nil // the next fetch reads the credentials again, in case they were renewed
+	}
+	return fmt.Errorf("%s: %s", action, cause)
+}
