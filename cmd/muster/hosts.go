@@ -1,5 +1,265 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
 
-func newHostsCommand(a *app) *cobra.Command { return &cobra.Command{Use: "hosts"} }
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/muster/muster/agent/desired"
+	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/inventory/rules"
+)
+
+// inspectOptions are the flags of the commands that show what a state holds.
+type inspectOptions struct {
+	rules.Overrides
+	json bool
+}
+
+func (o *inspectOptions) register(command *cobra.Command) {
+	flags := command.Flags()
+	flags.BoolVar(&o.json, "json", false, "print JSON")
+	flags.StringVar(&o.Preset, "preset", "", "lay out the groups for the installer `NAME`, as render does")
+	flags.StringVar(&o.Address, "address", "", "prefer each host's private or public address (`KIND`)")
+	flags.StringVar(&o.Output, "output", "", "take the hosts from the output `NAME` alone")
+}
+
+func newHostsCommand(a *app) *cobra.Command {
+	var options inspectOptions
+	command := &cobra.Command{
+		Use:   "hosts [SOURCE...]",
+		Short: "List every machine and cluster in the state",
+		Long: `List every machine and managed cluster in the state, with the name, address and
+roles that the inventory gives it. Machines with no address are listed too.
+
+The table fits the terminal, or 80 columns. --json has every field in full.`,
+		Example: `  muster hosts
+  terraform show -json | muster hosts
+  muster hosts --json terraform.tfstate | jq -r '.hosts[].private_ip'`,
+		RunE: func(command *cobra.Command, args []string) error { return runHosts(command.Context(), a, options, args) },
+	}
+	options.register(command)
+	return command
+}
+
+func runHosts(ctx context.Context, a *app, options inspectOptions, args []string) error {
+	t, err := a.target()
+	if err != nil {
+		return err
+	}
+	_, result, err := a.inspect(ctx, t, options.Overrides, args)
+	if err != nil {
+		return err
+	}
+	var machines []*rules.Machine
+	for _, machine := range result.Machines {
+		if !machine.Excluded {
+			machines = append(machines, machine)
+		}
+	}
+	if options.json {
+		err = a.printJSON(newHostsDocument(machines, result.Inventory.Clusters))
+	} else {
+		_, err = io.WriteString(a.stdout, hostsTables(machines, result.Inventory.Clusters, screenWidth(a.stdout)))
+	}
+	for _, warning := range result.Warnings {
+		a.warn(warning)
+	}
+	return err
+}
+
+// inspect reads the sources once and builds the inventory that render would.
+func (a *app) inspect(ctx context.Context, t target, overrides rules.Overrides, args []string) (*desired.State, *rules.Result, error) {
+	pipeline := *t.pipeline
+	var err error
+	if pipeline.Rules, err = pipeline.Rules.With(overrides); err != nil {
+		return nil, nil, err
+	}
+	reader, err := desired.Open(&pipeline, desired.Options{Workspace: t.workspace, Sources: args, Stdin: a.stdin, Piped: true, Survey: true})
+	if err != nil {
+		return nil, nil, err
+	}
+	state, err := reader.Read(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	result, err := state.Build(desired.BuildOptions{Jump: true})
+	return state, result, err
+}
+
+type hostsDocument struct {
+	Hosts    []hostRecord    `json:"hosts"`
+	Clusters []clusterRecord `json:"clusters"`
+}
+
+type hostRecord struct {
+	Source      *string           `json:"source"`
+	Resource    *string           `json:"resource"`
+	Type        *string           `json:"type"`
+	ID          *string           `json:"id"`
+	Incarnation *string           `json:"incarnation"`
+	Name        *string           `json:"name"`
+	MachineName *string           `json:"machine_name"`
+	Address     *string           `json:"address"`
+	PrivateIP   *string           `json:"private_ip"`
+	PublicIP    *string           `json:"public_ip"`
+	Zone        *string           `json:"zone"`
+	Tags        map[string]string `json:"tags"`
+	Roles       []string          `json:"roles"`
+	Tainted     bool              `json:"tainted"`
+}
+
+type clusterRecord struct {
+	Resource string  `json:"resource"`
+	Type     string  `json:"type"`
+	Name     string  `json:"name"`
+	Endpoint *string `json:"endpoint"`
+}
+
+func newHostsDocument(machines []*rules.Machine, clusters []*inventory.Cluster) hostsDocument {
+	document := hostsDocument{Hosts: make([]hostRecord, len(machines)), Clusters: make([]clusterRecord, len(clusters))}
+	for i, machine := range machines {
+		document.Hosts[i] = newHostRecord(machine.Host)
+	}
+	for i, cluster := range clusters {
+		document.Clusters[i] = clusterRecord{cluster.Resource, cluster.Type, cluster.Name, textOrNull(cluster.Endpoint)}
+	}
+	return document
+}
+
+func newHostRecord(host *inventory.Host) hostRecord {
+	record := hostRecord{
+		Source: textOrNull(host.Source), Resource: textOrNull(host.Resource), Type: textOrNull(host.Type),
+		ID: textOrNull(host.ID), Incarnation: textOrNull(host.Incarnation),
+		Name: textOrNull(host.Name), MachineName: textOrNull(host.MachineName),
+		Address: textOrNull(shownAddress(host)), PrivateIP: textOrNull(host.PrivateIP), PublicIP: textOrNull(host.PublicIP),
+		Zone: textOrNull(host.Zone), Tags: host.Tags, Roles: host.Roles, Tainted: host.Tainted,
+	}
+	if record.Tags == nil {
+		record.Tags = map[string]string{}
+	}
+	if record.Roles == nil {
+		record.Roles = []string{}
+	}
+	return record
+}
+
+func textOrNull(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}
+
+// shownAddress masks an address that was made from a sensitive value.
+func shownAddress(host *inventory.Host) string {
+	switch value := host.Vars["ansible_host"].(type) {
+	case inventory.Secret:
+		return inventory.Masked
+	case inventory.Jinja:
+		return string(value)
+	}
+	return host.Address
+}
+
+func screenWidth(w io.Writer) int {
+	if file, isFile := w.(*os.File); isFile {
+		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width >= 40 {
+			return width
+		}
+	}
+	return 80
+}
+
+func hostsTables(machines []*rules.Machine, clusters []*inventory.Cluster, width int) string {
+	var tables []string
+	if len(machines) > 0 {
+		rows := [][]string{{"NAME", "ADDRESS", "ROLES", "RESOURCE", "NOTE"}}
+		for _, machine := range machines {
+			host := machine.Host
+			rows = append(rows, []string{
+				host.Name, cmp.Or(shownAddress(host), "-"), cmp.Or(strings.Join(host.Roles, ","), "-"), cmp.Or(host.Resource, "-"), machineNote(machine),
+			})
+		}
+		// The resource gives way first, and the address, which people copy, last.
+		tables = append(tables, fitTable(rows, width, []columnLimit{{3, 20}, {2, 12}, {3, 8}, {0, 24}, {2, 5}, {0, 12}, {1, 15}}))
+	}
+	if len(clusters) > 0 {
+		rows := [][]string{{"CLUSTER", "ENDPOINT", "RESOURCE", "NOTE"}}
+		for _, cluster := range clusters {
+			row := []string{cluster.Name, cmp.Or(cluster.Endpoint, "-"), cluster.Resource, ""}
+			if cluster.Tainted {
+				row[3] = "tainted"
+			}
+			rows = append(rows, row)
+		}
+		tables = append(tables, fitTable(rows, width, []columnLimit{{2, 20}, {1, 30}, {0, 12}, {2, 8}}))
+	}
+	return strings.Join(tables, "\n")
+}
+
+func machineNote(machine *rules.Machine) string {
+	switch {
+	case machine.Host.Tainted:
+		return "tainted"
+	case machine.LeftOut != "":
+		return "left out"
+	case machine.Host.Skip:
+		return "skipped"
+	}
+	return ""
+}
+
+// columnLimit lets a column shrink to a width.
+type columnLimit struct{ column, least int }
+
+// fitTable lays out rows under their heading, shrinking columns in the order of
+// limits until they fit. The last column is dropped if it is empty.
+func fitTable(rows [][]string, width int, limits []columnLimit) string {
+	widths := make([]int, len(rows[0]))
+	last, noted := len(widths)-1, false
+	for i, row := range rows {
+		noted = noted || i > 0 && row[last] != ""
+		for column := range row {
+			row[column] = inventory.Printable(row[column])
+			widths[column] = max(widths[column], len([]rune(row[column])))
+		}
+	}
+	if !noted {
+		widths = widths[:last]
+	}
+	excess := -width - 2
+	for _, columnWidth := range widths {
+		excess += columnWidth + 2
+	}
+	for _, limit := range limits {
+		cut := max(0, min(excess, widths[limit.column]-limit.least))
+		widths[limit.column] -= cut
+		excess -= cut
+	}
+	var table strings.Builder
+	for _, row := range rows {
+		var line string
+		for column, columnWidth := range widths {
+			line += fmt.Sprintf("%-*s  ", columnWidth, elide(row[column], columnWidth))
+		}
+		table.WriteString(strings.TrimRight(line, " ") + "\n")
+	}
+	return table.String()
+}
+
+// elide cuts from the middle, and keeps more of the end, where names differ.
+func elide(text string, width int) string {
+	letters := []rune(text)
+	if len(letters) <= width {
+		return text
+	}
+	head := (width - 2) / 3
+	return string(letters[:head]) + ".." + string(letters[len(letters)-(width-2-head):])
+}

@@ -1,5 +1,182 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
 
-func newInitCommand(a *app) *cobra.Command { return &cobra.Command{Use: "init"} }
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/agent/desired"
+	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/inventory/discover"
+	"github.com/muster/muster/inventory/rules"
+	"github.com/muster/muster/templates"
+)
+
+func newInitCommand(a *app) *cobra.Command {
+	var overrides rules.Overrides
+	command := &cobra.Command{
+		Use:   "init [SOURCE]",
+		Short: "Write a commented muster.hcl that fits the state",
+		Long: `Read the state and write a commented muster.hcl for it, or the file that -c
+names. It never overwrites a file.
+
+With an installer's preset, the file also has the steps that install the
+cluster, add hosts and remove them, and the checks of its health.`,
+		Example: `  muster init
+  muster init ../terraform --preset kubespray`,
+		RunE: func(command *cobra.Command, args []string) error {
+			if len(args) > 1 {
+				return usagef("init takes one source; add a source block to the file for each of the others")
+			}
+			return runInit(command.Context(), a, overrides, args)
+		},
+	}
+	command.Flags().StringVar(&overrides.Preset, "preset", "", "write the steps for `NAME`: "+strings.Join(templates.Presets(), ", "))
+	command.Flags().StringVar(&overrides.Output, "output", "", "take the hosts from the output `NAME` alone")
+	return command
+}
+
+func runInit(ctx context.Context, a *app, overrides rules.Overrides, args []string) error {
+	path := cmp.Or(a.namedConfig(), ".")
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		path = filepath.Join(path, cmp.Or(a.pipelineName, "muster")+".hcl")
+	}
+	exists := fmt.Errorf("%s exists, and init never overwrites; move it away, or name another file with -c", path)
+	if _, err := os.Lstat(path); err == nil {
+		return exists
+	}
+	starter, err := a.fitStarter(ctx, overrides, a.sources(args), filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	text, err := starter.Text()
+	if err != nil {
+		return err
+	}
+	if err := createFile(path, text); errors.Is(err, fs.ErrExist) {
+		return exists
+	} else if err != nil {
+		return err
+	}
+	fmt.Fprintf(a.stderr, "Wrote %s. Hosts: %d; clusters: %d. Read it, then try `muster plan`.\n",
+		inventory.Printable(path), len(starter.Inventory.Hosts), len(starter.Inventory.Clusters))
+	return nil
+}
+
+// fitStarter reads the state, for a configuration that will be in dir.
+func (a *app) fitStarter(ctx context.Context, overrides rules.Overrides, sources []string, dir string) (*templates.Starter, error) {
+	here, err := os.Getwd()
+	if err != nil {
+		return nil, fmt.Errorf("find the current directory: %w", err)
+	}
+	starter := &templates.Starter{
+		SourceName: "terraform", Workspace: a.workspace, Preset: overrides.Preset, Output: overrides.Output, Inventory: &inventory.Inventory{},
+	}
+	from := "."
+	if sources != nil {
+		from = sources[0]
+	}
+	state, result, err := a.inspect(ctx, target{config.Empty(here), a.workspace}, overrides, sources)
+	if wait, waiting := errors.AsType[*desired.WaitError](err); waiting && wait.Missing && isFolder(from) {
+		// People write the configuration before their first apply, too.
+		a.warn(wait.Reason)
+		starter.From, err = a.sourceSetting(from, dir)
+		return starter, err
+	} else if err != nil {
+		return nil, err
+	}
+
+	for _, warning := range result.Warnings {
+		a.warn(warning)
+	}
+	if err := result.Check(); err != nil {
+		a.warn(err.Error())
+	}
+	source := state.Sources[0]
+	if hclsyntax.ValidIdentifier(source.Name) {
+		starter.SourceName = source.Name
+	}
+	if starter.Inventory = result.Inventory; len(result.Machines)+len(result.Inventory.Clusters) == 0 {
+		starter.Suggestions = discover.Suggest(source.Snapshot)
+	}
+	if from == "-" || sources == nil && state.Piped {
+		return starter, nil
+	}
+	starter.From, err = a.sourceSetting(from, dir)
+	return starter, err
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// sourceSetting spells a source argument for a file in dir, which is likely to
+// be committed.
+func (a *app) sourceSetting(from, dir string) (string, error) {
+	if strings.Contains(from, "://") {
+		public, err := withoutCredentials(from)
+		if err == nil && public != from {
+			a.warn("the credentials in the source's URL were not written; give them in the backend's environment variables, or keep the URL in MUSTER_SOURCE")
+		}
+		return public, err
+	}
+	if filepath.IsAbs(from) {
+		return from, nil
+	}
+	source, err := filepath.Abs(from)
+	if err != nil {
+		return "", err
+	}
+	if dir, err = filepath.Abs(dir); err != nil {
+		return "", err
+	}
+	return filepath.Rel(dir, source)
+}
+
+func withoutCredentials(address string) (string, error) {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return "", errors.New("the source is not a valid URL")
+	}
+	_, changed := parsed.User.Password()
+	if changed {
+		parsed.User = url.User(parsed.User.Username())
+	}
+	query := parsed.Query()
+	for name := range query {
+		for _, word := range []string{"password", "token", "secret", "sig", "access_key"} {
+			if strings.Contains(strings.ToLower(name), word) {
+				delete(query, name)
+				parsed.RawQuery, changed = query.Encode(), true
+			}
+		}
+	}
+	if !changed {
+		return address, nil
+	}
+	return parsed.String(), nil
+}
+
+// createFile fails if the path exists, and leaves no partial file behind.
+func createFile(path string, content []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
+}

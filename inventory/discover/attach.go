@@ -86,7 +86,7 @@ func collectClaims(machines []*Machine, attachments []attachment) []claim {
 			wanted[newHandle(a.provider, id)] = owner{rank: -1}
 		}
 		if public, _ := a.kind.public.firstIP(a.resource.Attributes, netip.Addr.Is4); public != "" && !a.kind.association {
-			held[newHandle(a.provider, text(a.resource.Attributes["id"]))] = public
+			held[newHandle(a.provider, cmp.Or(a.kind.heldAs.text(a.resource.Attributes), text(a.resource.Attributes["id"])))] = public
 		}
 	}
 	if len(wanted) == 0 {
@@ -148,6 +148,9 @@ func (a attachment) claim(owners map[handle]owner, held map[handle]string) (clai
 	}
 	c.private, _ = a.kind.private.firstIP(attributes, netip.Addr.Is4)
 	c.public, _ = a.kind.public.firstIP(attributes, netip.Addr.Is4)
+	if a.kind.either != nil {
+		c.private, c.public, _ = a.kind.either.sortIPs(attributes, netip.Addr.Is4)
+	}
 	for _, id := range a.kind.holder.all(attributes) {
 		c.public = cmp.Or(c.public, held[newHandle(a.provider, id)])
 	}

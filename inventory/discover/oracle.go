@@ -12,6 +12,16 @@ func oracle() provider {
 			private:     paths{"private_ip", "create_vnic_details.private_ip"},
 			public:      paths{"public_ip"},
 		}},
+		attachments: []attachmentType{{
+			types:  []string{"oci_core_public_ip"},
+			public: paths{"ip_address"},
+			heldAs: paths{"private_ip_id"},
+		}, {
+			// A reserved address is assigned to a private one, by an id that only these know.
+			types:   []string{"oci_core_private_ip", "data.oci_core_private_ips"},
+			machine: paths{"ip_address", "private_ips.ip_address"},
+			holder:  paths{"id", "private_ips.id"},
+		}},
 		scalingGroups: []string{"oci_core_instance_pool"},
 	}
 }

@@ -64,8 +64,11 @@ type attachmentType struct {
 	// machine is the machine's id, one of its handles, or its private address.
 	machine         paths
 	private, public paths
-	// holder is the id of another attachment, which has the public address.
-	holder paths
+	// either is an address that its range sorts.
+	either paths
+	// holder refers to another attachment, which has the public address, by
+	// what is at that one's heldAs; by default that is its id.
+	holder, heldAs paths
 	// forwardsTo is the private address behind the public one. It tells the
 	// primary interface's address from the others.
 	forwardsTo paths
@@ -141,7 +144,7 @@ func (e catalogEntry) attributes() []string {
 	case m != nil:
 		return topLevels(m.id, m.name, m.incarnation, m.zone, m.tags, m.private, m.public, m.either, m.dns, m.handles, m.also)
 	case a != nil:
-		return topLevels(paths{"id"}, a.machine, a.private, a.public, a.holder, a.forwardsTo)
+		return topLevels(paths{"id"}, a.machine, a.private, a.public, a.either, a.holder, a.heldAs, a.forwardsTo)
 	case c != nil:
 		return topLevels(paths{"name"}, c.endpoint, c.incarnation, c.also)
 	case e.scalingGroup:

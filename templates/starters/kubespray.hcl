@@ -1,0 +1,127 @@
+# The playbooks come from a checkout of Kubespray, in the folder that `cwd` names
+# on the machine that runs Ansible. Each release accepts only certain versions
+# of ansible-core; `ansible { venv = "..." }` chooses one.
+
+step "install" {
+  on       = ["create"]
+  type     = "ansible"
+  playbook = "cluster.yml"
+  args     = ["--become"]
+  options {
+    cwd = "kubespray"
+  }
+}
+
+# New etcd members join first, and the control plane then learns of them.
+step "add-etcd" {
+  on       = ["add"]
+  when     = length(setintersection(group.muster_added[*].name, group.etcd[*].name)) > 0
+  type     = "ansible"
+  hosts    = "etcd:kube_control_plane"
+  playbook = "cluster.yml"
+  args     = ["--become"]
+  extra_vars = {
+    ignore_assert_errors = "yes"
+  }
+  options {
+    cwd = "kubespray"
+  }
+}
+
+step "announce-etcd" {
+  on       = ["add"]
+  when     = length(setintersection(group.muster_added[*].name, group.etcd[*].name)) > 0
+  type     = "ansible"
+  hosts    = "etcd:kube_control_plane"
+  playbook = "upgrade-cluster.yml"
+  args     = ["--become"]
+  extra_vars = {
+    ignore_assert_errors = "yes"
+  }
+  options {
+    cwd = "kubespray"
+  }
+}
+
+# A control-plane host joins with cluster.yml, never with scale.yml.
+step "add-control-plane" {
+  on       = ["add"]
+  when     = length(setintersection(group.muster_added[*].name, group.kube_control_plane[*].name)) > 0
+  type     = "ansible"
+  playbook = "cluster.yml"
+  args     = ["--become"]
+  options {
+    cwd = "kubespray"
+  }
+}
+
+# The kubelet starts each node's proxy again, with the new list of API servers.
+step "restart-proxies" {
+  on      = ["add"]
+  when    = length(setintersection(group.muster_added[*].name, group.kube_control_plane[*].name)) > 0
+  type    = "bash"
+  hosts   = "kube_control_plane:kube_node"
+  content = <<-EOT
+    set -euo pipefail
+    /usr/local/bin/crictl ps --quiet --name nginx-proxy | xargs --no-run-if-empty /usr/local/bin/crictl stop
+  EOT
+  options {
+    user = "root"
+  }
+}
+
+# scale.yml runs on the new workers alone, and needs every host's facts first.
+step "facts" {
+  on       = ["add"]
+  when     = length(setintersection(group.muster_added[*].name, group.kube_node[*].name)) > 0
+  type     = "ansible"
+  playbook = "playbooks/facts.yml"
+  args     = ["--become"]
+  options {
+    cwd = "kubespray"
+  }
+}
+
+step "add-nodes" {
+  on       = ["add"]
+  type     = "ansible"
+  hosts    = "kube_node:&muster_added:!kube_control_plane"
+  playbook = "scale.yml"
+  args     = ["--become"]
+  options {
+    cwd = "kubespray"
+  }
+}
+
+# Terraform has destroyed the machine by now, so this is the form for a dead
+# host. Kubespray cannot remove the first host of kube_control_plane or etcd.
+step "remove" {
+  on       = ["remove"]
+  when     = length(setintersection(group.muster_removed[*].name, concat(group.kube_control_plane[*].name, group.etcd[*].name, group.kube_node[*].name))) > 0
+  type     = "ansible"
+  playbook = "remove-node.yml"
+  args     = ["--become"]
+  extra_vars = {
+    node                     = join(",", setintersection(group.muster_removed[*].name, concat(group.kube_control_plane[*].name, group.etcd[*].name, group.kube_node[*].name)))
+    skip_confirmation        = true
+    reset_nodes              = false
+    allow_ungraceful_removal = true
+  }
+  options {
+    cwd = "kubespray"
+  }
+}
+
+# Probes reach 127.0.0.1 on each host through SSH. To verify the certificate too,
+# copy /etc/kubernetes/ssl/ca.crt here and set ca_file.
+check "api" {
+  hosts = "kube_control_plane"
+  http_health {
+    protocol   = "https"
+    host       = "127.0.0.1"
+    port       = 6443
+    path       = "/healthz"
+    http_codes = [200]
+    insecure   = true
+  }
+}
