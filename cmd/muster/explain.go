@@ -59,7 +59,7 @@ func runExplain(ctx context.Context, a *app, options inspectOptions, name string
 	if err != nil {
 		return err
 	}
-	_, result, err := a.inspect(ctx, t, options.Overrides, sources)
+	_, result, err := inspectSources(ctx, t, options.Overrides, sources, a.stdin)
 	if err != nil {
 		return err
 	}

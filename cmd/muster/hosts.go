@@ -53,7 +53,7 @@ func runHosts(ctx context.Context, a *app, options inspectOptions, args []string
 	if err != nil {
 		return err
 	}
-	_, result, err := a.inspect(ctx, t, options.Overrides, args)
+	_, result, err := inspectSources(ctx, t, options.Overrides, args, a.stdin)
 	if err != nil {
 		return err
 	}
@@ -74,14 +74,14 @@ func runHosts(ctx context.Context, a *app, options inspectOptions, args []string
 	return err
 }
 
-// inspect reads the sources once and builds the inventory that render would.
-func (a *app) inspect(ctx context.Context, t target, overrides rules.Overrides, args []string) (*desired.State, *rules.Result, error) {
+// inspectSources reads the sources once and builds the inventory that render would.
+func inspectSources(ctx context.Context, t target, overrides rules.Overrides, args []string, stdin io.Reader) (*desired.State, *rules.Result, error) {
 	pipeline := *t.pipeline
 	var err error
 	if pipeline.Rules, err = pipeline.Rules.With(overrides); err != nil {
 		return nil, nil, err
 	}
-	reader, err := desired.Open(&pipeline, desired.Options{Workspace: t.workspace, Sources: args, Stdin: a.stdin, Piped: true, Survey: true})
+	reader, err := desired.Open(&pipeline, desired.Options{Workspace: t.workspace, Sources: args, Stdin: stdin, Piped: true, Survey: true})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -82,11 +83,16 @@ func (a *app) fitStarter(ctx context.Context, overrides rules.Overrides, sources
 	starter := &templates.Starter{
 		SourceName: "terraform", Workspace: a.workspace, Preset: overrides.Preset, Output: overrides.Output, Inventory: &inventory.Inventory{},
 	}
-	from := "."
+	from, stdin := ".", bufio.NewReader(a.stdin)
 	if sources != nil {
 		from = sources[0]
+	} else if info, err := a.stdin.Stat(); err == nil && info.Mode()&fs.ModeCharDevice == 0 {
+		// CI systems give every command an empty pipe.
+		if _, err := stdin.Peek(1); err == nil {
+			from = "-"
+		}
 	}
-	state, result, err := a.inspect(ctx, target{config.Empty(here), a.workspace}, overrides, sources)
+	state, result, err := inspectSources(ctx, target{config.Empty(here), a.workspace}, overrides, []string{from}, stdin)
 	if wait, waiting := errors.AsType[*desired.WaitError](err); waiting && wait.Missing && isFolder(from) {
 		// People write the configuration before their first apply, too.
 		a.warn(wait.Reason)
@@ -109,7 +115,7 @@ func (a *app) fitStarter(ctx context.Context, overrides rules.Overrides, sources
 	if starter.Inventory = result.Inventory; len(result.Machines)+len(result.Inventory.Clusters) == 0 {
 		starter.Suggestions = discover.Suggest(source.Snapshot)
 	}
-	if from == "-" || sources == nil && state.Piped {
+	if from == "-" {
 		return starter, nil
 	}
 	starter.From, err = a.sourceSetting(from, dir)
