@@ -35,7 +35,8 @@ type Executor interface {
 	// When ctx ends, the job goes on. It returns ErrNoJob or ErrJobLost where
 	// there is no outcome to wait for.
 	Attach(ctx context.Context, id string, offset int64, output io.Writer) (Exit, error)
-	// Cancel ends the job's whole process group, and waits for that.
+	// Cancel ends the job's whole process group, and waits for that. An id
+	// that is not known yet can then never be started.
 	Cancel(ctx context.Context, id string) error
 	// Discard removes the folders of jobs whose outcomes are safely recorded,
 	// and of any that ended long ago. The host then knows the ids no more.
@@ -45,6 +46,11 @@ type Executor interface {
 	// half-way. The script appears in no process list and on no disk. If it
 	// exits with another code than 0, the error is a *ScriptError.
 	Output(ctx context.Context, script string) ([]byte, error)
+	// Home is the absolute path at which relative paths start.
+	Home(ctx context.Context) (string, error)
+	// JobDir is the job's folder, which a job of the login user knows as
+	// $MUSTER_JOB_DIR and may write to.
+	JobDir(id string) string
 }
 
 // MaxResult is the most that is kept of a job's standard output, in bytes.
@@ -74,6 +80,7 @@ type Job struct {
 
 // Exit is how a job ended.
 type Exit struct {
+	// Code is -1 after a timeout or a cancel, and 128+N after signal N.
 	Code      int
 	TimedOut  bool
 	Cancelled bool
@@ -95,6 +102,13 @@ var (
 	// ErrNotStarted marks a failure after which the job is known not to run.
 	ErrNotStarted = errors.New("not started")
 )
+
+// NotStarted marks an error as ErrNotStarted, and leaves its text alone.
+func NotStarted(err error) error { return notStarted{err} }
+
+type notStarted struct{ error }
+
+func (e notStarted) Unwrap() []error { return []error{e.error, ErrNotStarted} }
 
 // ScriptError is the failure of a script given to Output.
 type ScriptError struct {

@@ -22,6 +22,9 @@ type Step struct {
 	// StructuredResultFile is a JSON file that the step writes. A relative
 	// path starts at Dir.
 	StructuredResultFile string
+	// Patience is how long a lost connection is tried again, once the job's
+	// own time is up. The default is two minutes.
+	Patience time.Duration
 	// Prepare, if set, may change the job of one attempt before it starts.
 	Prepare func(attemptID string, job Job) Job
 	// Judge, if set, decides in place of ExitCodes whether an attempt that ran

@@ -1,0 +1,179 @@
+package ssh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/pkg/sftp"
+	"golang.org/x/crypto/ssh"
+
+	"github.com/muster/muster/provision"
+)
+
+const (
+	missedKeepAlives = 3
+	// keyGrace is how long a machine that has just come up may refuse the key:
+	// cloud-init can install it after sshd has started.
+	keyGrace = 30 * time.Second
+)
+
+var errClosed = errors.New("the connections have been closed")
+
+// connection is one try at connecting and, if that worked, its result. All who
+// need the machine meanwhile share the try.
+type connection struct {
+	// ready is closed when client or err is set, and gone when it is of no more use.
+	ready, gone chan struct{}
+	client      *ssh.Client
+	err         error
+
+	filesMu sync.Mutex
+	files   *sftp.Client
+}
+
+type waitKey struct{}
+
+// WithWait replaces Options.Wait for the calls made with the context.
+func WithWait(ctx context.Context, wait time.Duration) context.Context {
+	return context.WithValue(ctx, waitKey{}, wait)
+}
+
+// Connect logs in, unless that has been done.
+func (e *Executor) Connect(ctx context.Context) error {
+	_, err := e.connect(ctx)
+	return err
+}
+
+// VerifyHostKey checks and pins the machine's key without logging in.
+func (e *Executor) VerifyHostKey(ctx context.Context) error {
+	e.mu.Lock()
+	current := e.current
+	e.mu.Unlock()
+	if current != nil && isClosed(current.ready) && !isClosed(current.gone) {
+		return nil
+	}
+	return e.awaitSSHD(ctx, func() error {
+		_, err := e.handshake(ctx, false)
+		return err
+	})
+}
+
+func (e *Executor) connect(ctx context.Context) (conn *connection, err error) {
+	err = e.awaitSSHD(ctx, func() (err error) {
+		conn, err = e.connectOnce(ctx)
+		return err
+	})
+	return conn, err
+}
+
+// awaitSSHD repeats a try while the machine is unreachable and there is time left.
+func (e *Executor) awaitSSHD(ctx context.Context, try func() error) error {
+	wait, given := ctx.Value(waitKey{}).(time.Duration)
+	if !given {
+		wait = e.pool.options.Wait
+	}
+	began := time.Now()
+	var lastDown time.Time
+	for gap := 100 * time.Millisecond; ; gap = min(2*gap, 2*time.Second) {
+		err := try()
+		switch {
+		case err == nil:
+			return nil
+		case errors.Is(err, provision.ErrLinkLost):
+			if lastDown.IsZero() && wait > 0 {
+				e.pool.options.Log.Info("waiting for sshd", "host", e.login.String(), "limit", wait)
+			}
+			lastDown = time.Now()
+		case !errors.As(err, new(authError)) || time.Since(lastDown) > keyGrace:
+			return provision.NotStarted(err)
+		}
+		left := wait - time.Since(began)
+		if left <= 0 {
+			if wait > 0 {
+				err = fmt.Errorf("%w (waited %s)", err, wait)
+			}
+			return provision.NotStarted(err)
+		}
+		if cause := pause(ctx, min(gap, left)); cause != nil {
+			return provision.NotStarted(fmt.Errorf("%w: %w", err, cause))
+		}
+	}
+}
+
+func (e *Executor) connectOnce(ctx context.Context) (*connection, error) {
+	e.mu.Lock()
+	if e.current == nil || isClosed(e.current.gone) {
+		fresh := &connection{ready: make(chan struct{}), gone: make(chan struct{})}
+		if !e.pool.spawn(func() { e.maintain(fresh) }) {
+			e.mu.Unlock()
+			return nil, errClosed
+		}
+		e.current = fresh
+	}
+	conn := e.current
+	e.mu.Unlock()
+	select {
+	case <-conn.ready:
+		return conn, conn.err
+	case <-ctx.Done():
+		return nil, fmt.Errorf("connecting to %s: %w", e.login, context.Cause(ctx))
+	}
+}
+
+// maintain makes the connection, and sends keep-alives for as long as it lasts.
+func (e *Executor) maintain(conn *connection) {
+	if conn.client, conn.err = e.handshake(e.pool.life, true); conn.err != nil {
+		close(conn.gone)
+		close(conn.ready)
+		return
+	}
+	close(conn.ready)
+	hangUp := func() { conn.client.Close() }
+	defer context.AfterFunc(e.pool.life, hangUp)()
+
+	var pinger sync.WaitGroup
+	pinger.Go(func() {
+		interval := e.pool.options.KeepAlive
+		for {
+			select {
+			case <-conn.gone:
+				return
+			case <-time.After(interval):
+			}
+			silence := time.AfterFunc(missedKeepAlives*interval, hangUp)
+			// A refusal is an answer too, and a failure shows in Wait.
+			_, _, _ = conn.client.SendRequest("keepalive@openssh.com", true, nil)
+			silence.Stop()
+		}
+	})
+	_ = conn.client.Wait()
+	close(conn.gone)
+	pinger.Wait()
+}
+
+// lost is the error for a call that the end of the connection cut short.
+func (e *Executor) lost() error {
+	return linkError{fmt.Errorf("the connection to %s was lost", e.login)}
+}
+
+// retire closes a connection that has failed a call, and waits until the next
+// call would make a new one.
+func (c *connection) retire(ctx context.Context) {
+	c.client.Close()
+	select {
+	case <-c.gone:
+	case <-ctx.Done():
+	}
+}
+
+func isClosed(signal chan struct{}) bool {
+	select {
+	case <-signal:
+		return true
+	default:
+		return false
+	}
+}

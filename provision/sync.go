@@ -1,0 +1,174 @@
+package provision
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	manifestVersion = 1
+	parallelPuts    = 16
+	// hashBatch keeps a command line short.
+	hashBatch = 200
+)
+
+// manifest lists what Sync has sent, or was about to. It lies beside the
+// folder, so that the folder holds nothing but the operator's files.
+type manifest struct {
+	Version int  `json:"version"`
+	Sent    tree `json:"sent"`
+}
+
+// Sync makes remoteDir hold the files of localDir, less .git. It sends those
+// whose content differs, and deletes only what an earlier Sync has sent.
+func Sync(ctx context.Context, ex Executor, localDir, remoteDir string) error {
+	if err := syncTree(ctx, ex, localDir, path.Clean(strings.TrimPrefix(remoteDir, "~/"))); err != nil {
+		return fmt.Errorf("uploading %s: %w", localDir, err)
+	}
+	return nil
+}
+
+func syncTree(ctx context.Context, ex Executor, localDir, remoteDir string) error {
+	wanted := tree{}
+	if err := wanted.add(localDir, ".", nil); err != nil {
+		return err
+	}
+	if !wanted["."].Mode.IsDir() {
+		return errors.New("it is not a folder")
+	}
+	manifestPath := path.Join(path.Dir(remoteDir), "."+path.Base(remoteDir)+".sent.json")
+	sent, err := readManifest(ctx, ex, manifestPath)
+	if err != nil {
+		return err
+	}
+	// New names are noted before they are sent, so that a crash orphans none.
+	// Their content is noted after.
+	noted := tree{}
+	for name, file := range wanted {
+		noted[name] = entry{Mode: file.Mode}
+	}
+	maps.Copy(noted, sent)
+	if len(noted) > len(sent) {
+		if err := writeManifest(ctx, ex, manifestPath, noted); err != nil {
+			return err
+		}
+	}
+	listing, err := ex.Output(ctx, arrangeScript(remoteDir, sent, wanted))
+	if err != nil {
+		return err
+	}
+	present := parseHashes(listing)
+	puts, putCtx := errgroup.WithContext(ctx)
+	puts.SetLimit(parallelPuts)
+	for name, file := range wanted {
+		// Without a hash program on the host, the manifest has to be believed.
+		if !file.Mode.IsRegular() || sent[name] == file && (present == nil || present[name] == file.Content) {
+			continue
+		}
+		puts.Go(func() error {
+			content, err := os.Open(filepath.Join(localDir, name))
+			if err != nil {
+				return err
+			}
+			defer content.Close()
+			return ex.Put(putCtx, path.Join(remoteDir, name), content, file.Mode)
+		})
+	}
+	if err := puts.Wait(); err != nil || maps.Equal(sent, wanted) {
+		return err
+	}
+	return writeManifest(ctx, ex, manifestPath, wanted)
+}
+
+// arrangeScript deletes what is no longer wanted, makes folders and links, and
+// hashes the files that should be there, since a step may have changed them.
+func arrangeScript(remoteDir string, sent, wanted tree) string {
+	var script strings.Builder
+	// The parents are private. The folder is open to a step's other user.
+	fmt.Fprintf(&script, "set -e\numask 077\nmkdir -p -- %s\numask 022\nmkdir -p -- %[2]s\ncd -- %[2]s\n", Quote(path.Dir(remoteDir)), Quote(remoteDir))
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(sent))) {
+		if now, kept := wanted[name]; kept && now.Mode.Type() == sent[name].Mode.Type() || !filepath.IsLocal(name) {
+			continue
+		}
+		// A folder stays while it holds files that are not ours.
+		command := "rm -f"
+		if sent[name].Mode.IsDir() {
+			command = "rmdir"
+		}
+		fmt.Fprintf(&script, "%s %s 2>/dev/null || :\n", command, Quote("./"+name))
+	}
+	var files []string
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		switch file, word := wanted[name], Quote("./"+name); {
+		case file.Mode.IsDir():
+			fmt.Fprintf(&script, "[ -d %[1]s ] || mkdir -p %[1]s\n", word)
+		case file.Mode.IsRegular():
+			if sent[name] == file {
+				files = append(files, word)
+			}
+		case sent[name] == file:
+			fmt.Fprintf(&script, "[ -h %[2]s ] || ln -s -- %[1]s %[2]s\n", Quote(file.Content), word)
+		default:
+			fmt.Fprintf(&script, "rm -f %[2]s\nln -s -- %[1]s %[2]s\n", Quote(file.Content), word)
+		}
+	}
+	script.WriteString("if command -v sha256sum >/dev/null; then sum=sha256sum; elif command -v shasum >/dev/null; then sum='shasum -a 256'; else exit 0; fi\necho hashes\n")
+	for batch := range slices.Chunk(files, hashBatch) {
+		fmt.Fprintf(&script, "$sum %s 2>/dev/null || :\n", strings.Join(batch, " "))
+	}
+	return script.String()
+}
+
+// parseHashes is nil if the host has no hash program. A name that the program
+// had to escape is not found in it, and so is sent again.
+func parseHashes(listing []byte) map[string]string {
+	if len(listing) == 0 {
+		return nil
+	}
+	hashes := map[string]string{}
+	for line := range strings.SplitSeq(string(listing), "\n") {
+		if hash, name, found := strings.Cut(line, "  ./"); found {
+			hashes[name] = hash
+		}
+	}
+	return hashes
+}
+
+func readManifest(ctx context.Context, ex Executor, name string) (tree, error) {
+	file, err := ex.Get(ctx, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	var found manifest
+	if err := json.NewDecoder(file).Decode(&found); err != nil {
+		return nil, fmt.Errorf("reading %s: %w", name, err)
+	}
+	if found.Version > manifestVersion {
+		return nil, fmt.Errorf("%s was written by a newer muster: upgrade this one", name)
+	}
+	return found.Sent, nil
+}
+
+func writeManifest(ctx context.Context, ex Executor, name string, sent tree) error {
+	text, err := json.Marshal(manifest{manifestVersion, sent})
+	if err != nil {
+		return err
+	}
+	return ex.Put(ctx, name, bytes.NewReader(text), 0o600)
+}
