@@ -1,5 +1,100 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"bytes"
+	"context"
+	"slices"
+	"strings"
+	"time"
 
-func newRenderCommand(a *app) *cobra.Command { return &cobra.Command{Use: "render"} }
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/inventory/format"
+	"github.com/muster/muster/inventory/rules"
+	"github.com/muster/muster/templates"
+)
+
+// renderOptions say which inventory to make, and in which form.
+type renderOptions struct {
+	overrides      rules.Overrides
+	format, file   string
+	json           bool
+	noJump, strict bool
+	wait           time.Duration
+}
+
+func newRenderCommand(a *app) *cobra.Command {
+	var options renderOptions
+	cmd := &cobra.Command{
+		Use:   "render [SOURCE...]",
+		Short: "Print the Ansible inventory",
+		Long: `Print the inventory of the machines in a state. It needs no configuration.
+
+A SOURCE is a Terraform directory, a state file, a URL, or - for standard input.
+Several are merged into one inventory. With none, the source is $MUSTER_SOURCE,
+else the configuration's, else piped standard input, else the current directory.
+
+The inventory is checked before a byte is written. With a preset, what the
+installer would refuse is refused here.`,
+		Example: `  terraform output -json | muster render > hosts.ini
+  muster render --preset openshift-3.9 terraform.tfstate
+  muster render --format ssh-config -o ssh.cfg ../terraform`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if options.json {
+				if cmd.Flags().Changed("format") && options.format != "json" {
+					return usagef("--json and --format %s contradict each other", options.format)
+				}
+				options.format = "json"
+			}
+			return a.render(cmd.Context(), options, args)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&options.format, "format", "ini", "`name` of the format: "+strings.Join(format.Names(), ", "))
+	flags.BoolVar(&options.json, "json", false, "the same as --format json")
+	flags.StringVar(&options.overrides.Preset, "preset", "", "`name` of a preset: "+strings.Join(templates.Presets(), ", "))
+	flags.StringVar(&options.overrides.Template, "template", "", "lay the inventory out by this `file`, in Terraform's templatefile syntax")
+	flags.StringVar(&options.overrides.Address, "address", "", "the `kind` of address to prefer: private or public")
+	flags.StringVar(&options.overrides.Output, "output", "", "take the hosts from the Terraform output with this `name`")
+	flags.BoolVar(&options.noJump, "no-jump", false, "write no ProxyJump, as for use on the bastion")
+	flags.BoolVar(&options.strict, "strict", false, "fail on any warning, such as a machine with no address")
+	flags.DurationVar(&options.wait, "wait", 0, "wait this `long` for a state that is locked or not there yet")
+	flags.StringVarP(&options.file, "out", "o", "", "write this `file` atomically, and leave it alone if it would not change")
+	for flag, choices := range map[string][]string{"format": format.Names(), "preset": templates.Presets(), "address": {"private", "public"}} {
+		// This fails only for a flag that does not exist.
+		_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
+	}
+	return cmd
+}
+
+func (a *app) render(ctx context.Context, options renderOptions, args []string) error {
+	if !slices.Contains(format.Names(), options.format) {
+		return usagef("there is no format %q; choose from %s", options.format, strings.Join(format.Names(), ", "))
+	}
+	r, err := a.newRenderer(options, args, stateFromStdin)
+	if err != nil {
+		return err
+	}
+	document, err := r.read(ctx)
+	if err != nil {
+		return err
+	}
+	for _, warning := range document.Warnings {
+		a.warn(warning)
+	}
+	if options.format != "kubeconfig" {
+		for _, note := range document.Notes {
+			a.tell("muster: note: %s", note)
+		}
+	}
+	// An encoder may refuse midway, and half an inventory must never get out.
+	var content bytes.Buffer
+	if err := document.encode(&content); err != nil {
+		return err
+	}
+	if options.file == "" || options.file == "-" {
+		_, err := content.WriteTo(a.stdout)
+		return err
+	}
+	return replaceFile(options.file, content.Bytes(), document.holdsSecrets())
+}

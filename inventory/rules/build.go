@@ -71,6 +71,19 @@ func (r *Rules) Build(input Input) (*Result, error) {
 	return b.Result, nil
 }
 
+// Recall stands in for Build while the state cannot be read: it takes an
+// inventory that was built before, and only adds what input.Jump asks for.
+func (r *Rules) Recall(inv *inventory.Inventory, input Input) (*Result, error) {
+	b := &builder{input: input, Result: &Result{Inventory: inv.Clone(), rules: r, workspace: cmp.Or(input.Workspace, "default")}}
+	for _, host := range b.Inventory.Hosts {
+		m := &Machine{Host: host}
+		if b.Machines = append(b.Machines, m); m.isBastion() {
+			b.bastions = append(b.bastions, m)
+		}
+	}
+	return b.Result, b.addJump()
+}
+
 func (b *builder) warn(format string, args ...any) {
 	b.Warnings = append(b.Warnings, fmt.Sprintf(format, args...))
 }
@@ -89,7 +102,6 @@ func (b *builder) discover() error {
 		for i, m := range found.Machines {
 			machines[i] = Machine{Host: &m.Host, Found: m, dictated: m.Address, nameFixed: m.Declared, stateVars: m.Vars}
 			b.Machines = append(b.Machines, &machines[i])
-			b.takeGroupsAsRoles(m)
 		}
 		b.clusters = append(b.clusters, found.Clusters...)
 		b.written = append(b.written, found.Groups...)
@@ -133,15 +145,6 @@ func (b *builder) find(source Source) (*discover.Found, error) {
 		return !extra && !slices.Contains(m.Roles, inventory.Bastions)
 	})
 	return &discover.Found{Machines: wanted, Clusters: found.Clusters}, nil
-}
-
-// takeGroupsAsRoles lets a preset see the groups that a host was declared in.
-func (b *builder) takeGroupsAsRoles(m *discover.Machine) {
-	for _, group := range m.Groups {
-		if name := b.writtenName(group); !isReserved(name) {
-			addRole(&m.Host, name)
-		}
-	}
 }
 
 func addRole(host *inventory.Host, role string) {

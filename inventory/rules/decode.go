@@ -50,7 +50,7 @@ func Decode(body hcl.Body, dir string, env Env) (*Rules, hcl.Diagnostics) {
 }
 
 func (r *Rules) usePreset(name string) error {
-	if name == legacyPreset {
+	if name == LegacyPreset {
 		r.Preset, r.preset = name, layer{}
 		return nil
 	}
@@ -74,7 +74,7 @@ func (env Env) PresetNames() []string {
 	for i, name := range names {
 		names[i] = strings.TrimSuffix(name, ".hcl")
 	}
-	return slices.SortedFunc(slices.Values(append(names, legacyPreset)), inventory.NaturalCompare)
+	return slices.SortedFunc(slices.Values(append(names, LegacyPreset)), inventory.NaturalCompare)
 }
 
 func (r *Rules) useTemplate(path string) (err error) {

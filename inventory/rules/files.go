@@ -37,7 +37,6 @@ func (b *builder) mergeBase() error {
 		m.takeVariables(host, path)
 		byName[host.Name] = m
 	}
-	b.ownStructure = true // so that the base's groups keep their names
 	for _, written := range base.Groups {
 		b.takeGroup(written, byName, path)
 		for _, name := range written.Hosts {

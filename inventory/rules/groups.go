@@ -8,15 +8,6 @@ import (
 	"github.com/muster/muster/inventory"
 )
 
-// writtenName is the name of a group that the operator wrote in a state. An
-// inventory output has been checked as a whole, and keeps its names.
-func (b *builder) writtenName(name string) string {
-	if b.rules.isLegacy() || b.ownStructure {
-		return name
-	}
-	return inventory.GroupName(name)
-}
-
 // groupByRole makes the groups that need no configuration.
 func (b *builder) groupByRole() error {
 	b.takeWrittenGroups()
@@ -79,7 +70,7 @@ func (b *builder) takeWrittenGroups() {
 
 // takeGroup merges in a group that the operator wrote as inventory.
 func (b *builder) takeGroup(written *inventory.Group, byName map[string]*Machine, from string) {
-	name := b.writtenName(written.Name)
+	name := written.Name
 	if name != inventory.All && isReserved(name) {
 		return
 	}
@@ -88,7 +79,7 @@ func (b *builder) takeGroup(written *inventory.Group, byName map[string]*Machine
 		g.set(variable, value, from)
 	}
 	for _, child := range written.Children {
-		if child = b.writtenName(child); !isReserved(child) {
+		if !isReserved(child) {
 			b.groups.get(child)
 			if name != inventory.All {
 				g.addChild(child)

@@ -71,7 +71,7 @@ func (b *builder) routeFor(source string, via inventory.Jump) *route {
 		address := bastion.dialled()
 		// A rule such as `address = host.private_ip` is about the way on from the
 		// bastion, which is itself reached from outside.
-		if address == host.PrivateIP && host.PublicIP != "" && !bastion.declared() {
+		if address == host.PrivateIP && host.PublicIP != "" {
 			address = host.PublicIP
 		}
 		jump.Address = cmp.Or(via.Address, address)

@@ -13,9 +13,9 @@ import (
 	"github.com/muster/muster/inventory/state"
 )
 
-// legacyPreset gives the hosts and groups of adammck/terraform-inventory. It is
+// LegacyPreset gives the hosts and groups of adammck/terraform-inventory. It is
 // code rather than a file, because that tool has its own idea of what a host is.
-const legacyPreset = "terraform-inventory"
+const LegacyPreset = "terraform-inventory"
 
 // LegacyKeys adjust the preset terraform-inventory. Each is a flattened
 // attribute such as tags.Name, or empty.
@@ -24,7 +24,7 @@ type LegacyKeys struct {
 	Address, Name string
 }
 
-func (r *Rules) isLegacy() bool { return r.Preset == legacyPreset }
+func (r *Rules) isLegacy() bool { return r.Preset == LegacyPreset }
 
 // addressKeys are the attributes that make a resource a host, the best first.
 func (k LegacyKeys) addressKeys() []string {
@@ -154,10 +154,32 @@ func (k LegacyKeys) machine(source string, resource *state.Resource) *discover.M
 	}
 	for _, name := range legacyVariables() {
 		if value := resource.Attributes[name]; value != nil && !holdsSecret(value) {
-			m.Vars[name] = value
+			flatten(m.Vars, name, value)
 		}
 	}
 	return m
+}
+
+// flatten spells tags.Name as tags_Name, and name as machine_name: Ansible
+// objects to dots, and keeps the words "tags" and "name" for itself.
+func flatten(vars inventory.Vars, name string, value any) {
+	switch value := value.(type) {
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			flatten(vars, inventory.GroupName(name+"_"+key), value[key])
+		}
+	case []any:
+		for i, item := range value {
+			flatten(vars, name+"_"+strconv.Itoa(i), item)
+		}
+	default:
+		if name == "name" {
+			name = "machine_name"
+		}
+		if inventory.ValidVariableName(name) {
+			vars[name] = value
+		}
+	}
 }
 
 func (g legacyGroups) add(resource *state.Resource, host string, byID map[string]*state.Resource) {
