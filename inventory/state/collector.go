@@ -46,11 +46,15 @@ func scanAttributes(s *scan.Scanner, w *wanted) map[string]any {
 		return nil
 	}
 	attributes := map[string]any{}
-	for name := range s.Members {
-		if known, ok := w.lookup(name); ok {
+	if w.all {
+		for name := range s.Members {
+			known := s.Intern(name)
 			attributes[known] = s.Value()
-		} else if w.all {
-			known = s.Intern(name)
+		}
+		return attributes
+	}
+	for name := range s.MembersThrough(&w.sieve) {
+		if known, ok := w.lookup(name); ok {
 			attributes[known] = s.Value()
 		} else {
 			s.Skip()

@@ -39,7 +39,7 @@ func findJSON(text *bufio.Reader) (head []byte, found bool, err error) {
 		}
 		line := strings.TrimSpace(stripColour(string(head[start:])))
 		inText = inText || opensHeredoc(line) || opensList(line)
-		inValue = inValue || opensValue(line) || isAssignment(line) || strings.HasPrefix(line, "}")
+		inValue = inValue || opensValue(line) || isAssignment(line) || isYAMLKey(line)
 	}
 }
 
@@ -64,8 +64,10 @@ func objectStart(ahead []byte) int {
 
 // isJSONLog knows a line of Terragrunt's JSON log, or of `terraform apply -json`.
 func isJSONLog(line string) bool {
-	return strings.HasPrefix(line, "{") && (strings.Contains(line, `"@level":`) ||
-		strings.Contains(line, `"level":`) && (strings.Contains(line, `"msg":`) || strings.Contains(line, `"message":`)))
+	members, isObject := strings.CutPrefix(line, "{")
+	members, _, _ = strings.Cut(members, "{") // an output can have such members too
+	has := func(name string) bool { return strings.Contains(members, `"`+name+`":"`) }
+	return isObject && (has("@level") || has("level") && (has("msg") || has("message")))
 }
 
 // opensList tells a list from an INI section and from "[INFO] ...".

@@ -99,12 +99,15 @@ func (p *printed) expected(what string) error {
 func (p *printed) outputs() (map[string]Output, error) {
 	outputs := map[string]Output{}
 	inMessage := false
-	for p.skip(" \t\n"); p.rest != ""; p.skip(" \t\n") {
+	for ; p.rest != ""; p.take("\n") {
 		line := p.restOfLine()
-		if inMessage = inMessage || strings.HasPrefix(line, "Warning: "); inMessage || isWrapperLine(line) {
+		inMessage = inMessage && !isAssignment(line) || strings.HasPrefix(line, "Warning: ")
+		if inMessage || isWrapperLine(line) || strings.TrimSpace(line) == "" {
 			p.advance(len(line))
 			continue
 		}
+		p.skip(" \t")
+		line = p.restOfLine()
 		if !isAssignment(line) {
 			return nil, p.expected("NAME = VALUE")
 		}

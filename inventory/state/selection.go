@@ -3,6 +3,8 @@ package state
 import (
 	"maps"
 	"slices"
+
+	"github.com/muster/muster/inventory/state/internal/scan"
 )
 
 // wanted is a set of top-level attributes. A nil one means that the resource is
@@ -10,9 +12,7 @@ import (
 type wanted struct {
 	all   bool
 	names map[string]string
-	// sieve has one bit for each name's length and first byte. It turns away
-	// most other names without a look in the map.
-	sieve [32]uint32
+	sieve scan.Sieve
 }
 
 // with returns a new set that also has the given names.
@@ -27,7 +27,7 @@ func (w *wanted) with(names []string) *wanted {
 			wider.all = true
 		} else if name != "" {
 			wider.names[name] = name
-			wider.sieve[len(name)%32] |= 1 << (name[0] % 32)
+			wider.sieve.Add(name)
 		}
 	}
 	return wider
@@ -35,7 +35,7 @@ func (w *wanted) with(names []string) *wanted {
 
 // lookup returns the set's own copy of a name.
 func (w *wanted) lookup(name []byte) (string, bool) {
-	if len(name) == 0 || w.sieve[len(name)%32]&(1<<(name[0]%32)) == 0 {
+	if !w.sieve.Passes(name) {
 		return "", false
 	}
 	known, ok := w.names[string(name)]

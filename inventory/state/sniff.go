@@ -29,12 +29,14 @@ func sniff(r io.Reader, line int) (Kind, io.Reader, error) {
 				kind = KindState
 			}
 		case "version":
-			hasVersion = isNumber
+			hasVersion = isNumber || first == '"'
 		case "serial":
 			hasBody = hasBody || isNumber
 		case "terraform_version":
 			hasBody = hasBody || first == '"'
-		case "resources", "modules":
+		case "resources":
+			hasBody = true
+		case "modules":
 			hasBody = hasBody || first == '['
 		case "outputs", "backend", "state_store":
 			hasBody = hasBody || first == '{'

@@ -60,7 +60,7 @@ func readText(document []byte) (*Snapshot, error) {
 func skipToOutputs(text string) (body string, line int) {
 	line = 1
 	// The log of an apply lists the outputs last, after much that looks like them.
-	if before, after, found := strings.Cut("\n"+text, "\nOutputs:\n"); found && !strings.Contains(before, "\nEOT\n") &&
+	if before, after, found := strings.Cut("\n"+text, "\nOutputs:\n"); found && !strings.Contains(before, "<<EOT") &&
 		isAssignment(strings.TrimSpace(after)) {
 		text, line = after, strings.Count(before, "\n")+2
 	}

@@ -66,6 +66,22 @@ func plainMember(b []byte, i int) (name []byte, value int) {
 	return b[i+1 : end], value
 }
 
+// skipMembers skips the members from i on that the sieve turns away. It returns
+// the start of one that passes, that is the last, or that it is not sure of.
+func skipMembers(b []byte, i int, sieve *Sieve) int {
+	for {
+		name, value := plainMember(b, i)
+		if value == 0 || sieve.Passes(name) {
+			return i
+		}
+		end, valid := skipValid(b, value)
+		if !valid || b[end] != ',' {
+			return i
+		}
+		i = end + 1
+	}
+}
+
 // skipValid returns the end of the value at i, or where it stopped being sure.
 func skipValid(b []byte, i int) (end int, valid bool) {
 	var objects uint64 // one bit for each open level, set for an object

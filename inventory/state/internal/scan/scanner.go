@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 )
 
 // Limits on a document.
@@ -232,8 +233,18 @@ func (s *Scanner) next(closing byte) bool {
 // Members ranges over an object. The loop's body must read or skip each value,
 // and the name is valid only until it does. A loop that is left early ends the
 // Scanner's use.
-func (s *Scanner) Members(yield func(name []byte) bool) {
+func (s *Scanner) Members(yield func(name []byte) bool) { s.members(nil, yield) }
+
+// MembersThrough is Members, less most of those that the sieve turns away.
+func (s *Scanner) MembersThrough(sieve *Sieve) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) { s.members(sieve, yield) }
+}
+
+func (s *Scanner) members(sieve *Sieve, yield func(name []byte) bool) {
 	for more := s.open('{', '}', "an object"); more; more = s.next('}') {
+		if sieve != nil && s.depth+fastDepth <= MaxDepth {
+			s.pos = skipMembers(s.buf, s.pos, sieve)
+		}
 		name, value := plainMember(s.buf, s.pos)
 		if value > 0 {
 			s.pos = value
