@@ -111,7 +111,11 @@ func (b *builder) discover() error {
 	}
 	if len(b.Machines) == 0 && len(b.clusters) == 0 && b.rules.base == "" && b.rules.template == nil {
 		for _, source := range b.sources {
-			b.warn("%s", discover.Diagnose(source.Snapshot))
+			where := "the state"
+			if len(b.sources) > 1 {
+				where = "source " + source.Name
+			}
+			b.warn("no hosts found in %s\n%s", where, strings.TrimRight(discover.Diagnose(source.Snapshot), "\n"))
 		}
 	}
 	return nil
