@@ -20,10 +20,12 @@ inventory {
     host_vars = { ip = host.private_ip }
   }
 
-  # No etcd_member_name: Kubespray's default counts along the group, and muster
-  # keeps applied hosts in their order.
+  # Kubespray's default names count along the group, so they shift when a member goes.
   group "etcd" {
-    host_vars = { ip = host.private_ip }
+    host_vars = {
+      ip               = host.private_ip
+      etcd_member_name = host.name
+    }
   }
 
   require "control_plane" {
