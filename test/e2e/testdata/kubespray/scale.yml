@@ -1,0 +1,3 @@
+- hosts: kube_node
+  gather_facts: false
+  roles: [{role: record, visit: scale}]
