@@ -36,13 +36,25 @@ func renderKubeconfig(chosen config.Kubernetes) ([]byte, error) {
 	return text.Bytes(), err
 }
 
+func (s *Site) kubeconfigHolder(chosen config.Kubernetes) *place {
+	if chosen.Remote {
+		return s.control
+	}
+	return s.here
+}
+
 // probeKubeconfig is for Kubernetes and Flux probes, and writes no file.
-func (s *Site) probeKubeconfig(context.Context) (check.Kubeconfig, error) {
+func (s *Site) probeKubeconfig(ctx context.Context, from *place) (check.Kubeconfig, error) {
 	switch chosen := s.kubernetes(); {
 	case chosen.Kubeconfig != "":
 		found := check.Kubeconfig{Path: chosen.Kubeconfig, Context: chosen.Context, Token: chosen.Token}
-		if chosen.Remote {
-			found.Path, found.Remote = fromHome(chosen.Kubeconfig), s.control.Executor
+		holder := s.kubeconfigHolder(chosen)
+		// A cluster that a playbook has built may keep the file on its own hosts.
+		if from != s.here && from != s.control && holder.lacks(ctx, found.Path) {
+			holder = from
+		}
+		if holder != s.here {
+			found.Remote = holder.Executor
 		}
 		return found, nil
 	case chosen.Cluster != nil:
@@ -80,10 +92,7 @@ func (s *Site) kubeconfigFile(ctx context.Context, at *place, put secretWriter) 
 // machine or the block changes it. A step may be about to create the file, so it
 // need not exist.
 func (s *Site) adaptKubeconfig(ctx context.Context, at *place, chosen config.Kubernetes, put secretWriter) (string, error) {
-	holder := s.here
-	if chosen.Remote {
-		holder = s.control
-	}
+	holder := s.kubeconfigHolder(chosen)
 	if holder != at && at == s.here {
 		// A file from the bastion could name any program for a step here to run.
 		return "", nil

@@ -7,9 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"os"
+	"os/user"
 	"slices"
 	"strconv"
+
+	"golang.org/x/crypto/ssh/knownhosts"
 
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/inventory"
@@ -26,17 +30,55 @@ func (s *Site) ansibleSSH(ctx context.Context, hosts *fleet) (settings ansible.S
 	if settings.Login, err = s.ansibleLogin(ctx, "key", s.access.SSH.Login); err != nil || s.via == nil {
 		return settings, err
 	}
-	login := config.Login{User: s.via.User, Port: s.via.Port, Key: []byte(s.via.Key), KeyFile: s.via.KeyFile, CertificateFile: s.via.CertificateFile}
+	via := s.pool.Bastion().Target()
+	login := config.Login{User: via.User, Port: via.Port, Key: []byte(s.via.Key), KeyFile: s.via.KeyFile, CertificateFile: s.via.CertificateFile}
 	bastion := ansible.Route{Address: s.via.Address}
 	switch {
 	case !s.onBastion():
 		bastion.Login, err = s.ansibleLogin(ctx, "bastion-key", login)
-		settings.Jump = &bastion
-	case s.copiesCredentials() && s.access.Bastion.Host != nil && hasKey(s.access.Bastion.Login):
+		settings.Jump = &ansible.Route{Address: s.via.Address, HostName: via.Address, Login: bastion.Login}
+	case s.copiesCredentials() && hasKey(s.access.Bastion.Login):
 		bastion.Login, err = s.copyLogin(ctx, "bastion-key", login)
+	}
+	if host := s.access.Bastion.Host; host != nil {
+		// The inventory may list it by another address than the one that is pinned.
+		bastion.Address, bastion.User, bastion.Port = hosts.connection(host).address, via.User, via.Port
+		bastion.HostKeyAlias = knownhosts.Normalize(net.JoinHostPort(via.Address, strconv.Itoa(via.Port)))
+		if bastion.Address == s.via.Address {
+			bastion.HostName = via.Address
+		}
 		settings.Routes = append(settings.Routes, bastion)
 	}
+	if s.onBastion() {
+		settings.Routes = append(settings.Routes, s.configuredRoutes(hosts)...)
+	}
 	return settings, err
+}
+
+// configuredRoutes carries to the bastion what ~/.ssh/config says here, so that
+// Ansible dials the very address and port whose key is pinned.
+func (s *Site) configuredRoutes(hosts *fleet) (routes []ansible.Route) {
+	me, _ := user.Current()
+	for _, host := range hosts.Hosts {
+		target, err := s.target(host)
+		if err != nil || s.isBastion(host) {
+			continue
+		}
+		resolved, route := s.executor(target).Target(), ansible.Route{Address: target.Address}
+		if resolved.Address != target.Address {
+			route.HostName = resolved.Address
+		}
+		if target.Port == 0 && resolved.Port != 22 {
+			route.Port = resolved.Port
+		}
+		if target.User == "" && me != nil && resolved.User != me.Username {
+			route.User = resolved.User
+		}
+		if route != (ansible.Route{Address: target.Address}) && inventory.ValidAddress(route.Address) {
+			routes = append(routes, route)
+		}
+	}
+	return routes
 }
 
 func (s *Site) ansibleLogin(ctx context.Context, name string, login config.Login) (ansible.Login, error) {

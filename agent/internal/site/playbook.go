@@ -44,15 +44,17 @@ func (s *Site) runPlaybook(ctx context.Context, task Task) (Outcome, error) {
 	}
 	step := task.Step.Step
 	step.Interpreter, step.Script, step.Dir, step.Env = "sh", run.playbook.Script(), run.playbook.Dir, run.playbook.Env
-	first := true
+	judged := false
 	step.Prepare = func(_ string, job provision.Job) provision.Job {
-		if !first {
+		if run.report = (ansible.Report{}); judged {
 			run.trustLatecomers(ctx)
 		}
-		first = false
 		return job
 	}
-	step.Judge = func(_ string, exit provision.Exit) error { return run.judge(ctx, exit) }
+	step.Judge = func(_ string, exit provision.Exit) error {
+		judged = true
+		return run.judge(ctx, exit)
+	}
 	result, err := provision.Run(ctx, s.control.Executor, task.ID, step, task.Tracker)
 
 	outcome := Outcome{Result: result, Passed: run.report.Passed, Failed: map[string]string{}}
@@ -178,12 +180,8 @@ func (r *playbookRun) findRequirements(ctx context.Context) error {
 		return fmt.Errorf("read the ansible block's requirements: %w", err)
 	}
 	for _, dir := range []string{r.playbook.Dir, r.playbook.Home} {
-		candidate := under(dir, name)
-		if file, err := s.control.Get(ctx, candidate); err == nil {
-			r.playbook.Requirements = candidate
-			return file.Close()
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return err
+		if r.playbook.Requirements = under(dir, name); !s.control.lacks(ctx, r.playbook.Requirements) {
+			return nil
 		}
 	}
 	return fmt.Errorf("the ansible block's requirements, %s, are neither in %s nor in %s on %s", name, s.pipeline.Dir, r.playbook.Dir, s.control.name)

@@ -18,7 +18,8 @@ func (s *Site) Probe(ctx context.Context, probe check.Probe, host *inventory.Hos
 	if err != nil {
 		return err
 	}
-	from := check.From{Executor: at.Executor, Kubeconfig: s.probeKubeconfig}
+	from := check.From{Executor: at.Executor, Logins: &s.logins}
+	from.Kubeconfig = func(ctx context.Context) (check.Kubeconfig, error) { return s.probeKubeconfig(ctx, at) }
 	switch probe.(type) {
 	case check.Kubernetes, check.Flux:
 		// In jump mode too, a private cluster is reached only from the bastion.

@@ -130,13 +130,8 @@ func unprepared(ctx context.Context, task Task, err error) error {
 	case task.Tracker.Progress.Attempt > 0:
 		return fmt.Errorf("%w: %w", provision.ErrOutcomeUnknown, err)
 	}
-	return notStarted{err}
+	return provision.NotStarted(err)
 }
-
-// notStarted is provision.ErrNotStarted in the words of its cause.
-type notStarted struct{ error }
-
-func (e notStarted) Unwrap() []error { return []error{e.error, provision.ErrNotStarted} }
 
 // placeFor also returns the target, unless the place is this machine.
 func (s *Site) placeFor(host *inventory.Host, localhost bool) (*place, *ssh.Target, error) {

@@ -11,7 +11,9 @@ package site
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path"
@@ -23,6 +25,7 @@ import (
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
+	"github.com/muster/muster/provision/check"
 	"github.com/muster/muster/provision/local"
 	"github.com/muster/muster/provision/ssh"
 )
@@ -56,8 +59,9 @@ type Site struct {
 	// here is where muster runs, and control where Ansible does. They may be one.
 	here, control *place
 
-	fleet atomic.Pointer[fleet]
-	run   atomic.Pointer[runState]
+	logins check.Logins
+	fleet  atomic.Pointer[fleet]
+	run    atomic.Pointer[runState]
 	// verified holds the time at which each ssh.Target last showed a good key.
 	verified sync.Map
 }
@@ -79,6 +83,15 @@ func (p *place) absolute(ctx context.Context, name string) (string, error) {
 	}
 	home, err := p.home(ctx)
 	return under(home, name), err
+}
+
+// lacks reports whether the file is known not to be there.
+func (p *place) lacks(ctx context.Context, name string) bool {
+	file, err := p.Get(ctx, name)
+	if err == nil {
+		file.Close()
+	}
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 // under makes a path absolute, taking both ~ and a relative path to start at dir.

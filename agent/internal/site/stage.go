@@ -82,13 +82,9 @@ func (s *Site) publish(ctx context.Context, run *runState, inv *inventory.Invent
 func (s *Site) syncVars(ctx context.Context) error {
 	source, marker := s.pipeline.Rules.VarsDir, path.Join(s.control.dir, varsMarker)
 	if source == "" {
-		file, err := s.control.Get(ctx, marker)
-		if errors.Is(err, fs.ErrNotExist) {
+		if s.control.lacks(ctx, marker) {
 			return nil
-		} else if err != nil {
-			return err
 		}
-		file.Close()
 	} else if _, err := os.Stat(source); err != nil {
 		return err
 	} else if err := s.control.Put(ctx, marker, strings.NewReader(""), 0o600); err != nil {
@@ -106,7 +102,8 @@ func (s *Site) syncVars(ctx context.Context) error {
 }
 
 func (s *Site) syncVarsFolder(ctx context.Context, source, name string) error {
-	folder, err := filepath.EvalSymlinks(filepath.Join(source, name))
+	folder := filepath.Join(source, name)
+	_, err := os.Stat(folder)
 	if source == "" || errors.Is(err, fs.ErrNotExist) {
 		if folder, err = os.MkdirTemp("", "muster-empty-"); err == nil {
 			defer os.Remove(folder)

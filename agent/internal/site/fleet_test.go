@@ -1,0 +1,61 @@
+package site
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/inventory/format"
+	"github.com/muster/muster/test/lab"
+)
+
+func TestConnectionVariablesFollowAnsiblesPrecedence(t *testing.T) {
+	dir := t.TempDir()
+	user := func(name string) inventory.Vars { return inventory.Vars{"ansible_user": name} }
+	inv := &inventory.Inventory{Groups: []*inventory.Group{
+		{Name: "all", Vars: user("all")},
+		{Name: "z_parent", Hosts: []string{"h1"}, Children: []string{"child"}, Vars: user("parent")},
+		{Name: "child", Hosts: []string{"h2"}, Vars: user("child")},
+		{Name: "b", Hosts: []string{"h3", "h4"}, Vars: user("b")},
+		{Name: "a", Hosts: []string{"h3", "h5"}, Vars: user("a")},
+		{Name: "a_first", Hosts: []string{"h4"}, Vars: inventory.Vars{"ansible_user": "first", "ansible_group_priority": json.Number("5")}},
+		{Name: "filed", Hosts: []string{"h5", "h6", "h7"}},
+	}}
+	for _, name := range []string{"h0", "h1", "h2", "h3", "h4", "h5", "h6", "h7"} {
+		inv.Hosts = append(inv.Hosts, &inventory.Host{Key: name, Name: name})
+	}
+	inv.Hosts[6].Vars, inv.Hosts[7].Vars = user("own"), user("own")
+	file, err := os.Create(filepath.Join(dir, "hosts.ini"))
+	lab.Must(t, err)
+	defer file.Close()
+	lab.Must(t, format.INI(file, inv))
+	for name, text := range map[string]string{
+		"group_vars/filed/1.yml": "ansible_user: early", "group_vars/filed/2": "ansible_user: late",
+		"group_vars/filed/3.bak": "ansible_user: ignored", "host_vars/h7.json": `{"ansible_user": "file"}`,
+	} {
+		lab.Must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
+		lab.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
+	}
+
+	list := exec.Command(lab.Program(t, "ansible-inventory"), "-i", file.Name(), "--list")
+	list.Env = lab.Env(dir)
+	output, err := list.Output()
+	lab.Must(t, err)
+	var listed struct {
+		Meta struct{ Hostvars map[string]map[string]any } `json:"_meta"`
+	}
+	lab.Must(t, json.Unmarshal(output, &listed))
+
+	s := &Site{pipeline: config.Empty(dir)}
+	s.pipeline.Rules.VarsDir = dir
+	s.Use(inv)
+	for _, host := range inv.Hosts {
+		if got, want := s.fleet.Load().connection(host).user, listed.Meta.Hostvars[host.Name]["ansible_user"]; got != want {
+			t.Errorf("%s has the user %q, and for Ansible %q", host.Name, got, want)
+		}
+	}
+}
