@@ -177,7 +177,7 @@ func Open(options Options) (*Site, error) {
 		Strict:     s.access.SSH.Strict,
 		KnownHosts: s.access.SSH.KnownHosts,
 		Via:        s.via,
-		Wait:       s.newMachineWait(),
+		Wait:       s.access.SSH.Wait,
 		Log:        s.log,
 	})
 	if bastion := s.access.Bastion; s.onBastion() {

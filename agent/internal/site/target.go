@@ -17,14 +17,9 @@ import (
 	"github.com/muster/muster/provision/ssh"
 )
 
-// How long sshd may take to answer. A machine that was never seen may be
-// booting; one that was is at most restarting sshd, and is more likely dead.
-const (
-	defaultNewMachineWait = time.Minute
-	knownMachineWait      = 10 * time.Second
-)
-
-func (s *Site) newMachineWait() time.Duration { return defaultNewMachineWait }
+// knownMachineWait is for the sshd of a machine that has been seen. Unlike a new
+// one it is not booting: it is at most restarting sshd, and more likely dead.
+const knownMachineWait = 10 * time.Second
 
 // patience is how long to wait for the target. A run waits for each just once.
 func (s *Site) patience(target ssh.Target) time.Duration {
@@ -32,9 +27,9 @@ func (s *Site) patience(target ssh.Target) time.Duration {
 		return 0
 	}
 	if s.pins.Has(target) {
-		return min(knownMachineWait, s.newMachineWait())
+		return min(knownMachineWait, s.access.SSH.Wait)
 	}
-	return s.newMachineWait()
+	return s.access.SSH.Wait
 }
 
 // noteAbsence records whether the latest use of the target found nobody there.
