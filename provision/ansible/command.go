@@ -28,8 +28,10 @@ func (p *Playbook) runScript() string {
 func (p *Playbook) arguments() []string {
 	arguments := []string{"--inventory", p.Inventory}
 	if p.hasLimit() {
-		// A file, because ten thousand names do not fit in one argument.
-		arguments = append(arguments, "--limit", "@"+p.file(limitFile))
+		// Installers build their groups on localhost, so it is always admitted.
+		// A file, because ten thousand names do not fit in one argument. The comma
+		// keeps Ansible from splitting the file's path at spaces and colons.
+		arguments = append(arguments, "--limit", "@"+p.file(limitFile)+",localhost")
 	}
 	if p.Forks > 0 {
 		arguments = append(arguments, "--forks", strconv.Itoa(p.Forks))
@@ -61,13 +63,11 @@ func (p *Playbook) limitInArgs() bool {
 	})
 }
 
-// limitPatterns always admits localhost, where installers build their groups.
 func (p *Playbook) limitPatterns() []byte {
 	patterns := []string{"all"}
 	if p.Limit != nil {
 		patterns = slices.Clone(p.Limit)
 	}
-	patterns = append(patterns, "localhost")
 	for _, name := range p.Exclude {
 		patterns = append(patterns, "!"+name)
 	}

@@ -17,11 +17,13 @@ type event struct {
 	Event string `json:"event"`
 	Play  string `json:"play"`
 	// Last is set on a play after which nothing is left to run.
-	Last     bool           `json:"last"`
-	Host     string         `json:"host"`
-	Task     string         `json:"task"`
-	Message  string         `json:"message"`
-	Ignored  bool           `json:"ignored"`
+	Last    bool   `json:"last"`
+	Host    string `json:"host"`
+	Task    string `json:"task"`
+	Message string `json:"message"`
+	Ignored bool   `json:"ignored"`
+	// Fatal is set on a failure that, unless rescued, stops the other hosts too.
+	Fatal    bool           `json:"fatal"`
 	Failures map[string]int `json:"failures"`
 }
 
@@ -64,7 +66,7 @@ func (h *history) add(next event) {
 		clear(h.batch)
 	case "failed", "unreachable":
 		if !next.Ignored {
-			h.failures[next.Host] = Failure{oneLine(next.Task), oneLine(next.Message), next.Event == "unreachable"}
+			h.failures[next.Host] = Failure{oneLine(next.Task), oneLine(next.Message), next.Event == "unreachable", next.Fatal}
 		}
 	case "aborted":
 		h.aborted = true
@@ -76,9 +78,14 @@ func (h *history) add(next event) {
 }
 
 // cutShort reports whether failures kept the other hosts from some of their
-// tasks: by any_errors_fatal or max_fail_percentage, or because Ansible gives up
-// on the whole playbook once every host of a batch has failed.
+// tasks: by any_errors_fatal, run_once or max_fail_percentage, or because Ansible
+// gives up on the whole playbook once every host of a batch has failed.
 func (h *history) cutShort() bool {
+	for host, failure := range h.failures {
+		if failure.fatal && h.totals[host] > 0 {
+			return true
+		}
+	}
 	for host := range h.batch {
 		if h.totals[host] == 0 {
 			return h.aborted

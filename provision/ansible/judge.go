@@ -28,6 +28,7 @@ type Report struct {
 type Failure struct {
 	Task, Message string
 	Unreachable   bool
+	fatal         bool
 }
 
 func (f Failure) String() string {

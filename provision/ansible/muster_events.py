@@ -112,14 +112,21 @@ class CallbackModule(CallbackBase):
         # type: (Any) -> None
         self._emit_result("skipped", result)
 
+    def _emit_failure(self, event, result, ignored):
+        # type: (str, Any, bool) -> None
+        task = field(result, "task")
+        # Ansible stops the other hosts for these, yet counts no failure for them.
+        fatal = bool(task.any_errors_fatal or task.run_once)
+        message = describe(field(result, "result"))
+        self._emit_result(event, result, message=message, ignored=ignored, fatal=fatal)
+
     def v2_runner_on_failed(self, result, ignore_errors=False):
         # type: (Any, bool) -> None
-        message = describe(field(result, "result"))
-        self._emit_result("failed", result, message=message, ignored=bool(ignore_errors))
+        self._emit_failure("failed", result, bool(ignore_errors))
 
     def v2_runner_on_unreachable(self, result):
         # type: (Any) -> None
-        self._emit_result("unreachable", result, message=describe(field(result, "result")))
+        self._emit_failure("unreachable", result, False)
 
     def v2_playbook_on_stats(self, stats):
         # type: (Any) -> None

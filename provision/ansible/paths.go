@@ -38,7 +38,7 @@ func resolveSetting(dir, key, value string) string {
 		"cache_dir", "gpg_keyring", "directory":
 		return resolve(dir, value)
 	default:
-		if !strings.HasSuffix(key, "_plugins") || key == "enable_plugins" {
+		if !strings.HasSuffix(key, "_plugins") || key == "enable_plugins" || key == "run_vars_plugins" {
 			return value
 		}
 	}

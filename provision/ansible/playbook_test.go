@@ -136,6 +136,8 @@ func TestJudgingRealRuns(t *testing.T) {
 			says: []string{`n1: task "Join": no \x1b[31mtoken left`, `n2: task "Loop": bad b`, `n3: task "Hidden": the output is hidden by no_log`}},
 		{name: "any_errors_fatal", playbook: play("nodes", "any_errors_fatal: true, "+failOnN1), failed: []string{"n1"},
 			says: []string{"stopped before its end", `n1: task "Join"`}},
+		{name: "max_fail_percentage", playbook: play("nodes", "max_fail_percentage: 10, "+failOnN1), failed: []string{"n1"},
+			says: []string{"stopped before its end"}},
 		{name: "a whole serial batch fails", playbook: play("nodes", "serial: 1, "+failOnN1), failed: []string{"n1"},
 			says: []string{"stopped before its end"}},
 	}

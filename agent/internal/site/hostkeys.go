@@ -42,7 +42,7 @@ func (r *playbookRun) verifyHostKeys(ctx context.Context) (unreachable map[strin
 		needed := r.task.Limit == nil || limit[host.Name]
 		target, err := s.target(host)
 		untouchable := host.Skip || excluded[host.Name] || removed[host.Name]
-		if err != nil || untouchable || s.isBastion(host) || !needed && s.pins.Has(target) {
+		if err != nil || untouchable || s.isBastion(host) || !needed && s.isPinned(target) {
 			continue
 		}
 		work.Go(func() error {
@@ -91,7 +91,7 @@ func (s *Site) Verify(ctx context.Context, hosts []*inventory.Host) error {
 }
 
 func keyProblem(err error) error {
-	if changed := (*ssh.KeyChangedError)(nil); errors.As(err, &changed) {
+	if errors.Is(err, ssh.ErrHostKey) {
 		return err
 	}
 	return nil

@@ -30,7 +30,7 @@ func (s *Site) ansibleSSH(ctx context.Context, hosts *fleet) (settings ansible.S
 	if settings.Login, err = s.ansibleLogin(ctx, "key", s.access.SSH.Login); err != nil || s.via == nil {
 		return settings, err
 	}
-	via := s.pool.Bastion().Target()
+	via := s.pool.Bastion().Resolved()
 	login := config.Login{User: via.User, Port: via.Port, Key: []byte(s.via.Key), KeyFile: s.via.KeyFile, CertificateFile: s.via.CertificateFile}
 	bastion := ansible.Route{Address: s.via.Address}
 	switch {
@@ -64,7 +64,7 @@ func (s *Site) configuredRoutes(hosts *fleet) (routes []ansible.Route) {
 		if err != nil || s.isBastion(host) {
 			continue
 		}
-		resolved, route := s.executor(target).Target(), ansible.Route{Address: target.Address}
+		resolved, route := s.executor(target).Resolved(), ansible.Route{Address: target.Address}
 		if resolved.Address != target.Address {
 			route.HostName = resolved.Address
 		}

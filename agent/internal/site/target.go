@@ -26,11 +26,13 @@ func (s *Site) patience(target ssh.Target) time.Duration {
 	if s.isAbsent(target) {
 		return 0
 	}
-	if s.pins.Has(target) {
+	if s.isPinned(target) {
 		return min(knownMachineWait, s.access.SSH.Wait)
 	}
 	return s.access.SSH.Wait
 }
+
+func (s *Site) isPinned(target ssh.Target) bool { return s.pins.Has(s.executor(target).Resolved()) }
 
 // noteAbsence records whether the latest use of the target found nobody there.
 func (s *Site) noteAbsence(target ssh.Target, err error) {
