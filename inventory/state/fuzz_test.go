@@ -66,8 +66,8 @@ func FuzzPrintedString(f *testing.F) {
 			}
 			return "<<" + "-"[:min(len(indent), 1)] + word + strings.ReplaceAll("\n"+text+"\n"+word, "\n", "\n"+indent)
 		}
-		got := read(t, "a = "+printed("")+"\nb = [\n  "+printed("  ")+",\n]\n", state.Keep{})
-		equal(t, "outputs", got.Outputs, outputs{"a": {Value: text}, "b": {Value: list{text}}})
+		got := read(t, "a = "+printed("")+"\nb = [\n  "+printed("  ")+",\n]\nip = \"::1\"\n", state.Keep{})
+		equal(t, "outputs", got.Outputs, outputs{"a": {Value: text}, "b": {Value: list{text}}, "ip": {Value: "::1"}})
 	})
 }
 

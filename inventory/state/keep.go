@@ -11,8 +11,8 @@ const All = "*"
 // Keep says which resources a Snapshot holds, and which of their attributes.
 // Outputs are always kept.
 type Keep struct {
-	// Types maps a type of managed resource to its top-level attributes. The
-	// key All stands for every type.
+	// Types maps a type of resource to its top-level attributes. The key of a
+	// data source is data.TYPE, and All stands for every managed type.
 	Types map[string][]string
 	// Addresses does the same by address, and for data sources too. An address
 	// without its last index covers every instance. The key All stands for

@@ -47,7 +47,7 @@ func outputDocuments() map[string]outputs {
 			"secret": {Sensitive: true, Unknown: true},
 		},
 
-		"a = 1\n\nWarning: old\n\n  on main.tf line 1:\n  x = 1\n\nb = true \n": {"a": {Value: json.Number("1")}, "b": {Value: true}},
+		"a = 1\n\nWarning: old\n\n  on main.tf line 1:\n  x = 1\n\nb = \"::1\" \n": {"a": {Value: json.Number("1")}, "b": {Value: "::1"}},
 
 		// the log of an apply
 		"Changes to Outputs:\n  + ip = (known after apply)\n\nApply complete!\n\nOutputs:\n\nip = \"10.0.0.1\"\n": {"ip": {Value: "10.0.0.1"}},

@@ -236,6 +236,22 @@ func TestKeepByAddress(t *testing.T) {
 	}
 }
 
+func TestKeepDataSourcesByType(t *testing.T) {
+	const instances = `"instances":[{"attributes":{"id":"i","name":"n"}}]`
+	document := stateOf(
+		`{"mode":"data","type":"tag","name":"x",`+instances+`}`, `{"mode":"managed","type":"tag","name":"x",`+instances+`}`,
+		`{"mode":"data","type":"ip","name":"x",`+instances+`}`, `{"mode":"managed","type":"ip","name":"x",`+instances+`}`,
+	)
+	keep := state.Keep{Types: map[string][]string{"data.tag": {"name"}, "tag": {"id"}, "data.ip": {"id"}}}
+	for seed := range uint64(20) {
+		got := map[string]object{}
+		for _, r := range read(t, shuffled(t, document, seed), keep).Resources {
+			got[r.Address] = r.Attributes
+		}
+		equal(t, "kept", got, map[string]object{"data.tag.x": {"name": "n"}, "tag.x": {"id": "i"}, "data.ip.x": {"id": "i"}})
+	}
+}
+
 func TestSurveyFindsAddressesInTypesThatAreNotKept(t *testing.T) {
 	snapshot := read(t, stateOf(`{"type":"box","name":"x","instances":[{"attributes":{
 		"ip":"10.0.0.5","nic":[{"v6":"fd00::5"},{"v6":"fd00::6"}],"labels":{"a.b":"10.0.0.5/24"},

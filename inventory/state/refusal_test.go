@@ -12,13 +12,14 @@ import (
 	"github.com/muster/muster/inventory/state"
 )
 
-func refused(t *testing.T, document, message string) error {
+// refused checks the error for a document, and reports whether it is ErrIncomplete.
+func refused(t *testing.T, document, message string) (incomplete bool) {
 	t.Helper()
 	snapshot, err := state.Read(strings.NewReader(document), everything())
 	if err == nil || snapshot != nil || !strings.Contains(err.Error(), message) || strings.Contains(err.Error(), "CANARY") {
 		t.Errorf("%.100q gave %v, want an error with %q that quotes no value", document, err, message)
 	}
-	return err
+	return errors.Is(err, state.ErrIncomplete)
 }
 
 const noOutputsWarning = "\x1b[33m╷\x1b[0m\x1b[0m\n\x1b[33m│\x1b[0m \x1b[0m\x1b[1m\x1b[33mWarning: \x1b[0m\x1b[0m\x1b[1mNo outputs found\x1b[0m\n\x1b[33m╵\x1b[0m\x1b[0m\n"
@@ -63,6 +64,7 @@ func wrongFiles() [][2]string {
 		{stateOf() + "\n  }\n]}", "after its closing brace"},
 		{"a = \"CANARY\" b\nc = 1\n", "line 1: expected the end of the line"},
 		{"a = first line\nCANARY line\n", "line 2: expected NAME = VALUE"},
+		{"region = \"CANARY\"\n", "hold no address"},
 		{"a = 1\na = 2\n", "each output once"},
 		{`{"version":4,"resources":[],"x":` + strings.Repeat("[", 5000), "limit of 1000 levels"},
 		{"a = " + strings.Repeat("[", 5000), "limit of 1000 levels"},
@@ -72,8 +74,8 @@ func wrongFiles() [][2]string {
 
 func TestAWrongFileIsNamedForWhatItIs(t *testing.T) {
 	for _, wrong := range wrongFiles() {
-		if err := refused(t, wrong[0], wrong[1]); errors.Is(err, state.ErrIncomplete) {
-			t.Errorf("%.60q: a watcher would wait for ever on: %v", wrong[0], err)
+		if refused(t, wrong[0], wrong[1]) {
+			t.Errorf("a watcher would wait for the rest of %.60q", wrong[0])
 		}
 	}
 }
@@ -107,8 +109,8 @@ func TestADocumentCutAnywhereIsIncomplete(t *testing.T) {
 		}
 	}
 	for _, cut := range []string{" \r\n", "\uFEFF", "a = <<EOT\n[web]\n", "<<EOT\n[web]\nhost", "a = [\n  \"x\",\n", "a = {\n  \"k\" = \"v", "a = tolist([]"} {
-		if err := refused(t, cut, ""); !errors.Is(err, state.ErrIncomplete) {
-			t.Errorf("%q gave %v", cut, err)
+		if !refused(t, cut, "incomplete") {
+			t.Errorf("%q is not ErrIncomplete", cut)
 		}
 	}
 }

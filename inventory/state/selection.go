@@ -50,11 +50,18 @@ func (w *wanted) trim(attributes map[string]any) {
 
 // selection is a Keep in the form that the readers ask it in.
 type selection struct {
-	keep      Keep
-	byType    map[string]*wanted
-	everyData *wanted
-	byName    map[[2]string][]*addressRule
+	keep       Keep
+	byType     map[typeModes]*wanted
+	everything *wanted
+	byName     map[[2]string][]*addressRule
 }
+
+type typeModes struct {
+	name          string
+	managed, data bool
+}
+
+const dataPrefix = "data."
 
 type addressRule struct {
 	target     Resource
@@ -64,10 +71,10 @@ type addressRule struct {
 }
 
 func newSelection(keep Keep) *selection {
-	s := &selection{keep: keep, byType: map[string]*wanted{}, byName: map[[2]string][]*addressRule{}}
+	s := &selection{keep: keep, byType: map[typeModes]*wanted{}, byName: map[[2]string][]*addressRule{}}
 	for address, attributes := range keep.Addresses {
 		if address == All {
-			s.everyData = s.everyData.with(attributes)
+			s.everything = s.everything.with(attributes)
 		} else if target, ok := parseAddress(address); ok {
 			name := [2]string{target.Type, target.Name}
 			s.byName[name] = append(s.byName[name], &addressRule{target: target, attributes: attributes})
@@ -76,32 +83,40 @@ func newSelection(keep Keep) *selection {
 	return s
 }
 
-func (s *selection) ofType(r *Resource) *wanted {
-	if r.Data {
-		return s.everyData
+// ofType returns what is wanted of every instance of a type in the given modes.
+func (s *selection) ofType(key typeModes) *wanted {
+	w, known := s.byType[key]
+	if known {
+		return w
 	}
-	w, known := s.byType[r.Type]
-	if !known {
-		w = s.everyData
-		for _, key := range []string{r.Type, All} {
-			if names, ok := s.keep.Types[key]; ok {
-				w = w.with(names)
-			}
+	var keys []string
+	if key.managed {
+		keys = append(keys, key.name, All)
+	}
+	if key.data {
+		keys = append(keys, dataPrefix+key.name)
+	}
+	w = s.everything
+	for _, key := range keys {
+		if names, ok := s.keep.Types[key]; ok {
+			w = w.with(names)
 		}
-		s.byType[r.Type] = w
 	}
+	s.byType[key] = w
 	return w
 }
 
 // atMost returns all that may be wanted of an instance whose type and name are
 // known. Its module, mode and key may still lie ahead in the document.
 func (s *selection) atMost(r *Resource) *wanted {
-	return s.matching(r, func(target *Resource) bool { return r.Key == nil || coversKey(target.Key, r.Key) })
+	return s.matching(r, typeModes{r.Type, !r.Data, true}, func(target *Resource) bool {
+		return r.Key == nil || coversKey(target.Key, r.Key)
+	})
 }
 
 // exactly returns what is wanted of an instance that is fully known.
 func (s *selection) exactly(r *Resource) *wanted {
-	return s.matching(r, func(target *Resource) bool {
+	return s.matching(r, typeModes{r.Type, !r.Data, r.Data}, func(target *Resource) bool {
 		return target.Data == r.Data && coversKey(target.Key, r.Key) &&
 			slices.EqualFunc(target.Modules, r.Modules, func(a, b Step) bool { return a.Name == b.Name && coversKey(a.Key, b.Key) })
 	})
@@ -109,11 +124,12 @@ func (s *selection) exactly(r *Resource) *wanted {
 
 // mayOvershoot reports whether atMost can have given more than exactly does.
 func (s *selection) mayOvershoot(r *Resource) bool {
-	return r.Data || len(s.byName[[2]string{r.Type, r.Name}]) > 0
+	_, alsoAsData := s.keep.Types[dataPrefix+r.Type]
+	return r.Data || alsoAsData || len(s.byName[[2]string{r.Type, r.Name}]) > 0
 }
 
-func (s *selection) matching(r *Resource, matches func(target *Resource) bool) *wanted {
-	w := s.ofType(r)
+func (s *selection) matching(r *Resource, modes typeModes, matches func(target *Resource) bool) *wanted {
+	w := s.ofType(modes)
 	for _, rule := range s.byName[[2]string{r.Type, r.Name}] {
 		if matches(&rule.target) {
 			if rule.widened == nil || rule.base != w {

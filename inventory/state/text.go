@@ -31,7 +31,13 @@ func readText(document []byte) (*Snapshot, error) {
 		if err != nil {
 			return nil, err
 		}
-		return outputSnapshot(outputs), nil
+		for _, output := range outputs {
+			if mentionsHosts(output.Value) {
+				return outputSnapshot(outputs), nil
+			}
+		}
+		// Variable files and many others have this form too.
+		return nil, errors.New("these NAME = VALUE lines hold no address, host name or inventory; " + whatIsRead)
 	}
 
 	if first[0] == '[' || first[0] == '"' {

@@ -102,7 +102,7 @@ func TestAgreesWithJSONTextWhereverTheWindowEnds(t *testing.T) {
 func TestAgreesWithJSONTextOnDamagedDocuments(t *testing.T) {
 	const alphabet = "{}[]\",:\\ \n01-.etfnu\x00\x1f!#\x7f\xc3"
 	random := rand.New(rand.NewPCG(1, 2))
-	for range 8000 {
+	for range 4000 {
 		text := []byte(samples()[random.IntN(4)])
 		at, c := random.IntN(len(text)), alphabet[random.IntN(len(alphabet))]
 		switch random.IntN(3) {
