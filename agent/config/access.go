@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/muster/muster/inventory"
 )
@@ -84,7 +85,7 @@ func (p *Pipeline) Access(scope *Scope) (*Access, error) {
 	access := p.readAccess(file)
 	access.Clusters = scope.inventory.Clusters
 	if access.Bastion != nil && !file.diags.HasErrors() {
-		findBastion(file.block("bastion"), access.Bastion, scope.inventory)
+		findBastion(file.block("bastion"), access.Bastion, scope)
 	}
 	if access.Kubernetes != nil {
 		access.Kubernetes.Cluster = findCluster(file.block("kubernetes"), access.Clusters)
@@ -115,9 +116,10 @@ func (p *Pipeline) reader(scope *Scope, kinds ...string) reader {
 // readAccess reads all that does not have to be looked up in the inventory.
 func (p *Pipeline) readAccess(file reader) *Access {
 	access := &Access{}
-	// A credential is a secret however it was written.
+	// A credential is a secret however it was written. The line end of a file
+	// that holds one is no part of it.
 	credential := func(r reader, name string) string {
-		text := r.text(name)
+		text := strings.TrimRight(r.text(name), "\r\n")
 		if text != "" {
 			access.Secrets = append(access.Secrets, text)
 		}
@@ -132,19 +134,11 @@ func (p *Pipeline) readAccess(file reader) *Access {
 			CertificateFile: r.path("certificate_file"),
 		}
 		if key := credential(r, "key"); key != "" {
-			if login.Key = []byte(key); !strings.Contains(key, "PRIVATE KEY") {
+			if login.Key = []byte(key + "\n"); !strings.Contains(key, "PRIVATE KEY") {
 				r.invalid("key", "must be the text of a private key; a path goes in key_file")
 			}
 		}
 		return login
-	}
-	// The line end of a password file is not part of the password.
-	password := func(r reader, name string) string {
-		text := strings.TrimRight(r.text(name), "\r\n")
-		if text != "" {
-			access.Secrets = append(access.Secrets, text)
-		}
-		return text
 	}
 
 	ssh := file.block("ssh")
@@ -172,12 +166,12 @@ func (p *Pipeline) readAccess(file reader) *Access {
 	access.Ansible = AnsibleSetup{
 		Venv:           ansible.text("venv"),
 		Requirements:   ansible.text("requirements"),
-		VaultPassword:  password(ansible, "vault_password"),
-		BecomePassword: password(ansible, "become_password"),
+		VaultPassword:  credential(ansible, "vault_password"),
+		BecomePassword: credential(ansible, "become_password"),
 	}
 	if r := file.block("kubernetes"); r.present() {
 		access.Kubernetes = p.readKubernetes(r)
-		access.Kubernetes.Token = password(r, "token")
+		access.Kubernetes.Token = credential(r, "token")
 	}
 	return access
 }
@@ -202,8 +196,8 @@ func (p *Pipeline) readKubernetes(r reader) *Kubernetes {
 }
 
 // findBastion completes the bastion from the inventory.
-func findBastion(r reader, bastion *Bastion, inv *inventory.Inventory) {
-	candidates := inv.Members(inventory.Bastions)
+func findBastion(r reader, bastion *Bastion, scope *Scope) {
+	candidates, inv := scope.bastions(), scope.inventory
 	if bastion.Address == "" {
 		if len(candidates) == 0 {
 			r.fail(r.node.DefRange(), "No bastion", "No host is in the group bastions. Set address here, or give a machine that role.")
@@ -216,13 +210,22 @@ func findBastion(r reader, bastion *Bastion, inv *inventory.Inventory) {
 	// Bastions come first, since several hosts can share an address and differ by port.
 	for _, host := range append(candidates, inv.Hosts...) {
 		if slices.Contains([]string{host.Address, host.PublicIP, host.PrivateIP}, bastion.Address) {
-			bastion.Host = host
+			if bastion.Host = host; spellsDefault(r) {
+				bastion.Address = outsideAddress(host)
+			}
 			return
 		}
 	}
 	if bastion.Host = inv.Host(bastion.Address); bastion.Host != nil {
 		bastion.Address = outsideAddress(bastion.Host)
 	}
+}
+
+// spellsDefault reports whether the block's address is the default written out,
+// which must then mean the same.
+func spellsDefault(r reader) bool {
+	expr, ok := r.node.Body.Attributes["address"].Expr.(*hclsyntax.ScopeTraversalExpr)
+	return ok && spell(expr.Traversal) == `group["bastions"][0]["address"]`
 }
 
 // outsideAddress sees through `address = host.private_ip`, a rule that is meant

@@ -24,6 +24,7 @@ type StepResult struct {
 
 // Scope is what expressions see. It is safe for concurrent use.
 type Scope struct {
+	built     *rules.Result
 	inventory *inventory.Inventory
 	state     *rules.Scope
 	steps     func() cty.Value
@@ -32,7 +33,7 @@ type Scope struct {
 // NewScope makes a scope on inv. With nil results, step.* is unknown. Neither
 // may change while the scope is in use.
 func NewScope(built *rules.Result, inv *inventory.Inventory, results Results) *Scope {
-	return &Scope{inventory: inv, state: built.Scope(inv), steps: sync.OnceValue(results.value)}
+	return &Scope{built: built, inventory: inv, state: built.Scope(inv), steps: sync.OnceValue(results.value)}
 }
 
 func (results Results) value() cty.Value {
@@ -54,6 +55,20 @@ func (results Results) value() cty.Value {
 
 func (r StepResult) fields() map[string]cty.Value {
 	return map[string]cty.Value{"result": rules.FromVar(r.Result), "structured_result": rules.FromVar(r.Structured)}
+}
+
+// bastions falls back on the state's, which a template need not list.
+func (s *Scope) bastions() []*inventory.Host {
+	if s.inventory.Group(inventory.Bastions) != nil {
+		return s.inventory.Members(inventory.Bastions)
+	}
+	var hosts []*inventory.Host
+	for _, machine := range s.built.Machines {
+		if host := machine.Host; host != nil && host.Address != "" && !machine.Excluded && slices.Contains(host.Roles, inventory.Bastions) {
+			hosts = append(hosts, host)
+		}
+	}
+	return hosts
 }
 
 // context has what the expressions use. With no host, `host` is unknown.
