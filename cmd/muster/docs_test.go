@@ -1,0 +1,131 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/muster/muster/test/lab"
+)
+
+func TestCommandsPageIsCurrent(t *testing.T) {
+	path := filepath.Join(lab.Root(), "docs", "commands.md")
+	page := commandsPage(newRootCommand(&app{}))
+	if os.Getenv("UPDATE") != "" {
+		lab.Must(t, os.WriteFile(path, []byte(page), 0o644))
+	}
+	if current, _ := os.ReadFile(path); string(current) != page {
+		t.Error("docs/commands.md is stale; run UPDATE=1 go test ./cmd/muster -run CommandsPage")
+	}
+}
+
+func TestEveryCommandHasHelp(t *testing.T) {
+	for _, cmd := range documented(newRootCommand(&app{})) {
+		if cmd.Short == "" || cmd.Long == "" || !strings.Contains(cmd.Example, cmd.CommandPath()) {
+			t.Errorf("%s lacks a summary, a description or an example", cmd.CommandPath())
+		}
+	}
+}
+
+// fence is a fenced block of the manual.
+type fence struct {
+	page string
+	line int
+	text string
+}
+
+func (f fence) String() string {
+	page, _ := filepath.Rel(lab.Root(), f.page)
+	return fmt.Sprintf("%s:%d", page, f.line)
+}
+
+func fences(t *testing.T, language string) []fence {
+	t.Helper()
+	var found []fence
+	pattern := regexp.MustCompile("(?ms)^ *```" + language + " *\n(.*?)^ *```")
+	for _, page := range append(manualFiles(t, ".md"), filepath.Join(lab.Root(), "README.md")) {
+		text, err := os.ReadFile(page)
+		if !os.IsNotExist(err) {
+			lab.Must(t, err)
+		}
+		for _, match := range pattern.FindAllSubmatchIndex(text, -1) {
+			found = append(found, fence{page, 1 + strings.Count(string(text[:match[0]]), "\n"), string(text[match[2]:match[3]])})
+		}
+	}
+	if len(found) == 0 {
+		t.Fatalf("the manual has no %s block", language)
+	}
+	return found
+}
+
+func manualFiles(t *testing.T, extension string) []string {
+	t.Helper()
+	var paths []string
+	lab.Must(t, filepath.WalkDir(filepath.Join(lab.Root(), "docs"), func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && filepath.Ext(path) == extension && !strings.HasPrefix(entry.Name(), ".") {
+			paths = append(paths, path)
+		}
+		return err
+	}))
+	return paths
+}
+
+func validates(path string) error {
+	root := newRootCommand(&app{stdout: io.Discard, stderr: io.Discard})
+	root.SetArgs([]string{"validate", "-c", path})
+	return root.Execute()
+}
+
+func TestEveryConfigurationInTheManualIsValid(t *testing.T) {
+	for _, path := range manualFiles(t, ".hcl") {
+		if err := validates(path); err != nil {
+			t.Error(err)
+		}
+	}
+	for _, block := range fences(t, "hcl") {
+		// A block may name the files that lie beside its page.
+		dir := t.TempDir()
+		neighbours, err := os.ReadDir(filepath.Dir(block.page))
+		lab.Must(t, err)
+		for _, entry := range neighbours {
+			lab.Must(t, os.Symlink(filepath.Join(filepath.Dir(block.page), entry.Name()), filepath.Join(dir, entry.Name())))
+		}
+		path := filepath.Join(dir, "block.hcl")
+		lab.Must(t, os.WriteFile(path, []byte(strings.Repeat("\n", block.line)+block.text), 0o644))
+		if err := validates(path); err != nil {
+			t.Errorf("%s: %s", block, strings.ReplaceAll(err.Error(), path, "line"))
+		}
+	}
+}
+
+func TestTheCIJobsUseCommandsAndFlagsThatExist(t *testing.T) {
+	calls := 0
+	for _, block := range fences(t, "yaml") {
+		if filepath.Base(block.page) != "ci.md" {
+			continue
+		}
+		if err := yaml.Unmarshal([]byte(block.text), new(any)); err != nil {
+			t.Errorf("%s: %v", block, err)
+		}
+		for _, call := range regexp.MustCompile(`(?m)(?:- |run: |^ +|\| )muster ([^|\n]+)`).FindAllStringSubmatch(block.text, -1) {
+			calls++
+			cmd, args, err := newRootCommand(&app{}).Find(strings.Fields(call[1]))
+			if err == nil {
+				err = cmd.ParseFlags(args)
+			}
+			if err != nil || !cmd.HasParent() {
+				t.Errorf("%s: muster %s: no such command or flag: %v", block, call[1], err)
+			}
+		}
+	}
+	if calls == 0 {
+		t.Error("the jobs never call muster")
+	}
+}
