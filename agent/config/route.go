@@ -37,7 +37,7 @@ func (p *Pipeline) Route(scope *Scope) (*Route, error) {
 	if bastion.has("address") && len(scope.inventory.Hosts) > 0 {
 		found := &Bastion{Address: bastion.filled("address")}
 		if found.Address != "" {
-			findBastion(bastion, found, scope.inventory)
+			findBastion(bastion, found, scope)
 		}
 		route.Bastion.Address = found.Address
 	}
