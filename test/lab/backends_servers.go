@@ -114,7 +114,9 @@ END $$`
 
 // NewPostgres is the pg backend. The user in URL is unable to write or to lock.
 func NewPostgres(t testing.TB) *Backend {
-	programs := filepath.Dir(Program(t, "postgres"))
+	postgres, err := filepath.EvalSymlinks(Program(t, "postgres"))
+	Must(t, err)
+	psql := Program(t, "psql")
 	dir, err := os.MkdirTemp("", "postgres")
 	Must(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
@@ -127,22 +129,22 @@ func NewPostgres(t testing.TB) *Backend {
 		Must(t, os.Chown(dir, uid, gid))
 		account = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
 	}
-	command := func(name string, arguments ...string) *exec.Cmd {
-		cmd := exec.Command(filepath.Join(programs, name), arguments...)
+	command := func(program string, arguments ...string) *exec.Cmd {
+		cmd := exec.Command(program, arguments...)
 		cmd.Dir, cmd.Env, cmd.SysProcAttr = dir, Env(dir), tiedToParent()
 		cmd.SysProcAttr.Credential = account
 		return cmd
 	}
 
 	data, port := filepath.Join(dir, "data"), freePorts(t, 1)[0]
-	if output, err := command("initdb", "-N", "-A", "trust", "-U", "owner", "-D", data).CombinedOutput(); err != nil {
+	if output, err := command(filepath.Join(filepath.Dir(postgres), "initdb"), "-N", "-A", "trust", "-U", "owner", "-D", data).CombinedOutput(); err != nil {
 		t.Fatalf("initdb: %v\n%s", err, output)
 	}
 	Must(t, os.WriteFile(filepath.Join(data, "pg_hba.conf"),
 		[]byte("host all owner 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"), 0o600))
-	server := command("postgres", "-D", data, "-h", "127.0.0.1", "-p", strconv.Itoa(port), "-k", "", "-c", "fsync=off")
+	server := command(postgres, "-D", data, "-h", "127.0.0.1", "-p", strconv.Itoa(port), "-k", "", "-c", "fsync=off")
 	startBackendServer(t, server, syscall.SIGQUIT, func() bool {
-		return command("psql", "-X", "-c", readerRole, "postgres://owner@"+loopback(port)+"/postgres").Run() == nil
+		return command(psql, "-X", "-c", readerRole, "postgres://owner@"+loopback(port)+"/postgres").Run() == nil
 	})
 
 	b := &Backend{}

@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"os"
@@ -62,6 +63,9 @@ func RequestFailed(err error) error {
 	}
 	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
 		return fmt.Errorf("%w; name the authority's certificate in SSL_CERT_FILE", err)
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return errors.New("the server closed the connection")
 	}
 	return errors.New(Excerpt(err.Error()))
 }
