@@ -125,36 +125,28 @@ func (p *Pipeline) readAccess(file reader) *Access {
 		}
 		return text
 	}
-	login := func(r reader) Login {
+	key := func(r reader) []byte {
 		r.exclusive("key", "key_file")
-		login := Login{
-			User:            readAccount(r, "user"),
-			Port:            r.integer("port", 0, 1, 65535),
-			KeyFile:         r.path("key_file"),
-			CertificateFile: r.path("certificate_file"),
+		text := credential(r, "key")
+		if text == "" {
+			return nil
 		}
-		if key := credential(r, "key"); key != "" {
-			if login.Key = []byte(key + "\n"); !strings.Contains(key, "PRIVATE KEY") {
-				r.invalid("key", "must be the text of a private key; a path goes in key_file")
-			}
+		if !strings.Contains(text, "PRIVATE KEY") {
+			r.invalid("key", "must be the text of a private key; a path goes in key_file")
 		}
-		return login
+		return []byte(text + "\n")
 	}
 
-	ssh := file.block("ssh")
-	access.SSH = SSH{
-		Login:      login(ssh),
-		KnownHosts: ssh.path("known_hosts"),
-		Strict:     ssh.choice("host_keys", "pin", "pin", "strict") == "strict",
-		Wait:       ssh.duration("wait", time.Minute),
-	}
+	access.SSH = readSSH(file.block("ssh"))
+	access.SSH.Key = key(file.block("ssh"))
 	if r := file.block("bastion"); r.present() {
 		access.Bastion = &Bastion{
-			Login:           login(r),
+			Login:           readLogin(r),
 			Mode:            p.Bastion,
 			Dir:             cmp.Or(strings.TrimPrefix(r.text("dir"), "~/"), "muster"),
 			CopyCredentials: r.choice("credentials", "own", "own", "copy") == "copy",
 		}
+		access.Bastion.Key = key(r)
 		if r.has("address") {
 			access.Bastion.Address = r.filled("address")
 		}
@@ -174,6 +166,25 @@ func (p *Pipeline) readAccess(file reader) *Access {
 		access.Kubernetes.Token = credential(r, "token")
 	}
 	return access
+}
+
+// readSSH and readLogin leave out the key's text, which may not be at hand.
+func readSSH(r reader) SSH {
+	return SSH{
+		Login:      readLogin(r),
+		KnownHosts: r.path("known_hosts"),
+		Strict:     r.choice("host_keys", "pin", "pin", "strict") == "strict",
+		Wait:       r.duration("wait", time.Minute),
+	}
+}
+
+func readLogin(r reader) Login {
+	return Login{
+		User:            readAccount(r, "user"),
+		Port:            r.integer("port", 0, 1, 65535),
+		KeyFile:         r.path("key_file"),
+		CertificateFile: r.path("certificate_file"),
+	}
 }
 
 func (p *Pipeline) readKubernetes(r reader) *Kubernetes {

@@ -22,14 +22,7 @@ func (p *Pipeline) Route(scope *Scope) (*Route, error) {
 	}
 	file := p.reader(scope, "ssh", "bastion")
 	ssh, bastion := file.block("ssh"), file.block("bastion")
-	route := &Route{SSH: SSH{
-		Login: Login{
-			User: readAccount(ssh, "user"), Port: ssh.integer("port", 0, 1, 65535),
-			KeyFile: ssh.path("key_file"), CertificateFile: ssh.path("certificate_file"),
-		},
-		KnownHosts: ssh.path("known_hosts"),
-		Strict:     ssh.choice("host_keys", "pin", "pin", "strict") == "strict",
-	}}
+	route := &Route{SSH: readSSH(ssh)}
 	route.Bastion = inventory.Jump{User: route.SSH.User, Port: bastion.integer("port", route.SSH.Port, 1, 65535)}
 	if user := readAccount(bastion, "user"); user != "" {
 		route.Bastion.User = user

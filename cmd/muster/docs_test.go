@@ -90,18 +90,27 @@ func TestEveryConfigurationInTheManualIsValid(t *testing.T) {
 		}
 	}
 	for _, block := range fences(t, "hcl") {
-		// A block may name the files that lie beside its page.
 		dir := t.TempDir()
-		neighbours, err := os.ReadDir(filepath.Dir(block.page))
-		lab.Must(t, err)
-		for _, entry := range neighbours {
-			lab.Must(t, os.Symlink(filepath.Join(filepath.Dir(block.page), entry.Name()), filepath.Join(dir, entry.Name())))
-		}
+		supplyFiles(t, dir, block.text)
 		path := filepath.Join(dir, "block.hcl")
 		lab.Must(t, os.WriteFile(path, []byte(strings.Repeat("\n", block.line)+block.text), 0o644))
 		if err := validates(path); err != nil {
 			t.Errorf("%s: %s", block, strings.ReplaceAll(err.Error(), path, "line"))
 		}
+	}
+}
+
+// supplyFiles stands in for the reader's own files that a block names.
+func supplyFiles(t *testing.T, dir, text string) {
+	t.Helper()
+	for _, match := range regexp.MustCompile(`\b(vars_dir *= *|template *= *|base *= *|file\()"(\w[\w./-]*)"`).FindAllStringSubmatch(text, -1) {
+		path := filepath.Join(dir, match[2])
+		if strings.HasPrefix(match[1], "vars_dir") {
+			lab.Must(t, os.MkdirAll(filepath.Join(path, "group_vars"), 0o755))
+			continue
+		}
+		lab.Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		lab.Must(t, os.WriteFile(path, []byte("[web]\n"), 0o644))
 	}
 }
 
