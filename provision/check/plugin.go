@@ -23,6 +23,8 @@ const (
 	expiryMargin = time.Minute
 	// notFoundCode is a shell's exit code for a missing program.
 	notFoundCode = 127
+	// quotedLines is how much of a plugin's complaint a failure repeats.
+	quotedLines = 8
 )
 
 // Logins remembers what credential plugins have issued, until it expires or the
@@ -107,15 +109,15 @@ func (p plugin) issue(ctx context.Context) (credential, error) {
 }
 
 func (p plugin) runHere(ctx context.Context) ([]byte, error) {
-	var stdout bytes.Buffer
-	var stderr tail
+	var stdout, stderr bytes.Buffer
 	command := exec.CommandContext(ctx, p.command, p.args...)
 	command.Env = append(os.Environ(), p.env...)
 	command.Stdout, command.Stderr = &stdout, &stderr
 	command.WaitDelay = time.Second
 	err := command.Run()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		return nil, &provision.ScriptError{Code: exit.ExitCode(), Stderr: stderr.lastLines()}
+		lines := strings.Split(strings.TrimSpace(stderr.String()), "\n")
+		return nil, &provision.ScriptError{Code: exit.ExitCode(), Stderr: strings.Join(lines[max(0, len(lines)-quotedLines):], "\n")}
 	}
 	if errors.Is(err, exec.ErrWaitDelay) {
 		// It succeeded, and left a helper that holds its output open.

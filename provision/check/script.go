@@ -1,26 +1,20 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"strings"
 	"time"
 
-	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
 )
 
-const (
-	// keptOutput and shownLines bound what a failure quotes of a script's output.
-	keptOutput = 16 << 10
-	shownLines = 3
-	// tidyLimit bounds the removal of a probe's job folders.
-	tidyLimit = 10 * time.Second
-)
+// tidyLimit bounds the removal of a probe's job folders.
+const tidyLimit = 10 * time.Second
 
 // Script passes when a script does, by the rules of a step.
 type Script struct {
@@ -38,6 +32,8 @@ func (s Script) Validate() error {
 // Probe implements Probe.
 func (s Script) Probe(ctx context.Context, from From) error {
 	step := s.Step
+	// A host that is gone is unhealthy now, and not worth minutes of waiting.
+	step.Patience = cmp.Or(step.Patience, defaultTimeout)
 	step.Env = map[string]string{}
 	maps.Copy(step.Env, from.Env)
 	maps.Copy(step.Env, s.Step.Env)
@@ -47,44 +43,19 @@ func (s Script) Probe(ctx context.Context, from From) error {
 	defer stop(nil)
 	defer context.AfterFunc(ctx, func() { stop(provision.ErrCancelled) })()
 
-	id, output := "check-"+rand.Text(), &tail{}
-	_, err := provision.Run(running, from.Executor, id, step, provision.Tracker{Output: func(int) io.Writer {
-		output.text = output.text[:0]
-		return output
-	}})
+	id := "check-" + rand.Text()
+	_, err := provision.Run(running, from.Executor, id, step, provision.Tracker{})
 	if !errors.Is(err, provision.ErrNotStarted) {
 		tidying, done := context.WithTimeout(context.WithoutCancel(ctx), tidyLimit)
 		defer done()
 		// A folder that stays is pruned by age, and says nothing about health.
-		_ = provision.Discard(tidying, from.Executor, id, max(step.Attempts, 1))
+		_ = provision.Discard(tidying, from.Executor, id, step.Attempts)
 	}
 	switch {
 	case err == nil:
 		return nil
 	case ctx.Err() != nil:
 		return fmt.Errorf("script: stopped before it ended: %w", context.Cause(ctx))
-	case output.lastLines() == "" || strings.Contains(err.Error(), output.lastLines()):
-		return fmt.Errorf("script: %w", err)
 	}
-	return fmt.Errorf("script: %w: %s", err, output.lastLines())
-}
-
-// tail keeps the end of what is written to it.
-type tail struct{ text []byte }
-
-func (t *tail) Write(p []byte) (int, error) {
-	t.text = append(t.text, p...)
-	if extra := len(t.text) - keptOutput; extra > 0 {
-		t.text = append(t.text[:0], t.text[extra:]...)
-	}
-	return len(p), nil
-}
-
-// lastLines never cuts a line short, so that a secret in it can still be masked.
-func (t *tail) lastLines() string {
-	lines := strings.FieldsFunc(string(t.text), func(r rune) bool { return r == '\n' || r == '\r' })
-	if len(t.text) == keptOutput && len(lines) > 0 {
-		lines = lines[1:]
-	}
-	return inventory.Printable(strings.Join(lines[max(0, len(lines)-shownLines):], "; "))
+	return fmt.Errorf("script: %w", err)
 }

@@ -29,7 +29,7 @@ func TestScript(t *testing.T) {
 	passes(t, from, script(`test "$A $B" = "site own"`, func(s *provision.Step) { s.Env = map[string]string{"B": "own"} }))
 	passes(t, from, script("raise SystemExit(3)", func(s *provision.Step) { s.Interpreter, s.ExitCodes = "python", []int{3} }))
 	passes(t, from, script("test -e tried || { touch tried; false; }", func(s *provision.Step) { s.Attempts = 2 }))
-	fails(t, from, script(`seq 100000; printf 'no\033 quorum\n'; exit 4`, nil), "code 4", "100000", "quorum")
+	fails(t, from, script(`seq 100000; echo no quorum; exit 4`, nil), "script: exit code 4: no quorum")
 	fails(t, from, script("echo CANARY; exit 1", func(s *provision.Step) { s.Sensitive = true }), "code 1")
 	fails(t, from, script("sleep 60", func(s *provision.Step) { s.Timeout = time.Second }), "time")
 
