@@ -19,6 +19,7 @@ type roleRule struct {
 type groupRule struct {
 	name            string
 	at              hcl.Range
+	inPreset        bool
 	where, children *expression
 	vars, hostVars  []*varRule
 	// takesAddedFrom names the group whose new hosts are here for one run.
@@ -91,6 +92,7 @@ func (d *decoder) group(block *hcl.Block) *groupRule {
 	rule := &groupRule{
 		name:           d.groupName(block),
 		at:             block.DefRange,
+		inPreset:       d.inPreset,
 		where:          d.expression(attributes["where"], true),
 		children:       d.expression(attributes["children"], false),
 		vars:           d.variables(attributes["vars"], false),

@@ -107,12 +107,7 @@ func (b *builder) assignRoles() error {
 		if err != nil {
 			return err
 		}
-		for _, m := range b.live {
-			m.Host.Roles = slices.DeleteFunc(slices.Clone(m.Host.Roles), func(role string) bool { return role == inventory.Bastions })
-		}
-		for _, m := range matching {
-			addRole(m.Host, inventory.Bastions)
-		}
+		giveRoleTo(b.live, matching, inventory.Bastions)
 	}
 	if b.rules.own.address == nil {
 		b.chooseAddresses()

@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -34,6 +35,8 @@ func Describe(diags hcl.Diagnostics, host *inventory.Host) error {
 		detail := diag.Detail
 		if touchesSecret(diag) {
 			detail = "The details are not shown, because a value is sensitive."
+		} else if callInLoop(diag) {
+			detail = withoutQuotations(detail)
 		}
 		lines = append(lines, locate(diag.Subject, host)+inventory.Printable(diag.Summary+": "+detail+missingKeyHint(diag)))
 	}
@@ -84,6 +87,26 @@ func touchesSecret(diag *hcl.Diagnostic) bool {
 		}
 	}
 	return false
+}
+
+// callInLoop reports whether a function failed on a loop's variable, which has
+// no mark even when the collection is sensitive.
+func callInLoop(diag *hcl.Diagnostic) bool {
+	if _, isCall := hcl.DiagnosticExtra[hclsyntax.FunctionCallDiagExtra](diag); !isCall || diag.Expression == nil {
+		return false
+	}
+	return slices.ContainsFunc(diag.Expression.Variables(), func(traversal hcl.Traversal) bool {
+		return traversal.RootName() != "host" && !slices.Contains(stateRoots(), traversal.RootName())
+	})
+}
+
+// withoutQuotations keeps the function's name, and empties what its error quotes.
+func withoutQuotations(detail string) string {
+	lead, cause, _ := strings.Cut(detail, ": ")
+	if first, last := strings.IndexByte(cause, '"'), strings.LastIndexByte(cause, '"'); first < last {
+		cause = cause[:first+1] + "…" + cause[last:]
+	}
+	return lead + ": " + cause
 }
 
 // missingKeyHint names the traversal that failed, where HCL speaks only of

@@ -72,17 +72,33 @@ func (b *builder) applyWhere(rule *groupRule) error {
 		return nil
 	}
 	g := b.groups.get(rule.name)
+	g.from, g.chosen = "where at "+place(rule.where.at()), !rule.where.inPreset
 	if rule.where == b.bastionsWhere() {
-		g.from = "where at " + place(rule.where.at())
 		return nil
 	}
 	matching, err := rule.where.filter(b.scope, b.live)
-	if g.from = "where at " + place(rule.where.at()); rule.where.inPreset {
+	if !g.chosen {
 		g.add(matching)
-	} else {
-		g.replace(matching)
+		return err
+	}
+	g.replace(matching)
+	// A preset goes by roles, so it must learn whom the operator chose.
+	if slices.Contains(standardGroups(), g.name) && !rule.inPreset {
+		giveRoleTo(b.live, matching, g.name)
 	}
 	return err
+}
+
+// giveRoleTo leaves the chosen machines as the only ones with the role.
+func giveRoleTo(all, chosen []*Machine, role string) {
+	for _, m := range all {
+		if i := slices.Index(m.Host.Roles, role); i >= 0 {
+			m.Host.Roles = slices.Concat(m.Host.Roles[:i], m.Host.Roles[i+1:])
+		}
+	}
+	for _, m := range chosen {
+		addRole(m.Host, role)
+	}
 }
 
 func (b *builder) applyChildren(rule *groupRule) error {

@@ -16,6 +16,8 @@ type group struct {
 	vars     inventory.Vars
 	// ordered is set when the operator wrote the members in an order of their own.
 	ordered bool
+	// chosen is set when the operator's `where` decides the members.
+	chosen bool
 	// from says where the members come from, unless that is their roles, and
 	// varsFrom where each variable does.
 	from     string

@@ -39,11 +39,16 @@ var functionNames = sync.OnceValue(func() []string { return slices.Sorted(maps.K
 // CheckExpression finds the mistakes that need no state: unknown variables,
 // host fields and functions. extra are further variables, such as "step".
 func CheckExpression(expr hcl.Expression, withHost bool, extra ...string) hcl.Diagnostics {
-	roots := append([]string{"cluster", "group", "output", "resource", "source", "workspace"}, extra...)
+	roots := append(stateRoots(), extra...)
 	if withHost {
 		roots = append(roots, "host")
 	}
 	return checkExpression(expr, roots)
+}
+
+// stateRoots are the variables that every expression sees.
+func stateRoots() []string {
+	return []string{"cluster", "group", "output", "resource", "source", "workspace"}
 }
 
 func checkExpression(expr hcl.Expression, roots []string) (diags hcl.Diagnostics) {
