@@ -148,3 +148,11 @@ func exists(name string) bool {
 	_, err := os.Lstat(name)
 	return err == nil
 }
+
+func nodeMachines(t *testing.T, l *lab.Lab) (machines []*machine) {
+	pool := newPool(t, l, ssh.Options{})
+	for _, node := range l.Nodes {
+		machines = append(machines, &machine{Executor: pool.Executor(target(l, node.Address)), home: node.Home})
+	}
+	return machines
+}

@@ -24,7 +24,7 @@ const lockScript = `umask 077
 mkdir -p -- "$dir" && cd -- "$dir" || exit 1
 claim=$nonce.$$
 trap 'rm -f "$claim"' EXIT
-trap exit HUP PIPE TERM
+trap : HUP PIPE
 printf '%s\n' "$holder" | cat >"$claim" || exit 1
 for other in *.*; do
 case $other in "$claim" | *.*[!0-9]*) continue ;; esac

@@ -14,8 +14,8 @@ import (
 	"time"
 )
 
-// Host is one sshd, with sshd's default limits. Changes to Env, Config and
-// NoSFTP take effect at the next Start or Restart.
+// Host is one sshd, with sshd's default limits. Changes to its
+// settings take effect at the next Start or Restart.
 type Host struct {
 	Name    string
 	Address string
@@ -26,6 +26,9 @@ type Host struct {
 	// Config is more lines for sshd_config, such as "AllowTcpForwarding no".
 	Config []string
 	NoSFTP bool
+	// Mounts are shell commands, such as one that mounts a small tmpfs, run in a
+	// mount namespace that only this sshd sees. They need root; see NeedRoot.
+	Mounts string
 
 	lab *Lab
 	// namespace is a process that holds the host's network, in an isolated lab.
@@ -112,6 +115,9 @@ func (h *Host) Start() error {
 	defer log.Close()
 	earlier := len(h.Log())
 	sshd := h.Command(program, "-D", "-e", "-f", config)
+	if h.Mounts != "" {
+		sshd = h.Command("unshare", "--mount", "--propagation=private", "sh", "-ec", h.Mounts+"\nexec \"$@\"", "sh", program, "-D", "-e", "-f", config)
+	}
 	sshd.Stderr = log
 	if err := sshd.Start(); err != nil {
 		return err

@@ -25,7 +25,7 @@ const (
 func (m Machine) Attach(ctx context.Context, id string, offset int64, output io.Writer) (provision.Exit, error) {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	log := &logWriter{to: output, abort: abort}
+	log := &logWriter{ctx: ctx, to: output, abort: abort}
 
 	ended := make(chan struct{})
 	sawEnd := false
@@ -99,14 +99,18 @@ func parseOutcome(code int, report []byte) (provision.Exit, error) {
 	return exit, nil
 }
 
-// logWriter ends the session when the output cannot be written.
+// logWriter ends the session when the output cannot be written, or is no longer wanted.
 type logWriter struct {
+	ctx   context.Context
 	to    io.Writer
 	abort func(error)
 	grew  atomic.Bool
 }
 
 func (w *logWriter) Write(p []byte) (int, error) {
+	if err := w.ctx.Err(); err != nil {
+		return 0, err
+	}
 	w.grew.Store(true)
 	n, err := w.to.Write(p)
 	if err != nil {

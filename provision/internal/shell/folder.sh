@@ -72,7 +72,8 @@ attach() {
 	) &
 	waiter=$!
 	trap '[ -z "$waiter" ] || kill "$waiter" 2>/dev/null' EXIT
-	trap exit HUP
+	# The end of our input is what ends us, and it lets the trap above run.
+	trap : HUP
 }
 
 copy_log() { cat <&3; }

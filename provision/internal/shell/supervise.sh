@@ -48,7 +48,7 @@ stop() {
 	list_victims
 	send "$signal" $victims
 	await_victims "$grace" true
-	await_victims 10 'send 9 $victims'
+	[ -z "$have_ps" ] || await_victims 10 'send 9 $victims'
 	if [ -n "$user$group" ]; then sudo -n ${user:+-u "$user"} ${group:+-g "$group"} rm -rf "$scratch"; fi
 }
 
