@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// maxSessions leaves one of sshd's default ten for SFTP, and one for a
-	// session that we have closed and sshd has not yet.
+	// maxSessions leaves room in sshd's default ten for SFTP. sshd frees a closed
+	// session a moment late, so a refusal is still tried again.
 	maxSessions = 8
 	// maxAttaches keeps long waits from shutting out the short calls.
 	maxAttaches = 5

@@ -1,9 +1,9 @@
 # Becomes the job, as the job's user. The arguments are check|run, the working
-# directory and the script's path. Go sets muster_programs and defines
+# directory (or none) and the script's path. Go sets muster_programs and defines
 # muster_environment. Under sudo it sets muster_script too, since that user
 # cannot read the job's folder.
 
-cd "$2" 2>/dev/null || {
+[ -z "$2" ] || cd "$2" 2>/dev/null || {
 	printf 'cwd %s is missing or cannot be entered\n' "$2" >&2
 	exit 127
 }

@@ -19,7 +19,7 @@ launch() {
 		eval "$launcher"
 	else
 		# The other user may be able to work in a folder that it could not walk to.
-		if cd "$dir" 2>/dev/null; then dir=.; fi
+		if cd "$dir" 2>/dev/null; then dir=; fi
 		printf '%s\n' "$launcher_script" "$launcher" | sudo -n -H ${user:+-u "$user"} ${group:+-g "$group"} sh -s -- "$1" "$dir" "$scratch/script"
 	fi
 }
