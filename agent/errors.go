@@ -3,10 +3,15 @@ package agent
 import (
 	"errors"
 	"strings"
+
+	"github.com/muster/muster/agent/internal/journal"
 )
 
 // HeldError says that a change waits for `muster approve`.
-type HeldError struct{ Hold *Hold }
+type HeldError struct {
+	Hold   *Hold
+	stored *journal.Hold
+}
 
 func (e *HeldError) Error() string {
 	reasons := make([]string, len(e.Hold.Guards))

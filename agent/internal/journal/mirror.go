@@ -109,20 +109,22 @@ func ParseMirror(place string, content []byte) (*Mirror, error) {
 	return mirror, decode(place, content, mirror)
 }
 
-// Behind reports whether the mirror knows of work that this journal does not.
-func (j *Journal) Behind(mirror *Mirror) (bool, error) {
+// Knows reports whether this journal wrote the mirror, or has taken it over.
+func (j *Journal) Knows(mirror *Mirror) (bool, error) {
 	var sync syncDocument
-	if _, err := read(j.path(syncFile), &sync); err != nil {
-		return false, err
-	}
-	if mirror.Stamp == sync.Restored || mirror.Writer == sync.Own.Writer && mirror.Generation <= sync.Own.Generation {
-		return false, nil
-	}
+	_, err := read(j.path(syncFile), &sync)
+	own := mirror.Writer == sync.Own.Writer && mirror.Generation <= sync.Own.Generation
+	return own || mirror.Stamp == sync.Restored, err
+}
+
+// Behind reports whether a mirror that the journal does not know has an open
+// run or another record of what is applied.
+func (j *Journal) Behind(mirror *Mirror) bool {
 	if count := len(mirror.Runs); count > 0 && mirror.Runs[count-1].Run.Result == Running {
-		return true, nil
+		return true
 	}
 	record, _ := os.ReadFile(j.path(recordFile))
-	return mirror.Record != nil && !bytes.Equal(bytes.TrimSpace(record), mirror.Record), nil
+	return mirror.Record != nil && !bytes.Equal(bytes.TrimSpace(record), mirror.Record)
 }
 
 // Restore takes the mirror's record, key, results and runs for this journal's.

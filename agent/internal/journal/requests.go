@@ -69,11 +69,13 @@ func (j *Journal) Approvals() []string {
 	return ids
 }
 
-// RequestsChanged is when a request was last left or withdrawn.
-func (j *Journal) RequestsChanged() time.Time {
-	folder, err := os.Stat(j.path("requests"))
-	if err != nil {
-		return time.Time{}
+// Changed is when a request was last left or withdrawn, or the record saved.
+func (j *Journal) Changed() time.Time {
+	var latest time.Time
+	for _, name := range []string{"requests", recordFile} {
+		if file, err := os.Stat(j.path(name)); err == nil && file.ModTime().After(latest) {
+			latest = file.ModTime()
+		}
 	}
-	return folder.ModTime()
+	return latest
 }

@@ -14,9 +14,14 @@ type Results struct {
 	Header
 	Step      string `json:"step"`
 	Sensitive bool   `json:"sensitive,omitempty"`
+	// Tainted is set when a step that is not sensitive has printed a secret.
+	Tainted bool `json:"tainted,omitempty"`
 	// Hosts is by inventory name, with "" for a step that ran on no host.
 	Hosts map[string]Result `json:"hosts"`
 }
+
+// Secret reports whether the results must be hidden.
+func (r *Results) Secret() bool { return r.Sensitive || r.Tainted }
 
 // Result is what a step left on one host.
 type Result struct {
@@ -63,10 +68,10 @@ func (j *Journal) resultFiles(sensitive bool) []string {
 // own, which is never copied to the bastion.
 func (j *Journal) SaveResults(results *Results) error {
 	name := "step-" + url.PathEscape(results.Step) + ".json"
-	if err := write(j.path(resultsDir(results.Sensitive), name), results); err != nil {
+	if err := write(j.path(resultsDir(results.Secret()), name), results); err != nil {
 		return err
 	}
-	former := j.path(resultsDir(!results.Sensitive), name)
+	former := j.path(resultsDir(!results.Secret()), name)
 	if err := os.Remove(former); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return writeError(former, err)
 	}

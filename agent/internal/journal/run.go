@@ -47,7 +47,7 @@ type Run struct {
 	Ended   time.Time `json:"ended,omitzero"`
 	Steps   []*Step   `json:"steps"`
 
-	// Basis is the plan's, and Hosts is plan.HostsDigest.
+	// Basis is the plan's, and Hosts is its digest of the hosts.
 	Basis string `json:"basis,omitempty"`
 	Hosts string `json:"hosts,omitempty"`
 	// Errand is set for a drain or a repair, which applies no change.
@@ -61,6 +61,8 @@ type Run struct {
 	// Repeatable is set when what failed was a check, or had not started, so
 	// that the daemon may try again unasked.
 	Repeatable bool `json:"repeatable,omitempty"`
+	// Approved is set when an operator has let unknown work be started again.
+	Approved bool `json:"approved,omitempty"`
 }
 
 // Step is one step or check of a Run.
@@ -76,9 +78,6 @@ type Step struct {
 	Tasks []*Task `json:"tasks,omitempty"`
 	// Tolerance is how many hosts the step may pass without.
 	Tolerance int `json:"tolerance,omitempty"`
-	// Resumed names the hosts on which the step passed in the run that this
-	// one resumes.
-	Resumed []string `json:"resumed,omitempty"`
 }
 
 // CheckType is the Type of a Step that is a check.
@@ -91,12 +90,21 @@ const Localhost = "localhost"
 type Task struct {
 	// Host is empty for work done where Ansible runs.
 	Host string `json:"host,omitempty"`
-	// Limit is a playbook's, and empty for none.
-	Limit    []string           `json:"limit,omitempty"`
-	Batch    int                `json:"batch,omitempty"`
-	Result   string             `json:"result"`
-	Message  string             `json:"message,omitempty"`
-	Progress provision.Progress `json:"progress,omitzero"`
+	// Hosts are those that a playbook may touch, and with Limited its --limit.
+	Hosts   []string `json:"hosts,omitempty"`
+	Limited bool     `json:"limited,omitempty"`
+	// Inherited is set when it was an earlier run that passed.
+	Inherited bool `json:"inherited,omitempty"`
+	// Unstarted is set for a failure before any of the work had begun.
+	Unstarted bool `json:"unstarted,omitempty"`
+	// Tolerable is set for a failure that is some hosts' own.
+	Tolerable bool `json:"tolerable,omitempty"`
+	// Tolerated is set when the step has gone on despite the task's failure.
+	Tolerated bool               `json:"tolerated,omitempty"`
+	Batch     int                `json:"batch,omitempty"`
+	Result    string             `json:"result"`
+	Message   string             `json:"message,omitempty"`
+	Progress  provision.Progress `json:"progress,omitzero"`
 	// A playbook's outcome on each host.
 	PassedHosts []string          `json:"passed_hosts,omitempty"`
 	FailedHosts map[string]string `json:"failed_hosts,omitempty"`

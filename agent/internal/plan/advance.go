@@ -148,7 +148,7 @@ func (r *Record) PassOnce(step string, hosts []string) {
 // hosts, which vanished meanwhile, are left as they were for the next plan.
 func (r *Record) Commit(desired *Desired, pending map[string]*Pending, dropped []string, now time.Time) {
 	pairs := pair(r, desired)
-	vanished := setOf(dropped)
+	vanished := SetOf(dropped)
 	shared := digestsFor(desired.Steps, "")
 	perHost := slices.ContainsFunc(desired.Steps, func(s Step) bool { return s.HostDigests != nil })
 	for _, e := range pairs.listed {
@@ -163,7 +163,7 @@ func (r *Record) Commit(desired *Desired, pending map[string]*Pending, dropped [
 			e.member.Steps = maps.Clone(shared)
 		}
 	}
-	r.Applied, r.Time, r.Basis = desired.Sources, now, basis(pairs, desired)
+	r.Applied, r.Time, r.Basis = desired.Sources, now, basis(hostsDigest(pairs), desired)
 }
 
 // digestsFor holds only the steps that a changed definition would start again.
@@ -175,6 +175,18 @@ func digestsFor(steps []Step, host string) map[string]string {
 		}
 	}
 	return digests
+}
+
+// SetDrained marks hosts, given by their desired names, as drained or not.
+func (r *Record) SetDrained(desired *Desired, hosts []string, drained bool) {
+	members := r.Counterparts(desired)
+	for _, name := range hosts {
+		if member := members[name]; member != nil {
+			host := *member.Host
+			host.Drained = drained
+			member.Host = &host
+		}
+	}
 }
 
 // Abandon forgets the members of a source whose state is gone for good.

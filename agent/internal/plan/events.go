@@ -10,7 +10,8 @@ import (
 type due struct {
 	force bool
 	// fresh is a create in which no step has passed yet.
-	fresh bool
+	fresh  bool
+	vacant bool
 
 	creating []entry
 	adding   []entry
@@ -24,7 +25,7 @@ type due struct {
 func sortOut(pairs *pairing, force bool) *due {
 	d := &due{force: force}
 	state := pairs.lifecycle()
-	if state == vacant {
+	if d.vacant = state == vacant; d.vacant {
 		return d
 	}
 	d.fresh = state == creating
@@ -87,6 +88,13 @@ func owedEvents(entries []entry) []string {
 		}
 	}
 	return events
+}
+
+func (d *due) checked() Work {
+	work := Work{Added: names(slices.Concat(d.creating, d.adding))}
+	work.include(d.pending)
+	work.Updated, work.Joining = union(work.Updated, names(d.changed)), nil
+	return work
 }
 
 func (d *due) removal(step Step) (Work, bool) {
@@ -220,7 +228,7 @@ func names(entries []entry) []string {
 }
 
 func union(first, second []string) []string {
-	present := setOf(first)
+	present := SetOf(first)
 	for _, name := range second {
 		if !present[name] {
 			first = append(first, name)

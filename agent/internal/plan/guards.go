@@ -49,7 +49,7 @@ func historyGuards(record *Record, desired *Desired) []Guard {
 }
 
 func taintGuard(record *Record, desired *Desired) []Guard {
-	known := setOf(record.Tainted)
+	known := SetOf(record.Tainted)
 	fresh := slices.DeleteFunc(slices.Clone(desired.Tainted), func(address string) bool { return known[address] })
 	if len(fresh) == 0 {
 		return nil

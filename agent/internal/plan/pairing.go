@@ -37,10 +37,7 @@ func pair(record *Record, desired *Desired) *pairing {
 	for _, absent := range desired.Absent {
 		existing = append(existing, absent.Host)
 	}
-	recorded := make([]*inventory.Host, len(record.Members))
-	for i, member := range record.Members {
-		recorded[i] = member.Host
-	}
+	recorded := record.hosts()
 
 	p := &pairing{listed: make([]entry, len(members)), frozen: map[*Member]bool{}}
 	survives := make([]bool, len(recorded))
@@ -80,10 +77,28 @@ func pair(record *Record, desired *Desired) *pairing {
 func (p *pairing) noteIfSkipped(e entry) {
 	switch {
 	case e.member != nil && e.member.Host.Drained:
-		p.notes = append(p.notes, Note{e.host.Name, "drained; `muster drain --undo " + e.host.Name + "` takes it back"})
+		p.notes = append(p.notes, DrainedNote(e.host.Name))
 	case e.host.Skip:
 		p.notes = append(p.notes, Note{e.host.Name, "skipped by the inventory block"})
 	}
+}
+
+// DrainedNote is the Note on a host that has been drained.
+func DrainedNote(host string) Note {
+	return Note{host, "drained; `muster drain --undo " + host + "` takes it back"}
+}
+
+// Leaving names the hosts of before whose machines are not in after.
+func Leaving(before, after *Desired) []string {
+	var record Record
+	for _, host := range before.Inventory.Hosts {
+		record.Members = append(record.Members, &Member{Host: host})
+	}
+	var names []string
+	for _, member := range pair(&record, after).gone {
+		names = append(names, member.Host.Name)
+	}
+	return names
 }
 
 // lifecycle is where the fleet as a whole stands.

@@ -24,6 +24,13 @@ type Plan struct {
 	// Basis is a digest of the desired hosts and steps, and so names the change
 	// to them. A new serial alone leaves it as it is.
 	Basis string
+	// Hosts is a digest of the desired hosts alone. A failed run can be resumed
+	// only while it stays the same.
+	Hosts string
+	// Checked holds the muster_* groups as the run's checks see them.
+	Checked Work
+	// Vacant is set when no applied host survives and none takes its place.
+	Vacant bool
 	// Recorded is set when the Record has nothing to learn from this state.
 	Recorded bool
 }
@@ -49,7 +56,8 @@ type Work struct {
 	Joining []string `json:"joining,omitempty"`
 	// Hidden hosts appeared during a create, whose steps must not see them.
 	Hidden []string `json:"hidden,omitempty"`
-	// Done hosts have passed this create step before.
+	// Done hosts have passed the step before: during this create, or in the
+	// failed run that is being resumed.
 	Done []string `json:"done,omitempty"`
 	// Only, if set, confines the step to these pending hosts.
 	Only []string `json:"only,omitempty"`
@@ -71,7 +79,8 @@ type Options struct {
 // Make plans. It changes neither argument.
 func Make(record *Record, desired *Desired, options Options) *Plan {
 	pairs := pair(record, desired)
-	plan := &Plan{Skipped: pairs.notes, Basis: basis(pairs, desired)}
+	plan := &Plan{Skipped: pairs.notes, Hosts: hostsDigest(pairs)}
+	plan.Basis = basis(plan.Hosts, desired)
 	plan.Recorded = record.Basis == plan.Basis && len(pairs.gone) == 0 &&
 		slices.Equal(record.Applied, desired.Sources) && slices.Equal(record.Tainted, desired.Tainted)
 	for _, e := range pairs.listed {
@@ -81,6 +90,7 @@ func Make(record *Record, desired *Desired, options Options) *Plan {
 	}
 
 	due := sortOut(pairs, options.Force)
+	plan.Vacant, plan.Checked = due.vacant, due.checked()
 	plan.Changes = changes(record, desired, pairs, due)
 	for _, step := range desired.Steps {
 		if work, ok := due.removal(step); ok {
@@ -106,7 +116,7 @@ func Make(record *Record, desired *Desired, options Options) *Plan {
 	return plan
 }
 
-func basis(pairs *pairing, desired *Desired) string {
+func hostsDigest(pairs *pairing) string {
 	var text []byte
 	for _, e := range pairs.listed {
 		for _, part := range []string{e.host.Source, e.host.Key, e.host.Incarnation, e.fingerprint} {
@@ -114,6 +124,11 @@ func basis(pairs *pairing, desired *Desired) string {
 		}
 		text = strconv.AppendBool(text, e.active())
 	}
+	return digest(text)
+}
+
+func basis(hosts string, desired *Desired) string {
+	text := []byte(hosts)
 	for _, step := range desired.Steps {
 		text = appendText(appendText(text, step.Name), step.Digest)
 		for _, host := range slices.Sorted(maps.Keys(step.HostDigests)) {
@@ -124,11 +139,4 @@ func basis(pairs *pairing, desired *Desired) string {
 		text = appendText(text, source.Lineage)
 	}
 	return digest(text)
-}
-
-// HostsDigest covers the desired hosts alone. A failed run can be resumed only
-// while it stays the same.
-func HostsDigest(desired *Desired) string {
-	hosts := &Desired{Inventory: desired.Inventory}
-	return basis(pair(&Record{}, hosts), hosts)
 }

@@ -86,13 +86,73 @@ func (r *Record) ByName() map[string]*Member {
 	return index
 }
 
+// Survivors tells, by their recorded names, the members whose machines still exist.
+func (r *Record) Survivors(desired *Desired) map[string]bool {
+	alive := map[string]bool{}
+	for _, member := range r.Members {
+		alive[member.Host.Name] = true
+	}
+	for _, member := range pair(r, desired).gone {
+		delete(alive, member.Host.Name)
+	}
+	return alive
+}
+
+// Counterparts gives, by desired name, the record of each machine that has one.
+func (r *Record) Counterparts(desired *Desired) map[string]*Member {
+	return r.counterparts(desired.Inventory.Hosts)
+}
+
+func (r *Record) counterparts(hosts []*inventory.Host) map[string]*Member {
+	members := map[string]*Member{}
+	for i, match := range inventory.Match(r.hosts(), hosts) {
+		if match >= 0 && inventory.SameMachine(r.Members[match].Host, hosts[i]) {
+			members[hosts[i].Name] = r.Members[match]
+		}
+	}
+	return members
+}
+
+// HasPending reports whether any host has something to catch up on.
+func (r *Record) HasPending() bool {
+	return slices.ContainsFunc(r.Members, func(m *Member) bool { return m.Pending != nil })
+}
+
+// OnceDone tells, by name, the hosts on whose machines a `once` step has passed.
+func (r *Record) OnceDone(step string, hosts []*inventory.Host) map[string]bool {
+	done := map[string]bool{}
+	for name, member := range r.counterparts(hosts) {
+		done[name] = slices.Contains(member.Once, step)
+	}
+	return done
+}
+
+// Loss describes the removal of all that was applied from one source.
+func (r *Record) Loss(source string) []Change {
+	var lost []Change
+	for _, member := range r.Members {
+		if member.established() && member.Host.Source == source {
+			lost = append(lost, describe(Remove, member.Host))
+		}
+	}
+	return lost
+}
+
+func (r *Record) hosts() []*inventory.Host {
+	hosts := make([]*inventory.Host, len(r.Members))
+	for i, member := range r.Members {
+		hosts[i] = member.Host
+	}
+	return hosts
+}
+
 // Without returns a copy of an inventory that lacks the named hosts.
 func Without(inv *inventory.Inventory, names []string) *inventory.Inventory {
 	inv = inv.Clone()
 	if len(names) == 0 {
 		return inv
 	}
-	unwanted := setOf(names)
+	unwanted := SetOf(names)
 	inv.Hosts = slices.DeleteFunc(inv.Hosts, func(h *inventory.Host) bool { return unwanted[h.Name] })
 	for _, group := range inv.Groups {
 		group.Hosts = slices.DeleteFunc(group.Hosts, func(name string) bool { return unwanted[name] })
@@ -100,7 +160,8 @@ func Without(inv *inventory.Inventory, names []string) *inventory.Inventory {
 	return inv
 }
 
-func setOf(names []string) map[string]bool {
+// SetOf makes a list quick to search.
+func SetOf(names []string) map[string]bool {
 	set := make(map[string]bool, len(names))
 	for _, name := range names {
 		set[name] = true
