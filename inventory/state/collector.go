@@ -3,6 +3,7 @@ package state
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/muster/muster/inventory"
@@ -45,7 +46,8 @@ func scanAttributes(s *scan.Scanner, w *wanted) map[string]any {
 		s.Skip()
 		return nil
 	}
-	attributes := map[string]any{}
+	attributes := make(map[string]any, w.found)
+	defer func() { w.found = len(attributes) }()
 	if w.all {
 		for name := range s.Members {
 			known := s.Intern(name)
@@ -72,11 +74,26 @@ func (c *collector) add(r *Resource) {
 	if surveyed || r.Attributes == nil {
 		narrow(r, c.selection.atMost(r))
 	}
+	shareTags(r.Attributes)
 	if r.Attributes != nil || r.Tainted {
 		if len(c.resources) == cap(c.resources) { // append grows a long slice by only a quarter
 			c.resources = slices.Grow(c.resources, len(c.resources))
 		}
 		c.resources = append(c.resources, *r)
+	}
+}
+
+// shareTags keeps one map where tags_all repeats tags, as it does on AWS without
+// default tags. The copy would be a fifth of a Snapshot.
+func shareTags(attributes map[string]any) {
+	all, _ := attributes["tags_all"].(map[string]any)
+	tags, _ := attributes["tags"].(map[string]any)
+	sameText := func(a, b any) bool {
+		_, isText := a.(string)
+		return isText && a == b
+	}
+	if len(all) > 0 && maps.EqualFunc(all, tags, sameText) {
+		attributes["tags_all"] = tags
 	}
 }
 

@@ -13,6 +13,8 @@ type wanted struct {
 	all   bool
 	names map[string]string
 	sieve scan.Sieve
+	// found is how many the last instance had, to size the next one's map.
+	found int
 }
 
 // with returns a new set that also has the given names.

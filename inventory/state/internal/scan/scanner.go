@@ -72,12 +72,12 @@ type Scanner struct {
 	copyFrom int
 
 	name, text []byte
-	recent     *recentStrings
+	recent     *recentValues
 }
 
 // New returns a Scanner whose input begins on the given line of a file.
 func New(source io.Reader, line int) *Scanner {
-	return &Scanner{source: source, line: line, buf: make([]byte, padding), recent: new(recentStrings)}
+	return &Scanner{source: source, line: line, buf: make([]byte, padding), recent: &recentValues{emptyList: []any{}}}
 }
 
 // Within runs read on text that Copy set aside at the given line. An error

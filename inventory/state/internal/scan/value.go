@@ -133,9 +133,12 @@ func (s *Scanner) value(limit int64) any {
 		}
 		return object
 	case '[':
-		list := []any{}
+		var list []any
 		for range s.Items {
 			list = append(list, s.value(limit))
+		}
+		if len(list) == 0 {
+			return s.recent.emptyList
 		}
 		return list
 	}
@@ -151,11 +154,14 @@ func (s *Scanner) value(limit int64) any {
 	}
 }
 
-// recentStrings remembers short strings, already boxed. Zones, tag names and
-// the like repeat on every machine, and each would cost two allocations.
-type recentStrings [256]any
+// recentValues holds short strings and the empty list, already boxed. Zones, tag
+// names and the like repeat on every machine, and each would be allocated anew.
+type recentValues struct {
+	slots     [256]any
+	emptyList any
+}
 
-func (r *recentStrings) boxed(text []byte) any {
+func (r *recentValues) boxed(text []byte) any {
 	n := len(text)
 	if n == 0 {
 		return ""
@@ -163,7 +169,7 @@ func (r *recentStrings) boxed(text []byte) any {
 	if n > 48 {
 		return string(text)
 	}
-	slot := &r[(n*59+int(text[0])*31+int(text[n/2])*7+int(text[n-1]))%len(r)]
+	slot := &r.slots[(n*59+int(text[0])*31+int(text[n/2])*7+int(text[n-1]))%len(r.slots)]
 	if known, _ := (*slot).(string); known != string(text) {
 		*slot = string(text)
 	}
