@@ -1,15 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"io"
-	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/muster/muster/agent/desired"
 	"github.com/muster/muster/inventory"
@@ -42,7 +37,9 @@ The table fits the terminal, or 80 columns. --json has every field in full.`,
 		Example: `  muster hosts
   terraform show -json | muster hosts
   muster hosts --json terraform.tfstate | jq -r '.hosts[].private_ip'`,
-		RunE: func(command *cobra.Command, args []string) error { return runHosts(command.Context(), a, options, args) },
+		RunE: func(command *cobra.Command, args []string) error {
+			return runHosts(command.Context(), a, options, args)
+		},
 	}
 	options.register(command)
 	return command
@@ -166,100 +163,4 @@ func shownAddress(host *inventory.Host) string {
 		return string(value)
 	}
 	return host.Address
-}
-
-func screenWidth(w io.Writer) int {
-	if file, isFile := w.(*os.File); isFile {
-		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width >= 40 {
-			return width
-		}
-	}
-	return 80
-}
-
-func hostsTables(machines []*rules.Machine, clusters []*inventory.Cluster, width int) string {
-	var tables []string
-	if len(machines) > 0 {
-		rows := [][]string{{"NAME", "ADDRESS", "ROLES", "RESOURCE", "NOTE"}}
-		for _, machine := range machines {
-			host := machine.Host
-			rows = append(rows, []string{
-				host.Name, cmp.Or(shownAddress(host), "-"), cmp.Or(strings.Join(host.Roles, ","), "-"), cmp.Or(host.Resource, "-"), machineNote(machine),
-			})
-		}
-		// The resource gives way first, and the address, which people copy, last.
-		tables = append(tables, fitTable(rows, width, []columnLimit{{3, 20}, {2, 12}, {3, 8}, {0, 24}, {2, 5}, {0, 12}, {1, 15}}))
-	}
-	if len(clusters) > 0 {
-		rows := [][]string{{"CLUSTER", "ENDPOINT", "RESOURCE", "NOTE"}}
-		for _, cluster := range clusters {
-			row := []string{cluster.Name, cmp.Or(cluster.Endpoint, "-"), cluster.Resource, ""}
-			if cluster.Tainted {
-				row[3] = "tainted"
-			}
-			rows = append(rows, row)
-		}
-		tables = append(tables, fitTable(rows, width, []columnLimit{{2, 20}, {1, 30}, {0, 12}, {2, 8}}))
-	}
-	return strings.Join(tables, "\n")
-}
-
-func machineNote(machine *rules.Machine) string {
-	switch {
-	case machine.Host.Tainted:
-		return "tainted"
-	case machine.LeftOut != "":
-		return "left out"
-	case machine.Host.Skip:
-		return "skipped"
-	}
-	return ""
-}
-
-// columnLimit lets a column shrink to a width.
-type columnLimit struct{ column, least int }
-
-// fitTable lays out rows under their heading, shrinking columns in the order of
-// limits until they fit. The last column is dropped if it is empty.
-func fitTable(rows [][]string, width int, limits []columnLimit) string {
-	widths := make([]int, len(rows[0]))
-	last, noted := len(widths)-1, false
-	for i, row := range rows {
-		noted = noted || i > 0 && row[last] != ""
-		for column := range row {
-			row[column] = inventory.Printable(row[column])
-			widths[column] = max(widths[column], len([]rune(row[column])))
-		}
-	}
-	if !noted {
-		widths = widths[:last]
-	}
-	excess := -width - 2
-	for _, columnWidth := range widths {
-		excess += columnWidth + 2
-	}
-	for _, limit := range limits {
-		cut := max(0, min(excess, widths[limit.column]-limit.least))
-		widths[limit.column] -= cut
-		excess -= cut
-	}
-	var table strings.Builder
-	for _, row := range rows {
-		var line string
-		for column, columnWidth := range widths {
-			line += fmt.Sprintf("%-*s  ", columnWidth, elide(row[column], columnWidth))
-		}
-		table.WriteString(strings.TrimRight(line, " ") + "\n")
-	}
-	return table.String()
-}
-
-// elide cuts from the middle, and keeps more of the end, where names differ.
-func elide(text string, width int) string {
-	letters := []rune(text)
-	if len(letters) <= width {
-		return text
-	}
-	head := (width - 2) / 3
-	return string(letters[:head]) + ".." + string(letters[len(letters)-(width-2-head):])
 }
