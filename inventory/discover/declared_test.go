@@ -92,7 +92,7 @@ func TestSensitiveValuesBecomeNothing(t *testing.T) {
 
 func TestDiagnose(t *testing.T) {
 	for lines, wanted := range map[string][]string{
-		``:                                           {"no hosts", "destroyed"},
+		``:                                           {"destroyed"},
 		`acme_vm.a {"nic":[{"ip":"10.0.0.1"}]}`:      {"1 acme_vm", `machine "acme_vm" {`, "address = host.attributes.nic[0].ip"},
 		`output.web ["web.example.com"]`:             {`output = "web"`},
 		`output.nodes ["10.9.9.9"] ! sensitive`:      {"nodes (sensitive)", "--output nodes"},

@@ -40,7 +40,7 @@ func (o *origin) blockName() string {
 	if o.resource != nil {
 		return o.resource.Name
 	}
-	if path := strings.Join(o.outputPath, "."); standardRole(path) != "" {
+	if path := withoutAddressWords(strings.Join(o.outputPath, ".")); standardRole(path) != "" {
 		return path
 	}
 	var generic string

@@ -153,7 +153,7 @@ func (o *origin) standardRole(known verdicts) verdict {
 	if o.resource == nil {
 		try("its key in the output", o.mapKey)
 		for _, name := range slices.Backward(o.outputPath) {
-			try("the output's path", name)
+			try("the output's path", withoutAddressWords(name))
 		}
 		return found
 	}
