@@ -108,7 +108,7 @@ func TestOutputErrors(t *testing.T) {
 		{document, "nodes", "the outputs are one, region, two"},
 		{document, "region", "holds no IP address"},
 		{`{"name":"a package","main":"index.js"}`, "", "not a state"},
-		{"nodes = <sensitive>\n", "nodes", "terraform output -json"},
+		{"lb = \"192.0.2.1\"\nnodes = <sensitive>\n", "nodes", "terraform output -json"},
 	} {
 		options := Options{Output: test.output}
 		_, err := Find(read(t, test.document, options), options)
