@@ -189,7 +189,9 @@ func (f *finder) addDeclaredHosts(hosts []*declaration) {
 			f.add(m)
 		}
 		m.origin.listedName, m.Why.Name = declared.name, declared.resource.Address
-		m.Groups = declared.groups
+		if m.Groups = declared.groups; len(m.Groups) > 0 {
+			m.origin.ownRole = "" // the operator has said what the machine is for
+		}
 		m.addRoles(verdict{declared.groups, "the groups of " + declared.resource.Address})
 		m.declareVars(declared.vars, declared.resource.Address)
 		if joined[i] == nil {
