@@ -14,6 +14,8 @@ import (
 // WaitError means that there is no state to act on now, and that there may be
 // one later with nothing mended.
 type WaitError struct {
+	// Source is the name of the source that is waited for.
+	Source string
 	// Reason names the state, says what is wrong, and stays the same for as long
 	// as that does.
 	Reason string
@@ -127,7 +129,7 @@ func (f *feed) explain(err error) error {
 	if traits.Once || !isBusy && !missing && !errors.Is(err, state.ErrIncomplete) {
 		return err
 	}
-	wait := &WaitError{Reason: err.Error(), Locked: isBusy && busy.Locked, Missing: missing, RetryIn: f.interval()}
+	wait := &WaitError{Source: f.spec.Name, Reason: err.Error(), Locked: isBusy && busy.Locked, Missing: missing, RetryIn: f.interval()}
 	if isBusy {
 		// No event tells that a local lock is gone, and asking costs next to nothing.
 		soon := 5 * time.Second

@@ -47,7 +47,7 @@ func (f *feed) settle(ctx context.Context, asked bool) (*version, error) {
 		}
 		location := f.source.Traits().Location
 		if v.revision.Failure != "" {
-			return nil, &WaitError{Reason: location + ": " + v.revision.Failure, RetryIn: f.interval(), failed: true}
+			return nil, &WaitError{Source: f.spec.Name, Reason: location + ": " + v.revision.Failure, RetryIn: f.interval(), failed: true}
 		}
 		// The state is known to have stood only until this look began.
 		quiet := f.quietPeriod(v, asked)
@@ -57,6 +57,7 @@ func (f *feed) settle(ctx context.Context, asked bool) (*version, error) {
 		left := max(quiet-time.Since(v.since), time.Millisecond)
 		if waited || left > brief {
 			return nil, &WaitError{
+				Source:  f.spec.Name,
 				Reason:  fmt.Sprintf("%s: the state may still be changing, and must first stay the same for %s (settle)", location, quiet),
 				RetryIn: left, settling: v,
 			}
