@@ -170,17 +170,17 @@ func testRefusals(t *testing.T, m *machine) {
 }
 
 func testTimeout(t *testing.T, m *machine) {
-	mark := newMark()
-	script := stubborn
+	mark, ready := newMark(), filepath.Join(t.TempDir(), "ready")
+	script := ": >" + provision.Quote(ready) + "\n" + stubborn
 	if !m.bare {
 		script = "setsid sleep 600 &\n" + script
 	}
 	// Nobody is attached when the time is up.
 	m.start(t, provision.Job{
 		Script: script, Env: map[string]string{"MARK": mark}, KeepStdout: true,
-		Timeout: 1500 * time.Millisecond, StopTimeout: 300 * time.Millisecond,
+		Timeout: 3 * time.Second, StopTimeout: 300 * time.Millisecond,
 	})
-	lab.Eventually(t, "the job to start", func() bool { return len(lab.ProcessesWith("MARK="+mark)) > 0 })
+	lab.Eventually(t, "the job to start", func() bool { return exists(ready) })
 	lab.Eventually(t, "the host to end the job", func() bool { return len(lab.ProcessesWith("MARK="+mark)) == 0 })
 	if exit, _ := m.attach(t, 0); !exit.TimedOut || exit.Code != -1 {
 		t.Errorf("exit = %+v", exit)

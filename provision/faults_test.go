@@ -32,14 +32,15 @@ func TestStepSurvivesEveryLossOfItsLink(t *testing.T) {
 		{node.Stop, func() { lab.Must(t, node.Start()) }},
 		{l.Bastion.Stop, func() { lab.Must(t, l.Bastion.Start()) }},
 	}
+	var numbers strings.Builder
+	for n := range 20000 {
+		fmt.Fprintln(&numbers, n+1)
+	}
 	// The job says a line, waits for the fault, and says more while nobody listens.
 	script, want := "echo ran >>count\n", ""
 	for i := range faults {
 		script += fmt.Sprintf("printf 'before %d\\nhalf '\n%s\nseq 20000\n: >said%[1]d\n", i, awaitFile(node.Path(fmt.Sprint("fault", i))))
-		want += fmt.Sprintf("before %d\nhalf ", i)
-		for n := range 20000 {
-			want += fmt.Sprintln(n + 1)
-		}
+		want += fmt.Sprintf("before %d\nhalf %s", i, &numbers)
 	}
 	var journal record
 	done := make(chan error, 1)
