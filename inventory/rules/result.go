@@ -96,6 +96,10 @@ func (r *Result) machineOf(host *inventory.Host) *Machine {
 // that a cluster that was destroyed can be held rather than fail to load.
 func (r *Result) Check() error {
 	scope := r.Scope(r.Inventory)
+	if r.rules.template == nil {
+		// These are the same groups, and need no index.
+		scope.groups = &r.groups
+	}
 	var refusals []error
 	for _, required := range slices.Concat(r.rules.preset.requirements, r.rules.own.requirements) {
 		replaced := slices.ContainsFunc(r.rules.own.requirements, func(own *requirement) bool {
