@@ -51,6 +51,9 @@ func attach(machines []*Machine, attachments []attachment) {
 		}
 	}
 	for _, m := range machines {
+		if m.PublicIP == "" {
+			continue
+		}
 		if holder, moved := taken[handle{m.origin.provider, m.PublicIP}]; moved && holder != nil && holder != m {
 			m.PublicIP, m.Why.PublicIP = "", ""
 		}
@@ -117,19 +120,18 @@ func findOwners(machines []*Machine, wanted map[handle]owner) {
 			continue
 		}
 		rank := 0
-		own := func(id any) bool {
-			key := newHandle(m.origin.provider, text(id))
+		own := func(id string) {
+			key := newHandle(m.origin.provider, id)
 			if known, isWanted := wanted[key]; isWanted && known.rank < 0 {
 				wanted[key] = owner{m, rank}
 			} else if isWanted && known.machine != m {
 				wanted[key] = owner{}
 			}
 			rank++
-			return true
 		}
 		own(m.ID)
-		for _, path := range m.origin.kind.handles {
-			walk(m.Attributes, path, own)
+		for _, id := range m.origin.handles {
+			own(id)
 		}
 		own(m.PrivateIP)
 	}

@@ -11,8 +11,8 @@ import (
 )
 
 // paths are places in a resource's attributes, best first. A path is names
-// joined by dots. It passes through every item of a list, "*" stands for every
-// value of a map, and "name[key=value]" takes only the blocks that match.
+// joined by dots. It passes through every item of a list, and
+// "name[key=value].inner" takes only the blocks that match.
 //
 // A path never enters a sensitive value, so nothing read this way is a secret.
 type paths []string
@@ -32,21 +32,19 @@ func walk(value any, path string, visit func(any) bool) bool {
 		return value == nil || visit(value)
 	}
 	block, _ := value.(map[string]any)
-	name, rest, _ := strings.Cut(path, ".")
-	if name == "*" {
-		for _, key := range sortedKeys(block) {
-			if !walk(block[key], rest, visit) {
-				return false
-			}
-		}
+	name := topLevel(path)
+	inner, rest := block[name], path[len(name):]
+	switch {
+	case inner == nil:
 		return true
+	case rest == "":
+		return walk(inner, "", visit)
+	case rest[0] == '.':
+		return walk(inner, rest[1:], visit)
 	}
-	name, filter, filtered := strings.Cut(name, "[")
-	if !filtered {
-		return walk(block[name], rest, visit)
-	}
-	key, wanted, _ := strings.Cut(strings.TrimSuffix(filter, "]"), "=")
-	items, _ := block[name].([]any)
+	filter, rest, _ := strings.Cut(rest[1:], "].")
+	key, wanted, _ := strings.Cut(filter, "=")
+	items, _ := inner.([]any)
 	for _, item := range items {
 		if fields, _ := item.(map[string]any); text(fields[key]) == wanted && !walk(item, rest, visit) {
 			return false
@@ -115,8 +113,10 @@ func topLevels(lists ...paths) []string {
 }
 
 func topLevel(path string) string {
-	if end := strings.IndexAny(path, ".["); end >= 0 {
-		return path[:end]
+	for end := range len(path) {
+		if path[end] == '.' || path[end] == '[' {
+			return path[:end]
+		}
 	}
 	return path
 }

@@ -128,7 +128,7 @@ func addressPaths(value any, prefix string) []string {
 		}
 	case map[string]any:
 		for _, key := range sortedKeys(value) {
-			if !isForeignAddress(key) && !strings.ContainsAny(key, ".[*") && (prefix != "" || key != "output") {
+			if !isForeignAddress(key) && !strings.ContainsAny(key, ".[") && (prefix != "" || key != "output") {
 				found = append(found, addressPaths(value[key], prefix+key+".")...)
 			}
 		}

@@ -82,8 +82,7 @@ func Suggest(snapshot *state.Snapshot) []Suggestion {
 		if name == state.Nameless || !isTraversal(name) {
 			continue
 		}
-		f := &finder{snapshot: snapshot}
-		hosts, _ := f.searchNamed(name)
+		hosts, _ := newFinder(snapshot, Options{}).searchNamed(name)
 		_, isInventory := inventoryText(snapshot.Outputs[name].Value)
 		if !isInventory && !slices.ContainsFunc(hosts, (*Machine).hasAddress) {
 			continue

@@ -27,7 +27,8 @@ func Keep(options Options) state.Keep {
 
 // Find returns the machines and clusters of a snapshot that was read with Keep.
 func Find(snapshot *state.Snapshot, options Options) (*Found, error) {
-	f := &finder{snapshot: snapshot, options: options, related: related{snapshot: snapshot}, phrases: map[string]string{}}
+	f := newFinder(snapshot, options)
+	f.Machines = make([]*Machine, 0, len(snapshot.Resources))
 	if err := f.readResources(); err != nil {
 		return nil, err
 	}
@@ -53,7 +54,12 @@ type finder struct {
 	related     related
 	attachments []attachment
 	// phrases lets all machines share the text of their Reasons.
-	phrases map[string]string
+	phrases  map[string]string
+	verdicts verdicts
+}
+
+func newFinder(snapshot *state.Snapshot, options Options) *finder {
+	return &finder{snapshot: snapshot, options: options, related: related{snapshot: snapshot}, phrases: map[string]string{}, verdicts: verdicts{}}
 }
 
 func (f *finder) readResources() error {

@@ -49,6 +49,7 @@ func (f *finder) describe(m *Machine, entry catalogEntry) {
 	kind, attributes := entry.machine, m.Attributes
 	m.origin.kind, m.origin.provider = kind, entry.provider
 	m.ID = kind.id.text(attributes)
+	m.origin.handles = kind.handles.all(attributes)
 	m.Zone = kind.zone.text(attributes)
 	m.Tags = readTags(m.origin.resource.Attributes, kind.tags)
 
@@ -93,6 +94,7 @@ func (f *finder) add(m *Machine) {
 			return
 		}
 	}
+	m.addTaggedRoles(f.verdicts)
 	if m.Pending {
 		m.Incarnation, m.Why.Incarnation = "planned:"+m.Key, "the plan, which creates it"
 	}

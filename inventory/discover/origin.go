@@ -17,6 +17,8 @@ type origin struct {
 	member   string
 	kind     *machineType
 	provider string
+	// handles are the ids of the machine's interfaces and ports.
+	handles []string
 	// formerIP is the public address that an attachment has superseded.
 	formerIP string
 

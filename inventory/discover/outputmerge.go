@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 )
 
 // finish returns one host for each address that the search met, with its roles,
 // name and key.
 func (s *search) finish() []*Machine {
 	for _, m := range s.hosts {
+		m.addTaggedRoles(s.verdicts)
 		if m.MachineName == "" && m.origin.mapKey != "" {
 			m.MachineName, m.Why.Name = m.origin.mapKey, "its key in "+m.Resource
 		}
@@ -125,6 +127,10 @@ func makeKeysUnique(hosts []*Machine) {
 	for _, m := range hosts {
 		if uses[m.Key] > 1 && m.origin.resource == nil {
 			m.Key += "@" + digest(m.Resource, m.MachineName, m.Address, m.PrivateIP, m.PublicIP, m.port())
+			// Only hosts that are alike in every way are left to their order.
+			if uses[m.Key]++; uses[m.Key] > 1 {
+				m.Key += strconv.Itoa(uses[m.Key])
+			}
 		}
 	}
 }

@@ -57,7 +57,7 @@ func (f *finder) useAllOutputs() error {
 		// JSON file reads as one, though, so only a list of names is trusted.
 		items, _ := output.Value.([]any)
 		named := name == state.Nameless && len(items) > 0 && !slices.ContainsFunc(items, func(item any) bool { return !strings.Contains(text(item), ".") })
-		s.visit(output.Value, spot{named: named}.child(name))
+		s.visitOutput(name, output, spot{named: named}.child(name))
 	}
 	hosts, names := s.finish(), f.inventoryOutputs()
 	_, nameless := f.snapshot.Outputs[state.Nameless]
@@ -134,14 +134,19 @@ func (f *finder) searchNamed(names ...string) ([]*Machine, error) {
 			at = at.child(key)
 		}
 		before := len(s.hosts)
-		s.visit(output.Value, at)
-		if output.Unknown {
-			f.warn("the output %q is not fully known in this document, so hosts may be missing", name)
-		} else if len(s.hosts) == before && holdsText(output.Value) && len(s.slots) == 0 {
+		s.visitOutput(name, output, at)
+		if len(s.hosts) == before && !output.Unknown && holdsText(output.Value) && len(s.slots) == 0 {
 			return nil, fmt.Errorf("the output %q holds no IP address, DNS name or inventory", name)
 		}
 	}
 	return s.finish(), nil
+}
+
+func (s *search) visitOutput(name string, output state.Output, at spot) {
+	if at.planned = output.Unknown; at.planned {
+		s.warn("the output %q is not wholly known yet, so hosts that it lists may be missing", name)
+	}
+	s.visit(output.Value, at)
 }
 
 func holdsText(value any) bool {

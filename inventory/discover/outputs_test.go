@@ -1,9 +1,14 @@
 package discover
 
 import (
+	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/inventory/state"
 )
 
 func TestOutputsAsHosts(t *testing.T) {
@@ -120,4 +125,49 @@ func TestOutputErrors(t *testing.T) {
 
 func TestADestroyedStateHasNoNamedOutputAndIsStillValid(t *testing.T) {
 	expect(t, findIn(t, stateOf(t, ""), Options{Output: "nodes"}), showHost, "")
+}
+
+func TestAHostThatAPlanKnowsOnlyByNameIsNotLost(t *testing.T) {
+	snapshot := read(t, stateOf(t, `output.nodes {"a":{"ip":"10.0.0.1"},"b":{"port":22}}`), Options{})
+	snapshot.Outputs["nodes"] = state.Output{Value: snapshot.Outputs["nodes"].Value, Unknown: true}
+	found, err := Find(snapshot, Options{})
+	if err != nil || len(found.Warnings) != 1 {
+		t.Fatalf("got %v, %v", found, err)
+	}
+	expect(t, found, func(m *Machine) string { return fmt.Sprint(m.Name, " ", m.Pending) }, "a false | b true")
+}
+
+func FuzzOutputs(f *testing.F) {
+	for _, seed := range []string{
+		`["10.0.0.1","10.0.0.1, 2001:db8::1","a.example.com"]`,
+		`{"nodes":"10.0.0.1","private_ips":["10.0.0.2"],"public_ips":["192.0.2.1"]}`,
+		`[{"name":"a","ip":""},{"name":"a","ip":""},{"id":1,"ip":"10.0.0.1/24","port":1},{"id":1,"address":"10.0.0.1","port":2}]`,
+		`{"a":{"ip":"10.0.0.1","role":"a,all","vars":{"ansible_host":"-o","a b":1}},"":{"ip":null}}`,
+	} {
+		f.Add(seed, true)
+		f.Add(seed, false)
+	}
+	f.Fuzz(func(t *testing.T, document string, named bool) {
+		var value any
+		decoder := json.NewDecoder(strings.NewReader(document))
+		decoder.UseNumber()
+		if decoder.Decode(&value) != nil {
+			return
+		}
+		var options Options
+		if named {
+			options.Output = "hosts"
+		}
+		found, err := Find(&state.Snapshot{Outputs: map[string]state.Output{"hosts": {Value: value}}}, options)
+		if err != nil || found.InventoryOutput != nil {
+			return
+		}
+		names, keys := groupNames(found.Machines, nil), map[string]bool{}
+		for _, m := range found.Machines {
+			if names[m.Name] || keys[m.Key] || !inventory.ValidHostName(m.Name) || m.Address != "" && !inventory.ValidAddress(m.Address) {
+				t.Fatalf("%+v", m.Host)
+			}
+			names[m.Name], keys[m.Key] = true, true
+		}
+	})
 }

@@ -32,6 +32,8 @@ type spot struct {
 	keyed, listed bool
 	// named is set in an output that the operator asked for.
 	named, sensitive bool
+	// planned is set in an output of which a plan knows only a part.
+	planned bool
 }
 
 func (at spot) child(key string) spot {
@@ -136,17 +138,20 @@ func (s *search) visitObject(object map[string]any, at spot) bool {
 	if address := text(vars["ansible_host"]); !m.hasAddress() && (at.named || hostIP(address) != "") {
 		m.placeAddress(address, m.Resource)
 	}
-	if name := text(object["name"]); !m.hasAddress() && at.named && (at.listed || at.keyed) && !holdsHosts(object) && isDNSName(name) {
-		if !strings.Contains(name, ".") {
-			// Its address is not known yet, or the machine is stopped.
-			m.Why.NoAddress = "give it an `ip` or `address` in the output; " + adviceRefresh
-		} else {
-			m.placeAddress(name, m.Resource)
+	name, isEntry := text(object["name"]), (at.listed || at.keyed) && !holdsHosts(object)
+	switch {
+	case m.hasAddress():
+	case isEntry && at.planned && (at.named || standardRole(m.Resource) != "") && (at.keyed || name != ""):
+		m.Pending = true
+	case isEntry && at.named && isDNSName(name) && strings.Contains(name, "."):
+		m.placeAddress(name, m.Resource)
+	case isEntry && at.named && name != "", lacksAddress(object, at):
+		m.Why.NoAddress = "the output gives it no IP address; for DNS names, name the output with --output"
+		if at.named {
+			m.Why.NoAddress = "the output gives it no `ip` or `address`; " + adviceRefresh
 		}
-	} else if !m.hasAddress() && !s.lacksAddress(object, at) {
+	default:
 		return false
-	} else if !m.hasAddress() {
-		m.Why.NoAddress = "its address in the output is empty or is not an IP address; for DNS names, pass --output " + at.path[0]
 	}
 	s.readObject(m, object, s.fields, m.Resource)
 	accepted := s.acceptVars(vars, m.Resource)
@@ -163,7 +168,7 @@ func (s *search) visitObject(object map[string]any, at spot) bool {
 
 // lacksAddress recognises a host whose address is blank, as a stopped machine's
 // is, so that it is not taken for removed.
-func (s *search) lacksAddress(object map[string]any, at spot) bool {
+func lacksAddress(object map[string]any, at spot) bool {
 	if !at.keyed && !at.listed || !at.keyed && text(object["name"]) == "" && text(object["id"]) == "" {
 		return false
 	}

@@ -103,10 +103,13 @@ func isRoleTag(key string) bool {
 // addTaggedRoles reads the role tags. Where tags are plain words, as on
 // DigitalOcean, a role tag is spelt "role:web" or "role=web".
 func (m *Machine) addTaggedRoles(known verdicts) {
+	if m.origin.rolesStated {
+		return
+	}
 	tagged := make([][2]string, 0, 4)
 	for key, value := range m.Tags {
-		if end := strings.IndexAny(key, ":="); value == "" && end >= 0 {
-			key, value = key[:end], key[end+1:]
+		if value == "" {
+			key, value, _ = strings.Cut(strings.Replace(key, "=", ":", 1), ":")
 		}
 		if isRoleTag(key) && strings.TrimSpace(value) != "" {
 			tagged = append(tagged, [2]string{key, value})
@@ -119,15 +122,12 @@ func (m *Machine) addTaggedRoles(known verdicts) {
 	}
 }
 
-// inferRoles gives machines the roles that their tags and names tell. A role
-// made of a resource's own name waits for addOwnRoles.
+// inferRoles gives machines with no role tag the roles that their names tell. A
+// role made of a resource's own name waits for addOwnRoles.
 func inferRoles(machines []*Machine) {
 	known := verdicts{}
 	prefix := sharedPrefix(machines)
 	for _, m := range machines {
-		if !m.origin.rolesStated {
-			m.addTaggedRoles(known)
-		}
 		if m.origin.rolesStated {
 			continue
 		}
@@ -233,6 +233,9 @@ func addPrefixRoles(machines []*Machine, prefix string, known verdicts) {
 
 // offerOwnRoles notes the resource names that can be roles of their own.
 func offerOwnRoles(machines []*Machine) {
+	if !slices.ContainsFunc(machines, func(m *Machine) bool { return !m.origin.rolesStated }) {
+		return
+	}
 	// "server" is what many people call any machine. Beside clients or agents,
 	// as with Nomad, Consul and k3s, it is a role.
 	paired := false
