@@ -238,27 +238,34 @@ func TestReadSortsWhatCanBeWaitedFor(t *testing.T) {
 
 func TestPreviewStandsInForItsOwnSource(t *testing.T) {
 	t.Parallel()
-	module := func(names ...string) string {
-		var resources []string
-		for i, name := range names {
-			resources = append(resources, fmt.Sprintf(`{"address": "aws_instance.this[\"%[1]s\"]", "mode": "managed", "type": "aws_instance",
-				"name": "this", "index": %[1]q, "values": {"id": "i-%[1]s", "private_ip": "10.9.0.%d", "tags": {"Name": %[1]q}}}`, name, i+1))
-		}
-		return `{"root_module": {"resources": [` + strings.Join(resources, ",") + `]}}`
-	}
+	// plan destroys the machines before, and creates the one after.
 	plan := func(before, after string) *strings.Reader {
-		return strings.NewReader(`{"format_version": "1.2", "planned_values": ` + after + `, "resource_changes": [], "prior_state": {"format_version": "1.0", "values": ` + before + `}}`)
+		resource := func(name, rest string) string {
+			return fmt.Sprintf(`{"address": "aws_instance.this[\"%[1]s\"]", "mode": "managed", "type": "aws_instance", "name": "this", "index": %[1]q, %s}`, name, rest)
+		}
+		values := func(name string) string {
+			return fmt.Sprintf(`{"id": "i-%[1]s", "private_ip": "10.9.0.%d", "tags": {"Name": %[1]q}}`, name, name[len(name)-1])
+		}
+		var prior []string
+		changes := []string{resource(after, `"change": {"actions": ["create"], "after": `+values(after)+`}`)}
+		for name := range strings.FieldsSeq(before) {
+			prior = append(prior, resource(name, `"values": `+values(name)))
+			changes = append(changes, resource(name, `"change": {"actions": ["delete"]}`))
+		}
+		return strings.NewReader(fmt.Sprintf(`{"format_version": "1.2", "planned_values": {"root_module": {"resources": [%s]}}, "resource_changes": [%s],
+			"prior_state": {"format_version": "1.0", "values": {"root_module": {"resources": [%s]}}}}`,
+			resource(after, `"values": `+values(after)), strings.Join(changes, ","), strings.Join(prior, ",")))
 	}
 	dir := t.TempDir()
 	write(t, filepath.Join(dir, "a"), stateOf("a1"))
 	write(t, filepath.Join(dir, "b"), stateOf("b1", "b2"))
 
 	sole := open(t, dir, block("absent", `from = "absent"`), desired.Options{})
-	want(t, summary(sole.Preview(t.Context(), plan(module("x"), module("y")))), "absent:y")
+	want(t, summary(sole.Preview(t.Context(), plan("x", "y"))), "absent:y")
 	lab.Contains(t, summary(sole.Preview(t.Context(), bytes.NewReader(stateOf("x")))), "not a Terraform plan")
 
 	r := open(t, dir, block("a", `from = "a"`)+block("b", `from = "b"`), desired.Options{})
-	want(t, summary(r.Preview(t.Context(), plan(module("b1", "b2"), module("b3")))), "a:a1 b:b3")
-	want(t, summary(r.Preview(t.Context(), plan(module("b1"), module("b3")))), "a:a1 b:b3")
-	lab.Contains(t, summary(r.Preview(t.Context(), plan(module("c1"), module("c2")))), "which of the sources")
+	want(t, summary(r.Preview(t.Context(), plan("b1 b2", "b3"))), "a:a1 b:b3")
+	want(t, summary(r.Preview(t.Context(), plan("b1", "b3"))), "a:a1 b:b3")
+	lab.Contains(t, summary(r.Preview(t.Context(), plan("c1", "c2"))), "which of the sources")
 }

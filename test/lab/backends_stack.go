@@ -19,7 +19,7 @@ const stackSource = `
 variable "nodes" { default = 3 }
 variable "generation" { default = 1 }
 variable "delay" { default = 0 }
-variable "fail" { default = false }
+variable "note" { default = "" }
 
 resource "terraform_data" "network" {
   input            = file("plan-gate")
@@ -30,11 +30,13 @@ resource "terraform_data" "network" {
 resource "terraform_data" "node" {
   count            = var.nodes
   input            = "127.0.0.${11 + count.index}"
-  triggers_replace = terraform_data.network.id
+  triggers_replace = count.index == 0 ? "kept" : terraform_data.network.id
   provisioner "local-exec" {
-    command = "touch holding; while [ -e hold ]; do sleep 0.05; done; ${!var.fail}"
+    command = "touch holding; while [ -e hold ]; do sleep 0.05; done"
   }
 }
+
+output "note" { value = var.note }
 
 output "nodes" {
   value = [for i, node in terraform_data.node : { name = "${terraform.workspace}-${i}", id = node.id, ip = node.output }]
@@ -43,8 +45,8 @@ output "nodes" {
 
 // Stack is a real OpenTofu project on a Backend. Its output "nodes" lists the
 // hosts WORKSPACE-0 and so on. Its variables are nodes (3); generation, a change
-// of which replaces them all; delay, the seconds between destroying the old
-// nodes and making the new; and fail.
+// of which replaces all but the first; delay, the seconds between destroying the
+// old nodes and making the new; and note, which changes only an output.
 type Stack struct{ Project }
 
 // NewStack writes the project into dir and initialises it. program is "tofu" or "terraform".
