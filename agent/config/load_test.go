@@ -85,7 +85,7 @@ func TestAFolderHoldsOnePipelinePerVisibleFile(t *testing.T) {
 	_, err = config.Load(filepath.Join(dir, "gone.hcl"))
 	refused(t, err, "gone.hcl does not exist")
 
-	for _, name := range []string{"web.hcl", "db.hcl"} {
+	for _, name := range []string{"web.hcl", "db.hcl", "Mail.HCL"} {
 		write(t, dir, name, "")
 	}
 	for _, name := range []string{".terraform.lock.hcl", "web.hcl~", "sub.hcl/inner.hcl"} {
@@ -97,7 +97,7 @@ func TestAFolderHoldsOnePipelinePerVisibleFile(t *testing.T) {
 	for _, p := range pipelines {
 		names = append(names, p.Name)
 	}
-	equal(t, "pipelines", names, []string{"db", "web"})
+	equal(t, "pipelines", names, []string{"Mail", "db", "web"})
 
 	write(t, dir, "db.hcl", "shh {}")
 	write(t, dir, "web.hcl", "\ngaurd {}")
@@ -122,6 +122,7 @@ func TestAFileLoadsTheSameHoweverItWasSaved(t *testing.T) {
 		"mark":              "\ufeff" + clean,
 		"CRLF":              crlf,
 		"CR":                strings.ReplaceAll(clean, "\n", "\r"),
+		"space after <<EOT": strings.Replace(clean, "<<-EOT", "<<-EOT \t", 1),
 		"no last line end":  strings.TrimSpace(clean),
 		"UTF-16LE":          utf16(unicode.LittleEndian, unicode.UseBOM),
 		"UTF-16BE":          utf16(unicode.BigEndian, unicode.UseBOM),

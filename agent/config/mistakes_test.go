@@ -40,6 +40,7 @@ func mistakes() []mistake {
 		{`step "../x" {}`, 1, "Invalid name"},
 		{`ssh "x" {}`, 1, "has no name"},
 		{"ssh {\nuser = \"a\n}", 2, "string"},
+		{"ssh {\n\u00a0user = \"a\"\n}", 2, "no-break space"},
 		{`{"version": 4}`, 1, "JSON"},
 
 		{`ssh { host_keys = "off" }`, 1, "pin or strict"},
