@@ -143,7 +143,7 @@ step "look" {
 // The private endpoint is a port on the bastion's own 127.0.0.1, which is in a
 // network namespace.
 func testClusterBehindBastion(t *testing.T, k *lab.Kubernetes) {
-	l := lab.New(t, lab.Options{Nodes: -1, Isolated: true})
+	l := lab.New(t, lab.Options{Nodes: 1, Isolated: true})
 	// Holding the same port here makes sure that nothing else answers on it.
 	decoy, err := net.Listen("tcp", "127.0.0.1:0")
 	lab.Must(t, err)
@@ -185,6 +185,19 @@ step "build" {
 	if m.calls(c.plugin) != "" {
 		t.Error("the state's cluster was used, and not the kubeconfig")
 	}
+
+	// Or it stays on a node, and names an address that only that node has.
+	onNode, err := l.Nodes[0].Forward("127.0.0.1:6443", k.Address)
+	lab.Must(t, err)
+	lab.Must(t, os.WriteFile(l.Nodes[0].Path("k3s.yaml"), []byte(strings.Replace(built, private, onNode, 1)), 0o600))
+	m.WriteState(t, l.State())
+	m.Write(t, "muster.hcl", l.SSHBlock()+`
+bastion {}
+kubernetes {
+  kubeconfig = "k3s.yaml"
+}`+strings.Replace(readyNodeCheck, "{", `{
+  hosts = "all:!bastions"`, 1))
+	m.Expect(t, 0, "check", "--state-dir", t.TempDir())
 }
 
 func testClusterChecksAlone(t *testing.T, k *lab.Kubernetes) {
@@ -219,6 +232,9 @@ check "web" {
 		m.Env = append(m.Env, "TOKEN="+login[0])
 		outputs = append(outputs, m.Expect(t, 1, "check").Output())
 		lab.Contains(t, outputs[len(outputs)-1], login[1])
+	}
+	if kubeconfig := m.Expect(t, 0, "render", "--format", "kubeconfig").Stdout; !strings.Contains(kubeconfig, lab.AdminToken) || strings.Count(kubeconfig, "server:") != 1 {
+		t.Errorf("the kubeconfig does not follow the kubernetes block:\n%s", kubeconfig)
 	}
 	failed := m.Expect(t, 1, "apply").Output()
 	lab.Contains(t, failed, "deployment/web in alone: 1/2 ready", "Deployment does not have minimum availability.")
