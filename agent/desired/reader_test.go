@@ -186,6 +186,11 @@ func TestWorkspacesOfSeveralSources(t *testing.T) {
 			t.Errorf("got %s %v, want %s", r.Workspace(), got, test.want)
 		}
 	}
+	saved := filepath.Join(dir, "saved", "terraform.tfstate")
+	write(t, saved, stateOf("saved"))
+	r := open(t, dir, block("app", `workspaces = ["dev", "pro"]`), desired.Options{Workspace: "pro", Sources: []string{saved}})
+	want(t, r.Workspace()+" "+summary(r.Read(t.Context())), "pro app:saved")
+
 	for _, flag := range []string{"", "shared"} {
 		_, err := tryOpen(t, dir, listed, desired.Options{Workspace: flag})
 		if _, is := errors.AsType[*source.SpecError](err); !is || !strings.Contains(err.Error(), "dev, pro") {

@@ -93,7 +93,7 @@ func (s Spec) For(workspace string) (Spec, error) {
 // command-line argument, whose relative path starts at the current directory.
 func (s Spec) At(from string) Spec {
 	s.From, s.Dir, s.Command, s.evaluate = from, "", nil, nil
-	s.templated = false
+	s.Workspaces, s.templated = nil, false
 	return s
 }
 
