@@ -37,7 +37,8 @@ type groupByRule struct {
 	value  *expression
 }
 
-// requirement is a condition without which the inventory is refused.
+// requirement is a condition without which the inventory is refused or, as a
+// reminder, a condition under which the variable with its name should be set.
 type requirement struct {
 	name               string
 	condition, message *expression
@@ -60,6 +61,14 @@ func (d *decoder) layer(content *hcl.BodyContent) layer {
 			l.roles = append(l.roles, &roleRule{name: standardRole(d.groupName(block)), where: d.beforeGroups(attributes["where"])})
 		case "group":
 			l.groups = append(l.groups, d.group(block))
+		case "remind":
+			attributes := d.content(block.Body, []string{"when", "message"}).Attributes
+			d.require(block, attributes, "message")
+			l.reminders = append(l.reminders, &requirement{
+				name:      block.Labels[0],
+				condition: d.expression(attributes["when"], false),
+				message:   d.expression(attributes["message"], false),
+			})
 		case "require":
 			attributes := d.content(block.Body, []string{"condition", "error_message"}).Attributes
 			d.require(block, attributes, "condition")

@@ -59,7 +59,7 @@ func (r *Rules) Build(input Input) (*Result, error) {
 	for _, step := range []func() error{
 		b.discover, b.followApplied, b.describeHosts, b.dropUnaddressed,
 		b.groupByRole, b.mergeBase, b.groupByValue, b.applyGroupBlocks, b.settleNames,
-		b.setVariables, b.markSkipped, b.assemble, b.applyTemplate, b.addJump, b.validate,
+		b.setVariables, b.markSkipped, b.assemble, b.applyTemplate, b.addJump, b.validate, b.remind,
 	} {
 		if err := step(); err != nil {
 			return nil, err

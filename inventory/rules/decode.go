@@ -27,7 +27,7 @@ func Decode(body hcl.Body, dir string, env Env) (*Rules, hcl.Diagnostics) {
 	content := d.content(body, []string{
 		"preset", "name", "address", "exclude", "skip", "group_by", "output", "extra_outputs",
 		"template", "base", "vars_dir", "file",
-	}, "role", "group", "require", "machine")
+	}, "role", "group", "require", "remind", "machine")
 	attributes := content.Attributes
 
 	r.own = d.layer(content)
@@ -63,7 +63,7 @@ func (r *Rules) usePreset(name string) error {
 	outer, diags := file.Body.Content(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "inventory"}}})
 	d.diags = d.diags.Extend(diags)
 	for _, block := range outer.Blocks {
-		r.Preset, r.preset = name, d.layer(d.content(block.Body, nil, "group", "require"))
+		r.Preset, r.preset = name, d.layer(d.content(block.Body, nil, "group", "require", "remind"))
 	}
 	return Describe(d.diags, nil)
 }

@@ -48,6 +48,20 @@ func TestOpenShift311(t *testing.T) {
 	wantGroups(t, inv, map[string]string{"OSEv3": "m1 m2 m3 i1 n1 n2 gate"})
 }
 
+func TestRemindersNameWhatOnlyTheOperatorKnows(t *testing.T) {
+	for block, want := range map[string]int{
+		``: 1,
+		`exclude = contains(["m2", "m3"], host.name)`:                          0,
+		`group "all" { vars = { openshift_master_cluster_hostname = "api" } }`: 0,
+		`vars_dir = "."`: 0,
+	} {
+		s := preset("openshift-3.11")
+		s.block, s.input.Strict = block, true
+		equal(t, "notes with "+block, len(s.build(t).Notes), want)
+	}
+	lab.Contains(t, preset("k3s").build(t).Notes[0], "k3s_version is not set")
+}
+
 func TestKubesprayAndK3s(t *testing.T) {
 	inv := preset("kubespray").build(t).Inventory
 	wantGroups(t, inv, map[string]string{"kube_control_plane": "m1 m2 m3", "kube_node": "i1 n1 n2", "etcd": "m1 m2 m3", "k8s_cluster": "m1 m2 m3 i1 n1 n2"})

@@ -66,7 +66,7 @@ type layer struct {
 	groupBy                      []*groupByRule
 	roles                        []*roleRule
 	groups                       []*groupRule
-	requirements                 []*requirement
+	requirements, reminders      []*requirement
 }
 
 // Overrides are the command line's settings, which win over the block's.
@@ -165,7 +165,7 @@ func (r *Rules) expressions() []hcl.Expression {
 				add(rule.value)
 			}
 		}
-		for _, required := range l.requirements {
+		for _, required := range slices.Concat(l.requirements, l.reminders) {
 			add(required.condition, required.message)
 		}
 	}

@@ -20,6 +20,10 @@ inventory {
     }
   }
 
+  remind "k3s_version" {
+    message = "the installer has no default. Give a release such as \"v1.31.12+k3s1\" in the vars of group \"k3s_cluster\", or in group_vars."
+  }
+
   require "servers" {
     condition     = length(group.server) > 0
     error_message = "k3s needs a server, and there is no master. Tag a machine Role = master, or add role \"masters\" { where = ... } to the inventory block."

@@ -37,6 +37,11 @@ inventory {
     }
   }
 
+  remind "openshift_master_cluster_hostname" {
+    when    = length(group.masters) > 1
+    message = "with several masters the installer stops without it. Give the API load balancer's name in the vars of group \"OSEv3\", or in group_vars."
+  }
+
   require "masters" {
     condition     = length(group.masters) > 0
     error_message = "OpenShift needs a master, and there is none. Tag a machine Role = master, or add role \"masters\" { where = ... } to the inventory block."
