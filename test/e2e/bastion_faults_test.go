@@ -61,7 +61,7 @@ func TestABrokenBastionIsDiagnosedAndKeepsItsInventory(t *testing.T) {
 			if os.WriteFile(dir+"/ballast", make([]byte, 1<<20), 0o600) == nil {
 				t.Fatal("the disk did not fill")
 			}
-		}, []string{"is full"}, false},
+		}, []string{"bastion", "No space left"}, false},
 		"no key of its own": {func(t *testing.T, bastion *lab.Host, _ string) {
 			delete(bastion.Env, "SSH_AUTH_SOCK")
 		}, []string{"Permission denied", `credentials = "copy"`, `mode = "jump"`}, true},
