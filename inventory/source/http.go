@@ -92,6 +92,7 @@ func (h *httpState) get(ctx context.Context, previous Revision) (*http.Response,
 	if err != nil {
 		return nil, backend.RequestFailed(err)
 	}
+	request.Header.Set("User-Agent", backend.UserAgent)
 	headers := h.settings.Block("headers")
 	for name := range headers {
 		request.Header.Set(name, headers.Text(name))

@@ -73,12 +73,12 @@ func (b *Backend) frontHTTP(t testing.TB, target string) string {
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
 		ModifyResponse: func(response *http.Response) error {
-			r, agent := response.Request, response.Request.UserAgent()
+			r := response.Request
 			b.mu.Lock()
 			defer b.mu.Unlock()
 			b.requests = append(b.requests, Request{
 				Method: r.Method, Path: r.URL.Path, Operation: r.Header.Get("X-Amz-Target"), Status: response.StatusCode,
-				ByMuster: !strings.Contains(agent, "OpenTofu") && !strings.Contains(agent, "Terraform") && r.URL.Query().Get("by") != "tofu",
+				ByMuster: strings.Contains(r.UserAgent(), "muster"),
 			})
 			return nil
 		},
@@ -154,9 +154,9 @@ func NewHTTPBackend(t testing.TB) *Backend {
 	b.URL = "http://" + b.frontHTTP(t, server.Listener.Addr().String()) + "/state"
 	b.WrongURL = b.URL + "?private_token=" + WrongSecret
 	b.Block = fmt.Sprintf(`backend "http" {
-  address        = "%[1]s?by=tofu"
-  lock_address   = "%[1]s?by=tofu"
-  unlock_address = "%[1]s?by=tofu"
+  address        = %[1]q
+  lock_address   = %[1]q
+  unlock_address = %[1]q
   username       = "lab"
   password       = "lab-secret"
 }`, b.URL)

@@ -12,6 +12,9 @@ import (
 	"time"
 )
 
+// UserAgent lets a server's log tell muster's reads from Terraform's.
+const UserAgent = "muster"
+
 // TLS trusts the system's authorities, those of SSL_CERT_FILE, and those in extra.
 func TLS(env Env, extra []byte, insecure bool) (*tls.Config, error) {
 	config := &tls.Config{InsecureSkipVerify: insecure, MinVersion: tls.VersionTLS12}

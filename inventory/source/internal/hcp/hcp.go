@@ -63,7 +63,10 @@ func (b *Backend) connect(ctx context.Context) (err error) {
 	}
 	guarded := &transport{next: backend.Transport(trust), connecting: ctx}
 	b.http = backend.Client(guarded)
-	b.api, err = tfe.NewClient(&tfe.Config{Address: "https://" + b.address.Host, Token: b.token, HTTPClient: b.http})
+	b.api, err = tfe.NewClient(&tfe.Config{
+		Address: "https://" + b.address.Host, Token: b.token, HTTPClient: b.http,
+		Headers: http.Header{"User-Agent": {backend.UserAgent}},
+	})
 	guarded.connecting = nil
 	if err != nil {
 		return backend.RequestFailed(err)

@@ -83,6 +83,7 @@ func (s *session) callDynamo(ctx context.Context, operation string, input, outpu
 	}
 	request.Header.Set("Content-Type", "application/x-amz-json-1.0")
 	request.Header.Set("X-Amz-Target", "DynamoDB_20120810."+operation)
+	request.Header.Set("User-Agent", backend.UserAgent)
 	credentials, err := s.config.Credentials.Retrieve(ctx)
 	if err != nil {
 		return 0, fmt.Errorf("get identity: %w", err)

@@ -98,6 +98,7 @@ func (s *session) loadOptions() ([]func(*config.LoadOptions) error, error) {
 		config.WithRegion(cmp.Or(s.settings.Text("region"), s.env.Get("AWS_REGION", "AWS_DEFAULT_REGION"))),
 		config.WithDefaultRegion("us-east-1"),
 		config.WithSharedConfigProfile(s.settings.Text("profile")),
+		config.WithAppID(backend.UserAgent),
 		config.WithLogger(logging.Nop{}),
 		// Longer outages are the watcher's to wait out.
 		config.WithRetryer(func() aws.Retryer {
