@@ -154,18 +154,6 @@ func (a *app) sources(args []string) []string {
 	return nil
 }
 
-// sourcesOrPipe is sources, with piped standard input as the last resort for a
-// pipeline that names no source either.
-func (a *app) sourcesOrPipe(p *config.Pipeline, args []string) []string {
-	if sources := a.sources(args); sources != nil || len(p.Sources) > 0 {
-		return sources
-	}
-	if info, err := a.stdin.Stat(); err == nil && (info.Mode().IsRegular() || info.Mode()&fs.ModeNamedPipe != 0) {
-		return []string{"-"}
-	}
-	return nil
-}
-
 // warn prints a warning, which may quote text from a state.
 func (a *app) warn(text string) {
 	fmt.Fprintf(a.stderr, "muster: warning: %s\n", printableLines(text))

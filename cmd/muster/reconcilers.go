@@ -33,7 +33,7 @@ func (a *app) open(targets []target, use stdinUse, options agent.Options) ([]*ag
 	for i, t := range targets {
 		options.StateDir, options.Sources = a.stateDir(t.pipeline), a.sources(nil)
 		if use == stateFromStdin && len(targets) == 1 {
-			options.Stdin = a.stdin
+			options.Stdin, options.Piped = a.stdin, true
 		}
 		var err error
 		if reconcilers[i], err = agent.Open(t.pipeline, t.workspace, options); err != nil {
@@ -43,9 +43,24 @@ func (a *app) open(targets []target, use stdinUse, options agent.Options) ([]*ag
 	return reconcilers, nil
 }
 
+// targetsToRead is targets for a command that reads each one's state. It keeps
+// MUSTER_SOURCE from giving the same machines to them all.
+func (a *app) targetsToRead() ([]target, error) {
+	targets, err := a.targets()
+	sources := a.sources(nil)
+	if err != nil || len(targets) == 1 || sources == nil {
+		return targets, err
+	}
+	onePipeline := targets[0].pipeline == targets[len(targets)-1].pipeline
+	if info, err := os.Stat(sources[0]); err == nil && info.IsDir() && onePipeline {
+		return targets, nil
+	}
+	return nil, fmt.Errorf("MUSTER_SOURCE names one state, but %w", ambiguous(targets))
+}
+
 // openAll opens every pipeline and workspace that the flags leave.
 func (a *app) openAll(use stdinUse, observe func(agent.Event)) ([]*agent.Reconciler, error) {
-	targets, err := a.targets()
+	targets, err := a.targetsToRead()
 	if err != nil {
 		return nil, err
 	}

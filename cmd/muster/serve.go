@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/agent"
+	"github.com/muster/muster/inventory/source"
 )
 
 type serveOptions struct {
@@ -50,6 +51,8 @@ type server struct {
 	log        *slog.Logger
 	supervisor *supervisor
 	service    *agent.Service
+	// files is one inotify instance for all pipelines.
+	files source.Notifier
 }
 
 func runServe(ctx context.Context, a *app, options serveOptions) error {
@@ -79,7 +82,7 @@ func (s *server) load() ([]*agent.Reconciler, error) {
 	if slices.Contains(s.app.sources(nil), "-") {
 		return nil, usagef("serve cannot watch standard input; unset MUSTER_SOURCE, or point it at a file, a directory or a URL")
 	}
-	targets, err := s.app.targets()
+	targets, err := s.app.targetsToRead()
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +98,7 @@ func (s *server) load() ([]*agent.Reconciler, error) {
 			s.log.Warn("doubtful configuration", "pipeline", t.pipeline.Name, "problem", warning)
 		}
 	}
-	return s.app.open(targets, stdinIsNoState, agent.Options{Log: s.log})
+	return s.app.open(targets, stdinIsNoState, agent.Options{Log: s.log, Observe: logEvents(s.log), Notifier: &s.files})
 }
 
 // run ends when the service has.

@@ -1,9 +1,14 @@
 package main
 
 import (
+	"context"
 	"io"
 	"log/slog"
 	"os"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/agent"
 )
 
 func newServiceLog(w io.Writer, format, level string) (*slog.Logger, error) {
@@ -30,4 +35,59 @@ func withoutTime(groups []string, attr slog.Attr) slog.Attr {
 		return slog.Attr{}
 	}
 	return attr
+}
+
+// logEvents is the service's counterpart of the terminal's progress. Both of
+// slog's handlers escape control characters.
+func logEvents(log *slog.Logger) func(agent.Event) {
+	return func(event agent.Event) {
+		level, ctx := levelOf(event), context.Background()
+		if !log.Enabled(ctx, level) {
+			return
+		}
+		var attrs []slog.Attr
+		add := func(key, value string) {
+			if value != "" {
+				attrs = append(attrs, slog.String(key, value))
+			}
+		}
+		add("pipeline", event.Pipeline)
+		add("workspace", event.Workspace)
+		switch event.Kind {
+		case agent.RunStarted:
+			add("run", event.Run.ID)
+			add("events", strings.Join(event.Run.Events, ","))
+		case agent.RunEnded:
+			add("run", event.Run.ID)
+			add("error", event.Run.Error)
+			event.Result = event.Run.Result
+		case agent.Held:
+			add("id", event.Hold.ID)
+			add("reason", guardReasons(event.Hold))
+		}
+		add("step", event.Step)
+		add("type", event.Type)
+		add("host", event.Host)
+		add("hosts", someOf(event.Hosts))
+		add("result", event.Result)
+		if event.Duration > 0 {
+			add("took", event.Duration.Round(time.Millisecond).String())
+		}
+		add("text", event.Text)
+		log.LogAttrs(ctx, level, strings.ReplaceAll(string(event.Kind), "_", " "), attrs...)
+	}
+}
+
+func levelOf(event agent.Event) slog.Level {
+	switch kind := event.Kind; {
+	// The agent itself logs a source's failure, once for each outage.
+	case kind == agent.CheckRound, kind == agent.HostStarted, kind == agent.SourceFailed,
+		kind == agent.HostEnded && event.Host == "", kind == agent.Output && strings.TrimSpace(event.Text) == "":
+		return slog.LevelDebug
+	case kind == agent.RunEnded && event.Run.Result != agent.ResultPassed:
+		return slog.LevelError
+	case kind == agent.Warning, kind == agent.Held, event.Result == agent.ResultFailed, event.Result == agent.ResultUnknown:
+		return slog.LevelWarn
+	}
+	return slog.LevelInfo
 }

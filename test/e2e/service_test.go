@@ -126,7 +126,7 @@ func TestTheServiceReloadsAndTellsSystemd(t *testing.T) {
 	rig.awaitApplied("web", 1)
 
 	// One bad file keeps all of the old configuration, which goes on working.
-	rig.pipeline("web", "echo two >> web.log")
+	rig.pipeline("web", "echo two | tee -a web.log")
 	rig.Write(t, "etc/db.hcl", "\nstpe {}")
 	lab.Must(t, service.Signal(syscall.SIGHUP))
 	await("READY=1", 2)
@@ -164,7 +164,7 @@ func TestTheServiceReloadsAndTellsSystemd(t *testing.T) {
 		t.Errorf("systemd was told %v, want %v", order, want)
 	}
 	lab.Contains(t, messages.String(), "RELOADING=1 MONOTONIC_USEC=", "STATUS=Reload failed", "db.hcl:2", "STATUS=Serving 2 pipelines")
-	lab.Contains(t, ran.Stderr, `"level":"ERROR"`, "db.hcl:2", `"pipeline":"web"`)
+	lab.Contains(t, ran.Stderr, `"level":"ERROR"`, "db.hcl:2", `"msg":"run ended","pipeline":"web"`, `"step":"work","text":"two"`)
 	for line := range strings.Lines(ran.Stderr) {
 		if !json.Valid([]byte(line)) {
 			t.Errorf("a log line is not JSON: %s", line)
