@@ -113,7 +113,7 @@ func TestWarnings(t *testing.T) {
 
 func TestMistakesShowThePlace(t *testing.T) {
 	for block, want := range map[string][]string{
-		"\nnmae = 1":                                         {"muster.hcl:2", `"name"`},
+		"\nnames = 1":                                        {"muster.hcl:2", `"name"`},
 		`name = hots.name`:                                   {`Did you mean "host"?`},
 		`name = host.privte_ip`:                              {`Did you mean "private_ip"?`},
 		`name = uper(host.name)`:                             {`Did you mean "upper"?`},
@@ -145,9 +145,9 @@ func TestErrorsQuoteNoSecret(t *testing.T) {
 		`[for s in [output.secret] : tonumber(s)]`, `{ for s in [1, 2] : output.secret => s }`, `jinja("${tonumber(output.secret)}")`,
 		`[for s in output.secret_list : lookup({}, s)]`, `regex(output.secret, "x")`, `{ a = 1 }[output.secret]`,
 	} {
-		err := setup{block: `group "all" { vars = { v = ` + expr + ` } }`}.fails(t, "muster.hcl:1")
-		if strings.Contains(err.Error(), "s3cr3t") || strings.Contains(err.Error(), "pa ss") {
-			t.Errorf("%s: %v", expr, err)
+		message := setup{block: `group "all" { vars = { v = ` + expr + ` } }`}.fails(t, "muster.hcl:1")
+		if strings.Contains(message, "s3cr3t") || strings.Contains(message, "pa ss") {
+			t.Errorf("%s: %s", expr, message)
 		}
 	}
 }

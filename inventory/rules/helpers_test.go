@@ -136,7 +136,7 @@ func (s setup) build(t testing.TB) *rules.Result {
 	return result
 }
 
-func (s setup) fails(t testing.TB, parts ...string) error {
+func (s setup) fails(t testing.TB, parts ...string) string {
 	t.Helper()
 	result, err := s.try(t)
 	if err == nil {
@@ -146,7 +146,7 @@ func (s setup) fails(t testing.TB, parts ...string) error {
 		t.Fatalf("no error; want one with %q", parts)
 	}
 	lab.Contains(t, err.Error(), parts...)
-	return err
+	return err.Error()
 }
 
 func states(documents ...[]byte) [][]byte { return documents }

@@ -83,7 +83,9 @@ func TestRulesSeeWhatOtherRulesSet(t *testing.T) {
 }
 
 func TestNameClashes(t *testing.T) {
-	err := setup{block: `name = host.zone`}.fails(t, "muster.hcl:1", "aws_instance.bastion", "aws_instance.infra[0]", `"eu-1a"`)
+	clash := setup{block: `name = host.zone`}
+	_, err := clash.try(t)
+	clash.fails(t, "muster.hcl:1", "aws_instance.bastion", "aws_instance.infra[0]", `"eu-1a"`)
 	if _, ok := errors.AsType[*rules.Error](err); !ok {
 		t.Errorf("%T is no configuration error", err)
 	}

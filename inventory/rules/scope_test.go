@@ -5,6 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/hashicorp/hcl/v2"
@@ -41,6 +44,7 @@ func TestFunctionsAndVariables(t *testing.T) {
 		resource("aws_eip", "nat", object{"id": "a"}, object{"id": "b"}),
 		resource("aws_eks_cluster", "main", object{"id": "k", "name": "k", "endpoint": "https://k.test"}))
 	for source, want := range map[string]string{
+		`[1e21, 1e21 + 1, 1e300, -0.1, 1e-7]`:                                                            `[1e+21,1000000000000000000001,1e+300,-0.1,1e-7]`,
 		`resource["aws_lb.api"].dns_name`:                                                                `"lb.test"`,
 		`[resource["aws_eip.nat"][*].id, resource["aws_eip.nat[1]"]]`:                                    `[["a","b"],{"id":"b"}]`,
 		`cluster["aws_eks_cluster.main"].endpoint`:                                                       `"https://k.test"`,
@@ -122,6 +126,53 @@ func TestScopeOfAnotherInventory(t *testing.T) {
 	scope := result.Scope(applied)
 	equal(t, "a replaced host", asJSON(t, evaluate(t, scope, gone, expr)), `[true,null,["n1"]]`)
 	equal(t, "a moved host", asJSON(t, evaluate(t, scope, moved, expr)), `[false,"ip-10-0-3-2.internal",["n1"]]`)
+}
+
+func TestAScopeServesManyGoroutines(t *testing.T) {
+	expr := parse(t, `"${index(group.all[*].name, host.name)} ${host.attributes.private_dns}"`)
+	result := setup{extra: []hcl.Expression{expr}}.build(t)
+	scope := result.Scope(result.Inventory)
+	for i, host := range result.Inventory.Hosts {
+		t.Run(host.Name, func(t *testing.T) {
+			t.Parallel()
+			equal(t, "the value", evaluate(t, scope, host, expr), fmt.Sprint(i, " ", result.Machines[i].Found.Attributes["private_dns"]))
+		})
+	}
+}
+
+func TestPlannedMachinesHaveUnknownValues(t *testing.T) {
+	const plan = `{"format_version": "1.2", "terraform_version": "1.11.4",
+		"planned_values": {"outputs": {"domain": {"sensitive": false}}, "root_module": {"resources": [{"address": "aws_instance.master",
+			"mode": "managed", "type": "aws_instance", "name": "master", "values": {"tags": {"Name": "m1"}}}]}},
+		"output_changes": {"domain": {"actions": ["create"], "after_unknown": true}},
+		"resource_changes": [{"address": "aws_instance.master", "mode": "managed", "type": "aws_instance", "name": "master",
+			"change": {"actions": ["create"], "after": {"tags": {"Name": "m1"}}, "after_unknown": {"id": true, "private_ip": true}}}]}`
+	for _, preset := range []string{"openshift-3.9", "kubespray", "k3s"} {
+		decoded, diags := rules.Decode(body(t, `preset = "`+preset+`"
+			name     = host.attributes.private_dns
+			address  = host.private_ip
+			group_by = "zone_${host.zone}"
+			role "infra" { where = host.private_ip == "10.0.0.1" }
+			group "masters" { host_vars = { url = "https://${host.private_ip}.${output.domain}" } }`), "", templates.Env())
+		lab.Must(t, rules.Describe(diags, nil))
+		snapshot, err := state.Read(strings.NewReader(plan), decoded.Keep())
+		lab.Must(t, err)
+		result, err := decoded.Build(rules.Input{Sources: []rules.Source{{Snapshot: snapshot.Planned}}, Jump: true})
+		lab.Must(t, err)
+		lab.Must(t, result.Check())
+		wantGroups(t, result.Inventory, map[string]string{"masters": "m1", "infra": ""})
+		equal(t, "url", result.Inventory.Host("m1").Vars["url"], "(known after apply)")
+	}
+}
+
+func TestTheManualListsEveryFunction(t *testing.T) {
+	page, err := os.ReadFile(filepath.Join(lab.Root(), "docs", "inventory.md"))
+	lab.Must(t, err)
+	for name := range rules.Functions("") {
+		if !bytes.Contains(page, []byte("`"+name+"`")) {
+			t.Errorf("docs/inventory.md does not list %s", name)
+		}
+	}
 }
 
 func BenchmarkBuild(b *testing.B) {

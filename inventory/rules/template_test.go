@@ -51,6 +51,12 @@ ${infra_hosts}
 	wantGroups(t, result.ScaleUp(inv.Clone(), []string{"n2"}), map[string]string{"new_nodes": "n2", "OSEv3": "m1 m2 m3 n1 i1 n2"})
 }
 
+func TestABastionBlockKeepsTheBastionListed(t *testing.T) {
+	s := template("[masters]\n${master_hosts}", nil)
+	s.input.Bastion = true
+	wantGroups(t, s.build(t).Inventory, map[string]string{"all": "m1 m2 m3 gate", "bastions": "gate"})
+}
+
 func TestTemplateIdiomsKeepTheirStructure(t *testing.T) {
 	for _, text := range []string{
 		"[web]\n%{ for h in group.nodes ~}\n${h.attributes.private_dns} v=${h.zone}\n%{ endfor ~}\n",
@@ -127,8 +133,8 @@ func TestStateTextIsNeverStructureInATemplate(t *testing.T) {
 		"[g]\n%{ for h in group.nodes }${h.tags.Tier}%{endfor}": "hosts.tftpl:2",
 	} {
 		t.Run(text, func(t *testing.T) {
-			if err := template(text, outputs).fails(t, want); strings.Contains(err.Error(), "hu sh") {
-				t.Errorf("the error shows the secret: %v", err)
+			if message := template(text, outputs).fails(t, want); strings.Contains(message, "hu sh") {
+				t.Errorf("the error shows the secret: %s", message)
 			}
 		})
 	}

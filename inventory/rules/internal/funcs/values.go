@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
 
 	"github.com/zclconf/go-cty/cty"
@@ -91,8 +92,8 @@ func ToVar(value cty.Value) (any, error) {
 	return nil, fmt.Errorf("a %s cannot be a variable", value.Type().FriendlyName())
 }
 
-// toNumber writes whole numbers in full, except beyond the range where JSON
-// encoders, Terraform's among them, turn to an exponent.
+// toNumber writes whole numbers in full, except where JSON encoders turn to an
+// exponent and that loses no digit.
 func toNumber(value cty.Value) (json.Number, error) {
 	const exponentFrom = 1e21
 	number := value.AsBigFloat()
@@ -100,11 +101,14 @@ func toNumber(value cty.Value) (json.Number, error) {
 		return "", errors.New("infinity cannot be a variable")
 	}
 	approximate, _ := number.Float64()
-	if number.IsInt() && approximate > -exponentFrom && approximate < exponentFrom {
-		return json.Number(number.Text('f', 0)), nil
+	short, err := json.Marshal(approximate)
+	if number.IsInt() {
+		parsed, parseErr := cty.ParseNumberVal(string(short))
+		if math.Abs(approximate) < exponentFrom || parseErr != nil || parsed.AsBigFloat().Cmp(number) != 0 {
+			return json.Number(number.Text('f', 0)), nil
+		}
 	}
-	text, err := json.Marshal(approximate)
-	return json.Number(text), err
+	return json.Number(short), err
 }
 
 // FromVar converts a variable's value, or one from a state, to an expression's.
