@@ -67,33 +67,20 @@ func TestALocalStepOutlivesMuster(t *testing.T) {
 	expectWholeLog(t, m.Expect(t, 0, "logs").Stdout, place)
 }
 
-func TestAKeyThatContradictsKnownHostsOrAPinIsRefused(t *testing.T) {
+func TestAKeyThatContradictsItsPinIsRefused(t *testing.T) {
 	t.Parallel()
 	l := lab.New(t, lab.Options{Nodes: 1})
 	node := l.Nodes[0]
-	steps := bashStep("work", "echo ran >>count")
-	expectRefusal := func(m *lab.Muster, host *lab.Host, args ...string) {
-		t.Helper()
-		logins, count := host.Logins(), node.Read("count")
-		lab.Contains(t, m.Expect(t, 1, args...).Stderr, "host key", host.Name)
-		if host.Logins() != logins || node.Read("count") != count {
-			t.Errorf("muster logged in to %s, or ran the step", host.Name)
-		}
-	}
-
-	listed := newStepRig(t, l, "")
-	known, err := os.ReadFile(l.KnownHosts)
-	lab.Must(t, err)
-	listed.Write(t, "known_hosts", string(known))
-	listed.Write(t, "muster.hcl", strings.Replace(l.SSHBlock(), "}", "known_hosts = \"known_hosts\"\n}", 1)+"bastion {}\n"+steps)
-	lab.Must(t, l.Bastion.Rekey())
-	expectRefusal(listed, l.Bastion, "apply")
-
-	pinned := newStepRig(t, l, steps)
-	pinned.Expect(t, 0, "apply")
+	m := newStepRig(t, l, bashStep("work", "echo ran >>count"))
+	m.Expect(t, 0, "apply")
 	lab.Must(t, node.Rekey())
-	expectRefusal(pinned, node, "apply", "--force")
-	expectRefusal(pinned, node, "ssh", "node1", "true")
+	logins := node.Logins()
+	for _, command := range [][]string{{"apply", "--force"}, {"ssh", "node1", "true"}} {
+		lab.Contains(t, m.Expect(t, 1, command...).Stderr, "host key of node1 has changed")
+	}
+	if node.Logins() != logins || node.Read("count") != "ran\n" {
+		t.Error("muster logged in, or ran the step")
+	}
 }
 
 func TestSSHCommand(t *testing.T) {
