@@ -133,7 +133,7 @@ func testEnvironment(t *testing.T, m *machine) {
 	dir := t.TempDir()
 	hostile := "'\"$(touch ran)`touch ran`\\ {{ lookup('pipe', 'touch ran') }}\n}\n%s é\xff $HOME\n"
 	exit, log := m.run(t, provision.Job{
-		Script: `printf '%s|%s|%s|%s' "$V" "$PATH" "$PWD" "$MUSTER_JOB_DIR"`, Dir: dir, KeepStdout: true,
+		Script: `own=$PATH PATH=/usr/bin:/bin; printf '%s|%s|%s|%s' "$V" "$own" "$PWD" "$MUSTER_JOB_DIR"`, Dir: dir, KeepStdout: true,
 		Env: map[string]string{"V": hostile, "PATH": "/nowhere"},
 	})
 	if want := hostile + "|/nowhere|" + dir + "|" + m.folder(t.Name()); string(exit.Stdout) != want {

@@ -10,6 +10,11 @@
 #            a reader sees its end at once, and no process id can go stale
 #   exit.*   an empty file whose name is the outcome: it cannot be half-written
 
+# emit keeps its text out of the process list: in mksh, printf is not built in.
+emit() {
+	if [ -n "${KSH_VERSION-}" ]; then print -r -- "$1"; else printf '%s\n' "$1"; fi
+}
+
 # launch check|run
 launch() {
 	cd "$home" || exit
@@ -20,7 +25,7 @@ launch() {
 	else
 		# The other user may be able to work in a folder that it could not walk to.
 		if cd "$dir" 2>/dev/null; then dir=; fi
-		printf '%s\n' "$launcher_script" "$launcher" | sudo -n -H ${user:+-u "$user"} ${group:+-g "$group"} sh -s -- "$1" "$dir" "$scratch/script"
+		emit "$launcher_script$launcher" | sudo -n -H ${user:+-u "$user"} ${group:+-g "$group"} sh -s -- "$1" "$dir" "$scratch/script"
 	fi
 }
 
@@ -64,7 +69,7 @@ start() {
 	claim || return 0
 	# sshd and Go both make this shell the leader of a new process group.
 	pgid=$$
-	kill -s 0 -- "-$pgid" 2>/dev/null || pgid=
+	kill -0 "-$pgid" 2>/dev/null || pgid=
 	echo started
 	# A command started with & ignores SIGINT and SIGQUIT for good, and setsid is
 	# not everywhere. So the job stays in the foreground, and its parent goes.

@@ -15,7 +15,7 @@ supervise() {
 	true >"exit.$event"
 	# The last resort, which takes the supervisor too.
 	[ -n "$have_ps" ] || send 9 "-$pgid"
-	kill -s KILL -- "-$pgid"
+	kill -9 "-$pgid"
 }
 
 # alarm SECONDS EVENT prints the process whose death calls the alarm off.
@@ -91,6 +91,8 @@ list_victims() {
 	[ -n "$victims" ]
 }
 
+is_running() { ps -A -o pid= | awk -v pid="$1" '$1 == pid { found = 1 } END { exit !found }'; }
+
 # send SIGNAL PROCESS... uses sudo for those of other users, which the job may
 # also have started by itself.
 send() {
@@ -103,7 +105,7 @@ send() {
 			if [ -n "$user$group" ] && [ "$(id -u)" != 0 ]; then foreign=$victim; fi
 			[ "$number" = 9 ] || kill "-$number" "$victim"
 			;;
-		*) kill "-$number" "$victim" || ! ps -p "$victim" || foreign="$foreign $victim" ;;
+		*) kill "-$number" "$victim" || ! is_running "$victim" || foreign="$foreign $victim" ;;
 		esac
 	done
 	[ -z "$foreign" ] || sudo -n sh -c "kill -$number $foreign" || sudo -n -u "$user" sh -c "kill -$number $foreign"
