@@ -102,11 +102,8 @@ func toNumber(value cty.Value) (json.Number, error) {
 	}
 	approximate, _ := number.Float64()
 	short, err := json.Marshal(approximate)
-	if number.IsInt() {
-		parsed, parseErr := cty.ParseNumberVal(string(short))
-		if math.Abs(approximate) < exponentFrom || parseErr != nil || parsed.AsBigFloat().Cmp(number) != 0 {
-			return json.Number(number.Text('f', 0)), nil
-		}
+	if number.IsInt() && (math.Abs(approximate) < exponentFrom || !FromVar(json.Number(short)).RawEquals(value)) {
+		return json.Number(number.Text('f', 0)), nil
 	}
 	return json.Number(short), err
 }
