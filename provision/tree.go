@@ -50,7 +50,8 @@ func (t tree) add(local, name string, ancestors []fs.FileInfo) error {
 			return err
 		}
 		info, err = os.Stat(local)
-		if name != "." && (err != nil || !path.IsAbs(target) && filepath.IsLocal(path.Join(path.Dir(name), target))) {
+		dangles, staysInside := info == nil, !path.IsAbs(target) && filepath.IsLocal(path.Join(path.Dir(name), target))
+		if name != "." && (dangles || staysInside) {
 			t[name] = entry{Mode: fs.ModeSymlink, Content: target}
 			return nil
 		}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -46,6 +47,34 @@ func TestCloseLeavesNothing(t *testing.T) {
 		conn.Close()
 		t.Error("sshd still listens")
 	}
+}
+
+func TestALabDiesWithItsProcess(t *testing.T) {
+	const role = "LAB_TEST_CHILD"
+	if os.Getenv(role) != "" {
+		l := New(t, Options{Nodes: -1})
+		_, err := openSSH(t, l, l.Bastion, false, "sleep 600 >/dev/null 2>&1 &")
+		Must(t, err)
+		fmt.Println(l.Dir, l.Bastion.Endpoint())
+		Must(t, syscall.Kill(os.Getpid(), syscall.SIGKILL))
+	}
+	t.Parallel()
+	Program(t, "sshd")
+	child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+	child.Env = append(os.Environ(), role+"=yes")
+	output, _ := child.Output()
+	dir, endpoint, _ := strings.Cut(strings.TrimSpace(string(output)), " ")
+	if !strings.HasPrefix(endpoint, "127.") {
+		t.Fatalf("the child said %q", output)
+	}
+	Eventually(t, "its files, its job and its sshd to go", func() bool {
+		conn, refused := net.Dial("tcp", endpoint)
+		if refused == nil {
+			conn.Close()
+		}
+		_, missing := os.Stat(dir)
+		return refused != nil && missing != nil && len(ProcessesWith(labMark+"="+dir)) == 0
+	})
 }
 
 func TestOnlyTheBastionReachesIsolatedNodes(t *testing.T) {
