@@ -80,11 +80,10 @@ func logEvents(log *slog.Logger) func(agent.Event) {
 
 func levelOf(event agent.Event) slog.Level {
 	switch kind := event.Kind; {
-	// The agent itself logs a source's failure, once for each outage.
-	case kind == agent.CheckRound, kind == agent.HostStarted, kind == agent.SourceFailed,
+	case kind == agent.CheckRound, kind == agent.HostStarted,
 		kind == agent.HostEnded && event.Host == "", kind == agent.Output && strings.TrimSpace(event.Text) == "":
 		return slog.LevelDebug
-	case kind == agent.RunEnded && event.Run.Result != agent.ResultPassed:
+	case kind == agent.SourceFailed, kind == agent.RunEnded && event.Run.Result != agent.ResultPassed:
 		return slog.LevelError
 	case kind == agent.Warning, kind == agent.Held, event.Result == agent.ResultFailed, event.Result == agent.ResultUnknown:
 		return slog.LevelWarn
