@@ -33,13 +33,12 @@ that you reviewed: a stale ID fails.`,
 				if err != nil {
 					return false, err
 				}
-				hold := status.Held
-				if hold == nil || id != "" && hold.ID != id {
-					if preview, err := r.Plan(cmd.Context(), nil); err == nil && id != "" {
-						hold = preview.Held
-					}
+				meant := func(hold *agent.Hold) bool { return hold != nil && (id == "" || hold.ID == id) }
+				if meant(status.Held) {
+					return true, nil
 				}
-				return hold != nil && (id == "" || hold.ID == id), nil
+				preview, unreadable := r.Plan(cmd.Context(), nil)
+				return unreadable == nil && meant(preview.Held), nil
 			})
 			if err != nil {
 				return err
@@ -55,7 +54,7 @@ that you reviewed: a stale ID fails.`,
 }
 
 func whoRunsIt(r *agent.Reconciler) string {
-	if status, err := r.Status(); err == nil && status.Served {
+	if isServed(r) {
 		return "The service will take it from here; follow it with 'muster logs -f'."
 	}
 	return "Run 'muster apply' to carry it out."

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -40,6 +41,9 @@ masked, and control characters are shown as text.`,
 				id = args[0]
 			}
 			r, run, err := findRun(reconcilers, id)
+			if err != nil && options.follow && id == "" {
+				r, run, err = awaitRun(cmd.Context(), reconcilers)
+			}
 			if err != nil {
 				return err
 			}
@@ -52,22 +56,56 @@ masked, and control characters are shown as text.`,
 	return cmd
 }
 
-// findRun looks in every pipeline. With no ID it gives the latest run of all.
+// findRun gives the run with that ID, which each pipeline counts by itself, or
+// with no ID the latest run of all.
 func findRun(reconcilers []*agent.Reconciler, id string) (owner *agent.Reconciler, latest *agent.Run, err error) {
+	var owners []target
 	for _, r := range reconcilers {
 		var run *agent.Run
-		switch run, err = r.Run(id); {
-		case errors.Is(err, agent.ErrNotFound):
-		case err != nil:
+		if run, err = r.Run(id); errors.Is(err, agent.ErrNotFound) {
+			continue
+		} else if err != nil {
 			return nil, nil, err
-		case latest == nil || run.Started.After(latest.Started):
+		}
+		owners = append(owners, target{r.Pipeline(), r.Workspace()})
+		if latest == nil || run.Started.After(latest.Started) {
 			owner, latest = r, run
 		}
 	}
-	if latest == nil {
+	switch {
+	case latest == nil:
 		return nil, nil, err
+	case id != "" && len(owners) > 1:
+		return nil, nil, ambiguous(owners)
 	}
 	return owner, latest, nil
+}
+
+// awaitRun is findRun for someone who follows a service that has yet to start one.
+func awaitRun(ctx context.Context, reconcilers []*agent.Reconciler) (*agent.Reconciler, *agent.Run, error) {
+	for {
+		owner, run, err := findRun(reconcilers, "")
+		if !errors.Is(err, agent.ErrNotFound) || !slices.ContainsFunc(reconcilers, isServed) {
+			return owner, run, err
+		}
+		if err := pauseToFollow(ctx); err != nil {
+			return nil, nil, err
+		}
+	}
+}
+
+func isServed(r *agent.Reconciler) bool {
+	status, err := r.Status()
+	return err == nil && status.Served
+}
+
+func pauseToFollow(ctx context.Context) error {
+	select {
+	case <-time.After(followInterval):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 func printLog(ctx context.Context, a *app, r *agent.Reconciler, run *agent.Run, options logsOptions) error {
@@ -99,10 +137,8 @@ func printLog(ctx context.Context, a *app, r *agent.Reconciler, run *agent.Run, 
 			fmt.Fprintln(a.stderr, "Run "+runTitle(paletteFor(a.stderr), run)+after(": ", run.Error))
 			return nil
 		}
-		select {
-		case <-time.After(followInterval):
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := pauseToFollow(ctx); err != nil {
+			return err
 		}
 		if run, err = r.Run(run.ID); err != nil {
 			return err

@@ -106,6 +106,10 @@ func (p *progress) describe(event agent.Event) (line string, shown bool) {
 		quiet := event.Host == "" || p.board != nil && event.Result == agent.ResultPassed
 		return "    " + inventory.Printable(event.Host) + " " + p.ending(event), !quiet
 	case agent.Output:
+		// Ansible fills 80 columns, so on a terminal a margin would wrap its lines.
+		if p.board != nil && event.Host == "" {
+			return strings.TrimRight(printableLine(event.Text), " "), true
+		}
 		return logLine(c, agent.LogLine{Host: event.Host, Text: event.Text}), true
 	case agent.Notice:
 		return logLine(c, agent.LogLine{Host: event.Host, Text: event.Text, Note: true}), true
@@ -119,6 +123,9 @@ func (p *progress) ending(event agent.Event) string {
 	line := p.colours.verdict(event.Result, event.Result)
 	if event.Duration > 0 && event.Result != agent.ResultSkipped {
 		line += " in " + elapsed(event.Duration)
+	}
+	if where, repeats := strings.CutPrefix(event.Text, event.Result+" on "); repeats {
+		return line + after(" on ", where)
 	}
 	return line + after(": ", event.Text)
 }
