@@ -193,7 +193,7 @@ func (r *Reconciler) missingHold(cause error) (*journal.Hold, string, error) {
 	if err != nil {
 		return nil, "", err
 	}
-	source := ""
+	source := wait.Source
 	if len(record.Attempted) == 1 && len(r.reader.Locations()) == 1 {
 		source = record.Attempted[0].Source // the only source, whatever it is called now
 	}
