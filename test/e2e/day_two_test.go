@@ -150,7 +150,7 @@ func TestDrainFromARealPlanPrecedesTheRemoval(t *testing.T) {
 	r.Expect(t, 0, "drain", "node3")
 	r.Expect(t, 0, "drain", "--undo", "node3")
 	r.ran("cordon node3")
-	tofu(project.Run("apply", "plan"))
+	tofu(project.Apply(slices.Delete(machines, 1, 2)))
 	r.apply(0, "leave node2=true")
 	r.Expect(t, 0, "apply", "--force")
 	r.ran("set node1", "set node3")

@@ -21,7 +21,7 @@ func newGuardedFleet(t *testing.T, more string) *fleetRig {
 	r := newFleetRig(t, l, state)
 	r.configure("bastion {}", r.lifecycle())
 	r.save()
-	r.apply(0, "install bastion,infra0,"+paperHosts)
+	r.apply(0, "install infra0,"+paperHosts+",bastion")
 	r.configure("bastion {}", r.lifecycle(), more)
 	return r
 }
