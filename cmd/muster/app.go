@@ -131,11 +131,16 @@ func pipelineNames(pipelines []*config.Pipeline) string {
 	return strings.Join(names, ", ")
 }
 
-// stateDir is the absolute folder that holds the pipeline's journal. It may not exist yet.
-func (a *app) stateDir(p *config.Pipeline) string {
+// namedStateDir is the state directory that the user or systemd pointed at, or empty.
+func (a *app) namedStateDir() string {
 	// systemd joins several directories with colons.
 	systemd, _, _ := strings.Cut(os.Getenv("STATE_DIRECTORY"), ":")
-	dir := cmp.Or(a.stateDirFlag, os.Getenv("MUSTER_STATE_DIR"), systemd, filepath.Join(p.Dir, ".muster"))
+	return cmp.Or(a.stateDirFlag, os.Getenv("MUSTER_STATE_DIR"), systemd)
+}
+
+// stateDir is the absolute folder that holds the pipeline's journal. It may not exist yet.
+func (a *app) stateDir(p *config.Pipeline) string {
+	dir := cmp.Or(a.namedStateDir(), filepath.Join(p.Dir, ".muster"))
 	if absolute, err := filepath.Abs(dir); err == nil {
 		return absolute
 	}

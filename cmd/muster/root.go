@@ -53,10 +53,12 @@ guard, or waiting for the source.`,
 	addGroup(root, groupInventory, "Inventory:",
 		newRenderCommand(a), newHostsCommand(a), newExplainCommand(a), newInitCommand(a))
 	addGroup(root, groupReconcile, "Reconciling:",
-		newValidateCommand(a), newPlanCommand(a), newApplyCommand(a), newAdoptCommand(a), newCheckCommand(a), newServeCommand(a))
+		newValidateCommand(a), newPlanCommand(a),
+		writing(a, newApplyCommand(a)), writing(a, newAdoptCommand(a)), writing(a, newCheckCommand(a)), writing(a, newServeCommand(a)))
 	addGroup(root, groupOperate, "Operating:",
-		newStatusCommand(a), newLogsCommand(a), newResultCommand(a), newApproveCommand(a), newRetryCommand(a), newCancelCommand(a),
-		newPauseCommand(a), newResumeCommand(a), newDrainCommand(a), newSSHCommand(a))
+		newStatusCommand(a), newLogsCommand(a), newResultCommand(a),
+		writing(a, newApproveCommand(a)), writing(a, newRetryCommand(a)), writing(a, newCancelCommand(a)),
+		writing(a, newPauseCommand(a)), writing(a, newResumeCommand(a)), writing(a, newDrainCommand(a)), writing(a, newSSHCommand(a)))
 	root.AddCommand(newGenerateCommand())
 	addScriptProtocol(a, root)
 	addCompatibility(a, root)

@@ -230,6 +230,36 @@ func TestAPauseOutlastsARestartAndResumeCatchesUp(t *testing.T) {
 	}
 }
 
+func TestAPauseHoldsBackRepairs(t *testing.T) {
+	t.Parallel()
+	rig := newServiceRig(t)
+	rig.Write(t, "etc/web.hcl", fmt.Sprintf(`source "infra" { from = "../terraform.tfstate" }
+step "repair" {
+  on      = ["unhealthy"]
+  type    = "bash"
+  content = "rm broken; echo repaired >> repair.log"
+  options { cwd = %[1]q }
+}
+check "whole" {
+  period            = "100ms"
+  failure_threshold = 1
+  script_health {
+    script = "test ! -e broken || { echo x >> failures.log; false; }"
+    options { cwd = %[1]q }
+  }
+}`, rig.Dir))
+	rig.serve()
+	rig.awaitApplied("web", 1)
+	rig.Expect(t, 0, "pause")
+	rig.Write(t, "broken", "")
+	lab.Eventually(t, "the check to fail many times", func() bool { return strings.Count(rig.marks("failures.log"), "x") >= 10 })
+	if status := rig.status("web"); status.Healthy == nil || *status.Healthy || rig.marks("repair.log") != "" {
+		t.Fatalf("while paused: healthy %v, and the repair left %q", status.Healthy, rig.marks("repair.log"))
+	}
+	rig.Expect(t, 0, "resume")
+	rig.awaitMarks("repair.log", "repaired")
+}
+
 func TestCtrlCStopsAStepAndTerminationDoesNot(t *testing.T) {
 	t.Parallel()
 	rig := newServiceRig(t)
