@@ -135,6 +135,10 @@ func (w *watcher) look(ctx context.Context) (pause time.Duration, again bool) {
 	if waiting && !wait.Missing && !wait.failed {
 		return min(wait.RetryIn, interval), true
 	}
+	if w.feed.source.Traits().File != "" {
+		// Waking the process costs more than the look, so files are polled together.
+		return time.Until(time.Now().Truncate(interval).Add(interval)), !w.pokeOnly
+	}
 	// Jitter keeps many pipelines from asking one server at the same moment.
 	return interval - rand.N(interval/10+1), !w.pokeOnly
 }
