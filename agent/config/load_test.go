@@ -100,7 +100,7 @@ func TestAFolderHoldsOnePipelinePerVisibleFile(t *testing.T) {
 	equal(t, "pipelines", names, []string{"Mail", "db", "web"})
 
 	write(t, dir, "db.hcl", "shh {}")
-	write(t, dir, "web.hcl", "\ngaurd {}")
+	write(t, dir, "web.hcl", "\ngard {}")
 	_, err = config.Load(dir)
 	refused(t, err, "db.hcl:1", "web.hcl:2")
 

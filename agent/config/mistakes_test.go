@@ -85,7 +85,7 @@ func mistakes() []mistake {
 		{script(`when = step.s.reslut == ""`), 2, `"result"`},
 		{script(`when = step.s.hosts["a"].stdout == ""`), 2, "result or structured_result"},
 		{script("when = step.s.result == \"\"\noptions { store_result = false }"), 2, "keeps no result"},
-		{script(`when = lenght([]) > 0`), 2, "length"},
+		{script(`when = lengh([]) > 0`), 2, "length"},
 		{script(`when = host.name == "a"`), 2, "has no hosts"},
 		{content(`""`), 2, "cannot be empty"},
 		{content(`"echo ${host.name}"`), 2, "environment_variables"},

@@ -13,7 +13,7 @@ func newAdoptCommand(a *app) *cobra.Command {
 		Long: `For machines that are already configured. After adopt, only later changes start
 steps, so the install steps are not run on a working cluster.`,
 		Example: `  muster adopt --workspace pro`,
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, release := interruptible(cmd.Context())
 			defer release()

@@ -21,7 +21,7 @@ the step goes on, and the next apply picks it up.`,
 		Example: `  terraform apply && muster apply
   muster apply --workspace pro --wait 10m
   muster apply --force`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if options.Wait < 0 {
 				return usagef("--wait cannot be negative")

@@ -14,7 +14,7 @@ func newCancelCommand(a *app) *cobra.Command {
 run of the service, of another terminal, or one that outlived its muster.
 The change stays unapplied until retry or apply.`,
 		Example: `  muster cancel --workspace dev`,
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			reconcilers, err := a.openAll(stdinIsNoState, nil)
 			if err != nil {

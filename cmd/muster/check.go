@@ -26,7 +26,7 @@ func newCheckCommand(a *app) *cobra.Command {
 Exits 1 if a check fails.`,
 		Example: `  muster check
   muster check --json | jq '.pipelines[].checks[] | select(.result != "passed")'`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, release := interruptible(cmd.Context())
 			defer release()

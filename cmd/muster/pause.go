@@ -14,7 +14,7 @@ func newPauseCommand(a *app) *cobra.Command {
 starts, repairs included. The pause is in the journal, so it outlasts a restart.
 Without --pipeline or --workspace it covers them all.`,
 		Example: `  muster pause --workspace pro`,
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return switchAll(cmd, a, (*agent.Reconciler).Pause, "paused. No run starts until 'muster resume'.")
 		},
@@ -27,7 +27,7 @@ func newResumeCommand(a *app) *cobra.Command {
 		Short:   "Start runs again after pause",
 		Long:    `Ends a pause. Whatever changed in the meantime is handled by one run.`,
 		Example: `  muster resume --workspace pro`,
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return switchAll(cmd, a, (*agent.Reconciler).Resume, "resumed.")
 		},

@@ -15,7 +15,7 @@ unchanged; otherwise a new run starts. The run is left to the service when that
 is running, and is otherwise carried out in the foreground.`,
 		Example: `  muster logs
   muster retry`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, release := interruptible(cmd.Context())
 			defer release()

@@ -81,6 +81,14 @@ func addGroup(root *cobra.Command, id, title string, commands ...*cobra.Command)
 	}
 }
 
+// noArguments replaces cobra.NoArgs, which calls an argument an unknown command.
+func noArguments(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%s takes no arguments. Name a pipeline with --pipeline, and a state in a source block or MUSTER_SOURCE", cmd.Name())
+	}
+	return nil
+}
+
 // usageOf turns cobra's complaint about flags or arguments into a usage error.
 func usageOf(cmd *cobra.Command, err error) error {
 	return usagef("%w\nUsage: %s\nRun '%s --help' for more.", err, cmd.UseLine(), cmd.CommandPath())

@@ -35,7 +35,7 @@ mistake. SIGTERM and Ctrl-C end the service but not its running steps, which it
 picks up when it starts again.`,
 		Example: `  muster serve -c /etc/muster
   muster serve --log-format json --listen 127.0.0.1:8080`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runServe(cmd.Context(), a, options) },
 	}
 	flags := cmd.Flags()

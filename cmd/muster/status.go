@@ -21,7 +21,7 @@ the journal, so it works whether or not the service is running. It exits 0 in
 every phase.`,
 		Example: `  muster status -c /etc/muster --state-dir /var/lib/muster
   muster status --json | jq -r '.pipelines[] | [.name, .workspace, .phase] | @tsv'`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			reconcilers, err := a.openJournals()
 			if err != nil {
