@@ -17,3 +17,15 @@ lint:
 	go vet ./...
 	$(LINT)/ruff check --no-cache .
 	$(LINT)/mypy --cache-dir=/dev/null provision/ansible
+
+demo:
+	@test/setup.sh demo
+	@go run ./test/demo
+
+bench:
+	@test/setup.sh bench
+	go run ./test/bench $(BENCHFLAGS)
+
+faults:
+	@test/setup.sh demo
+	go test ./test/faults -count=1 -v -timeout 60m -kills=200

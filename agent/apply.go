@@ -188,8 +188,7 @@ func (r *Reconciler) adopt(s *survey) error {
 	if err != nil {
 		return err
 	}
-	record.Touch(s.desired, nil)
-	record.Commit(s.desired, nil, nil, time.Now())
+	record.Accept(s.desired, time.Now())
 	for _, stage := range r.pipeline.Stages {
 		if stage.Once {
 			record.PassOnce(stage.Name, append(hostNames(s.built.Inventory.Hosts), nowhere))

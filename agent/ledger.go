@@ -182,12 +182,8 @@ func (l *ledger) dropped() (hosts []string) {
 
 // write adds lines of muster's own to the log.
 func (l *ledger) write(step, host, text string) {
-	var lines []journal.Line
-	for line := range strings.SplitSeq(l.mask.hide(text), "\n") {
-		lines = append(lines, journal.Line{Step: step, Host: host, Text: line})
-	}
 	// A failure has stopped the run by way of abort.
-	_ = l.append(lines)
+	_ = l.append(journal.Origin{Step: step, Host: host}, strings.Split(l.mask.hide(text), "\n"))
 }
 
 // remark is write for what the operator should also see now.
@@ -196,11 +192,11 @@ func (l *ledger) remark(step, host, text string) {
 	l.observe(Event{Kind: Notice, Step: step, Host: host, Text: l.mask.hide(text)})
 }
 
-func (l *ledger) append(lines []journal.Line) error {
+func (l *ledger) append(origin journal.Origin, lines []string) error {
 	if l.runLog == nil || len(lines) == 0 {
 		return nil
 	}
-	if err := l.runLog.Append(lines...); err != nil {
+	if err := l.runLog.Append(origin, lines...); err != nil {
 		return l.fail(err)
 	}
 	return nil

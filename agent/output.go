@@ -21,13 +21,13 @@ const (
 // and passes over the lines that the log already has.
 type stream struct {
 	ledger  *ledger
-	line    journal.Line
+	origin  journal.Origin
 	repeats int
 	partial []byte
 }
 
 func (l *ledger) newStream(step, host, name string) *stream {
-	return &stream{ledger: l, line: journal.Line{Step: step, Host: host, Stream: name}, repeats: l.runLog.Had(name)}
+	return &stream{ledger: l, origin: journal.Origin{Step: step, Host: host, Stream: name}, repeats: l.runLog.Had(name)}
 }
 
 func (s *stream) Write(data []byte) (int, error) {
@@ -63,16 +63,15 @@ func (s *stream) end() error {
 func (s *stream) deliver(texts []string) error {
 	known := min(s.repeats, len(texts))
 	s.repeats -= known
-	lines := make([]journal.Line, 0, len(texts)-known)
-	for _, text := range texts[known:] {
-		s.line.Text = s.ledger.mask.hide(text)
-		lines = append(lines, s.line)
+	lines := texts[known:]
+	for i, text := range lines {
+		lines[i] = s.ledger.mask.hide(text)
 	}
-	if err := s.ledger.append(lines); err != nil {
+	if err := s.ledger.append(s.origin, lines); err != nil {
 		return err
 	}
-	for _, line := range lines {
-		s.ledger.observe(Event{Kind: Output, Step: line.Step, Host: line.Host, Text: line.Text})
+	for i, line := range lines {
+		s.ledger.observe(Event{Kind: Output, Step: s.origin.Step, Host: s.origin.Host, Text: line, More: i < len(lines)-1})
 	}
 	return nil
 }

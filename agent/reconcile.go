@@ -228,8 +228,7 @@ func (r *Reconciler) note(ctx context.Context, s *survey, sess *session) error {
 	if err != nil {
 		return err
 	}
-	record.Touch(s.desired, nil)
-	record.Commit(s.desired, nil, nil, time.Now())
+	record.Accept(s.desired, time.Now())
 	if err := r.journal.SaveRecord(record); err != nil {
 		return err
 	}

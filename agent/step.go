@@ -317,6 +317,9 @@ func (s *stepRun) conclude(ctx context.Context, failure error) {
 	})
 	if failure == nil {
 		text := entry.Result
+		if entry.Type == journal.CheckType {
+			text = "check " + text // a step may have the same name
+		}
 		if entry.Message != "" {
 			text += ": " + entry.Message
 		}

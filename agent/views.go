@@ -216,6 +216,9 @@ type Event struct {
 	Text     string
 	Result   string
 	Duration time.Duration
+	// More is set on a line of Output that another follows at once, so that a
+	// display can write them together.
+	More bool
 	// Missed counts the periods that went by while this round was still probing.
 	Missed int
 }

@@ -4,27 +4,41 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"strconv"
 	"strings"
 	"sync"
 )
 
-// Line is one line of a run's log. On disk its four fields are joined by tabs.
-type Line struct {
+// Origin is where some lines of a log came from.
+type Origin struct {
 	Step, Host string
-	// Stream names the attempt whose output this is, and is empty for a line of
+	// Stream names the attempt whose output it is, and is empty for lines of
 	// muster's own.
 	Stream string
-	Text   string
 }
 
-// MaxLine is the most text that a Line may hold.
-const MaxLine = 128 << 10
+// Line is one line of a run's log.
+type Line struct {
+	Origin
+	Text string
+}
 
-// pageSize bounds what ReadLog holds at once, and always fits a whole line.
-const pageSize = 4 * MaxLine
+// A log is a series of blocks. Each is a heading, "== STEP\tHOST\tSTREAM\tBYTES",
+// and that many bytes of whole lines, so a flood of short lines costs no more
+// than its own size and no output can pass for a heading.
+const headingMark = "== "
+
+const (
+	// MaxLine is the most text that a Line may hold.
+	MaxLine = 128 << 10
+	// blockSize ends a block, and pageSize a page, once it has been passed.
+	blockSize = 64 << 10
+	pageSize  = 256 << 10
+)
 
 // Log appends to a run's log. It is safe for concurrent use.
 type Log struct {
@@ -33,7 +47,7 @@ type Log struct {
 	counts map[string]int
 }
 
-// OpenLog opens a run's log to add to it. A last line that a crash cut short is
+// OpenLog opens a run's log to add to it. A last block that a crash cut short is
 // dropped, since its attempt's output is about to be read again.
 func (j *Journal) OpenLog(id string) (*Log, error) {
 	path := j.path("runs", id, "log")
@@ -42,15 +56,10 @@ func (j *Journal) OpenLog(id string) (*Log, error) {
 		return nil, writeError(path, err)
 	}
 	log := &Log{file: file, counts: map[string]int{}}
-	var whole int64
-	for reader := bufio.NewReader(file); ; {
-		text, err := reader.ReadString('\n')
-		if err != nil {
-			break
-		}
-		whole += int64(len(text))
-		log.counts[parseLine(text).Stream]++
-	}
+	whole := readBlocks(file, func(origin Origin, text []byte, _ int64) bool {
+		log.counts[origin.Stream] += bytes.Count(text, []byte("\n"))
+		return true
+	})
 	if err := file.Truncate(whole); err != nil {
 		file.Close()
 		return nil, writeError(path, err)
@@ -61,38 +70,32 @@ func (j *Journal) OpenLog(id string) (*Log, error) {
 // Had is how many lines of a stream the log held when it was opened.
 func (l *Log) Had(stream string) int { return l.counts[stream] }
 
-// Append writes lines whose fields hold no line break.
-func (l *Log) Append(lines ...Line) error {
-	var buffer bytes.Buffer
-	for _, line := range lines {
-		for _, field := range []string{line.Step, line.Host, line.Stream} {
-			buffer.WriteString(strings.ReplaceAll(field, "\t", " "))
-			buffer.WriteByte('\t')
+// Append writes lines that hold no line break.
+func (l *Log) Append(origin Origin, lines ...string) error {
+	field := func(text string) string { return strings.Join(strings.Fields(text), " ") }
+	var blocks, text bytes.Buffer
+	for i, line := range lines {
+		text.WriteString(line[:min(len(line), MaxLine)])
+		text.WriteByte('\n')
+		if text.Len() >= blockSize || i == len(lines)-1 {
+			fmt.Fprintf(&blocks, "%s%s\t%s\t%s\t%d\n", headingMark, field(origin.Step), field(origin.Host), field(origin.Stream), text.Len())
+			blocks.Write(text.Bytes())
+			text.Reset()
 		}
-		buffer.WriteString(line.Text[:min(len(line.Text), MaxLine)])
-		buffer.WriteByte('\n')
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if _, err := l.file.Write(buffer.Bytes()); err != nil {
-		return writeError(l.file.Name(), err)
-	}
-	return nil
-}
-
-// Sync makes what was appended durable.
-func (l *Log) Sync() error {
-	if err := l.file.Sync(); err != nil {
+	if _, err := l.file.Write(blocks.Bytes()); err != nil {
 		return writeError(l.file.Name(), err)
 	}
 	return nil
 }
 
 // Close ends the writing.
-func (l *Log) Close() error { return l.file.Close() }
+func (l *Log) Close() error { return errors.Join(l.file.Sync(), l.file.Close()) }
 
-// ReadLog returns a page of whole lines from a byte offset, and the offset of
-// the next.
+// ReadLog returns a page of lines, and the offset of the next. An offset is 0 or
+// one that it has returned.
 func (j *Journal) ReadLog(id string, offset int64) (lines []Line, next int64, err error) {
 	file, err := os.Open(j.path("runs", id, "log"))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -102,20 +105,40 @@ func (j *Journal) ReadLog(id string, offset int64) (lines []Line, next int64, er
 		return nil, offset, err
 	}
 	defer file.Close()
-	page, err := io.ReadAll(io.NewSectionReader(file, offset, pageSize))
-	if err != nil {
+	if _, err := file.Seek(offset, io.SeekStart); err != nil {
 		return nil, offset, err
 	}
-	page = page[:bytes.LastIndexByte(page, '\n')+1]
-	for text := range strings.Lines(string(page)) {
-		lines = append(lines, parseLine(text))
-	}
-	return lines, offset + int64(len(page)), nil
+	size := readBlocks(file, func(origin Origin, text []byte, size int64) bool {
+		for line := range strings.Lines(string(text)) {
+			lines = append(lines, Line{origin, strings.TrimSuffix(line, "\n")})
+		}
+		return size < pageSize
+	})
+	return lines, offset + size, nil
 }
 
-func parseLine(text string) (line Line) {
-	line.Step, text, _ = strings.Cut(strings.TrimSuffix(text, "\n"), "\t")
-	line.Host, text, _ = strings.Cut(text, "\t")
-	line.Stream, line.Text, _ = strings.Cut(text, "\t")
-	return line
+// readBlocks gives each whole block to take, with the size of all so far, for as
+// long as that returns true. It returns the size of the blocks that it gave.
+func readBlocks(file io.Reader, take func(origin Origin, text []byte, size int64) bool) (size int64) {
+	reader := bufio.NewReader(file)
+	for {
+		heading, err := reader.ReadSlice('\n')
+		rest, marked := strings.CutPrefix(string(heading), headingMark)
+		fields := strings.Split(strings.TrimSuffix(rest, "\n"), "\t")
+		if err != nil || !marked || len(fields) != 4 {
+			return size
+		}
+		length, err := strconv.Atoi(fields[3])
+		if err != nil || length < 0 || length > blockSize+MaxLine {
+			return size
+		}
+		text := make([]byte, length)
+		if _, err := io.ReadFull(reader, text); err != nil {
+			return size
+		}
+		size += int64(len(heading) + length)
+		if !take(Origin{fields[0], fields[1], fields[2]}, text, size) {
+			return size
+		}
+	}
 }

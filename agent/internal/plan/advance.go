@@ -121,7 +121,11 @@ func restoreOrder(members []*Member, groups []*inventory.Group, place map[*Membe
 func (r *Record) PassCreate(step Step, hosts []string, whole bool) {
 	members := r.ByName()
 	for _, name := range hosts {
-		if member := members[name]; member != nil && !member.Applied {
+		switch member := members[name]; {
+		case member == nil:
+		case member.Pending != nil:
+			member.Pending.Steps = slices.DeleteFunc(member.Pending.Steps, func(owed string) bool { return owed == step.Name })
+		case !member.Applied:
 			if member.Steps == nil {
 				member.Steps = map[string]string{}
 			}
@@ -164,6 +168,19 @@ func (r *Record) Commit(desired *Desired, pending map[string]*Pending, dropped [
 		}
 	}
 	r.Applied, r.Time, r.Basis = desired.Sources, now, basis(hostsDigest(pairs), desired)
+}
+
+// Accept records a state for which no step runs.
+func (r *Record) Accept(desired *Desired, now time.Time) {
+	var untouched []string
+	if pair(r, desired).lifecycle() == vacant {
+		// A bastion that is left over keeps whatever change it is due.
+		for _, host := range desired.members() {
+			untouched = append(untouched, host.Name)
+		}
+	}
+	r.Touch(desired, nil)
+	r.Commit(desired, nil, untouched, now)
 }
 
 // digestsFor holds only the steps that a changed definition would start again.
