@@ -29,3 +29,6 @@ bench:
 faults:
 	@test/setup.sh demo
 	go test ./test/faults -count=1 -v -timeout 60m -kills=200
+
+docs:
+	UPDATE=1 go test ./cmd/muster ./inventory/discover -run 'CommandsPage|ProviderTable'

@@ -3,9 +3,12 @@ package agent
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
+	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/journal"
+	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/provision/ssh"
 )
 
@@ -109,7 +112,7 @@ func (r *Reconciler) Retry(ctx context.Context) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
-	unfinished := last != nil && last.Result != journal.Passed
+	unfinished := last != nil && last.Result != journal.Passed && last.Basis != ""
 	switch {
 	case status.Phase == PhaseRunning:
 		return Outcome{}, refusal{ErrConflict, "a run is under way; `muster logs -f` follows it"}
@@ -190,27 +193,19 @@ func (r *Reconciler) adopt(s *survey) error {
 	}
 	record.Accept(s.desired, time.Now())
 	for _, stage := range r.pipeline.Stages {
-		if stage.Once {
+		if stage.Once && setsUp(stage) {
 			record.PassOnce(stage.Name, append(hostNames(s.built.Inventory.Hosts), nowhere))
 		}
 	}
 	if err := r.journal.SaveRecord(record); err != nil {
 		return err
 	}
-	last, err := r.journal.Latest(nil)
-	if err != nil {
-		return err
-	}
-	if last != nil && last.Result != journal.Passed {
-		// The operator vouches for the hosts, so there is nothing to resume or to hold.
-		if last.Basis, last.Hosts = "", ""; last.Result == journal.Unknown {
-			last.Result = journal.Failed
-		}
-		if err := r.journal.SaveRun(last); err != nil {
-			return err
-		}
-	}
-	return errors.Join(r.writeLocalCopy(s.built.Inventory), r.withdrawApprovals())
+	return errors.Join(r.writeLocalCopy(s.built.Inventory), r.moveOn())
+}
+
+// setsUp reports whether hosts that are in service must have been through the step.
+func setsUp(stage *config.Stage) bool {
+	return slices.ContainsFunc(stage.On, func(event string) bool { return event == plan.Create || event == plan.Add || event == plan.Update })
 }
 
 func (r *Reconciler) announceAdoption(ctx context.Context, s *survey) error {

@@ -68,7 +68,8 @@ func (r *Reconciler) presentHold(ctx context.Context, recorded *journal.Hold) (*
 		return nil, err
 	}
 	hold, err := r.standingHold(s)
-	if hold == nil && recorded != nil && foundByConnecting(recorded) {
+	// The hold on an apply --force is one that only that flag gives cause for.
+	if hold == nil && recorded != nil && (foundByConnecting(recorded) || recorded.ID == planHoldID(s)) {
 		return recorded, err
 	}
 	return hold, err

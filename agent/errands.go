@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -52,7 +53,8 @@ func (r *Reconciler) Drain(ctx context.Context, hosts []string) (Outcome, error)
 		if r.journal.Asked(journal.Pause) {
 			return &WaitingError{pausedReason}
 		}
-		if err := s.requireApplied(hosts); err != nil {
+		// A drain pushes the desired inventory, which a hold keeps back.
+		if err := cmp.Or(r.guard(s), s.requireApplied(hosts)); err != nil {
 			return err
 		}
 		leaving := slices.DeleteFunc(slices.Clone(hosts), func(name string) bool { return slices.Contains(s.plan.Drained, name) })

@@ -85,6 +85,24 @@ func (r *Reconciler) withdrawApprovals() error {
 	return nil
 }
 
+// moveOn follows a change to the record that no run made. Approvals, and a run
+// that failed, were about what was there before.
+func (r *Reconciler) moveOn() error {
+	last, err := r.journal.LatestChange()
+	if err != nil {
+		return err
+	}
+	if last != nil && last.Result != journal.Passed && last.Basis != "" {
+		if last.Basis, last.Hosts = "", ""; last.Result == journal.Unknown {
+			last.Result = journal.Failed
+		}
+		if err := r.journal.SaveRun(last); err != nil {
+			return err
+		}
+	}
+	return r.withdrawApprovals()
+}
+
 func unknownHoldID(run *journal.Run) string { return holdID(run.Token, guardUnknown) }
 
 // unknownHold keeps work whose outcome is unknown from being repeated unasked.
@@ -233,5 +251,5 @@ func (r *Reconciler) withoutState(cause error, mayHold bool) error {
 	}
 	r.latest.Store(nil)
 	r.notice("the hosts of the missing state have been forgotten")
-	return errors.Join(r.forgetHealth(), r.withdrawApprovals())
+	return errors.Join(r.forgetHealth(), r.moveOn())
 }

@@ -58,7 +58,8 @@ func (v *stageView) lay(stage *config.Stage, past history) (*layout, error) {
 	if overlap := within(places, past.among); len(overlap) > 0 {
 		places = overlap
 	}
-	places = slices.DeleteFunc(places, v.untouchable())
+	untouchable := plan.SetOf(v.untouchables())
+	places = slices.DeleteFunc(places, func(place string) bool { return untouchable[place] })
 	reachable := len(places)
 
 	if places, err = v.narrow(stage, places, past, l); err != nil || len(places) == 0 {
@@ -99,17 +100,18 @@ func (v *stageView) match(stage *config.Stage) (places []string, explicit bool, 
 	if err != nil {
 		return nil, true, fmt.Errorf("%s: %w", title(stage), err)
 	}
-	places = hostNames(pattern.Select(v.inventory))
+	candidates := v.inventory
+	if len(v.work.Removed) > 0 && !pattern.Names(inventory.Removed) && (stage.Type != config.Ansible || strings.Contains(text, "[")) {
+		// Taken out first, so that masters[0] is a master that can do the work.
+		candidates = plan.Without(candidates, append(v.untouchables(), v.work.Removed...))
+	}
+	places = hostNames(pattern.Select(candidates))
 	if pattern.Names(journal.Localhost) && v.hosts[journal.Localhost] == nil {
 		places = append(places, journal.Localhost)
 	}
 	if len(places) == 0 && !v.shrunk && len(pattern.Widened(v.runGroups()...).Select(v.inventory)) == 0 {
 		return nil, true, fmt.Errorf("%s: hosts = %q matches no host; `muster hosts` lists the hosts and their groups",
 			title(stage), text)
-	}
-	if stage.Type != config.Ansible && !pattern.Names(inventory.Removed) {
-		removed := plan.SetOf(v.work.Removed)
-		places = slices.DeleteFunc(places, func(name string) bool { return removed[name] })
 	}
 	return places, true, nil
 }
@@ -127,9 +129,9 @@ func (v *stageView) runGroups() []string {
 	return groups
 }
 
-// untouchable tells the hosts that nothing may dial: skipped ones, and removed
+// untouchables names the hosts that nothing may dial: skipped ones, and removed
 // ones whose address has gone to another machine.
-func (v *stageView) untouchable() func(place string) bool {
+func (v *stageView) untouchables() []string {
 	reused := map[string]bool{}
 	if v.work.Is(plan.Remove) {
 		live := map[string]bool{}
@@ -140,7 +142,13 @@ func (v *stageView) untouchable() func(place string) bool {
 			reused[name] = v.hosts[name] != nil && live[endpoint(v.hosts[name])]
 		}
 	}
-	return func(place string) bool { return reused[place] || v.hosts[place] != nil && v.hosts[place].Skip }
+	var names []string
+	for _, host := range v.inventory.Hosts {
+		if host.Skip || reused[host.Name] {
+			names = append(names, host.Name)
+		}
+	}
+	return names
 }
 
 // endpoint tells apart machines that share an address behind different ports.
@@ -172,7 +180,7 @@ func (v *stageView) narrow(stage *config.Stage, places []string, past history, l
 		cut("no pending host matches", func(place string) bool { return !only[place] })
 	}
 	if stage.Once && past.once != nil {
-		cut("it runs once, and has", past.once)
+		cut("it has run before, and once is set", past.once)
 	}
 	for name := range past.pending {
 		if slices.Contains(places, name) || stage.UsesRunGroups && v.work.EventFor(name) != "" {

@@ -232,12 +232,10 @@ func (r *Reconciler) note(ctx context.Context, s *survey, sess *session) error {
 	if err := r.journal.SaveRecord(record); err != nil {
 		return err
 	}
-	if sess != nil {
-		if err := sess.mirror(ctx); err != nil {
-			return err
-		}
+	if err := r.moveOn(); err != nil || sess == nil {
+		return err
 	}
-	return r.withdrawApprovals()
+	return sess.mirror(ctx)
 }
 
 // vacate records that the hosts are all gone. No step could run on nothing, and

@@ -198,8 +198,12 @@ func (x *execution) touch() error {
 }
 
 func (x *execution) commit(ctx context.Context) error {
-	// This takes the run's groups away again, and folds new_* back.
-	settled := plan.Without(x.fleet.desired, x.dropped())
+	if x.lostEveryHost() {
+		return errAllVanished
+	}
+	// This takes the run's groups away again, and folds new_* back. Dropped hosts
+	// stay in: their removal is the next change, which the guards have yet to see.
+	settled := x.fleet.desired
 	if !x.run.Errand {
 		if err := errors.Join(x.sess.Publish(ctx, settled), x.writeLocalCopy(settled)); err != nil {
 			return repeatable{err}
@@ -301,6 +305,15 @@ func (x *execution) verdict(s *survey, failure error) error {
 		return held
 	}
 	return runError{x.run}
+}
+
+var errAllVanished = errors.New("every host has vanished from the state since the run began")
+
+func (x *execution) lostEveryHost() bool {
+	dropped := plan.SetOf(x.dropped())
+	return len(dropped) > 0 && !slices.ContainsFunc(x.fleet.desired.Hosts, func(host *inventory.Host) bool {
+		return !dropped[host.Name] && !slices.Contains(host.Roles, inventory.Bastions)
+	})
 }
 
 // dropVanished looks at the source again, and drops the hosts whose machines

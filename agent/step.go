@@ -66,6 +66,9 @@ func (s *stepRun) perform(ctx context.Context) error {
 		if err := context.Cause(ctx); err != nil {
 			return fmt.Errorf("was not started: %w", err)
 		}
+		if s.lostEveryHost() {
+			return fmt.Errorf("was not started: %w", errAllVanished)
+		}
 		if err := s.lay(); err != nil {
 			return fmt.Errorf("could not start: %w", err)
 		}
@@ -349,8 +352,9 @@ func (s *stepRun) remember() error {
 	if entry.Is(plan.Create) && at >= 0 {
 		whole := entry.Result == journal.Passed
 		if whole {
+			dropped := plan.SetOf(s.dropped())
 			passed = slices.DeleteFunc(slices.Clone(entry.Added), func(host string) bool {
-				return s.run.Pending[host] != nil && slices.Contains(s.run.Pending[host].Steps, entry.Step)
+				return dropped[host] || s.run.Pending[host] != nil && slices.Contains(s.run.Pending[host].Steps, entry.Step)
 			})
 		}
 		s.record.PassCreate(s.wanted.Steps[at], passed, whole)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"time"
 
@@ -144,12 +145,7 @@ func (s *stepRun) describe(task *journal.Task) (site.Task, error) {
 				return job, errVanished
 			}
 		}
-		untouchable := s.view.untouchable()
-		s.edit(func() {
-			job.Exclude = slices.DeleteFunc(hostNames(s.view.inventory.Hosts), func(name string) bool {
-				return !untouchable(name) && s.run.Pending[name] == nil
-			})
-		})
+		job.Exclude = append(s.view.untouchables(), present(slices.Sorted(maps.Keys(s.run.Pending)), s.view.hosts)...)
 	}
 	var err error
 	if job.Step, err = s.stage.Step(s.view.scope, job.Host); err != nil && task.Progress.Attempt > 0 {

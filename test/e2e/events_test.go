@@ -239,3 +239,52 @@ func TestAnEmptyMatchIsAnErrorUnlessTheRunsGroupsCauseIt(t *testing.T) {
 	r.configure(r.lifecycle(), r.onHosts("narrow", "create", "nodes:&muster_updated", ""))
 	r.apply(0, "install "+paperHosts)
 }
+
+func TestAFailedCreateIsNotResumedOnRebuiltHostsThatLookTheSame(t *testing.T) {
+	t.Parallel()
+	outputs := map[string]any{"nodes": map[string]any{"node1": "127.9.0.1"}}
+	r := newFleetRig(t, nil, &lab.State{Lineage: "outputs", Outputs: outputs})
+	r.configure(r.lifecycle(), r.noting("finish", "create", "muster_added"))
+	r.set("fail-finish")
+	r.apply(1, "install node1", "finish node1")
+	r.state.Outputs = nil
+	r.save()
+	r.apply(3)
+	r.Expect(t, 0, "approve")
+	r.apply(0)
+	r.state.Outputs = outputs
+	r.save()
+	r.apply(1, "install node1", "finish node1")
+}
+
+func TestAHostThatDroppedOutOfACreateComesBackAsAnAdd(t *testing.T) {
+	t.Parallel()
+	r := newPaperFleet(t)
+	r.configure(r.noting("prepare", "create", "muster_added"), r.lifecycle())
+	r.set("stall-prepare")
+	apply := r.Background(t, "apply")
+	r.awaitNotes(1)
+	r.machine("node2").Address = ""
+	r.save()
+	r.clear("stall-prepare")
+	apply.Wait()
+	r.ran("prepare "+paperHosts, "install "+strings.TrimSuffix(paperHosts, ",node2"))
+	r.machine("node2").Address = paperMachine("node", 2).Address
+	r.save()
+	r.apply(0, "join node2")
+}
+
+func TestARemoveStepOnTheFirstMasterRunsOnOneThatIsLeft(t *testing.T) {
+	t.Parallel()
+	l := lab.New(t, lab.Options{Nodes: 3})
+	state := l.State()
+	for i := range l.Nodes {
+		state.Machines[i+1].Role = "master"
+	}
+	r := newFleetRig(t, l, state)
+	once := strings.Replace(r.onHosts("forget", "remove", "masters[0]", ""), "attempts", "once = true\nattempts", 1)
+	r.configure(once)
+	r.Expect(t, 0, "adopt")
+	r.destroy("node1")
+	r.apply(0, "forget node2")
+}

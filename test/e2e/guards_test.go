@@ -165,3 +165,50 @@ func TestRunnersWithNoDiskCarryOnFromTheBastion(t *testing.T) {
 	fresh(0, "approve", id)
 	r.apply(0, "tune node1,node2")
 }
+
+func TestAnApprovalDoesNotCoverAStoppedMachineBeingDestroyedToo(t *testing.T) {
+	t.Parallel()
+	r := newGuardedFleet(t, "")
+	r.machine("master0").Address = ""
+	r.destroy("infra0")
+	r.expectHold("role_emptied")
+	r.Expect(t, 0, "approve")
+	r.destroy("master0")
+	r.expectHold("role_emptied")
+}
+
+func TestADrainDoesNotSlipPastAHold(t *testing.T) {
+	t.Parallel()
+	r := newGuardedFleet(t, "")
+	r.configure("bastion {}", r.lifecycle(), r.noting("cordon", "drain", "muster_removed"))
+	r.destroy("infra0")
+	r.Expect(t, 3, "drain", "node1")
+	r.expectHold("role_emptied")
+}
+
+func TestAForcedRunCanBeApprovedByItsID(t *testing.T) {
+	t.Parallel()
+	r := newGuardedFleet(t, "guard { approve = true }")
+	r.apply(0)
+	r.Expect(t, 3, "apply", "--force")
+	r.Expect(t, 0, "approve", r.status().Held.ID)
+	r.Expect(t, 0, "apply", "--force")
+	r.ran("tune infra0," + paperHosts + ",bastion")
+}
+
+func TestAStateEmptiedDuringARunFailsItAndKeepsTheInventory(t *testing.T) {
+	t.Parallel()
+	r := newGuardedFleet(t, "")
+	r.configure("bastion {}", r.lifecycle(), r.noting("label", "add", "muster_added"))
+	r.create(paperMachine("node", 3))
+	r.set("stall-join")
+	apply := r.Background(t, "apply")
+	r.awaitNotes(1)
+	r.state.Machines = r.state.Machines[:1]
+	r.save()
+	r.clear("stall-join")
+	lab.Contains(t, apply.Wait().Stderr, "every host has vanished")
+	r.ran("join node3")
+	lab.Contains(t, r.lab.Bastion.Read(bastionInventory), "master0")
+	r.expectHold("max_removed")
+}

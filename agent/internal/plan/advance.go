@@ -149,14 +149,19 @@ func (r *Record) PassOnce(step string, hosts []string) {
 }
 
 // Commit ends a run that has passed. Pending hosts keep what they owe. Dropped
-// hosts, which vanished meanwhile, are left as they were for the next plan.
+// hosts, which vanished meanwhile, are left for the next plan.
 func (r *Record) Commit(desired *Desired, pending map[string]*Pending, dropped []string, now time.Time) {
 	pairs := pair(r, desired)
 	vanished := SetOf(dropped)
 	shared := digestsFor(desired.Steps, "")
 	perHost := slices.ContainsFunc(desired.Steps, func(s Step) bool { return s.HostDigests != nil })
 	for _, e := range pairs.listed {
-		if e.member == nil || !e.active() || vanished[e.host.Name] {
+		if e.member == nil || !e.active() {
+			continue
+		}
+		if vanished[e.host.Name] {
+			// Should it come back, the cluster will have been made without it.
+			e.member.Founder = false
 			continue
 		}
 		e.member.Applied, e.member.Founder = true, false
@@ -167,7 +172,7 @@ func (r *Record) Commit(desired *Desired, pending map[string]*Pending, dropped [
 			e.member.Steps = maps.Clone(shared)
 		}
 	}
-	r.Applied, r.Time, r.Basis = desired.Sources, now, basis(hostsDigest(pairs), desired)
+	r.Applied, r.Time, r.Basis = desired.Sources, now, basis(hostsDigest(pairs, desired), desired)
 }
 
 // Accept records a state for which no step runs.

@@ -79,7 +79,7 @@ type Options struct {
 // Make plans. It changes neither argument.
 func Make(record *Record, desired *Desired, options Options) *Plan {
 	pairs := pair(record, desired)
-	plan := &Plan{Skipped: pairs.notes, Hosts: hostsDigest(pairs)}
+	plan := &Plan{Skipped: pairs.notes, Hosts: hostsDigest(pairs, desired)}
 	plan.Basis = basis(plan.Hosts, desired)
 	plan.Recorded = record.Basis == plan.Basis && len(pairs.gone) == 0 &&
 		slices.Equal(record.Applied, desired.Sources) && slices.Equal(record.Tainted, desired.Tainted)
@@ -116,8 +116,12 @@ func Make(record *Record, desired *Desired, options Options) *Plan {
 	return plan
 }
 
-func hostsDigest(pairs *pairing) string {
+func hostsDigest(pairs *pairing, desired *Desired) string {
 	var text []byte
+	// A stopped machine that is then destroyed is another change.
+	for _, absent := range desired.Absent {
+		text = appendText(appendText(text, absent.Host.Identity()), absent.Host.Incarnation)
+	}
 	for _, e := range pairs.listed {
 		for _, part := range []string{e.host.Source, e.host.Key, e.host.Incarnation, e.fingerprint} {
 			text = appendText(text, part)
