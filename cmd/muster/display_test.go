@@ -103,6 +103,15 @@ func TestTheBoardFitsTheTerminalAndErasesItself(t *testing.T) {
 	sameText(t, screen.String(), "\r\x1b[4A\x1b[J")
 }
 
+func TestABurstOfOutputIsWrittenAtItsEnd(t *testing.T) {
+	var screen strings.Builder
+	display := &progress{out: &screen}
+	display.observe(agent.Event{Kind: agent.Output, Host: "a", Text: "one", More: true})
+	sameText(t, screen.String(), "")
+	display.observe(agent.Event{Kind: agent.Output, Host: "a", Text: "two"})
+	sameText(t, screen.String(), "    a | one\n    a | two\n")
+}
+
 func TestAHoldNeverHidesAFailure(t *testing.T) {
 	held := fmt.Errorf("site/pro: %w", &agent.WaitingError{Reason: "locked"})
 	if got := exitCode(severalErrors{held, errors.New("step failed"), held}); got != exitFailed {

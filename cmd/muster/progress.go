@@ -20,6 +20,8 @@ type progress struct {
 	mutex sync.Mutex
 	// board is nil when out is no terminal.
 	board *board
+	// unwritten holds whole lines that arrived in a burst, to go in one write.
+	unwritten []byte
 }
 
 // showProgress starts the display. Nothing else may write to standard error
@@ -64,7 +66,7 @@ func (p *progress) observe(event agent.Event) {
 		p.board.note(event, time.Now())
 	}
 	if shown {
-		p.write(line)
+		p.write(line, event.More)
 	}
 }
 
@@ -72,16 +74,21 @@ func (p *progress) observe(event agent.Event) {
 func (p *progress) print(text string) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	p.write(text)
+	p.write(text, false)
 }
 
 // write leaves the board erased until its next frame, so that a flood of output
 // costs no redrawing.
-func (p *progress) write(text string) {
+func (p *progress) write(text string, more bool) {
+	const enough = 64 << 10
+	if p.unwritten = append(append(p.unwritten, text...), '\n'); more && len(p.unwritten) < enough {
+		return
+	}
 	if p.board != nil {
 		p.board.erase()
 	}
-	fmt.Fprintln(p.out, text)
+	_, _ = p.out.Write(p.unwritten)
+	p.unwritten = p.unwritten[:0]
 }
 
 func (p *progress) describe(event agent.Event) (line string, shown bool) {
