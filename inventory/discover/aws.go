@@ -14,6 +14,7 @@ func aws() provider {
 		incarnation: paths{"id"},
 		zone:        paths{"availability_zone"},
 		tags:        paths{"tags", "tags_all"},
+		power:       paths{"instance_state"},
 		private:     paths{"private_ip"},
 		public:      paths{"public_ip", "ipv6_addresses"},
 		dns:         paths{"private_dns", "public_dns"},

@@ -9,6 +9,7 @@ func digitalOcean() provider {
 			incarnation: paths{"id"},
 			zone:        paths{"region"},
 			tags:        paths{"tags"},
+			power:       paths{"status"},
 			private:     paths{"ipv4_address_private"},
 			public:      paths{"ipv4_address", "ipv6_address"},
 		}},

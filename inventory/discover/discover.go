@@ -91,6 +91,9 @@ type Machine struct {
 	Declared bool
 	// Pending marks a machine that a plan will create. It needs no address.
 	Pending bool
+	// Stopped marks a machine that the state says is not running. It may still
+	// have an address, and is listed like any other.
+	Stopped bool
 	// Why has phrases for `muster explain`.
 	Why Reasons
 

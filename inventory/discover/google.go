@@ -12,6 +12,7 @@ func google() provider {
 			incarnation: paths{"instance_id", "creation_timestamp"},
 			zone:        paths{"zone"},
 			tags:        paths{"labels", "terraform_labels", "tags"},
+			power:       paths{"current_status"},
 			private:     paths{"network_interface.network_ip", "network_interface.address", "network_interface.ipv6_address"},
 			public: paths{"network_interface.access_config.nat_ip", "network_interface.access_config.assigned_nat_ip",
 				"network_interface.ipv6_access_config.external_ipv6"},

@@ -9,6 +9,7 @@ func hetzner() provider {
 			incarnation: paths{"id"},
 			zone:        paths{"location", "datacenter"},
 			tags:        paths{"labels"},
+			power:       paths{"status"},
 			private:     paths{"network.ip"},
 			public:      paths{"ipv4_address", "ipv6_address"},
 		}},

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/state"
@@ -51,6 +52,7 @@ func (f *finder) describe(m *Machine, entry catalogEntry) {
 	m.ID = kind.id.text(attributes)
 	m.origin.handles = kind.handles.all(attributes)
 	m.Zone = kind.zone.text(attributes)
+	m.Stopped = !m.Pending && meansStopped(kind.power.text(attributes))
 	m.Tags = readTags(m.origin.resource.Attributes, kind.tags)
 
 	var path string
@@ -67,6 +69,15 @@ func (f *finder) describe(m *Machine, entry catalogEntry) {
 	if f.readAddresses(m, netip.Addr.Is4); !m.hasAddress() {
 		f.readAddresses(m, netip.Addr.Is6)
 	}
+}
+
+// meansStopped knows the providers' words. Google's for a stopped machine is TERMINATED.
+func meansStopped(power string) bool {
+	switch strings.ToLower(power) {
+	case "stopped", "stopping", "shutoff", "terminated", "suspended", "off", "offline", "standby", "paused", "shelved_offloaded":
+		return true
+	}
+	return false
 }
 
 func (f *finder) readAddresses(m *Machine, wanted family) {

@@ -40,7 +40,7 @@ func providerTables() string {
 	heading := func(title string, cells ...string) string {
 		return "\n## " + title + "\n\n" + row(cells...) + strings.Repeat("|---", len(cells)) + "|\n"
 	}
-	machines := heading("Machines", "Provider", "Types", "Name", "Incarnation", "Private address", "Public address", "Address sorted by range")
+	machines := heading("Machines", "Provider", "Types", "Name", "Incarnation", "Private address", "Public address", "Address sorted by range", "Running or stopped")
 	attachments := heading("Resources that hold a machine's address", "Provider", "Types", "Joined by")
 	clusters := heading("Managed clusters", "Provider", "Types", "Endpoint", "Incarnation")
 	groups := heading("Scaling groups that do not list their members", "Provider", "Types")
@@ -48,7 +48,7 @@ func providerTables() string {
 	for _, p := range providers() {
 		for _, m := range p.machines {
 			name := cmp.Or(code(m.name), "the tag `"+m.nameTag+"`")
-			machines += row(p.title, code(m.types), name, cmp.Or(code(m.incarnation), "none"), code(m.private), code(m.public), code(m.either))
+			machines += row(p.title, code(m.types), name, cmp.Or(code(m.incarnation), "none"), code(m.private), code(m.public), code(m.either), code(m.power))
 		}
 		for _, a := range p.attachments {
 			attachments += row(p.title, code(a.types), cmp.Or(code(slices.Concat(a.machine, a.holder, a.heldAs)), "`id`"))

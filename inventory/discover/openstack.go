@@ -16,6 +16,7 @@ func novaInstance(types ...string) machineType {
 		incarnation: paths{"id"},
 		zone:        paths{"availability_zone"},
 		tags:        paths{"metadata", "all_metadata", "tags", "all_tags", "tag"},
+		power:       paths{"power_state"},
 		private:     paths{"network[access_network=true].fixed_ip_v4", "access_ip_v4", "network.fixed_ip_v4", "access_ip_v6"},
 		public:      paths{"floating_ip", "network.floating_ip", "public_ip"},
 		handles:     paths{"network.port"},

@@ -9,6 +9,7 @@ func oracle() provider {
 			incarnation: paths{"id"},
 			zone:        paths{"availability_domain"},
 			tags:        paths{"freeform_tags", "defined_tags"},
+			power:       paths{"state"},
 			private:     paths{"private_ip", "create_vnic_details.private_ip"},
 			public:      paths{"public_ip"},
 		}},

@@ -43,6 +43,8 @@ type machineType struct {
 	// incarnation must change whenever the machine is made again, and only then.
 	incarnation paths
 	zone, tags  paths
+	// power says in a word whether the machine is running.
+	power paths
 
 	private, public paths
 	// either holds addresses that the provider does not sort: their range decides.
@@ -142,7 +144,7 @@ func (e catalogEntry) attributes() []string {
 	case m != nil && m.members != "":
 		return topLevels(paths{m.members}, m.tags, m.also)
 	case m != nil:
-		return topLevels(m.id, m.name, m.incarnation, m.zone, m.tags, m.private, m.public, m.either, m.dns, m.handles, m.also)
+		return topLevels(m.id, m.name, m.incarnation, m.zone, m.tags, m.power, m.private, m.public, m.either, m.dns, m.handles, m.also)
 	case a != nil:
 		return topLevels(paths{"id"}, a.machine, a.private, a.public, a.either, a.holder, a.heldAs, a.forwardsTo)
 	case c != nil:

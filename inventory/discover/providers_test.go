@@ -66,6 +66,30 @@ func TestEveryMachineType(t *testing.T) {
 	}
 }
 
+func TestStoppedMachines(t *testing.T) {
+	for resource, stopped := range map[string]bool{
+		`aws_instance.a {"instance_state":"stopped","private_ip":"10.0.0.1"}`:                    true,
+		`aws_instance.a {"instance_state":"running"}`:                                            false,
+		`aws_instance.a {"instance_state":"pending"}`:                                            false,
+		`aws_instance.a {"id":"i-1"}`:                                                            false,
+		`google_compute_instance.a {"current_status":"TERMINATED"}`:                              true,
+		`google_compute_instance.a {"current_status":"RUNNING"}`:                                 false,
+		`openstack_compute_instance_v2.a {"power_state":"shutoff"}`:                              true,
+		`vkcs_compute_instance.a {"power_state":"shutoff"}`:                                      true,
+		`yandex_compute_instance.a {"status":"stopped"}`:                                         true,
+		`yandex_compute_instance_group.a {"instances":[{"instance_id":"u","status":"STOPPED"}]}`: true,
+		`scaleway_instance_server.a {"state":"standby"}`:                                         true,
+		`oci_core_instance.a {"state":"STOPPED"}`:                                                true,
+		`hcloud_server.a {"status":"off"}`:                                                       true,
+		`linode_instance.a {"status":"offline"}`:                                                 true,
+		`digitalocean_droplet.a {"status":"off"}`:                                                true,
+	} {
+		if got := find(t, resource).Machines[0].Stopped; got != stopped {
+			t.Errorf("%s: Stopped is %t", resource, got)
+		}
+	}
+}
+
 func TestAttributesOfTheWrongShapeAreNoCrash(t *testing.T) {
 	for name, entry := range knownTypes() {
 		for _, value := range []string{`null`, `7`, `"x"`, `[null,[7],{"a":[]}]`, `{"a":{"b":null}}`} {

@@ -9,6 +9,7 @@ func scaleway() provider {
 			incarnation: paths{"id"},
 			zone:        paths{"zone"},
 			tags:        paths{"tags"},
+			power:       paths{"state"},
 			private:     paths{"private_ip", "private_ips.address"},
 			public:      paths{"public_ip", "public_ips.address", "ipv6_address", "public_ipv6"},
 		}, {
