@@ -2,10 +2,13 @@ package site
 
 import (
 	"context"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -19,6 +22,46 @@ import (
 )
 
 const visit = `{raw: 'echo x >>$HOME/visits'}`
+
+// expectLoggedOut waits for less long than a ControlPersist master would idle.
+func expectLoggedOut(t *testing.T, host *lab.Host) {
+	t.Helper()
+	endpoint := netip.MustParseAddrPort(host.Endpoint())
+	local := fmt.Sprintf("%08X:%04X", binary.NativeEndian.Uint32(endpoint.Addr().AsSlice()), endpoint.Port())
+	established := regexp.MustCompile(`: ` + local + ` \S+ 01 `)
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
+		sockets, err := os.ReadFile("/proc/net/tcp")
+		if err != nil {
+			lab.Unavailable(t, "this system has no /proc/net/tcp")
+		}
+		if !established.Match(sockets) {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Fatal("a connection has outlived the playbook")
+		}
+	}
+}
+
+func TestACancelledPlaybookLeavesNoConnection(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1, config.NoBastion)
+	task := r.playbook("play", `[`+visit+`, {raw: sleep 600}]`)
+	task.Step.StopTimeout = time.Minute
+	s := r.open()
+	ctx, cancel := context.WithCancelCause(t.Context())
+	ended := make(chan error)
+	go func() {
+		_, err := s.Run(ctx, task)
+		ended <- err
+	}()
+	lab.Eventually(t, "the first task", func() bool { return r.lab.Nodes[0].Read("visits") != "" })
+	cancel(provision.ErrCancelled)
+	if err := <-ended; !errors.Is(err, provision.ErrCancelled) {
+		t.Errorf("got %v", err)
+	}
+	expectLoggedOut(t, r.lab.Nodes[0])
+}
 
 func TestAPlaybookIsPickedUpByAnotherProcess(t *testing.T) {
 	t.Parallel()
@@ -48,13 +91,7 @@ func TestAPlaybookIsPickedUpByAnotherProcess(t *testing.T) {
 	if err != nil || !slices.Equal(outcome.Passed, []string{"node1"}) || node.Read("visits") != "x\n" {
 		t.Fatalf("got %+v, %v and the visits %q\n%s", outcome, err, node.Read("visits"), &r.output)
 	}
-	// A ControlPersist master would be one of them.
-	lab.Eventually(t, "the bastion's processes to end", func() bool {
-		return !slices.ContainsFunc(r.lab.Bastion.Processes(), func(pid int) bool {
-			command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
-			return strings.HasPrefix(string(command), "ssh")
-		})
-	})
+	expectLoggedOut(t, node)
 	lab.Must(t, second.Finish(t.Context(), "run"))
 	if _, err := os.Stat(r.lab.Bastion.Path("muster/muster/default/" + runDir)); err == nil {
 		t.Error("the run's files are still there")
