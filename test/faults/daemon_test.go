@@ -1,0 +1,111 @@
+package faults
+
+import (
+	"encoding/json"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/muster/muster/agent"
+	"github.com/muster/muster/test/lab"
+)
+
+const (
+	// patience is how long a daemon may be silent and not done, on an overloaded machine.
+	patience = 90 * time.Second
+	// quiet is the silence after which its status is asked for.
+	quiet = 150 * time.Millisecond
+)
+
+func (w *world) serve() {
+	daemon, err := w.Start("serve", "--listen", "127.0.0.1:0")
+	lab.Must(w.t, err)
+	w.daemon = daemon
+	w.t.Cleanup(func() {
+		if w.daemon == daemon {
+			if output := daemon.Stop(syscall.SIGKILL).Output(); w.t.Failed() {
+				w.t.Logf("the last daemon said:\n%s", output)
+			}
+		}
+	})
+}
+
+func (w *world) kill() {
+	if ran := w.daemon.Stop(syscall.SIGKILL); ran.Code != -1 {
+		w.t.Fatalf("the daemon had ended by itself, with code %d:\n%s", ran.Code, ran.Output())
+	}
+	w.daemon = nil
+	w.tally["kills"]++
+	w.expectWholeFiles()
+	if run := w.status().LastRun; run != nil && run.Result == agent.ResultRunning {
+		w.tally["kills inside a run"]++
+	}
+}
+
+func (w *world) status() agent.Status {
+	var document struct{ Pipelines []agent.Status }
+	lab.Must(w.t, json.Unmarshal([]byte(w.Expect(w.t, 0, "status", "--json").Stdout), &document))
+	return document.Pipelines[0]
+}
+
+func (w *world) logged() int { return strings.Count(w.daemon.Output(), "\n") }
+
+// letWork waits for more lines of the daemon's log, and gives it work when it
+// has none. Counting lines spreads the kills over a run however slow the machine is.
+func (w *world) letWork(lines int) {
+	for goal := w.logged() + lines; w.logged() < goal; {
+		if converged := w.awaitLine(); converged {
+			w.changeState()
+		}
+	}
+}
+
+// converge lets the daemon finish, with no fault in its way.
+func (w *world) converge() {
+	w.serve()
+	for converged := false; !converged; {
+		converged = w.awaitLine()
+	}
+	w.powerWasCut = false
+}
+
+// awaitLine returns when the daemon has logged a line, or has nothing left to do.
+func (w *world) awaitLine() (converged bool) {
+	before, began := w.logged(), time.Now()
+	for asked := began; w.logged() == before; time.Sleep(2 * time.Millisecond) {
+		if time.Since(asked) < quiet {
+			continue
+		}
+		status := w.status()
+		switch {
+		case status.Phase == agent.PhaseIdle && status.Applied != nil && *status.Applied.Serial == int64(w.state.Serial):
+			return true
+		case status.Held != nil:
+			w.approve(status)
+		}
+		if time.Since(began) > patience {
+			w.t.Fatalf("neither converged on serial %d nor held, but %s: %s", w.state.Serial, status.Phase, status.Reason)
+		}
+		asked = time.Now()
+	}
+	return false
+}
+
+// approve plays the operator. Only a power cut is cause for a hold: a job
+// outlives both the daemon and sshd.
+func (w *world) approve(status agent.Status) {
+	for _, guard := range status.Held.Guards {
+		if guard.Name != "unknown_outcome" || !w.powerWasCut {
+			w.t.Fatalf("held without cause, by %s: %s", guard.Name, guard.Reason)
+		}
+		if !strings.Contains(guard.Reason, "node") || !strings.Contains(status.Reason, "approve") {
+			w.t.Fatalf("held without saying where and what to do: %q, %q", guard.Reason, status.Reason)
+		}
+	}
+	// This fails if the hold has lapsed meanwhile.
+	ran, err := w.Run("approve", status.Held.ID)
+	lab.Must(w.t, err)
+	if ran.Code == 0 {
+		w.tally["holds approved"]++
+	}
+}

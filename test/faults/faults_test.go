@@ -1,0 +1,82 @@
+// Package faults kills `muster serve` at random moments while the state changes
+// and sshd restarts, and compares what the steps did with what was asked for.
+//
+// A seed fixes the choices, but not how far the daemon has got when each takes
+// effect, so a failure may need several tries to show again.
+package faults
+
+import (
+	"flag"
+	"math/rand/v2"
+	"testing"
+	"time"
+)
+
+var (
+	kills = flag.Int("kills", 16, "how often to kill the daemon, half of them in each mode")
+	seed  = flag.Uint64("seed", 1, "the seed of the random choices")
+)
+
+// killsPerAudit is small because a later change can hide that one was lost.
+const killsPerAudit = 4
+
+func TestTheDaemonSurvivesBeingKilled(t *testing.T) {
+	for stream, mode := range []string{"bastion", "direct"} {
+		t.Run(mode, func(t *testing.T) {
+			t.Parallel()
+			random := rand.New(rand.NewPCG(*seed, uint64(stream)))
+			w := newWorld(t, mode == "bastion", random)
+			defer w.watchFiles()()
+			defer func() { t.Logf("seed %d: %v", *seed, w.tally) }()
+
+			share := (*kills + stream) / 2
+			for kill := 1; kill <= share && !t.Failed(); kill++ {
+				w.liveAndDie()
+				if kill%killsPerAudit == 0 || kill == share {
+					w.converge()
+					w.audit()
+				}
+			}
+			if inside := w.tally["kills inside a run"]; !t.Failed() && 2*inside < share {
+				t.Errorf("only %d of %d kills fell inside a run", inside, share)
+			}
+		})
+	}
+}
+
+// liveAndDie is one life of the daemon, and what happens while it is away.
+func (w *world) liveAndDie() {
+	if w.daemon == nil {
+		w.serve()
+	}
+	if w.chance(10) {
+		// As it starts up, or takes up a change.
+		w.changeState()
+		w.pause(100 * time.Millisecond)
+	} else {
+		w.letWork(1 + w.random.IntN(4))
+		if w.chance(35) {
+			w.changeState()
+		}
+		if w.chance(35) {
+			w.restartSSHD()
+		}
+		w.letWork(w.random.IntN(7))
+		w.pause(40 * time.Millisecond)
+	}
+	w.kill()
+
+	if w.chance(10) {
+		w.cutPower()
+	}
+	if w.chance(35) {
+		w.changeState()
+	}
+	if w.chance(15) {
+		w.restartSSHD()
+	}
+}
+
+func (w *world) chance(percent int) bool { return w.random.IntN(100) < percent }
+
+func (w *world) pause(upTo time.Duration) { time.Sleep(time.Duration(w.random.Int64N(int64(upTo)))) }
