@@ -9,6 +9,11 @@ inventory {
   # If Terraform writes an inventory of its own, start from that:
   # output = "openshift-inventory"
 
+  # That inventory has no infra group, and the router check needs one.
+  role "infra" {
+    where = lookup(host.tags, "Role", "") == "infra"
+  }
+
   group "OSEv3" {
     vars = {
       openshift_master_cluster_method          = "native"
