@@ -29,6 +29,8 @@ type Outcome struct {
 	Runs []*Run
 	// Checks are the checks that ran outside any run.
 	Checks []RunStep
+	// Recorded says what changed in the record when that took no run.
+	Recorded string
 	// Delegated is set when the request was left for `muster serve`.
 	Delegated bool
 }
@@ -116,6 +118,8 @@ func (r *Reconciler) Retry(ctx context.Context) (Outcome, error) {
 	switch {
 	case status.Phase == PhaseRunning:
 		return Outcome{}, refusal{ErrConflict, "a run is under way; `muster logs -f` follows it"}
+	case !unfinished && status.LastRun != nil && slices.Contains(status.LastRun.Events, plan.Unhealthy) && len(status.Pending) == 0:
+		return Outcome{}, refusal{ErrConflict, "a repair is not retried by hand: `muster serve` repeats it as the repair block allows"}
 	case !unfinished && status.Phase != PhaseFailed && len(status.Pending) == 0 && !r.journal.Empty():
 		return Outcome{}, refusal{ErrConflict, "there is nothing to retry: no run has failed and no host is pending"}
 	case !status.Served && r.journal.Empty() && status.Phase != PhaseFailed:
@@ -187,17 +191,15 @@ func (r *Reconciler) lockSoon(ctx context.Context) (unlock func(), err error) {
 }
 
 func (r *Reconciler) adopt(s *survey) error {
-	record, err := r.journal.EditRecord()
-	if err != nil {
-		return err
-	}
-	record.Accept(s.desired, time.Now())
-	for _, stage := range r.pipeline.Stages {
-		if stage.Once && setsUp(stage) {
-			record.PassOnce(stage.Name, append(hostNames(s.built.Inventory.Hosts), nowhere))
+	err := r.editRecord(func(record *plan.Record) {
+		record.Accept(s.desired, time.Now())
+		for _, stage := range r.pipeline.Stages {
+			if stage.Once && setsUp(stage) {
+				record.PassOnce(stage.Name, append(hostNames(s.built.Inventory.Hosts), nowhere))
+			}
 		}
-	}
-	if err := r.journal.SaveRecord(record); err != nil {
+	})
+	if err != nil {
 		return err
 	}
 	return errors.Join(r.writeLocalCopy(s.built.Inventory), r.moveOn())

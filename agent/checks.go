@@ -73,7 +73,7 @@ func (r *Reconciler) runChecks(ctx context.Context, s *survey, sess *session, ho
 	if err != nil {
 		return nil, err
 	}
-	book.mask.add(s.built.Secrets(), sess.access.Secrets, secretsOf(f.desired))
+	book.learn(s, sess.access, f.desired)
 	x := &execution{Reconciler: r, ledger: book, sess: sess, fleet: f, record: s.record, seen: s.state, once: how == justOnce}
 
 	var failures []error

@@ -11,9 +11,8 @@ import (
 )
 
 // Approve records the approval of the held change, for the daemon or the next
-// apply. With no id it approves the change that was last reported as held, which
-// is the one that the operator has seen. An id must be that of the change that
-// is held now.
+// apply. That change must be the one that id names, or with no id the one that
+// was last reported as held: the operator has seen no other.
 func (r *Reconciler) Approve(ctx context.Context, id string) (*Hold, error) {
 	if err := r.journal.Verify(); err != nil {
 		return nil, err
@@ -22,20 +21,18 @@ func (r *Reconciler) Approve(ctx context.Context, id string) (*Hold, error) {
 	if err != nil {
 		return nil, err
 	}
-	hold := phase.Hold
-	if hold != nil && r.journal.Asked(journal.Approval(hold.ID)) && (id == "" || id == hold.ID) {
-		return viewHold(hold), nil
-	}
-	if hold == nil || id != "" {
-		if hold, err = r.presentHold(ctx, hold); err != nil {
-			return nil, err
-		}
+	hold, err := r.presentHold(ctx, phase.Hold)
+	if err != nil {
+		return nil, err
 	}
 	switch {
 	case hold == nil && id == "":
 		return nil, refusal{ErrConflict, "nothing is held, so there is nothing to approve"}
 	case hold == nil:
 		return nil, refusal{ErrConflict, fmt.Sprintf("%s is stale: nothing is held now", inventory.Printable(id))}
+	case id == "" && phase.Hold != nil && phase.Hold.ID != hold.ID && !r.journal.Asked(journal.Approval(phase.Hold.ID)):
+		return nil, refusal{ErrConflict, fmt.Sprintf("the change is no longer the %s that was reported. Review it with `muster plan`, "+
+			"then run `muster approve %s`", phase.Hold.ID, hold.ID)}
 	case id != "" && id != hold.ID:
 		return nil, refusal{ErrConflict, fmt.Sprintf("%s is stale: the change that is held now is %s. Review it with `muster plan`",
 			inventory.Printable(id), hold.ID)}
@@ -52,7 +49,7 @@ func (r *Reconciler) presentHold(ctx context.Context, recorded *journal.Hold) (*
 			return missing, failure
 		}
 		if recorded == nil {
-			return nil, r.withoutState(err, false)
+			return nil, refusal{ErrConflict, "nothing is held, and the state cannot be read: " + err.Error()}
 		}
 		return recorded, nil
 	}

@@ -87,12 +87,7 @@ func (r *Reconciler) Undrain(ctx context.Context, hosts []string) error {
 				return refusal{ErrConflict, name + " is not drained; `muster status` lists the hosts that are"}
 			}
 		}
-		record, err := r.journal.EditRecord()
-		if err != nil {
-			return err
-		}
-		record.SetDrained(s.desired, hosts, false)
-		if err := r.journal.SaveRecord(record); err != nil {
+		if err := r.editRecord(func(record *plan.Record) { record.SetDrained(s.desired, hosts, false) }); err != nil {
 			return err
 		}
 		return sess.mirror(ctx)
@@ -155,7 +150,7 @@ func (r *Reconciler) wantsRepair(health *journal.Health, now time.Time) (checks,
 	repairable := false
 	for _, stage := range r.pipeline.Stages {
 		repairable = repairable || slices.Contains(stage.On, plan.Unhealthy)
-		if verdict := health.Checks[stage.Name]; stage.IsCheck && verdict.HasPassed && !verdict.Healthy {
+		if verdict := health.Checks[stage.Name]; stage.IsCheck && verdict.HasPassed && verdict.Watched && !verdict.Healthy {
 			checks = append(checks, stage.Name)
 			for _, failure := range verdict.Failing {
 				hosts = append(hosts, failure.Host)

@@ -1,11 +1,11 @@
 package agent
 
 import (
+	"fmt"
 	"slices"
 	"sync"
 
 	"github.com/muster/muster/agent/config"
-	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/site"
 	"github.com/muster/muster/inventory"
@@ -62,6 +62,8 @@ type stageView struct {
 	inventory, staged *inventory.Inventory
 	hosts             map[string]*inventory.Host
 	scope             *config.Scope
+	// displaced names the removed hosts whose address is in use again.
+	displaced []string
 	// shrunk is set when hosts have been taken out of the inventory.
 	shrunk  bool
 	plugins func() func(*inventory.Host) string
@@ -84,6 +86,9 @@ func (f *fleet) view(work plan.Work, dropped []string, results config.Results) *
 	v.staged = v.inventory
 	if joining := present(work.Joining, v.hosts); len(joining) > 0 {
 		v.staged = f.built.ScaleUp(v.inventory, joining)
+	}
+	if work.Is(plan.Remove) {
+		v.displace()
 	}
 	v.scope = config.NewScope(f.built, v.inventory, results)
 	v.plugins = sync.OnceValue(func() func(*inventory.Host) string {
@@ -129,44 +134,40 @@ func hostNames(hosts []*inventory.Host) []string {
 	return names
 }
 
-// scopeResults gives stored results the shape that expressions see.
-func scopeResults(stored map[string]*journal.Results, inv *inventory.Inventory) config.Results {
-	results := config.Results{}
-	for name, step := range stored {
-		convert := func(result journal.Result) config.StepResult {
-			if step.Secret() {
-				return config.StepResult{
-					Result: inventory.Secret{Value: result.Stdout}, Structured: inventory.Secret{Value: result.Structured},
-				}
-			}
-			return config.StepResult{Result: result.Stdout, Structured: result.Structured}
-		}
-		leading, _ := leadingResult(step, inv)
-		entry := convert(leading)
-		entry.Hosts = map[string]config.StepResult{}
-		for host, result := range step.Hosts {
-			if host != "" {
-				entry.Hosts[host] = convert(result)
-			}
-		}
-		results[name] = entry
+// displace finds the removed hosts whose address a desired host now has. A
+// playbook may still need such a host, to clean up after it from the masters,
+// so Ansible is given it with an address that cannot be dialled.
+func (v *stageView) displace() {
+	live := map[string]bool{}
+	for _, host := range v.desired.Hosts {
+		live[endpoint(host)] = true
 	}
-	return results
+	for _, name := range present(v.work.Removed, v.hosts) {
+		if live[endpoint(v.hosts[name])] {
+			v.displaced = append(v.displaced, name)
+		}
+	}
+	if len(v.displaced) == 0 {
+		return
+	}
+	v.staged = v.staged.Clone()
+	staged := v.staged.ByName()
+	for _, name := range v.displaced {
+		staged[name].Address = "address-reused.invalid"
+		delete(staged[name].Vars, "ansible_host")
+		delete(staged[name].Vars, "ansible_ssh_host")
+	}
 }
 
-// leadingResult is a step's result when no host is named: its only one, else
-// that of its first host in inventory order.
-func leadingResult(step *journal.Results, inv *inventory.Inventory) (journal.Result, bool) {
-	for _, name := range slices.Concat([]string{""}, hostNames(inv.Hosts)) {
-		if result, ok := step.Hosts[name]; ok {
-			return result, true
-		}
+// endpoint tells apart machines that share an address behind different ports.
+func endpoint(host *inventory.Host) string {
+	address := host.Address
+	if address == "" {
+		address = host.Name
 	}
-	var latest journal.Result
-	for _, result := range step.Hosts {
-		if result.Time.After(latest.Time) {
-			latest = result
-		}
+	port := inventory.Reveal(host.Vars["ansible_port"])
+	if port == nil {
+		port = 22
 	}
-	return latest, len(step.Hosts) > 0
+	return fmt.Sprint(address, " ", port)
 }

@@ -47,7 +47,7 @@ func (r *Reconciler) recordVerdict(check string, verdict journal.Verdict) {
 
 // sameVerdict ignores the wording of failures, which may differ on every try.
 func sameVerdict(a, b journal.Verdict) bool {
-	return a.Healthy == b.Healthy && slices.Equal(a.Probed, b.Probed) &&
+	return a.Healthy == b.Healthy && (a.Healthy || a.Watched == b.Watched) && slices.Equal(a.Probed, b.Probed) &&
 		slices.EqualFunc(a.Failing, b.Failing, func(x, y plan.Note) bool { return x.Host == y.Host })
 }
 

@@ -37,7 +37,13 @@ func holdError(hold *journal.Hold) error { return &HeldError{Hold: viewHold(hold
 // planHoldID leaves the guards out: they lapse one by one as a run goes on, and
 // its approval must last until it has passed.
 func planHoldID(s *survey) string {
-	return holdID(append([]string{s.plan.Basis}, s.desired.Tainted...)...)
+	parts := append([]string{s.plan.Basis}, s.desired.Tainted...)
+	for _, now := range s.desired.Sources {
+		if slices.ContainsFunc(s.record.Applied, func(was plan.Revision) bool { return was.Source == now.Source && now.Serial < was.Serial }) {
+			parts = append(parts, fmt.Sprint(now.Serial))
+		}
+	}
+	return holdID(parts...)
 }
 
 // standingHold is the hold that a survey gives cause for, or nil.
@@ -225,6 +231,13 @@ func (r *Reconciler) missingHold(cause error) (*journal.Hold, string, error) {
 	return hold, source, nil
 }
 
+func waitAdvice(wait *desired.WaitError) string {
+	if wait.Missing {
+		return "; waiting for Terraform's first apply. If there has been one, check the source and the workspace"
+	}
+	return "; waiting for Terraform to finish, as `muster serve` and `muster apply --wait 10m` do by themselves"
+}
+
 // withoutState explains why there is no state to act on. With mayHold, one that
 // has gone missing is a change like any other.
 func (r *Reconciler) withoutState(cause error, mayHold bool) error {
@@ -237,19 +250,13 @@ func (r *Reconciler) withoutState(cause error, mayHold bool) error {
 	case err != nil:
 		return err
 	case hold == nil || !mayHold:
-		return &WaitingError{wait.Reason}
+		return &WaitingError{wait.Reason + waitAdvice(wait)}
 	case !r.journal.Asked(journal.Approval(hold.ID)):
 		return holdError(hold)
 	}
-	record, err := r.journal.EditRecord()
-	if err != nil {
-		return err
-	}
-	record.Abandon(source)
-	if err := r.journal.SaveRecord(record); err != nil {
+	if err := r.editRecord(func(record *plan.Record) { record.Abandon(source) }); err != nil {
 		return err
 	}
 	r.latest.Store(nil)
-	r.notice("the hosts of the missing state have been forgotten")
 	return errors.Join(r.forgetHealth(), r.moveOn())
 }

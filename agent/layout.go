@@ -31,8 +31,10 @@ type history struct {
 	// passed names the places where the stage need not be repeated.
 	passed []string
 	// once tells whether a `once` step has had its turn at a place.
-	once    func(place string) bool
-	pending map[string]*plan.Pending
+	once func(place string) bool
+	// pending hosts have been tolerated in this run, and tolerated ones before it.
+	pending   map[string]*plan.Pending
+	tolerated []string
 	// among, if not empty, confines a gate to a batch that it overlaps.
 	among []string
 }
@@ -58,9 +60,13 @@ func (v *stageView) lay(stage *config.Stage, past history) (*layout, error) {
 	if overlap := within(places, past.among); len(overlap) > 0 {
 		places = overlap
 	}
-	untouchable := plan.SetOf(v.untouchables())
+	untouchable := plan.SetOf(v.untouchables(stage))
 	places = slices.DeleteFunc(places, func(place string) bool { return untouchable[place] })
 	reachable := len(places)
+	if !stage.Tolerate.IsZero() {
+		// Hosts that were tolerated before still are, however few the run is about.
+		l.tolerance = max(l.tolerance, len(within(places, past.tolerated)))
+	}
 
 	if places, err = v.narrow(stage, places, past, l); err != nil || len(places) == 0 {
 		return l, err
@@ -103,7 +109,7 @@ func (v *stageView) match(stage *config.Stage) (places []string, explicit bool, 
 	candidates := v.inventory
 	if len(v.work.Removed) > 0 && !pattern.Names(inventory.Removed) && (stage.Type != config.Ansible || strings.Contains(text, "[")) {
 		// Taken out first, so that masters[0] is a master that can do the work.
-		candidates = plan.Without(candidates, append(v.untouchables(), v.work.Removed...))
+		candidates = plan.Without(candidates, append(v.untouchables(stage), v.work.Removed...))
 	}
 	places = hostNames(pattern.Select(candidates))
 	if pattern.Names(journal.Localhost) && v.hosts[journal.Localhost] == nil {
@@ -129,39 +135,19 @@ func (v *stageView) runGroups() []string {
 	return groups
 }
 
-// untouchables names the hosts that nothing may dial: skipped ones, and removed
-// ones whose address has gone to another machine.
-func (v *stageView) untouchables() []string {
-	reused := map[string]bool{}
-	if v.work.Is(plan.Remove) {
-		live := map[string]bool{}
-		for _, host := range v.desired.Hosts {
-			live[endpoint(host)] = true
-		}
-		for _, name := range v.work.Removed {
-			reused[name] = v.hosts[name] != nil && live[endpoint(v.hosts[name])]
-		}
-	}
+// untouchables names the hosts that a stage must leave out: skipped ones, and for
+// a script the removed ones whose address has gone to another machine.
+func (v *stageView) untouchables(stage *config.Stage) []string {
 	var names []string
 	for _, host := range v.inventory.Hosts {
-		if host.Skip || reused[host.Name] {
+		if host.Skip {
 			names = append(names, host.Name)
 		}
 	}
-	return names
-}
-
-// endpoint tells apart machines that share an address behind different ports.
-func endpoint(host *inventory.Host) string {
-	address := host.Address
-	if address == "" {
-		address = host.Name
+	if stage.Type == config.Ansible {
+		return names
 	}
-	port := inventory.Reveal(host.Vars["ansible_port"])
-	if port == nil {
-		port = 22
-	}
-	return fmt.Sprint(address, " ", port)
+	return append(names, v.displaced...)
 }
 
 // narrow takes out the places that this run has no business at, and leaves the
@@ -172,7 +158,7 @@ func (v *stageView) narrow(stage *config.Stage, places []string, past history, l
 			places, l.skipped = slices.DeleteFunc(places, unwanted), reason
 		}
 	}
-	l.skipped = "its hosts are all skipped"
+	l.skipped = "its hosts are all skipped, or their addresses have gone to other machines"
 	// A step that reads the run's groups is about their members, wherever it runs.
 	aboutGroups := stage.UsesRunGroups && len(within(places, v.work.Only)) == 0
 	if v.work.Only != nil && !aboutGroups {
@@ -187,7 +173,8 @@ func (v *stageView) narrow(stage *config.Stage, places []string, past history, l
 			l.owing = append(l.owing, name)
 		}
 	}
-	cut("its hosts are all pending", func(place string) bool { return past.pending[place] != nil })
+	nobodyLeft := stage.UsesRunGroups && len(l.owing) > 0 && v.work.Less(l.owing).IsAboutNobody()
+	cut("its hosts are all pending", func(place string) bool { return nobodyLeft || past.pending[place] != nil })
 
 	var failure error
 	if stage.PerHost {

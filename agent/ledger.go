@@ -6,13 +6,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/journal"
-	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/inventory"
-	"github.com/muster/muster/provision"
 )
 
 // ledger is a run's entry in the journal while tasks change it from many
@@ -21,7 +18,8 @@ type ledger struct {
 	store   *journal.Journal
 	runLog  *journal.Log
 	observe func(Event)
-	mask    *masker
+	// mask knows every secret, and stateSecrets those that the state holds.
+	mask, stateSecrets *masker
 	// abort stops the run when the journal cannot be written.
 	abort context.CancelCauseFunc
 
@@ -38,7 +36,10 @@ type ledger struct {
 }
 
 func (r *Reconciler) openLedger(run *journal.Run, abort context.CancelCauseFunc) (*ledger, error) {
-	l := &ledger{store: r.journal, observe: r.emit, mask: &masker{}, abort: abort, run: run, unsaved: map[string]bool{}}
+	l := &ledger{
+		store: r.journal, observe: r.emit, mask: &masker{}, stateSecrets: &masker{},
+		abort: abort, run: run, unsaved: map[string]bool{},
+	}
 	var err error
 	if l.results, err = r.journal.Results(); err != nil {
 		return nil, err
@@ -54,6 +55,12 @@ func (r *Reconciler) openLedger(run *journal.Run, abort context.CancelCauseFunc)
 		l.runLog, err = r.journal.OpenLog(run.ID)
 	}
 	return l, err
+}
+
+// learn adds the secrets that steps and checks can come by without naming them.
+func (l *ledger) learn(s *survey, access *config.Access, inv *inventory.Inventory) {
+	l.stateSecrets.add(s.built.Secrets(), clusterSecrets(inv))
+	l.mask.add(s.built.Secrets(), clusterSecrets(inv), access.Secrets, secretsOf(inv))
 }
 
 func (l *ledger) close() {
@@ -111,58 +118,6 @@ func (l *ledger) save() error {
 func (l *ledger) fail(err error) error {
 	l.abort(err)
 	return err
-}
-
-// keep stores a task's result. One that repeats a secret is itself sensitive.
-func (l *ledger) keep(stage *config.Stage, place string, result provision.Result) {
-	if !stage.StoreResult && result.Structured == nil {
-		return
-	}
-	texts := append(textsOf(result.Structured), result.Stdout)
-	tainted := slices.ContainsFunc(texts, func(text string) bool { return l.mask.hide(text) != text })
-	if stage.Sensitive {
-		l.mask.add(texts)
-	}
-	l.edit(func() {
-		step := l.results[stage.Name]
-		if step == nil {
-			step = &journal.Results{Step: stage.Name, Hosts: map[string]journal.Result{}}
-			l.results[stage.Name] = step
-		}
-		if place != nowhere {
-			delete(step.Hosts, nowhere) // from before the step had hosts
-		}
-		step.Hosts[place] = journal.Result{Stdout: result.Stdout, Structured: result.Structured, Time: time.Now()}
-		// Other hosts' results keep whatever secret they had.
-		step.Tainted = tainted || step.Secret() && len(step.Hosts) > 1
-		step.Sensitive = stage.Sensitive
-		l.unsaved[stage.Name] = true
-	})
-}
-
-// forgetResultsOfRemoved keeps a new machine from inheriting the results of the
-// one whose name it took, and results from piling up.
-func (l *ledger) forgetResultsOfRemoved(record *plan.Record) error {
-	members := record.ByName()
-	l.edit(func() {
-		for name, step := range l.results {
-			for place := range step.Hosts {
-				if place != nowhere && place != journal.Localhost && members[place] == nil {
-					delete(step.Hosts, place)
-					l.unsaved[name] = true
-				}
-			}
-		}
-	})
-	if len(l.unsaved) == 0 {
-		return nil
-	}
-	return l.save()
-}
-
-func (l *ledger) scopeResults(inv *inventory.Inventory) (results config.Results) {
-	l.edit(func() { results = scopeResults(l.results, inv) })
-	return results
 }
 
 // drop reports whether the host had not been dropped before.

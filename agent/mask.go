@@ -3,6 +3,7 @@ package agent
 import (
 	"bytes"
 	"cmp"
+	"encoding/base64"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -75,6 +76,8 @@ func (m *masker) hide(text string) string {
 	return m.replacer.Replace(text)
 }
 
+func (m *masker) finds(text string) bool { return m.hide(text) != text }
+
 // safeCut moves a cut in text forward, past any secret that it would split.
 func (m *masker) safeCut(text []byte, cut int) int {
 	m.mu.RLock()
@@ -107,6 +110,17 @@ func secretsOf(inv *inventory.Inventory) []string {
 	}
 	for _, group := range inv.Groups {
 		collect(group.Vars)
+	}
+	return texts
+}
+
+// clusterSecrets lists the clusters' credentials, also as a kubeconfig spells them.
+func clusterSecrets(inv *inventory.Inventory) []string {
+	var texts []string
+	for _, cluster := range inv.Clusters {
+		if access := cluster.Access; access != nil {
+			texts = append(texts, access.Token, string(access.ClientKey), base64.StdEncoding.EncodeToString(access.ClientKey))
+		}
 	}
 	return texts
 }

@@ -102,7 +102,7 @@ func (m *monitor) prepare(s *survey, record *plan.Record, was *watched) (*watche
 	if err != nil {
 		return nil, err
 	}
-	next.mask.add(s.built.Secrets(), access.Secrets, secretsOf(f.desired))
+	book.learn(s, access, f.desired)
 
 	// Connections are kept unless one of them leads to a machine that is gone.
 	if was != nil && reflect.DeepEqual(was.link.access, access) && len(plan.Leaving(was.survey.desired, s.desired)) == 0 {
@@ -222,7 +222,9 @@ func (m *monitor) round(ctx context.Context, check *config.Stage, watch *watched
 			failing++
 		}
 	}
-	m.recordVerdict(check.Name, verdictOf(tasks, failing <= tolerance, m.pipeline.Bastion))
+	verdict := verdictOf(tasks, failing <= tolerance, m.pipeline.Bastion)
+	verdict.Watched = true
+	m.recordVerdict(check.Name, verdict)
 	if health, err := m.journal.Health(); err == nil && failing > tolerance {
 		if checks, _ := m.wantsRepair(health, time.Now()); len(checks) > 0 {
 			m.alarm()

@@ -43,6 +43,11 @@ func (r *Reconciler) Plan(ctx context.Context, terraformPlan io.Reader) (*Previe
 	preview.Events = append(preview.Events, s.plan.Events...)
 	preview.Skipped, preview.Warnings = viewNotes(s.plan.Skipped), s.built.Warnings
 
+	if r.journal.Empty() && r.pipeline.Bastion == config.OnBastion {
+		preview.Warnings = append(slices.Clone(preview.Warnings),
+			"the journal is empty; if the bastion has a copy, apply starts from that, which plan does not connect to see")
+	}
+
 	if err = s.invalid; err == nil && len(s.plan.Events) > 0 {
 		err = r.previewSteps(s, preview)
 	}

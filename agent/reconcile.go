@@ -55,7 +55,10 @@ func (r *Reconciler) pass(ctx context.Context, m mandate, outcome *Outcome) erro
 	}
 	state, err := r.settledState(ctx, m)
 	if err != nil {
-		return r.withoutState(err, open == nil && m.errand == nil)
+		if err = r.withoutState(err, open == nil && m.errand == nil); err == nil {
+			outcome.Recorded = "the hosts of the missing state have been forgotten"
+		}
+		return err
 	}
 	s, err := r.survey(state, surveyOptions{force: m.Force})
 	if err != nil {
@@ -224,12 +227,7 @@ func (r *Reconciler) note(ctx context.Context, s *survey, sess *session) error {
 			return err
 		}
 	}
-	record, err := r.journal.EditRecord()
-	if err != nil {
-		return err
-	}
-	record.Accept(s.desired, time.Now())
-	if err := r.journal.SaveRecord(record); err != nil {
+	if err := r.editRecord(func(record *plan.Record) { record.Accept(s.desired, time.Now()) }); err != nil {
 		return err
 	}
 	if err := r.moveOn(); err != nil || sess == nil {
@@ -254,7 +252,9 @@ func (r *Reconciler) vacate(ctx context.Context, s *survey, m mandate, outcome *
 		return err
 	}
 	if len(s.record.Members) > 0 && !s.plan.Recorded {
-		r.notice("no applied host is left; the next hosts to appear are a create")
+		if len(s.plan.Changes) > 0 {
+			outcome.Recorded = "no applied host is left, so no step ran; the next hosts to appear are a create"
+		}
 		return errors.Join(r.note(ctx, s, sess), r.forgetHealth())
 	}
 	if r.journal.Empty() && len(s.built.Inventory.Hosts) == 0 {

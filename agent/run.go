@@ -110,7 +110,7 @@ func (r *Reconciler) execute(
 		return err
 	}
 	defer book.close()
-	book.mask.add(s.built.Secrets(), sess.access.Secrets, secretsOf(f.desired))
+	book.learn(s, sess.access, f.desired)
 	x := &execution{Reconciler: r, ledger: book, sess: sess, fleet: f, wanted: wanted}
 	if x.record, err = r.journal.EditRecord(); err != nil {
 		return err
@@ -193,8 +193,7 @@ func (x *execution) touch() error {
 	for _, step := range x.run.Steps {
 		work = append(work, step.Work)
 	}
-	x.record.Touch(x.wanted, work)
-	return x.journal.SaveRecord(x.record)
+	return x.saveRecord(x.record, refile(x.results, x.record, func() { x.record.Touch(x.wanted, work) }))
 }
 
 func (x *execution) commit(ctx context.Context) error {
@@ -274,7 +273,7 @@ func (x *execution) finish(ctx context.Context, failure error) error {
 		x.journal.Prune(x.pipeline.Retention.Runs, x.pipeline.Retention.Age, run.Ended),
 	}
 	if failure == nil && !run.Errand {
-		housekeeping = append(housekeeping, x.withdrawApprovals(), x.forgetResultsOfRemoved(x.record))
+		housekeeping = append(housekeeping, x.withdrawApprovals())
 	}
 	if err := x.sess.mirror(ctx); err != nil && (failure == nil || x.hasStarted()) {
 		housekeeping = append(housekeeping, fmt.Errorf("the bastion's copy of the journal is behind: %w", err))
@@ -305,36 +304,4 @@ func (x *execution) verdict(s *survey, failure error) error {
 		return held
 	}
 	return runError{x.run}
-}
-
-var errAllVanished = errors.New("every host has vanished from the state since the run began")
-
-func (x *execution) lostEveryHost() bool {
-	dropped := plan.SetOf(x.dropped())
-	return len(dropped) > 0 && !slices.ContainsFunc(x.fleet.desired.Hosts, func(host *inventory.Host) bool {
-		return !dropped[host.Name] && !slices.Contains(host.Roles, inventory.Bastions)
-	})
-}
-
-// dropVanished looks at the source again, and drops the hosts whose machines
-// are no longer in it. A source that is busy or down tells nothing.
-func (x *execution) dropVanished(ctx context.Context) {
-	x.looking.Lock()
-	defer x.looking.Unlock()
-	state, err := x.reader.Read(ctx)
-	if err != nil || state == x.seen {
-		return
-	}
-	x.seen = state
-	built, err := state.Build(desired.BuildOptions{Applied: x.fleet.desired})
-	if err != nil {
-		return
-	}
-	now := built.Inventory.Hosts
-	for i, match := range inventory.Match(now, x.fleet.desired.Hosts) {
-		host := x.fleet.desired.Hosts[i]
-		if (match < 0 || !inventory.SameMachine(host, now[match])) && x.drop(host.Name) {
-			x.remark("", host.Name, "is no longer in the state; it gets no further step, and the next run deals with it")
-		}
-	}
 }

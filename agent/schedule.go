@@ -68,7 +68,7 @@ func resume(run, failed *journal.Run) bool {
 	removing := len(run.Steps) > 0 && run.Steps[0].Is(plan.Remove)
 	var earlier []*journal.Step
 	for _, step := range failed.Steps {
-		if step.Type != journal.CheckType && step.Result != journal.Queued && (removing || !step.Is(plan.Remove)) {
+		if step.Type != journal.CheckType && (step.Result != journal.Queued || len(step.Done) > 0) && (removing || !step.Is(plan.Remove)) {
 			earlier = append(earlier, step)
 		}
 	}
@@ -82,11 +82,13 @@ func resume(run, failed *journal.Run) bool {
 			return old.Step == step.Step && old.Is(plan.Remove) == step.Is(plan.Remove)
 		})
 		switch {
+		case at < 0 && slices.ContainsFunc(failed.Steps, func(old *journal.Step) bool { return old.Step == step.Step && old.Type == step.Type }):
+			continue // the failed run had yet to reach it
 		case at < 0:
 			return false // a new step stands before the point of failure
 		case earlier[at].Digest == step.Digest:
 			passed[step] = passedPlaces(earlier[at])
-		case earlier[at].Result == journal.Passed || earlier[at].Result == journal.Skipped:
+		case earlier[at].Result == journal.Passed || earlier[at].Result == journal.Skipped || earlier[at].Result == journal.Queued:
 			return false
 		}
 		earlier = earlier[at+1:]

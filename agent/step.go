@@ -72,6 +72,9 @@ func (s *stepRun) perform(ctx context.Context) error {
 		if err := s.lay(); err != nil {
 			return fmt.Errorf("could not start: %w", err)
 		}
+		if len(s.run.Pending) > 0 {
+			s.look(ctx)
+		}
 	}
 	if !slices.ContainsFunc(s.entry.Tasks, func(task *journal.Task) bool { return !task.Inherited }) && len(s.stage.Gate) == 0 {
 		return nil
@@ -106,12 +109,17 @@ func (s *stepRun) orphan() error {
 // look brings the view up to date with the source and with earlier results.
 func (s *stepRun) look(ctx context.Context) {
 	s.dropVanished(ctx)
-	s.view = s.fleet.view(s.entry.Work, s.dropped(), s.scopeResults(s.fleet.desired))
+	work := s.entry.Work
+	if s.entry.Tasks != nil {
+		// Once it is known what pending hosts miss, the step is no longer about them.
+		work = work.Less(slices.Collect(maps.Keys(s.run.Pending)))
+	}
+	s.view = s.fleet.view(work, s.dropped(), s.scopeResults(s.fleet.desired))
 }
 
 func (s *stepRun) lay() error {
 	l, err := s.view.lay(s.stage, history{
-		passed: s.entry.Done, once: onceIn(s.record, s.entry, s.view), pending: s.run.Pending,
+		passed: s.entry.Done, once: onceIn(s.record, s.entry, s.view), pending: s.run.Pending, tolerated: s.record.PendingHosts(),
 	})
 	if err != nil {
 		return err
@@ -183,91 +191,6 @@ func (s *stepRun) stageInventory(ctx context.Context, started bool) error {
 	return nil
 }
 
-// judge decides whether a stage may go on. Hosts that it goes on without become pending.
-func (s *stepRun) judge(ctx context.Context, stage *config.Stage, tasks []*journal.Task, tolerance int) error {
-	var failures []plan.Note
-	var causes []error
-	tolerable, untouched, unknown := true, true, false
-	for _, task := range tasks {
-		if task.Result != journal.Failed && task.Result != journal.Unknown {
-			continue
-		}
-		failures = append(failures, s.failuresOf(task)...)
-		causes = append(causes, s.causes[task])
-		tolerable = tolerable && task.Tolerable
-		untouched = untouched && (stage.IsCheck || task.Unstarted)
-		unknown = unknown || task.Result == journal.Unknown
-	}
-	switch {
-	case unknown:
-		return taskErrors{"has an unknown outcome on " + joinNotes(failures), causes}
-	case ctx.Err() != nil:
-		return fmt.Errorf("was stopped: %w", context.Cause(ctx))
-	case len(failures) == 0:
-		return nil
-	case tolerable && len(failures) <= tolerance:
-		s.tolerate(stage, tasks)
-		return nil
-	}
-	message := "failed on " + joinNotes(failures)
-	if tolerable && tolerance > 0 {
-		message += fmt.Sprintf("\n  tolerate allows %d", tolerance)
-	}
-	if untouched {
-		return repeatable{taskErrors{message, causes}}
-	}
-	return taskErrors{message, causes}
-}
-
-// taskErrors is the failures of a stage's tasks, as one message.
-type taskErrors struct {
-	message string
-	causes  []error
-}
-
-func (e taskErrors) Error() string   { return e.message }
-func (e taskErrors) Unwrap() []error { return e.causes }
-
-func (s *stepRun) failuresOf(task *journal.Task) []plan.Note {
-	if len(task.FailedHosts) == 0 || !task.Tolerable {
-		return []plan.Note{{Host: placeName(task.Host, s.pipeline.Bastion), Reason: task.Message}}
-	}
-	var notes []plan.Note
-	for _, host := range slices.Sorted(maps.Keys(task.FailedHosts)) {
-		notes = append(notes, plan.Note{Host: host, Reason: task.FailedHosts[host]})
-	}
-	return notes
-}
-
-func (s *stepRun) tolerate(stage *config.Stage, tasks []*journal.Task) {
-	for _, task := range tasks {
-		if task.Result != journal.Failed || task.Tolerated {
-			continue
-		}
-		for _, failure := range s.failuresOf(task) {
-			s.remark(s.entry.Step, failure.Host, "tolerated: "+failure.Reason)
-			s.edit(func() { s.owe(failure.Host, stage, title(stage)+": "+failure.Reason) })
-		}
-		s.edit(func() { task.Tolerated = true })
-	}
-}
-
-// owe notes that a host has missed a stage. A removed host cannot catch up.
-func (s *stepRun) owe(host string, stage *config.Stage, reason string) {
-	if s.entry.Is(plan.Remove) {
-		return
-	}
-	if s.run.Pending == nil {
-		s.run.Pending = map[string]*plan.Pending{}
-	}
-	if s.run.Pending[host] == nil {
-		s.run.Pending[host] = &plan.Pending{Reason: reason, Event: s.entry.EventFor(host)}
-	}
-	if pending := s.run.Pending[host]; !stage.IsCheck && !slices.Contains(pending.Steps, stage.Name) {
-		pending.Steps = append(pending.Steps, stage.Name)
-	}
-}
-
 // gate holds a rolling step back until its checks pass on the batch.
 func (s *stepRun) gate(ctx context.Context, batch []*journal.Task) error {
 	var among []string
@@ -279,7 +202,7 @@ func (s *stepRun) gate(ctx context.Context, batch []*journal.Task) error {
 		work := s.entry.Work
 		work.Only = nil
 		view := s.fleet.view(work, s.dropped(), s.scopeResults(s.fleet.desired))
-		l, err := view.lay(check, history{among: among, pending: s.run.Pending})
+		l, err := view.lay(check, history{among: among, pending: s.run.Pending, tolerated: s.record.PendingHosts()})
 		if err == nil {
 			s.remark(s.entry.Step, nowhere, "waiting for "+title(check))
 			s.probeAll(ctx, check, view, l.tasks)

@@ -126,6 +126,11 @@ func (s *survey) describeStep(stage *config.Stage, scope *config.Scope, fileDige
 		// Paths stay out of the digest, so that a checkout may move.
 		files = append(append(files, fileDigests[path]...), 0)
 	}
+	outline, err := stage.Outline()
+	if err != nil {
+		return step, err
+	}
+	step.Outline = s.key.Hash(append(outline, files...))
 	digest := func(host *inventory.Host) (string, error) {
 		definition, err := stage.Definition(scope, host)
 		return s.key.Hash(append(definition, files...)), err

@@ -21,8 +21,6 @@ import (
 // defaultParallel is how many hosts are worked on at once, unless a step says.
 const defaultParallel = 50
 
-var errVanished = errors.New("no longer in the state")
-
 func forEach[T any](items []T, parallel int, do func(T)) {
 	var group errgroup.Group
 	group.SetLimit(parallel)
@@ -73,14 +71,6 @@ func (s *stepRun) runTask(ctx context.Context, task *journal.Task) {
 			Kind: HostEnded, Step: s.entry.Step, Host: host.Name, Result: host.Result, Text: host.Message, Duration: time.Since(started),
 		})
 	}
-}
-
-func (s *stepRun) hasVanished(ctx context.Context, host string) bool {
-	if slices.Contains(s.entry.Removed, host) {
-		return false
-	}
-	s.dropVanished(ctx)
-	return slices.Contains(s.dropped(), host)
 }
 
 // attempt takes a task through all its tries, or picks it up where it was.
@@ -145,7 +135,7 @@ func (s *stepRun) describe(task *journal.Task) (site.Task, error) {
 				return job, errVanished
 			}
 		}
-		job.Exclude = append(s.view.untouchables(), present(slices.Sorted(maps.Keys(s.run.Pending)), s.view.hosts)...)
+		job.Exclude = append(s.view.untouchables(s.stage), present(slices.Sorted(maps.Keys(s.run.Pending)), s.view.hosts)...)
 	}
 	var err error
 	if job.Step, err = s.stage.Step(s.view.scope, job.Host); err != nil && task.Progress.Attempt > 0 {

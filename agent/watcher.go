@@ -160,6 +160,9 @@ func (w *watcher) look(ctx context.Context) time.Duration {
 	}
 	w.monitor.follow(w.latest.Load(), len(outcome.Runs) > 0)
 	w.complain(err)
+	if outcome.Recorded != "" {
+		w.notice(outcome.Recorded)
+	}
 	if _, waiting := errors.AsType[*WaitingError](err); waiting && poked {
 		w.poked.Store(true) // the poke has not had its run yet
 	}
@@ -204,7 +207,7 @@ func (w *watcher) nextTry(outcome error, tried, ran bool) time.Duration {
 func (w *watcher) hasUnfinished(outcome error) bool {
 	if outcome == nil {
 		record, err := w.journal.Record()
-		return err == nil && record.HasPending()
+		return err == nil && len(record.PendingHosts()) > 0
 	}
 	if failed, ok := errors.AsType[runError](outcome); ok {
 		return failed.run.Repeatable && !failed.run.Errand

@@ -19,7 +19,7 @@ import (
 
 // Keys finds the passphrases that may open the state if OpenTofu encrypted it:
 // the source's own; else those of TF_ENCRYPTION and of the encryption block in
-// the Terraform configuration beside the state.
+// the Terraform folder that the source names.
 func (s *Source) Keys() ([]state.Key, error) {
 	env := environment(s.spec.Env)
 	var (
@@ -67,7 +67,8 @@ func (s *Source) ownKey() (keys []state.Key, err error) {
 	return []state.Key{{Passphrase: passphrase}}, nil
 }
 
-// moduleDir is where the Terraform configuration of the state is, or empty.
+// moduleDir is the Terraform folder that the source names, or empty. Naming a
+// file gives no leave to search its neighbours for secrets.
 func (s *Source) moduleDir() string {
 	if s.spec.From == "-" || isURL(s.spec.From) {
 		return ""
@@ -76,11 +77,7 @@ func (s *Source) moduleDir() string {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return path
 	}
-	dir := filepath.Dir(path)
-	if filepath.Base(filepath.Dir(dir)) == workspacesDir {
-		return filepath.Dir(filepath.Dir(dir))
-	}
-	return dir
+	return ""
 }
 
 // providerKeys lets the first passphrase of each name stand, as OpenTofu lays

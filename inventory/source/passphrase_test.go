@@ -55,7 +55,7 @@ func TestPassphraseLookup(t *testing.T) {
 		"variable's default":    {files: files{"a.tofu": fromVariable}, want: key("default")},
 		"TF_VAR":                {files: files{"a.tf": fromVariable}, env: "TF_VAR_secret=var", want: key("var")},
 		"tfvars":                {files: files{"a.tf": fromVariable, "x.auto.tfvars": `secret = "file"`}, env: "TF_VAR_secret=var", want: key("file")},
-		"beside a workspace":    {files: files{"a.tf": fromVariable}, spec: source.Spec{From: "terraform.tfstate.d/pre/terraform.tfstate"}, want: key("default")},
+		"not beside a file":     {files: files{"a.tf": fromVariable}, spec: source.Spec{From: "terraform.tfstate"}},
 		"locals and file()": {
 			files: files{"a.tf": module(provider("passphrase = local.a")) + "locals {\n a = chomp(local.b)\n b = file(\"${path.module}/key\")\n}", "key": "read\n"},
 			want:  key("read"),

@@ -212,3 +212,19 @@ func TestAStateEmptiedDuringARunFailsItAndKeepsTheInventory(t *testing.T) {
 	lab.Contains(t, r.lab.Bastion.Read(bastionInventory), "master0")
 	r.expectHold("max_removed")
 }
+
+func TestApproveRefusesAChangeThatTheOperatorHasNotSeen(t *testing.T) {
+	t.Parallel()
+	r := newGuardedFleet(t, "")
+	r.save()
+	r.apply(0)
+	r.state.Serial = 1
+	r.save()
+	r.expectHold("serial")
+	r.state.Serial = 0
+	r.save()
+	lab.Contains(t, r.Expect(t, 1, "approve").Stderr, "no longer")
+	r.expectHold("serial")
+	r.Expect(t, 0, "approve")
+	r.apply(0)
+}

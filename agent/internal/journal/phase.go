@@ -58,8 +58,10 @@ type Health struct {
 type Verdict struct {
 	Healthy bool `json:"healthy"`
 	// HasPassed is what makes a later failure the unhealthy event.
-	HasPassed bool      `json:"has_passed,omitempty"`
-	Since     time.Time `json:"since"`
+	HasPassed bool `json:"has_passed,omitempty"`
+	// Watched is set for a verdict of the daemon's, which has passed the thresholds.
+	Watched bool      `json:"watched,omitempty"`
+	Since   time.Time `json:"since"`
 	// Probed names every host that the check ran on, the Failing ones too.
 	Probed  []string    `json:"probed,omitempty"`
 	Failing []plan.Note `json:"failing,omitempty"`

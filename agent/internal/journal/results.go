@@ -28,6 +28,10 @@ type Result struct {
 	Stdout     string    `json:"result"`
 	Structured any       `json:"structured_result,omitempty"`
 	Time       time.Time `json:"time"`
+	// Withheld is set when Stdout has a secret of the state's masked. The run
+	// that made the result has the Whole of it.
+	Withheld bool    `json:"withheld,omitempty"`
+	Whole    *Result `json:"-"`
 }
 
 // Results returns every step's results, by step name.

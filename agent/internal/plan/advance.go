@@ -126,10 +126,10 @@ func (r *Record) PassCreate(step Step, hosts []string, whole bool) {
 		case member.Pending != nil:
 			member.Pending.Steps = slices.DeleteFunc(member.Pending.Steps, func(owed string) bool { return owed == step.Name })
 		case !member.Applied:
-			if member.Steps == nil {
-				member.Steps = map[string]string{}
+			if member.Created == nil {
+				member.Created, member.Steps = map[string]string{}, map[string]string{}
 			}
-			member.Steps[step.Name] = step.digestFor(name)
+			member.Created[step.Name], member.Steps[step.Name] = step.Outline, step.digestFor(name)
 			member.Founder = member.Founder || whole
 		}
 	}
@@ -164,7 +164,7 @@ func (r *Record) Commit(desired *Desired, pending map[string]*Pending, dropped [
 			e.member.Founder = false
 			continue
 		}
-		e.member.Applied, e.member.Founder = true, false
+		e.member.Applied, e.member.Founder, e.member.Created = true, false, nil
 		e.member.Fingerprint, e.member.Pending = e.fingerprint, pending[e.host.Name]
 		if perHost {
 			e.member.Steps = digestsFor(desired.Steps, e.host.Name)

@@ -152,7 +152,7 @@ func (d *due) work(step Step) (Work, bool) {
 func (d *due) passedCreate(step Step) []string {
 	var done []string
 	for _, e := range d.creating {
-		if e.member != nil && !e.member.Applied && e.member.Steps[step.Name] == step.digestFor(e.host.Name) {
+		if e.member != nil && !e.member.Applied && e.member.hasCreated(step) {
 			done = append(done, e.host.Name)
 		}
 	}
@@ -164,6 +164,12 @@ func (d *due) updated(step Step) (hosts []string, reason string) {
 	var stale []entry
 	for _, e := range d.applied {
 		if step.on(Update) && (d.force || e.member.Steps[step.Name] != step.digestFor(e.host.Name)) {
+			stale = append(stale, e)
+		}
+	}
+	everyone := len(stale) > 0 && len(stale) == len(d.applied)
+	for _, e := range d.creating {
+		if step.on(Update) && e.member != nil && e.member.hasCreated(step) && e.member.Steps[step.Name] != step.digestFor(e.host.Name) {
 			stale = append(stale, e)
 		}
 	}
@@ -179,8 +185,8 @@ func (d *due) updated(step Step) (hosts []string, reason string) {
 	case !slices.ContainsFunc(stale, func(e entry) bool { return e.member.Steps[step.Name] != "" }):
 		reason = "it has not passed in its present form"
 	}
-	if len(stale) == len(d.applied) {
-		stale = slices.Concat(stale, d.creating, d.adding)
+	if everyone {
+		stale = slices.Concat(d.applied, d.creating, d.adding)
 	}
 	return union(names(stale), names(d.changed)), reason
 }

@@ -84,7 +84,7 @@ func (w *world) desired() *Desired {
 	d.Steps = []Step{
 		{Name: "leave", On: []string{Remove}},
 		{Name: "install", On: []string{Create}, Digest: "i"},
-		{Name: "configure", On: []string{Create, Add, Update}, Digest: fmt.Sprint("v", w.version)},
+		{Name: "configure", On: []string{Create, Add, Update}, Digest: fmt.Sprint("v", w.version), Outline: "c"},
 	}
 	return d
 }

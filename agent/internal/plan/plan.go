@@ -66,6 +66,18 @@ type Work struct {
 // Is reports whether the event is one of those that start the work.
 func (w Work) Is(event string) bool { return slices.Contains(w.Events, event) }
 
+// Less returns the work without some hosts in its groups.
+func (w Work) Less(hosts []string) Work {
+	unwanted := SetOf(hosts)
+	for _, group := range []*[]string{&w.Added, &w.Updated, &w.Joining} {
+		*group = slices.DeleteFunc(slices.Clone(*group), func(name string) bool { return unwanted[name] })
+	}
+	return w
+}
+
+// IsAboutNobody reports whether the work's groups are all empty.
+func (w Work) IsAboutNobody() bool { return len(w.Added)+len(w.Updated)+len(w.Removed) == 0 }
+
 // Options are the operator's say in planning.
 type Options struct {
 	// Force counts every step's definition as changed.

@@ -43,6 +43,8 @@ type Member struct {
 	Fingerprint string `json:"fingerprint,omitempty"`
 	// Steps holds, for each step, the digest that is known to be applied.
 	Steps map[string]string `json:"steps,omitempty"`
+	// Created holds the Outline of each create step that has passed, until Applied.
+	Created map[string]string `json:"created,omitempty"`
 	// Once names the `once` steps that have passed on this incarnation.
 	Once    []string `json:"once,omitempty"`
 	Pending *Pending `json:"pending,omitempty"`
@@ -62,6 +64,11 @@ type Pending struct {
 func (m *Member) IsCluster() bool { return isCluster(m.Host) }
 
 func isCluster(host *inventory.Host) bool { return strings.HasPrefix(host.Name, clusterPrefix) }
+
+func (m *Member) hasCreated(step Step) bool {
+	outline, passed := m.Created[step.Name]
+	return passed && outline == step.Outline
+}
 
 // established reports whether losing the member would lose finished work.
 func (m *Member) established() bool { return m.Applied || m.Founder }
@@ -113,9 +120,15 @@ func (r *Record) counterparts(hosts []*inventory.Host) map[string]*Member {
 	return members
 }
 
-// HasPending reports whether any host has something to catch up on.
-func (r *Record) HasPending() bool {
-	return slices.ContainsFunc(r.Members, func(m *Member) bool { return m.Pending != nil })
+// PendingHosts names those that have something to catch up on.
+func (r *Record) PendingHosts() []string {
+	var names []string
+	for _, member := range r.Members {
+		if member.Pending != nil {
+			names = append(names, member.Host.Name)
+		}
+	}
+	return names
 }
 
 // OnceDone tells, by name, the hosts on whose machines a `once` step has passed.
