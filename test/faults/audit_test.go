@@ -150,7 +150,7 @@ func (w *world) expectWholeLogs(notes []note, runs []run) {
 		followed := r.Result == agent.ResultPassed && (n.step == "leave" || n.step == "install" ||
 			slices.ContainsFunc(w.state.Machines, func(m lab.Machine) bool { return m.ID == incarnation }))
 		for _, word := range []string{"begins", "ends"} {
-			if count := strings.Count(r.log, "\toutput of "+n.job+" "+word+"\n"); count > 1 || count == 0 && followed {
+			if count := strings.Count(r.log, "output of "+n.job+" "+word+"\n"); count > 1 || count == 0 && followed {
 				w.t.Errorf("the log of run %s says %d times that the output of %s %s", r.ID, count, n.job, word)
 			}
 		}
