@@ -29,7 +29,7 @@ func newResumeCommand(a *app) *cobra.Command {
 		Example: `  muster resume --workspace pro`,
 		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return switchAll(cmd, a, (*agent.Reconciler).Resume, "resumed.")
+			return switchAll(cmd, a, (*agent.Reconciler).Resume, "runs may start.")
 		},
 	}
 }

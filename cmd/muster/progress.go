@@ -128,7 +128,7 @@ func (p *progress) describe(event agent.Event) (line string, shown bool) {
 
 func (p *progress) ending(event agent.Event) string {
 	line := p.colours.verdict(event.Result, event.Result)
-	if event.Duration > 0 && event.Result != agent.ResultSkipped {
+	if event.Duration >= noticeable && event.Result != agent.ResultSkipped {
 		line += " in " + elapsed(event.Duration)
 	}
 	if where, repeats := strings.CutPrefix(event.Text, event.Result+" on "); repeats {

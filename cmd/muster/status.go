@@ -65,7 +65,7 @@ func statusText(c palette, status *agent.Status) string {
 	}
 	fmt.Fprintf(&text, "%s: %s\n", c.paint(bold, inventory.Printable(status.Name+"/"+status.Workspace)), c.verdict(status.Phase, status.Phase))
 	if status.Reason != "" {
-		field("Reason", hanging(status.Reason, valueIndent))
+		field("Reason", hanging(strings.TrimPrefix(status.Reason, status.Phase+": "), valueIndent))
 	}
 	field("Applied", appliedText(status.Applied))
 	if status.Held != nil {

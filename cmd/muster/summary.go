@@ -24,7 +24,7 @@ func summary(c palette, title string, outcome agent.Outcome, err error) string {
 	}
 	for _, run := range outcome.Runs {
 		fmt.Fprintf(&text, "\n%s: run %s %s", title, inventory.Printable(run.ID), c.verdict(run.Result, run.Result))
-		if !run.Ended.IsZero() {
+		if run.Ended.Sub(run.Started) >= noticeable {
 			fmt.Fprintf(&text, " in %s", elapsed(run.Ended.Sub(run.Started)))
 		}
 		fmt.Fprintf(&text, ".\n%s", stepTable(c, run.Steps, "  "))
@@ -60,11 +60,11 @@ func stepTable(c palette, steps []agent.RunStep, indent string) string {
 		if len(failures) > 0 {
 			facts = append(facts, fmt.Sprintf("%d failed", len(failures)))
 		}
-		if !step.Started.IsZero() && !step.Ended.IsZero() && step.Result != agent.ResultSkipped {
+		if !step.Started.IsZero() && step.Ended.Sub(step.Started) >= noticeable && step.Result != agent.ResultSkipped {
 			facts = append(facts, elapsed(step.Ended.Sub(step.Started)))
 		}
 		if step.Message != "" && len(failures) == 0 {
-			facts = append(facts, hanging(step.Message, indent+"    "))
+			facts = append(facts, hanging(strings.TrimPrefix(step.Message, step.Result+" "), indent+"    "))
 		}
 		row := fmt.Sprintf("%s%s  %-*s  %s", indent, c.verdict(step.Result, fmt.Sprintf("%-*s", resultWidth, step.Result)),
 			titleWidth, stageTitle(step.Name, step.Type), strings.Join(facts, ", "))

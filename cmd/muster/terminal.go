@@ -96,6 +96,9 @@ func someOf(names []string) string {
 	return fmt.Sprintf("%s and %d more", inventory.Printable(strings.Join(names[:most-1], ", ")), len(names)-most+1)
 }
 
+// noticeable is the least duration worth printing.
+const noticeable = 50 * time.Millisecond
+
 func elapsed(d time.Duration) string {
 	if d < 10*time.Second {
 		return fmt.Sprintf("%.1fs", d.Seconds())
