@@ -112,6 +112,11 @@ func TestABurstOfOutputIsWrittenAtItsEnd(t *testing.T) {
 	sameText(t, screen.String(), "    a | one\n    a | two\n")
 }
 
+func TestASummaryTellsARecordedChangeFromNone(t *testing.T) {
+	sameText(t, summary(false, "site/pro", agent.Outcome{}, nil), "site/pro: no changes.")
+	sameText(t, summary(false, "site/pro", agent.Outcome{Recorded: "no applied host is left"}, nil), "site/pro: no applied host is left.")
+}
+
 func TestAHoldNeverHidesAFailure(t *testing.T) {
 	held := fmt.Errorf("site/pro: %w", &agent.WaitingError{Reason: "locked"})
 	if got := exitCode(severalErrors{held, errors.New("step failed"), held}); got != exitFailed {

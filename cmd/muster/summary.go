@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -20,7 +21,7 @@ func summary(c palette, title string, outcome agent.Outcome, err error) string {
 		if len(outcome.Checks) > 0 {
 			text.WriteString("\n")
 		}
-		fmt.Fprintf(&text, "%s: no changes.\n%s", title, stepTable(c, outcome.Checks, "  "))
+		fmt.Fprintf(&text, "%s: %s.\n%s", title, inventory.Printable(cmp.Or(outcome.Recorded, "no changes")), stepTable(c, outcome.Checks, "  "))
 	}
 	for _, run := range outcome.Runs {
 		fmt.Fprintf(&text, "\n%s: run %s %s", title, inventory.Printable(run.ID), c.verdict(run.Result, run.Result))
