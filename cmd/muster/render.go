@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"slices"
 	"strings"
@@ -88,8 +87,8 @@ func (a *app) render(ctx context.Context, options renderOptions, args []string) 
 		}
 	}
 	// An encoder may refuse midway, and half an inventory must never get out.
-	var content bytes.Buffer
-	if err := document.encode(&content); err != nil {
+	content := document.newBuffer()
+	if err := document.encode(content); err != nil {
 		return err
 	}
 	if options.file == "" || options.file == "-" {

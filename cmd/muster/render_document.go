@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"io"
@@ -33,6 +34,7 @@ type document struct {
 }
 
 func (a *app) newRenderer(options renderOptions, args []string, use stdinUse) (*renderer, error) {
+	delayFirstCollection()
 	t, err := a.target()
 	if err != nil {
 		return nil, err
@@ -135,6 +137,11 @@ func underlaid(vars, defaults inventory.Vars) inventory.Vars {
 
 func (d *document) holdsSecrets() bool {
 	return d.options.format == "kubeconfig" || d.Inventory.HasSecrets()
+}
+
+// newBuffer has room for a usual inventory, since growing would touch three times the memory.
+func (d *document) newBuffer() *bytes.Buffer {
+	return bytes.NewBuffer(make([]byte, 0, 256*len(d.Inventory.Hosts)))
 }
 
 func (d *document) encode(w io.Writer) error {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -65,8 +64,8 @@ func (a *app) answerScript(ctx context.Context, request scriptRequest) ([]byte, 
 		if err != nil {
 			return nil, err
 		}
-		var answer bytes.Buffer
-		err = request.encode(&answer, d)
+		answer := d.newBuffer()
+		err = request.encode(answer, d)
 		return answer.Bytes(), err
 	}
 	variant := fmt.Sprintf("%q %q", request.host, r.options.overrides)

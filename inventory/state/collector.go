@@ -3,7 +3,6 @@ package state
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/muster/muster/inventory"
@@ -51,13 +50,13 @@ func scanAttributes(s *scan.Scanner, w *wanted) map[string]any {
 	if w.all {
 		for name := range s.Members {
 			known := s.Intern(name)
-			attributes[known] = s.Value()
+			attributes[known] = s.SharedValue()
 		}
 		return attributes
 	}
 	for name := range s.MembersThrough(&w.sieve) {
 		if known, ok := w.lookup(name); ok {
-			attributes[known] = s.Value()
+			attributes[known] = s.SharedValue()
 		} else {
 			s.Skip()
 		}
@@ -74,26 +73,11 @@ func (c *collector) add(r *Resource) {
 	if surveyed || r.Attributes == nil {
 		narrow(r, c.selection.atMost(r))
 	}
-	shareTags(r.Attributes)
 	if r.Attributes != nil || r.Tainted {
 		if len(c.resources) == cap(c.resources) { // append grows a long slice by only a quarter
 			c.resources = slices.Grow(c.resources, len(c.resources))
 		}
 		c.resources = append(c.resources, *r)
-	}
-}
-
-// shareTags keeps one map where tags_all repeats tags, as it does on AWS without
-// default tags. The copy would be a fifth of a Snapshot.
-func shareTags(attributes map[string]any) {
-	all, _ := attributes["tags_all"].(map[string]any)
-	tags, _ := attributes["tags"].(map[string]any)
-	sameText := func(a, b any) bool {
-		_, isText := a.(string)
-		return isText && a == b
-	}
-	if len(all) > 0 && maps.EqualFunc(all, tags, sameText) {
-		attributes["tags_all"] = tags
 	}
 }
 

@@ -278,6 +278,20 @@ func TestSensitiveAttributesAreWrapped(t *testing.T) {
 	}
 }
 
+func TestAMarkDoesNotSpreadToEqualValues(t *testing.T) {
+	const values = `{"tags":{"a":["x"]},"tags_all":{"a":["x"]}}`
+	open := object{"a": list{"x"}}
+	want := []object{{"tags": open, "tags_all": open}, {"tags": object{"a": list{inventory.Secret{Value: "x"}}}, "tags_all": open}}
+	raw := stateOf(`{"type":"vm","name":"x","instances":[{"index_key":0,"attributes":` + values + `},{"index_key":1,"attributes":` + values +
+		`,"sensitive_attributes":[[{"type":"get_attr","value":"tags"},{"type":"index","value":{"value":"a"}},{"type":"index","value":{"value":0}}]]}]}`)
+	show := showOf(`{"resources":[{"type":"vm","name":"x","index":0,"values":` + values + `},{"type":"vm","name":"x","index":1,"values":` + values +
+		`,"sensitive_values":{"tags":{"a":[true]}}}]}`)
+	for _, document := range []string{raw, show} {
+		resources := read(t, document, everything()).Resources
+		equal(t, "attributes", []object{resources[0].Attributes, resources[1].Attributes}, want)
+	}
+}
+
 func TestTagsThatLookLikeATypedValueAreLeftAlone(t *testing.T) {
 	snapshot := read(t, stateOf(`{"type":"vm","name":"x","instances":[{"attributes":{
 		"tags":{"type":"string","value":"v"},"manifest":{"type":["list","string"],"value":["v"]}}}]}`), everything())

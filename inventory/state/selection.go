@@ -56,6 +56,9 @@ type selection struct {
 	byType     map[typeModes]*wanted
 	everything *wanted
 	byName     map[[2]string][]*addressRule
+	// latest is the last answer of ofType. Instances of a type come together.
+	latestKey typeModes
+	latest    *wanted
 }
 
 type typeModes struct {
@@ -87,10 +90,18 @@ func newSelection(keep Keep) *selection {
 
 // ofType returns what is wanted of every instance of a type in the given modes.
 func (s *selection) ofType(key typeModes) *wanted {
-	w, known := s.byType[key]
-	if known {
-		return w
+	if key != s.latestKey {
+		w, known := s.byType[key]
+		if !known {
+			w = s.gather(key)
+			s.byType[key] = w
+		}
+		s.latestKey, s.latest = key, w
 	}
+	return s.latest
+}
+
+func (s *selection) gather(key typeModes) *wanted {
 	var keys []string
 	if key.managed {
 		keys = append(keys, key.name, All)
@@ -98,13 +109,12 @@ func (s *selection) ofType(key typeModes) *wanted {
 	if key.data {
 		keys = append(keys, dataPrefix+key.name)
 	}
-	w = s.everything
+	w := s.everything
 	for _, key := range keys {
 		if names, ok := s.keep.Types[key]; ok {
 			w = w.with(names)
 		}
 	}
-	s.byType[key] = w
 	return w
 }
 

@@ -2,6 +2,8 @@ package state
 
 import (
 	"encoding/json"
+	"maps"
+	"slices"
 
 	"github.com/muster/muster/inventory"
 )
@@ -19,9 +21,36 @@ func hide(value any) any {
 	return inventory.Secret{Value: inventory.Reveal(value)}
 }
 
+// unshare replaces the values of an object with copies. Attributes that are spelt
+// alike may share one, and a mark is meant for only one of them.
+func unshare(object map[string]any) {
+	for name, value := range object {
+		object[name] = copied(value)
+	}
+}
+
+func copied(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		value = maps.Clone(value)
+		unshare(value)
+		return value
+	case []any:
+		value = slices.Clone(value)
+		for i, item := range value {
+			value[i] = copied(item)
+		}
+		return value
+	}
+	return value
+}
+
 // hidePaths applies a state file's sensitive_attributes: a list of paths, each a
 // list of steps.
 func hidePaths(r *Resource, paths []any) {
+	if len(paths) > 0 {
+		unshare(r.Attributes)
+	}
 	for _, path := range paths {
 		steps, _ := path.([]any)
 		if len(steps) == 0 {
@@ -81,6 +110,7 @@ func hidePath(value any, steps []any) any {
 // hideMasked applies the sensitive_values of `show -json`: a copy of the values'
 // shape with true at what is sensitive.
 func hideMasked(r *Resource, mask any) {
+	unshare(r.Attributes)
 	masks, _ := mask.(map[string]any)
 	for name, mask := range masks {
 		for _, name := range marked(r, name) {

@@ -176,7 +176,7 @@ func (v *showReader) scanResource(s *scan.Scanner) {
 		return
 	}
 	if later != nil {
-		later(func(s *scan.Scanner) { r.Attributes = scanAttributes(s, v.toDecode(&r)) })
+		r.Attributes = scanAttributesLater(later, v.toDecode(&r))
 	}
 	// Nearly every mask marks nothing, and is not worth decoding.
 	if len(r.Attributes) > 0 && bytes.Contains(v.mask.Bytes(), []byte("true")) {
@@ -186,6 +186,12 @@ func (v *showReader) scanResource(s *scan.Scanner) {
 	}
 	v.add(&r)
 	v.count(&r, 1)
+}
+
+// scanAttributesLater is apart so that its closure does not move every Resource to the heap.
+func scanAttributesLater(later func(func(*scan.Scanner)), w *wanted) (attributes map[string]any) {
+	later(func(s *scan.Scanner) { attributes = scanAttributes(s, w) })
+	return attributes
 }
 
 // scanIdentity reads a member that says which instance this is, and skips any other.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
@@ -161,15 +160,14 @@ func (b *bench) reportSoak(samples []metrics, longestWait time.Duration) {
 	b.row("longest that an endpoint waited", atMost("%.1f s", longestWait.Seconds(), 2*checkPeriod.Seconds()))
 	b.row("processor", plain("%.0f%% of a core", 100*growth("process_cpu_seconds_total")/b.soak.Seconds()))
 
-	// The first fifth is warm-up. A quartile looks past the runs and rounds that samples fall into.
+	// The first fifth is warm-up. The median looks past the runs and rounds that samples fall into.
 	fifth := len(samples) / 5
 	level := func(samples []metrics, name string) float64 {
 		var values []float64
 		for _, sample := range samples {
 			values = append(values, sample[name])
 		}
-		slices.Sort(values)
-		return values[len(values)/4]
+		return median(values)
 	}
 	for _, resource := range []struct {
 		name, metric string

@@ -99,6 +99,27 @@ func TestAgreesWithJSONTextWhereverTheWindowEnds(t *testing.T) {
 	}
 }
 
+func TestSharedValueAgreesWithValue(t *testing.T) {
+	const text = `[{"a":"1"},{"a":"1"},7,{"a":"1"},{"a":"2"},{"a":"2","b":{}},{"a":"2"},{},{},{"a":"2"},{"a":"2"]`
+	scanned := func(shift int, read func(*Scanner) any) (values []any, failure string) {
+		s := New(fullReads{strings.NewReader(strings.Repeat(" ", shift) + text)}, 1)
+		for range s.Items {
+			values = append(values, read(s))
+		}
+		return values, s.Err().Error()
+	}
+	for edge := range len(text) + 1 {
+		got, gotFailure := scanned(firstWindow-edge, (*Scanner).SharedValue)
+		want, wantFailure := scanned(firstWindow-edge, (*Scanner).Value)
+		if !reflect.DeepEqual(got, want) || gotFailure != wantFailure {
+			t.Fatalf("with the window's edge at %d: %v (%s), want %v (%s)", edge, got, gotFailure, want, wantFailure)
+		}
+	}
+	if values, _ := scanned(0, (*Scanner).SharedValue); reflect.ValueOf(values[0]).Pointer() != reflect.ValueOf(values[1]).Pointer() {
+		t.Error("a repeated object was decoded again")
+	}
+}
+
 func TestAgreesWithJSONTextOnDamagedDocuments(t *testing.T) {
 	const alphabet = "{}[]\",:\\ \n01-.etfnu\x00\x1f!#\x7f\xc3"
 	random := rand.New(rand.NewPCG(1, 2))

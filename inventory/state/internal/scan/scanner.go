@@ -63,6 +63,7 @@ type Scanner struct {
 	offset   int64 // of buf[0] in the input
 	line     int   // of buf[0]
 	depth    int
+	windows  int // how often buf has been filled
 
 	// unsure is the offset at which the fast path last gave up. Trying again
 	// before it would scan the same bytes once for each level of nesting.
@@ -73,6 +74,7 @@ type Scanner struct {
 
 	name, text []byte
 	recent     *recentValues
+	lastObject decodedObject
 }
 
 // New returns a Scanner whose input begins on the given line of a file.
@@ -131,6 +133,7 @@ func (s *Scanner) fill() bool {
 		return false
 	}
 	s.line = s.Line()
+	s.windows, s.lastObject = s.windows+1, decodedObject{}
 	s.offset += int64(s.pos)
 	old := s.buf[s.pos:s.end]
 	size := len(s.buf) - padding

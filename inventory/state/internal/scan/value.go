@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -117,6 +118,32 @@ func (s *Scanner) Intern(text []byte) string { return s.recent.boxed(text).(stri
 // Value decodes the next value to nil, a bool, a string, a json.Number, a []any
 // or a map[string]any.
 func (s *Scanner) Value() any { return s.value(s.offset + int64(s.pos) + MaxValue) }
+
+// SharedValue is Value, except that an object which is spelt like the last one
+// that it gave may be that very map. On AWS, tags_all mostly repeats tags.
+func (s *Scanner) SharedValue() any {
+	if s.Peek() != '{' {
+		return s.Value()
+	}
+	last := &s.lastObject
+	if last.text != nil && last.depth == s.depth && bytes.HasPrefix(s.buf[s.pos:s.end], last.text) {
+		s.pos += len(last.text)
+		return last.value
+	}
+	start, window := s.pos, s.windows
+	value := s.Value()
+	if s.windows == window && s.err == nil {
+		*last = decodedObject{s.buf[start:s.pos], s.depth, value}
+	}
+	return value
+}
+
+// decodedObject is an object whose text lies in the present window.
+type decodedObject struct {
+	text  []byte
+	depth int
+	value any
+}
 
 func (s *Scanner) value(limit int64) any {
 	if s.offset > limit {
