@@ -49,6 +49,7 @@ func (r *Reconciler) survey(state *desired.State, options surveyOptions) (*surve
 	if s.built, err = state.Build(desired.BuildOptions{Applied: s.record.Inventory()}); err != nil {
 		return nil, err
 	}
+	stopped := skipStopped(s.built)
 	s.desired = describeState(state, s.built, s.key)
 
 	scope := config.NewScope(s.built, withRunGroups(s.built.Inventory, plan.Work{}, nil), nil)
@@ -67,6 +68,11 @@ func (r *Reconciler) survey(state *desired.State, options surveyOptions) (*surve
 	s.plan = plan.Make(s.record, s.desired, plan.Options{
 		Force: options.force, MaxRemoved: r.pipeline.MaxRemoved.Of, Approve: approve,
 	})
+	for i, note := range s.plan.Skipped {
+		if stopped[note.Host] && note != plan.DrainedNote(note.Host) {
+			s.plan.Skipped[i].Reason = "the state says that it is stopped; if it is running, `terraform apply -refresh-only` records that"
+		}
+	}
 	switch {
 	case s.plan.Vacant:
 		s.invalid = nil
@@ -74,6 +80,18 @@ func (r *Reconciler) survey(state *desired.State, options surveyOptions) (*surve
 		s.invalid = cmp.Or(s.built.Check(), s.invalid)
 	}
 	return s, nil
+}
+
+// skipStopped covers the stopped machines that are still listed. Most keep their
+// private address, which would otherwise pass for a change of address.
+func skipStopped(built *rules.Result) (names map[string]bool) {
+	names = map[string]bool{}
+	for _, machine := range built.Machines {
+		if machine.Found != nil && machine.Found.Stopped && machine.LeftOut == "" && !machine.Host.Skip {
+			machine.Host.Skip, names[machine.Host.Name] = true, true
+		}
+	}
+	return names
 }
 
 func describeState(state *desired.State, built *rules.Result, key *journal.Key) *plan.Desired {

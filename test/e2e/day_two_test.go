@@ -190,3 +190,20 @@ func TestAWindowsHostIsListedAndNeverDialled(t *testing.T) {
 		t.Errorf("the Windows host was dialled:\n%s", log)
 	}
 }
+
+func TestAStoppedMachineThatKeepsItsPrivateAddressIsSkipped(t *testing.T) {
+	t.Parallel()
+	r := newPaperFleet(t)
+	r.configure(r.lifecycle())
+	r.machine("node0").PublicAddress = "127.9.9.9"
+	r.save()
+	r.apply(0, "install "+paperHosts)
+	r.machine("node0").PublicAddress = ""
+	r.state.Serial++
+	r.Write(t, "terraform.tfstate", strings.Replace(string(r.state.JSON()), `"i-node0"`, `"i-node0", "instance_state": "stopped"`, 1))
+	r.apply(0)
+	lab.Contains(t, r.Expect(t, 0, "status").Stdout, "node0", "stopped")
+	r.machine("node0").PublicAddress = "127.9.9.10"
+	r.save()
+	r.apply(0, "tune node0")
+}
