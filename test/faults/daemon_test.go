@@ -11,13 +11,17 @@ import (
 )
 
 const (
-	// patience is how long a daemon may be silent and not done, on an overloaded machine.
+	// patience is how long a daemon may take to converge, on an overloaded machine.
 	patience = 90 * time.Second
 	// quiet is the silence after which its status is asked for.
 	quiet = 150 * time.Millisecond
 )
 
+// serve starts the daemon, unless it is alive.
 func (w *world) serve() {
+	if w.daemon != nil {
+		return
+	}
 	daemon, err := w.Start("serve", "--listen", "127.0.0.1:0")
 	lab.Must(w.t, err)
 	w.daemon = daemon
@@ -50,29 +54,34 @@ func (w *world) status() agent.Status {
 
 func (w *world) logged() int { return strings.Count(w.daemon.Output(), "\n") }
 
-// letWork waits for more lines of the daemon's log, and gives it work when it
-// has none. Counting lines spreads the kills over a run however slow the machine is.
+// letWork waits for more lines of the daemon's log. Counting lines spreads the
+// kills over a run however slow the machine is.
 func (w *world) letWork(lines int) {
-	for goal := w.logged() + lines; w.logged() < goal; {
-		if converged := w.awaitLine(); converged {
-			w.changeState()
-		}
+	goal := w.logged() + lines
+	w.workUntil(func() bool { return w.logged() >= goal })
+}
+
+// workUntil gives the daemon work whenever it has none.
+func (w *world) workUntil(enough func() bool) {
+	for w.convergesBefore(enough) {
+		w.changeState()
 	}
 }
 
 // converge lets the daemon finish, with no fault in its way.
 func (w *world) converge() {
 	w.serve()
-	for converged := false; !converged; {
-		converged = w.awaitLine()
-	}
+	w.convergesBefore(func() bool { return false })
 	w.powerWasCut = false
 }
 
-// awaitLine returns when the daemon has logged a line, or has nothing left to do.
-func (w *world) awaitLine() (converged bool) {
-	before, began := w.logged(), time.Now()
-	for asked := began; w.logged() == before; time.Sleep(2 * time.Millisecond) {
+// convergesBefore waits for the daemon to have nothing left to do, or for enough.
+func (w *world) convergesBefore(enough func() bool) bool {
+	lines, began := w.logged(), time.Now()
+	for asked := began; !enough(); time.Sleep(2 * time.Millisecond) {
+		if now := w.logged(); now > lines {
+			lines, asked = now, time.Now()
+		}
 		if time.Since(asked) < quiet {
 			continue
 		}

@@ -8,8 +8,11 @@ package faults
 import (
 	"flag"
 	"math/rand/v2"
+	"os"
 	"testing"
 	"time"
+
+	"github.com/muster/muster/test/lab"
 )
 
 var (
@@ -31,7 +34,12 @@ func TestTheDaemonSurvivesBeingKilled(t *testing.T) {
 
 			share := (*kills + stream) / 2
 			for kill := 1; kill <= share && !t.Failed(); kill++ {
-				w.liveAndDie()
+				// Chance alone would seldom find a job at work, since jobs are so short.
+				if kill%killsPerAudit == 2 {
+					w.dieDuringAJob(kill%(2*killsPerAudit) == 2)
+				} else {
+					w.liveAndDie()
+				}
 				if kill%killsPerAudit == 0 || kill == share {
 					w.converge()
 					w.audit()
@@ -46,9 +54,7 @@ func TestTheDaemonSurvivesBeingKilled(t *testing.T) {
 
 // liveAndDie is one life of the daemon, and what happens while it is away.
 func (w *world) liveAndDie() {
-	if w.daemon == nil {
-		w.serve()
-	}
+	w.serve()
 	if w.chance(10) {
 		// As it starts up, or takes up a change.
 		w.changeState()
@@ -75,6 +81,36 @@ func (w *world) liveAndDie() {
 	if w.chance(15) {
 		w.restartSSHD()
 	}
+}
+
+// dieDuringAJob leaves a job running on a node, for the next daemon to follow or
+// for a power cut to end.
+func (w *world) dieDuringAJob(withPowerCut bool) {
+	lab.Must(w.t, os.RemoveAll(w.Path("notes.stalled")))
+	w.Write(w.t, "notes.stall", "")
+	w.serve()
+	w.workUntil(func() bool {
+		_, err := os.Stat(w.Path("notes.stalled"))
+		return err == nil
+	})
+	if w.chance(50) {
+		w.restartSSHD()
+	}
+	w.pause(600 * time.Millisecond)
+	w.kill()
+
+	if withPowerCut {
+		w.cutPower()
+	}
+	if w.chance(35) {
+		w.changeState()
+	}
+	w.serve()
+	w.pause(600 * time.Millisecond)
+	if w.chance(50) {
+		w.restartSSHD()
+	}
+	lab.Must(w.t, os.Remove(w.Path("notes.stall")))
 }
 
 func (w *world) chance(percent int) bool { return w.random.IntN(100) < percent }

@@ -6,6 +6,10 @@ note() { for subject in $SUBJECTS; do echo "$1 $job $STEP $subject" >>"$NOTES"; 
 note started
 echo "output of $job begins"
 sleep 0.04
+while [[ -n $MUSTER_HOST && -e $NOTES.stall ]]; do
+	echo >"$NOTES.stalled"
+	sleep 0.03
+done
 [[ -z $FAILS_ONCE || $job != *-1+* ]] || exit 1
 echo "output of $job ends"
 note passed
