@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/agent/notify"
 )
 
 const defaultConfig = "muster.hcl"
@@ -28,6 +29,9 @@ type app struct {
 	pipelineName string
 	workspace    string
 	stateDirFlag string
+
+	// notifications is nil until a pipeline is opened.
+	notifications *notify.Sender
 }
 
 // target is one pipeline in one workspace, which is empty when the source decides.

@@ -26,7 +26,9 @@ func main() {
 	a := &app{program: os.Args[0], stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	root := newRootCommand(a)
 	root.SetArgs(os.Args[1:])
-	if err := root.ExecuteContext(context.Background()); err != nil {
+	err := root.ExecuteContext(context.Background())
+	a.flushNotifications()
+	if err != nil {
 		report(os.Stderr, err)
 		os.Exit(exitCode(err))
 	}

@@ -30,7 +30,9 @@ func (a *app) open(targets []target, use stdinUse, options agent.Options) ([]*ag
 		options.Log = slog.New(slog.DiscardHandler)
 	}
 	reconcilers := make([]*agent.Reconciler, len(targets))
+	observe := options.Observe
 	for i, t := range targets {
+		options.Observe = a.notifying(observe, &reconcilers[i])
 		options.StateDir, options.Sources = a.stateDir(t.pipeline), a.sources(nil)
 		if use == stateFromStdin && len(targets) == 1 {
 			options.Stdin, options.Piped = a.stdin, true

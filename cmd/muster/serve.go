@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -14,11 +15,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/agent"
+	"github.com/muster/muster/agent/api"
+	"github.com/muster/muster/agent/notify"
 	"github.com/muster/muster/inventory/source"
 )
 
 type serveOptions struct {
-	listen              string
+	listener            api.Options
 	logFormat, logLevel string
 }
 
@@ -39,7 +42,7 @@ picks up when it starts again.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runServe(cmd.Context(), a, options) },
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&options.listen, "listen", "127.0.0.1:7420", "`address` of the status page, the API and the metrics")
+	addListenerFlags(flags, &options.listener)
 	flags.StringVar(&options.logFormat, "log-format", "text", "`format` of the log: text (key=value) or json")
 	flags.StringVar(&options.logLevel, "log-level", "info", "least `level` to log: debug, info, warn or error")
 	return cmd
@@ -51,6 +54,7 @@ type server struct {
 	log        *slog.Logger
 	supervisor *supervisor
 	service    *agent.Service
+	metrics    *api.Metrics
 	// files is one inotify instance for all pipelines.
 	files source.Notifier
 }
@@ -69,13 +73,19 @@ func runServe(ctx context.Context, a *app, options serveOptions) error {
 	if err != nil {
 		return err
 	}
-	s := &server{app: a, log: log, supervisor: findSupervisor(log)}
+	s := &server{app: a, log: log, supervisor: findSupervisor(log), metrics: api.NewMetrics(version())}
+	a.notifications = notify.New(s.notified)
 	reconcilers, err := s.load()
 	if err != nil {
 		return err
 	}
 	s.service = agent.NewService(reconcilers)
-	return s.run(ctx, reloads)
+	stopListening, err := s.listen(options.listener, stop)
+	if err != nil {
+		return err
+	}
+	err = s.run(ctx, reloads)
+	return cmp.Or(err, stopListening())
 }
 
 func (s *server) load() ([]*agent.Reconciler, error) {
@@ -98,7 +108,12 @@ func (s *server) load() ([]*agent.Reconciler, error) {
 			s.log.Warn("doubtful configuration", "pipeline", t.pipeline.Name, "problem", warning)
 		}
 	}
-	return s.app.open(targets, stdinIsNoState, agent.Options{Log: s.log, Observe: logEvents(s.log), Notifier: &s.files})
+	logEvent := logEvents(s.log)
+	observe := func(event agent.Event) {
+		s.metrics.Observe(event)
+		logEvent(event)
+	}
+	return s.app.open(targets, stdinIsNoState, agent.Options{Log: s.log, Observe: observe, Notifier: &s.files})
 }
 
 // run ends when the service has.

@@ -18,7 +18,8 @@ func newStatusCommand(a *app) *cobra.Command {
 		Short: "Show what is applied, running, failed or held",
 		Long: `Shows each pipeline's phase, why it is in it, and what to do about it. It reads
 the journal, so it works whether or not the service is running. It exits 0 in
-every phase.`,
+every phase. While the service runs, it ends with a link that signs in to the
+status page.`,
 		Example: `  muster status -c /etc/muster --state-dir /var/lib/muster
   muster status --json | jq -r '.pipelines[] | [.name, .workspace, .phase] | @tsv'`,
 		Args: noArguments,
@@ -45,7 +46,7 @@ every phase.`,
 			for i, status := range statuses {
 				texts[i] = statusText(paletteFor(a.stdout), status)
 			}
-			fmt.Fprint(a.stdout, strings.Join(texts, "\n"))
+			fmt.Fprint(a.stdout, strings.Join(texts, "\n"), a.signInText(reconcilers, statuses))
 			return err
 		},
 	}

@@ -1,0 +1,135 @@
+package api
+
+import (
+	"net"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/agent/web"
+)
+
+// guard applies to every request, before any route is chosen.
+func (s *Server) guard(next http.Handler) http.Handler {
+	policy := web.ContentSecurityPolicy()
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		header := w.Header()
+		header.Set("Content-Security-Policy", policy)
+		header.Set("X-Content-Type-Options", "nosniff")
+		// With no-referrer, browsers would send the page's own posts as "Origin: null".
+		header.Set("Referrer-Policy", "same-origin")
+		header.Set("Cross-Origin-Resource-Policy", "same-origin")
+		header.Set("Cross-Origin-Opener-Policy", "same-origin")
+		header.Set("Cache-Control", "no-store")
+		switch {
+		case !s.isOwnHost(hostOf(r.Host)):
+			refuse(w, http.StatusForbidden, "this listener does not answer to that Host; add the name with --allow-host or --url")
+		case !s.isOwnOrigin(r):
+			refuse(w, http.StatusForbidden, "requests from other origins are refused")
+		case r.ContentLength > maxBody:
+			refuse(w, http.StatusRequestEntityTooLarge, bodyTooLarge)
+		default:
+			r.Body = http.MaxBytesReader(w, r.Body, maxBody)
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+func hostOf(hostPort string) string {
+	if host, _, err := net.SplitHostPort(hostPort); err == nil {
+		hostPort = host
+	}
+	return strings.TrimSuffix(strings.ToLower(strings.Trim(hostPort, "[]")), ".")
+}
+
+// isOwnHost stops DNS rebinding. The port is ignored, since a tunnel changes it.
+func (s *Server) isOwnHost(host string) bool {
+	if address, err := netip.ParseAddr(host); err == nil {
+		// No page can be rebound to a bare address, and NAT hides which are ours.
+		if address.IsLoopback() || !s.listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
+			return true
+		}
+	}
+	names := append([]string{"localhost", s.options.Address, s.url.Host}, s.options.AllowedHosts...)
+	if host != "" && slices.ContainsFunc(names, func(name string) bool { return hostOf(name) == host }) {
+		return true
+	}
+	return s.certificate != nil && s.certificate.covers(host)
+}
+
+// isOwnOrigin lets another site link to the page, and do nothing else. Another
+// port of the same host is another origin: on a bastion it is another user.
+func (s *Server) isOwnOrigin(r *http.Request) bool {
+	switch r.Header.Get("Sec-Fetch-Site") {
+	case "", "none", "same-origin":
+	default:
+		if r.Method != http.MethodGet || r.URL.Path != "/" || r.Header.Get("Sec-Fetch-Dest") != "document" {
+			return false
+		}
+	}
+	// A proxy may have ended TLS, so the request's own scheme is not known.
+	own := []string{"", "https://" + r.Host, s.url.Scheme + "://" + s.url.Host}
+	if r.TLS == nil {
+		own = append(own, "http://"+r.Host)
+	}
+	origin := r.Header.Get("Origin")
+	return slices.ContainsFunc(own, func(candidate string) bool { return strings.EqualFold(candidate, origin) })
+}
+
+func bearerOf(r *http.Request) string {
+	scheme, credential, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(credential)
+}
+
+func (s *Server) hasToken(r *http.Request) bool {
+	if sameSecret(bearerOf(r), string(s.token)) {
+		return true
+	}
+	cookie, err := r.Cookie(s.token.cookieName())
+	return err == nil && s.token.validSession(cookie.Value, time.Now())
+}
+
+func (s *Server) requireToken(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		isPage := r.Method == http.MethodGet && r.URL.Path == "/"
+		switch {
+		case isPage && r.URL.Query().Has("token"):
+			s.signIn(w, r)
+		case s.hasToken(r):
+			next.ServeHTTP(w, r)
+		case isPage:
+			web.AskToSignIn(w, false)
+		default:
+			refuse(w, http.StatusUnauthorized, "send the token as 'Authorization: Bearer TOKEN'; it is in "+tokenFile+" in the state directory")
+		}
+	})
+}
+
+// signIn trades the token for a cookie, and takes it out of the address bar.
+func (s *Server) signIn(w http.ResponseWriter, r *http.Request) {
+	if !sameSecret(strings.TrimSpace(r.URL.Query().Get("token")), string(s.token)) {
+		web.AskToSignIn(w, true)
+		return
+	}
+	s.setSession(w, r, s.token.newSession(time.Now()), int(sessionLength.Seconds()))
+	// http.Redirect would make the path absolute, which a proxy's prefix breaks.
+	w.Header().Set("Location", "./")
+	w.WriteHeader(http.StatusSeeOther)
+}
+
+func (s *Server) signOut(w http.ResponseWriter, r *http.Request) {
+	s.setSession(w, r, "", -1)
+	w.WriteHeader(http.StatusNoContent)
+}
+
+func (s *Server) setSession(w http.ResponseWriter, r *http.Request, value string, maxAge int) {
+	http.SetCookie(w, &http.Cookie{
+		Name: s.token.cookieName(), Value: value, Path: "/", MaxAge: maxAge,
+		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: r.TLS != nil || s.url.Scheme == "https",
+	})
+}

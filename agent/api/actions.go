@@ -1,0 +1,98 @@
+package api
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/muster/muster/agent"
+)
+
+// cancelWait is how long a cancellation is watched before it is left to go on alone.
+const cancelWait = 10 * time.Second
+
+func approve(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler) error {
+	body, err := readBody(r)
+	if err != nil {
+		return err
+	}
+	var request struct {
+		ID string `json:"id"`
+	}
+	if len(bytes.TrimSpace(body)) > 0 {
+		decoder := json.NewDecoder(bytes.NewReader(body))
+		// A misspelt id must not approve whatever happens to be held.
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(&request); err != nil {
+			return refusalf(http.StatusBadRequest, `the body is {"id": "ID"}, or empty: %v`, err)
+		}
+	}
+	hold, err := reconciler.Approve(r.Context(), cmp.Or(request.ID, r.URL.Query().Get("id")))
+	if err != nil {
+		return err
+	}
+	return sendJSON(w, r, http.StatusOK, map[string]any{"approved": hold})
+}
+
+func retry(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler) error {
+	if _, err := reconciler.Retry(r.Context()); err != nil {
+		return err
+	}
+	return sendJSON(w, r, http.StatusAccepted, statusOrFailure(reconciler))
+}
+
+func cancel(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler) error {
+	// Someone who is looking at one run must not stop its successor.
+	if id := r.URL.Query().Get("run"); id != "" {
+		run, err := reconciler.Run(id)
+		if err != nil {
+			return err
+		}
+		if run.Result != agent.ResultRunning {
+			return refusalf(http.StatusConflict, "run %s has ended, so there is nothing to cancel", run.ID)
+		}
+	}
+	ctx, stop := context.WithTimeout(r.Context(), cancelWait)
+	defer stop()
+	code := http.StatusOK
+	if _, err := reconciler.Cancel(ctx); errors.Is(err, context.DeadlineExceeded) {
+		code = http.StatusAccepted
+	} else if err != nil {
+		return err
+	}
+	return sendJSON(w, r, code, statusOrFailure(reconciler))
+}
+
+func pause(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler) error {
+	if err := reconciler.Pause(); err != nil {
+		return err
+	}
+	return sendJSON(w, r, http.StatusOK, statusOrFailure(reconciler))
+}
+
+func resume(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler) error {
+	if err := reconciler.Resume(); err != nil {
+		return err
+	}
+	return sendJSON(w, r, http.StatusOK, statusOrFailure(reconciler))
+}
+
+func (s *Server) reconcile(w http.ResponseWriter, r *http.Request) error {
+	found, err := s.named(r)
+	if err != nil {
+		return err
+	}
+	return s.poke(w, r, http.StatusAccepted, "reconcile", found)
+}
+
+func (s *Server) poke(w http.ResponseWriter, r *http.Request, code int, action string, reconcilers []*agent.Reconciler) error {
+	for _, reconciler := range reconcilers {
+		reconciler.Poke()
+		s.audit(r, action, reconciler)
+	}
+	return sendJSON(w, r, code, map[string]any{"poked": workspacesOf(reconcilers)})
+}

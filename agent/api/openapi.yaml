@@ -1,0 +1,459 @@
+openapi: 3.0.3
+info:
+  title: muster
+  version: "1"
+  description: |
+    The API of `muster serve`. Later versions of muster may add fields and routes.
+    Any request gets 403 under a foreign Host or from another origin, and 413 with a body over 1 MiB.
+security:
+  - token: []
+paths:
+  /healthz:
+    get:
+      summary: Whether the service's loop is turning
+      security: []
+      responses:
+        "200": { $ref: "#/components/responses/Text" }
+        "503": { $ref: "#/components/responses/Text" }
+        default: { $ref: "#/components/responses/Error" }
+  /readyz:
+    get:
+      summary: Whether every pipeline is being watched
+      security: []
+      responses:
+        "200": { $ref: "#/components/responses/Text" }
+        "503": { $ref: "#/components/responses/Text" }
+        default: { $ref: "#/components/responses/Error" }
+  /metrics:
+    get:
+      summary: Prometheus metrics
+      security: []
+      responses:
+        "200": { $ref: "#/components/responses/Text" }
+        "503": { $ref: "#/components/responses/Text" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/v1/openapi.yaml:
+    get:
+      summary: This file
+      responses:
+        "200":
+          description: The description of the API.
+          content:
+            application/yaml: { schema: { type: object } }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/sign-out:
+    post:
+      summary: Delete the browser's session cookie
+      responses:
+        "204": { description: The cookie is deleted. }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/v1/pipelines:
+    get:
+      summary: Every pipeline and workspace, as in `muster status --json`
+      parameters:
+        - name: brief
+          in: query
+          description: Leave out the hosts of the last run's steps, and the changes of a hold.
+          schema: { type: boolean, default: false }
+      responses:
+        "200":
+          description: The pipelines.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [pipelines]
+                properties:
+                  pipelines: { type: array, items: { $ref: "#/components/schemas/Pipeline" } }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/pipelines/{pipeline}:
+    parameters:
+      - $ref: "#/components/parameters/Pipeline"
+      - $ref: "#/components/parameters/Workspace"
+    get:
+      summary: One pipeline in one workspace
+      responses:
+        "200": { $ref: "#/components/responses/Pipeline" }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/pipelines/{pipeline}/hosts:
+    parameters:
+      - $ref: "#/components/parameters/Pipeline"
+      - $ref: "#/components/parameters/Workspace"
+    get:
+      summary: The hosts that runs have touched, with their health
+      responses:
+        "200":
+          description: The hosts, in the inventory's order.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [hosts]
+                properties:
+                  hosts: { type: array, items: { $ref: "#/components/schemas/Host" } }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/pipelines/{pipeline}/inventory:
+    parameters:
+      - $ref: "#/components/parameters/Pipeline"
+      - $ref: "#/components/parameters/Workspace"
+    get:
+      summary: The inventory of the last state that was read
+      description: It holds the sensitive values that the configuration names. The answer is 503 until there is one.
+      parameters:
+        - name: format
+          in: query
+          schema: { type: string, enum: [ini, yaml, json, ssh-config], default: ini }
+      responses:
+        "200":
+          description: The inventory.
+          content:
+            text/plain: { schema: { type: string } }
+            application/json: { schema: { type: object } }
+            application/yaml: { schema: { type: object } }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/pipelines/{pipeline}/runs:
+    parameters:
+      - $ref: "#/components/parameters/Pipeline"
+      - $ref: "#/components/parameters/Workspace"
+    get:
+      summary: The runs that the journal keeps
+      responses:
+        "200":
+          description: The runs, newest first. The `hosts` of their steps are empty.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [runs]
+                properties:
+                  runs: { type: array, items: { $ref: "#/components/schemas/Run" } }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/pipelines/{pipeline}/runs/{run}:
+    parameters:
+      - $ref: "#/components/parameters/Pipeline"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Run"
+    get:
+      summary: One run, with every step and host
+      responses:
+        "200":
+          description: The run.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Run" } }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/pipelines/{pipeline}/runs/{run}/log:
+    parameters:
+      - $ref: "#/components/parameters/Pipeline"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Run"
+    get:
+      summary: A page of a run's log, with secrets masked
+      description: To follow a log, ask again with `offset` set to `next` until `done` is true.
+      parameters:
+        - { name: offset, in: query, schema: { type: integer, format: int64, minimum: 0, default: 0 } }
+        - name: wait
+          in: query
+          description: How long to wait for a line, such as `20s`. More than 30 seconds counts as 30.
+          schema: { type: string, default: 0s }
+        - { name: step, in: query, description: Only this step's lines., schema: { type: string } }
+        - { name: host, in: query, description: Only this host's lines., schema: { type: string } }
+        - name: format
+          in: query
+          description: "`text` is the whole log so far: step, host and text between tabs, with control characters escaped."
+          schema: { type: string, enum: [json, text], default: json }
+      responses:
+        "200":
+          description: The lines.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/LogPage" } }
+            text/plain: { schema: { type: string } }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/v1/pipelines/{pipeline}/approve:
+    parameters:
+      - $ref: "#/components/parameters/Pipeline"
+      - $ref: "#/components/parameters/Workspace"
+    post:
+      summary: Approve the held change
+      description: The answer is 409 if nothing is held or the ID is stale. With no ID, it is the change last reported as held.
+      parameters:
+        - { name: id, in: query, description: For a request with no body., schema: { type: string } }
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                id: { type: string }
+      responses:
+        "200":
+          description: The approval is recorded.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [approved]
+                properties:
+                  approved: { $ref: "#/components/schemas/Hold" }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/pipelines/{pipeline}/retry:
+    parameters:
+      - $ref: "#/components/parameters/Pipeline"
+      - $ref: "#/components/parameters/Workspace"
+    post:
+      summary: Resume from the failed step, or try the pending hosts again
+      description: The answer is 409 if there is nothing to retry, or the pipeline is running, held or paused.
+      responses:
+        "202": { $ref: "#/components/responses/Pipeline" }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/pipelines/{pipeline}/cancel:
+    parameters:
+      - $ref: "#/components/parameters/Pipeline"
+      - $ref: "#/components/parameters/Workspace"
+    post:
+      summary: Stop the run
+      description: The answer is 200 once it has ended, 202 if it is still stopping after 10 seconds, and 409 with no run.
+      parameters:
+        - { name: run, in: query, description: Cancel only if this is the run that is under way., schema: { type: string } }
+      responses:
+        "200": { $ref: "#/components/responses/Pipeline" }
+        "202": { $ref: "#/components/responses/Pipeline" }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/pipelines/{pipeline}/pause:
+    parameters:
+      - $ref: "#/components/parameters/Pipeline"
+      - $ref: "#/components/parameters/Workspace"
+    post:
+      summary: Start no runs
+      responses:
+        "200": { $ref: "#/components/responses/Pipeline" }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/pipelines/{pipeline}/resume:
+    parameters:
+      - $ref: "#/components/parameters/Pipeline"
+      - $ref: "#/components/parameters/Workspace"
+    post:
+      summary: Start runs again
+      responses:
+        "200": { $ref: "#/components/responses/Pipeline" }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/pipelines/{pipeline}/reconcile:
+    parameters:
+      - $ref: "#/components/parameters/Pipeline"
+      - $ref: "#/components/parameters/Workspaces"
+    post:
+      summary: Look at the state now
+      responses:
+        "202": { $ref: "#/components/responses/Poked" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/v1/hooks/{pipeline}/poke:
+    parameters:
+      - $ref: "#/components/parameters/Pipeline"
+      - $ref: "#/components/parameters/Workspaces"
+    post:
+      summary: Look at the state now, for CI
+      security:
+        - token: []
+        - webhookSecret: []
+      responses:
+        "202": { $ref: "#/components/responses/Poked" }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/hooks/{pipeline}/hcp:
+    parameters:
+      - $ref: "#/components/parameters/Pipeline"
+      - $ref: "#/components/parameters/Workspaces"
+    post:
+      summary: A notification from HCP Terraform or Terraform Enterprise
+      description: The end of a run prompts a look at the state. Anything else, such as the verification, pokes nothing.
+      security:
+        - signature: []
+      requestBody:
+        required: true
+        content:
+          application/json: { schema: { type: object } }
+      responses:
+        "200": { $ref: "#/components/responses/Poked" }
+        default: { $ref: "#/components/responses/Error" }
+
+components:
+  securitySchemes:
+    token:
+      type: http
+      scheme: bearer
+      description: The content of `api-token` in the state directory.
+    webhookSecret:
+      type: http
+      scheme: bearer
+      description: The `webhook_secret` of one of the pipeline's sources.
+    signature:
+      type: apiKey
+      in: header
+      name: X-TFE-Notification-Signature
+      description: The hex HMAC-SHA-512 of the body, keyed with the source's `webhook_secret`.
+
+  parameters:
+    Pipeline: { name: pipeline, in: path, required: true, schema: { type: string } }
+    Run: { name: run, in: path, required: true, description: "A run's ID, or `latest`.", schema: { type: string } }
+    Workspace: { name: workspace, in: query, description: Required when the pipeline has several., schema: { type: string } }
+    Workspaces: { name: workspace, in: query, description: All of them by default., schema: { type: string } }
+
+  responses:
+    Text:
+      description: Plain text.
+      content:
+        text/plain: { schema: { type: string } }
+    Error:
+      description: |
+        400 for a mistake in the request, 401 without credentials, 404 for an unknown pipeline, workspace or run,
+        409 when the request does not fit the phase, and 503 when the source does not answer in time.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [error]
+            properties:
+              error: { type: string }
+    Pipeline:
+      description: The pipeline as it is now.
+      content:
+        application/json: { schema: { $ref: "#/components/schemas/Pipeline" } }
+    Poked:
+      description: The workspaces that will look at their state.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [poked]
+            properties:
+              poked: { type: array, items: { type: string } }
+
+  schemas:
+    Pipeline:
+      type: object
+      required: [name, workspace, phase, reason, healthy, applied, last_run, held, pending, skipped, checks, served]
+      properties:
+        name: { type: string }
+        workspace: { type: string }
+        phase: { type: string, enum: [idle, waiting, running, failed, held, paused] }
+        reason: { type: string, description: "Why, and what to do about it." }
+        healthy: { type: boolean, nullable: true, description: Null until a check has a verdict. }
+        applied: { nullable: true, allOf: [{ $ref: "#/components/schemas/Applied" }] }
+        last_run: { nullable: true, allOf: [{ $ref: "#/components/schemas/Run" }] }
+        held: { nullable: true, allOf: [{ $ref: "#/components/schemas/Hold" }] }
+        pending: { type: array, items: { $ref: "#/components/schemas/HostNote" } }
+        skipped: { type: array, items: { $ref: "#/components/schemas/HostNote" } }
+        checks: { type: array, items: { $ref: "#/components/schemas/Check" } }
+        served: { type: boolean }
+    Applied:
+      type: object
+      required: [serial, lineage, hosts, time]
+      properties:
+        serial: { type: integer, format: int64, nullable: true }
+        lineage: { type: string }
+        hosts: { type: integer }
+        time: { type: string, format: date-time }
+    Check:
+      type: object
+      required: [name, healthy, failing, since]
+      properties:
+        name: { type: string }
+        healthy: { type: boolean }
+        failing: { type: array, items: { $ref: "#/components/schemas/HostNote" } }
+        since: { type: string, format: date-time }
+    HostNote:
+      type: object
+      required: [host, reason]
+      properties:
+        host: { type: string }
+        reason: { type: string }
+    Hold:
+      type: object
+      required: [id, guards]
+      properties:
+        id: { type: string }
+        guards:
+          type: array
+          items:
+            type: object
+            required: [name, reason]
+            properties:
+              name: { type: string }
+              reason: { type: string }
+        changes: { type: array, items: { $ref: "#/components/schemas/Change" } }
+    Change:
+      type: object
+      required: [action, name, resource, address, roles]
+      properties:
+        action: { type: string, enum: [add, update, replace, remove] }
+        name: { type: string }
+        resource: { type: string }
+        address: { type: string }
+        roles: { type: array, items: { type: string } }
+        cluster: { type: boolean }
+        details: { type: array, items: { type: string } }
+    Host:
+      type: object
+      required: [name, address, resource, roles, state, healthy]
+      properties:
+        name: { type: string }
+        address: { type: string }
+        resource: { type: string }
+        zone: { type: string }
+        roles: { type: array, items: { type: string } }
+        tags: { type: object, additionalProperties: { type: string } }
+        state: { type: string, enum: [applied, pending, unfinished, drained] }
+        healthy: { type: boolean, nullable: true, description: Null for a host that no check probes. }
+        reason: { type: string }
+    Result:
+      type: string
+      enum: [queued, running, passed, failed, skipped, cancelled, unknown]
+    Run:
+      type: object
+      required: [id, result, events, steps, started]
+      properties:
+        id: { type: string }
+        result: { $ref: "#/components/schemas/Result" }
+        events: { type: array, items: { type: string } }
+        steps: { type: array, items: { $ref: "#/components/schemas/Step" } }
+        error: { type: string }
+        started: { type: string, format: date-time }
+        ended: { type: string, format: date-time }
+    Step:
+      type: object
+      required: [name, type, result, hosts]
+      properties:
+        name: { type: string }
+        type: { type: string, enum: [ansible, bash, python, reboot, check] }
+        result: { $ref: "#/components/schemas/Result" }
+        message: { type: string }
+        started: { type: string, format: date-time }
+        ended: { type: string, format: date-time }
+        hosts:
+          type: array
+          items:
+            type: object
+            required: [name, result]
+            properties:
+              name: { type: string, description: Empty for work that is done where Ansible runs. }
+              result: { $ref: "#/components/schemas/Result" }
+              message: { type: string }
+    LogPage:
+      type: object
+      required: [lines, next, done]
+      properties:
+        next: { type: integer, format: int64 }
+        done: { type: boolean, description: "The run has ended, and no line follows." }
+        lines:
+          type: array
+          items:
+            type: object
+            required: [step, host, text]
+            properties:
+              step: { type: string }
+              host: { type: string }
+              text: { type: string, description: "As the host wrote it, so it may hold escape codes." }
+              note: { type: boolean, description: Set for a line of muster's own. }

@@ -1,0 +1,149 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/muster/muster/agent"
+	"github.com/muster/muster/inventory"
+)
+
+const logPoll = 200 * time.Millisecond
+
+// dropHosts keeps lists of runs small, however large the fleet.
+func dropHosts(run *agent.Run) {
+	if run != nil {
+		for i := range run.Steps {
+			run.Steps[i].Hosts = []agent.RunHost{}
+		}
+	}
+}
+
+func listRuns(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler) error {
+	runs, err := reconciler.Runs()
+	if err != nil {
+		return err
+	}
+	for _, run := range runs {
+		dropHosts(run)
+	}
+	return sendJSON(w, r, http.StatusOK, map[string]any{"runs": runs})
+}
+
+func findRun(r *http.Request, reconciler *agent.Reconciler) (*agent.Run, error) {
+	if id := r.PathValue("run"); id != "latest" {
+		return reconciler.Run(id)
+	}
+	return reconciler.Run("")
+}
+
+func showRun(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler) error {
+	run, err := findRun(r, reconciler)
+	if err != nil {
+		return err
+	}
+	return sendJSON(w, r, http.StatusOK, run)
+}
+
+type logPage struct {
+	Lines []agent.LogLine `json:"lines"`
+	Next  int64           `json:"next"`
+	Done  bool            `json:"done"`
+}
+
+type logQuery struct {
+	offset     int64
+	wait       time.Duration
+	step, host string
+	asText     bool
+}
+
+func parseLogQuery(values url.Values) (query logQuery, err error) {
+	query.step, query.host = values.Get("step"), values.Get("host")
+	if query.offset, err = strconv.ParseInt(cmp.Or(values.Get("offset"), "0"), 10, 64); err != nil || query.offset < 0 {
+		return query, refusalf(http.StatusBadRequest, "offset is 0, or the `next` of an earlier answer")
+	}
+	if query.wait, err = time.ParseDuration(cmp.Or(values.Get("wait"), "0s")); err != nil || query.wait < 0 {
+		return query, refusalf(http.StatusBadRequest, "wait is a duration such as 20s")
+	}
+	query.wait = min(query.wait, longestWait)
+	name := cmp.Or(values.Get("format"), "json")
+	if query.asText = name == "text"; !query.asText && name != "json" {
+		return query, refusalf(http.StatusBadRequest, "format is json or text, not %q", name)
+	}
+	return query, nil
+}
+
+func (q logQuery) filter(lines []agent.LogLine) []agent.LogLine {
+	return slices.DeleteFunc(append([]agent.LogLine{}, lines...), func(line agent.LogLine) bool {
+		return q.step != "" && line.Step != q.step || q.host != "" && line.Host != q.host
+	})
+}
+
+func showLog(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler) error {
+	query, err := parseLogQuery(r.URL.Query())
+	if err != nil {
+		return err
+	}
+	run, err := findRun(r, reconciler)
+	if err != nil {
+		return err
+	}
+	if query.asText {
+		writeLogText(w, r, reconciler, run.ID, query)
+		return nil
+	}
+	page, err := awaitLog(r.Context(), reconciler, run, query)
+	if err != nil {
+		return err
+	}
+	return sendJSON(w, r, http.StatusOK, page)
+}
+
+// awaitLog reads the run before its log, so that Done never hides a last line.
+func awaitLog(ctx context.Context, reconciler *agent.Reconciler, run *agent.Run, query logQuery) (logPage, error) {
+	ctx, cancel := context.WithTimeout(ctx, query.wait)
+	defer cancel()
+	ticker := time.NewTicker(logPoll)
+	defer ticker.Stop()
+	for {
+		lines, next, err := reconciler.Log(run.ID, query.offset)
+		page := logPage{Lines: query.filter(lines), Next: next, Done: len(lines) == 0 && run.Result != agent.ResultRunning}
+		if err != nil || len(lines) > 0 || page.Done {
+			return page, err
+		}
+		select {
+		case <-ctx.Done():
+			return page, nil
+		case <-ticker.C:
+		}
+		if run, err = reconciler.Run(run.ID); err != nil {
+			return page, err
+		}
+	}
+}
+
+// writeLogText streams what there is so far, in a form that is safe to curl into a terminal.
+func writeLogText(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler, id string, query logQuery) {
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	for {
+		lines, next, err := reconciler.Log(id, query.offset)
+		if err != nil || r.Context().Err() != nil {
+			// The status has been sent, so only a broken stream can say that the log is cut short.
+			panic(http.ErrAbortHandler)
+		}
+		if len(lines) == 0 {
+			return
+		}
+		for _, line := range query.filter(lines) {
+			fmt.Fprintf(w, "%s\t%s\t%s\n", inventory.Printable(line.Step), inventory.Printable(line.Host), inventory.Printable(line.Text))
+		}
+		query.offset = next
+	}
+}

@@ -1,0 +1,98 @@
+package api
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/muster/muster/agent"
+)
+
+// series writes samples under the labels gathered so far.
+type series struct {
+	out           chan<- prometheus.Metric
+	labels, texts []string
+}
+
+func (s series) with(label, text string) series {
+	// A file's name need not be UTF-8, and a label must.
+	text = strings.ToValidUTF8(text, "?")
+	return series{s.out, append(slices.Clip(s.labels), label), append(slices.Clip(s.texts), text)}
+}
+
+func (s series) gauge(name, help string, value float64) {
+	s.out <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, s.labels, nil), prometheus.GaugeValue, value, s.texts...)
+}
+
+func (s series) counter(name, help string, value float64) {
+	s.out <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, s.labels, nil), prometheus.CounterValue, value, s.texts...)
+}
+
+func (s series) durations(name, help string, total tally) {
+	s.out <- prometheus.MustNewConstSummary(prometheus.NewDesc(name, help, s.labels, nil), uint64(total.count), total.seconds, nil, s.texts...)
+}
+
+// byResult writes a counter for each result, and returns their sum.
+func (c collector) byResult(s series, name, help string, key tallyKey, results ...string) (total tally) {
+	for _, key.result = range results {
+		part := c.tally(key)
+		s.with("result", key.result).counter(name, help, part.count)
+		total = tally{total.count + part.count, total.seconds + part.seconds, total.missed + part.missed}
+	}
+	return total
+}
+
+func oneIf(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
+func reportStatus(s series, status *agent.Status) {
+	for _, phase := range []string{agent.PhaseIdle, agent.PhaseWaiting, agent.PhaseRunning, agent.PhaseFailed, agent.PhaseHeld, agent.PhasePaused} {
+		s.with("phase", phase).gauge("muster_pipeline_phase", "1 for the phase that the pipeline is in.", oneIf(status.Phase == phase))
+	}
+	var hosts, applied, started float64
+	if status.Applied != nil {
+		hosts, applied = float64(status.Applied.Hosts), float64(status.Applied.Time.Unix())
+	}
+	if status.LastRun != nil {
+		started = float64(status.LastRun.Started.Unix())
+	}
+	s.gauge("muster_applied_hosts", "Hosts that are applied.", hosts)
+	s.gauge("muster_pending_hosts", "Hosts that were tolerated and wait to be tried again.", float64(len(status.Pending)))
+	s.gauge("muster_skipped_hosts", "Hosts that are stopped, drained or skipped.", float64(len(status.Skipped)))
+	s.gauge("muster_applied_timestamp_seconds", "When a state was last carried out in full; 0 for never.", applied)
+	s.gauge("muster_last_run_start_timestamp_seconds", "When the latest run started; 0 for never.", started)
+}
+
+func (c collector) reportRuns(s series, status *agent.Status) {
+	key := tallyKey{pipeline: status.Name, workspace: status.Workspace, kind: agent.RunEnded}
+	runs := c.byResult(s, "muster_runs_total", "Runs that have ended.", key, agent.ResultPassed, agent.ResultFailed, agent.ResultCancelled)
+	s.durations("muster_run_duration_seconds", "How long runs took.", runs)
+	key.kind = agent.SourceFailed
+	s.counter("muster_source_failures_total", "Times that the state became unreadable, or did so for a new reason.", c.tally(key).count)
+}
+
+func (c collector) reportStep(s series, status *agent.Status, name string) {
+	key := tallyKey{pipeline: status.Name, workspace: status.Workspace, kind: agent.StepEnded, stage: name}
+	steps := c.byResult(s, "muster_steps_total", "Steps that have passed or failed.", key, agent.ResultPassed, agent.ResultFailed)
+	s.durations("muster_step_duration_seconds", "How long steps took, on all their hosts.", steps)
+}
+
+func (c collector) reportCheck(s series, status *agent.Status, name string) {
+	failing, hosts := false, 0
+	for _, check := range status.Checks {
+		if check.Name == name {
+			failing, hosts = !check.Healthy, len(check.Failing)
+		}
+	}
+	s.gauge("muster_check_failing", "1 while the check's verdict is unhealthy.", oneIf(failing))
+	s.gauge("muster_check_failing_hosts", "Hosts on which the check fails.", float64(hosts))
+	key := tallyKey{pipeline: status.Name, workspace: status.Workspace, kind: agent.CheckRound, stage: name}
+	rounds := c.byResult(s, "muster_check_rounds_total", "Rounds of a check between runs.", key, agent.ResultPassed, agent.ResultFailed)
+	s.durations("muster_check_duration_seconds", "How long those rounds took.", rounds)
+	s.counter("muster_check_missed_periods_total", "Periods that went by while a round was still probing.", rounds.missed)
+}

@@ -1,0 +1,126 @@
+package api
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/google/renameio/v2"
+)
+
+// These are in the state directory.
+const (
+	tokenFile = "api-token"
+	urlFile   = "api-url"
+)
+
+const (
+	shortestToken = 16
+	sessionLength = 7 * 24 * time.Hour
+)
+
+// token is the one credential. Sessions are signed with it, so they outlast a
+// restart and end when it is replaced.
+type token string
+
+func loadOrMakeToken(stateDir string) (token, error) {
+	path := filepath.Join(stateDir, tokenFile)
+	t, err := loadToken(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return t, err
+	}
+	if err := os.MkdirAll(stateDir, 0o700); err != nil {
+		return "", fmt.Errorf("make the state directory: %w", err)
+	}
+	fresh := rand.Text() + rand.Text()
+	if err := renameio.WriteFile(path, []byte(fresh+"\n"), 0o600); err != nil {
+		return "", fmt.Errorf("write the token %s: %w", path, err)
+	}
+	return token(fresh), nil
+}
+
+func loadToken(path string) (token, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return "", err
+	}
+	if info.Mode().Perm()&0o007 != 0 {
+		return "", fmt.Errorf("the token %s is open to every user; delete it to have a new one made, or chmod 600 it", path)
+	}
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return "", fmt.Errorf("read the token: %w", err)
+	}
+	text := strings.TrimSpace(string(content))
+	if len(text) < shortestToken {
+		return "", fmt.Errorf("the token %s has fewer than %d characters; delete it to have a new one made", path, shortestToken)
+	}
+	return token(text), nil
+}
+
+// sameSecret compares digests, so that the time tells nothing of the length either.
+func sameSecret(a, b string) bool {
+	x, y := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
+	return hmac.Equal(x[:], y[:])
+}
+
+func (t token) sign(text string) string {
+	mac := hmac.New(sha256.New, []byte(t))
+	mac.Write([]byte(text))
+	return hex.EncodeToString(mac.Sum(nil))
+}
+
+// cookieName differs between daemons, because cookies ignore the port, and two
+// tunnels to localhost would otherwise sign each other out.
+func (t token) cookieName() string { return "muster_" + t.sign("cookie")[:8] }
+
+func (t token) newSession(now time.Time) string {
+	expiry := strconv.FormatInt(now.Add(sessionLength).Unix(), 10)
+	return expiry + "." + t.sign("session "+expiry)
+}
+
+func (t token) validSession(session string, now time.Time) bool {
+	expiry, signature, _ := strings.Cut(session, ".")
+	seconds, err := strconv.ParseInt(expiry, 10, 64)
+	return err == nil && sameSecret(signature, t.sign("session "+expiry)) && now.Unix() < seconds
+}
+
+func publishURL(stateDir, address string) error {
+	path := filepath.Join(stateDir, urlFile)
+	if err := renameio.WriteFile(path, []byte(address+"\n"), 0o600); err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	return nil
+}
+
+// withdrawURL leaves the file to a daemon that has since written its own.
+func withdrawURL(stateDir, address string) {
+	path := filepath.Join(stateDir, urlFile)
+	if content, err := os.ReadFile(path); err == nil && strings.TrimSpace(string(content)) == address {
+		os.Remove(path)
+	}
+}
+
+// SignInLink is the link to the status page of the daemon that last listened
+// with this state directory. It holds the token.
+func SignInLink(stateDir string) (string, error) {
+	address, err := os.ReadFile(filepath.Join(stateDir, urlFile))
+	if err != nil {
+		return "", err
+	}
+	t, err := loadToken(filepath.Join(stateDir, tokenFile))
+	if err != nil {
+		return "", err
+	}
+	return strings.TrimSpace(string(address)) + "?token=" + url.QueryEscape(string(t)), nil
+}

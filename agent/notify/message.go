@@ -1,0 +1,126 @@
+package notify
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/agent"
+	"github.com/muster/muster/inventory"
+)
+
+// A message about a large fleet must still fit what chat services accept.
+const (
+	longestText = 1500
+	hostsListed = 50
+)
+
+// message is the JSON format. Event is a value of a notify block's `on`.
+type message struct {
+	Event     string    `json:"event"`
+	Pipeline  string    `json:"pipeline"`
+	Workspace string    `json:"workspace"`
+	Time      time.Time `json:"time"`
+	Text      string    `json:"text"`
+	URL       string    `json:"url,omitempty"`
+
+	Run   *failedRun `json:"run,omitempty"`
+	Held  *hold      `json:"held,omitempty"`
+	Check *check     `json:"check,omitempty"`
+}
+
+type failedRun struct {
+	ID     string   `json:"id"`
+	Events []string `json:"events"`
+	Step   string   `json:"step"`
+	Hosts  []string `json:"hosts"`
+}
+
+type hold struct {
+	ID     string        `json:"id"`
+	Guards []agent.Guard `json:"guards"`
+}
+
+type check struct {
+	Name    string `json:"name"`
+	Healthy bool   `json:"healthy"`
+}
+
+// compose returns nil for an event that nobody is told of.
+func compose(event agent.Event) *message {
+	m := &message{Pipeline: event.Pipeline, Workspace: event.Workspace, Time: time.Now().UTC().Truncate(time.Second)}
+	var text string
+	switch {
+	case event.Kind == agent.RunEnded && hasFailed(event.Run.Result):
+		step, hosts := failureOf(event.Run)
+		m.Event, m.Run = "failed", &failedRun{event.Run.ID, event.Run.Events, step, hosts[:min(len(hosts), hostsListed)]}
+		text = fmt.Sprintf("run %s failed: %s", event.Run.ID, event.Run.Error)
+	case event.Kind == agent.Held:
+		m.Event, m.Held = "held", &hold{event.Hold.ID, event.Hold.Guards}
+		var reasons []string
+		for _, guard := range event.Hold.Guards {
+			reasons = append(reasons, guard.Reason)
+		}
+		text = fmt.Sprintf("a change is held until `muster approve %s`: %s", event.Hold.ID, strings.Join(reasons, "; "))
+	case event.Kind == agent.HealthChanged:
+		m.Event, m.Check = "health", &check{event.Step, event.Result == agent.ResultPassed}
+		text = fmt.Sprintf("check %q is %s", event.Step, event.Text)
+	default:
+		return nil
+	}
+	m.Text = inventory.Printable(strings.Join(strings.Fields(event.Pipeline+"/"+event.Workspace+": "+text), " "))
+	if len(m.Text) > longestText {
+		m.Text = strings.ToValidUTF8(m.Text[:longestText], "") + "..."
+	}
+	return m
+}
+
+func (m *message) link(page string) {
+	if page == "" {
+		return
+	}
+	m.URL = page + "#/" + url.PathEscape(m.Pipeline) + "/" + url.PathEscape(m.Workspace)
+	if m.Run != nil {
+		m.URL += "/runs/" + url.PathEscape(m.Run.ID)
+	}
+}
+
+// slack escapes the text, in which a host could otherwise call <!channel> or plant a link.
+func (m *message) slack() map[string]any {
+	escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
+	text := escape.Replace(m.Text)
+	if m.URL != "" {
+		text += "\n<" + escape.Replace(m.URL) + "|Open the status page>"
+	}
+	return map[string]any{"text": text, "unfurl_links": false, "unfurl_media": false}
+}
+
+func hasFailed(result string) bool {
+	return result == agent.ResultFailed || result == agent.ResultUnknown
+}
+
+// failureOf names the step that stopped a run, if one did, and where.
+func failureOf(run *agent.Run) (name string, hosts []string) {
+	hosts = []string{}
+	at := slices.IndexFunc(run.Steps, func(step agent.RunStep) bool { return hasFailed(step.Result) })
+	if at < 0 {
+		return "", hosts
+	}
+	for _, host := range run.Steps[at].Hosts {
+		if hasFailed(host.Result) && host.Name != "" {
+			hosts = append(hosts, host.Name)
+		}
+	}
+	return run.Steps[at].Name, hosts
+}
+
+// gist is the same for two runs that failed alike. It leaves out the wording,
+// which may differ on every try.
+func gist(run *agent.Run) string {
+	step, hosts := failureOf(run)
+	slices.Sort(hosts)
+	return fmt.Sprintf("%q %q %q", run.Events, cmp.Or(step, "(none)"), hosts)
+}

@@ -1,0 +1,133 @@
+// Package notify posts to the webhooks of notify blocks when a run fails, a
+// change is held or health changes.
+package notify
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/muster/muster/agent"
+	"github.com/muster/muster/agent/config"
+)
+
+// backlog is how many messages wait for one receiver. Beyond it the oldest go.
+const backlog = 100
+
+// Sender delivers in the background, in order, to each receiver on its own. It
+// is safe for concurrent use.
+type Sender struct {
+	report func(pipeline string, err error)
+	// closing ends the retries, and abandoned ends the requests too.
+	closing, abandoned context.Context
+	close, abandon     context.CancelFunc
+	delivering         sync.WaitGroup
+
+	mu   sync.Mutex
+	page string
+	// queues has an entry for as long as a goroutine works on it.
+	queues map[address][]delivery
+	// failures has what was last posted of a run that failed.
+	failures map[workspace]string
+}
+
+type address struct{ url, urlFile string }
+
+type workspace struct{ pipeline, name string }
+
+// New returns a Sender that calls report once for each notification and
+// receiver: with nil when it was delivered, or with why it was given up on.
+func New(report func(pipeline string, err error)) *Sender {
+	s := &Sender{report: report, queues: map[address][]delivery{}, failures: map[workspace]string{}}
+	s.abandoned, s.abandon = context.WithCancel(context.Background())
+	s.closing, s.close = context.WithCancel(s.abandoned)
+	return s
+}
+
+// LinkTo makes messages link to the status page at this URL.
+func (s *Sender) LinkTo(page string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.page = page
+}
+
+// Observe posts an event of this pipeline, if it is one to tell of. It does not block.
+func (s *Sender) Observe(p *config.Pipeline, event agent.Event) {
+	if len(p.Notify) == 0 || event.Kind == agent.RunEnded && s.isRepeat(p, event) {
+		return
+	}
+	m := compose(event)
+	if m == nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	m.link(s.page)
+	for _, receiver := range p.Notify {
+		// A URL is empty where its environment variable is not set.
+		if slices.Contains(receiver.On, m.Event) && (receiver.URL != "" || receiver.URLFile != "") {
+			s.enqueue(delivery{receiver, m})
+		}
+	}
+}
+
+// isRepeat spots the daemon's own retries, which fail in the same way until
+// someone acts. Any other end of a run makes the next failure news again.
+func (s *Sender) isRepeat(p *config.Pipeline, event agent.Event) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	key := workspace{event.Pipeline, event.Workspace}
+	if !hasFailed(event.Run.Result) {
+		delete(s.failures, key)
+		return false
+	}
+	was := s.failures[key]
+	s.failures[key] = p.Digest + gist(event.Run)
+	return was == s.failures[key]
+}
+
+// enqueue needs the lock.
+func (s *Sender) enqueue(d delivery) {
+	if s.closing.Err() != nil {
+		return
+	}
+	to := address{d.receiver.URL, d.receiver.URLFile}
+	queue, working := s.queues[to]
+	if len(queue) >= backlog {
+		dropped := queue[0]
+		queue = queue[1:]
+		s.delivering.Go(func() { s.report(dropped.message.Pipeline, dropped.failure(errBacklog)) })
+	}
+	s.queues[to] = append(queue, d)
+	if !working {
+		s.delivering.Go(func() {
+			for d, ok := s.next(to); ok; d, ok = s.next(to) {
+				s.report(d.message.Pipeline, d.deliver(s.abandoned, s.closing.Done()))
+			}
+		})
+	}
+}
+
+func (s *Sender) next(to address) (delivery, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	queue := s.queues[to]
+	if len(queue) == 0 {
+		delete(s.queues, to)
+		return delivery{}, false
+	}
+	s.queues[to] = queue[1:]
+	return queue[0], true
+}
+
+// Close gives each waiting message one try, for no longer than limit in all.
+func (s *Sender) Close(limit time.Duration) {
+	s.mu.Lock()
+	s.close()
+	s.mu.Unlock()
+	timer := time.AfterFunc(limit, s.abandon)
+	defer timer.Stop()
+	defer s.abandon()
+	s.delivering.Wait()
+}
