@@ -32,3 +32,7 @@ faults:
 
 docs:
 	UPDATE=1 go test ./cmd/muster ./inventory/discover -run 'CommandsPage|ProviderTable'
+
+dist:
+	@test/setup.sh dist
+	systemd/packaging/dist.sh dist $(PLATFORMS)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: test/setup.sh demo|test|bench|lint
+# usage: test/setup.sh demo|test|bench|lint|dist
 # Installs the programs that a make target needs and that are missing. It
 # leaves no system service running or enabled.
 set -euo pipefail
@@ -70,6 +70,13 @@ lab() {
 
 opentofu() { have tofu || conda opentofu tofu opentofu=1.11; }
 
+nfpm() {
+  local module=github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
+  [ -x "$tools/nfpm/bin/nfpm" ] && return
+  echo "Installing $module into $tools/nfpm" >&2
+  GOBIN=$tools/nfpm/bin go install $module || missing+=("nfpm: GOBIN=$tools/nfpm/bin go install $module")
+}
+
 case ${1:-} in
   demo)
     lab
@@ -95,17 +102,21 @@ case ${1:-} in
     debian systemd-analyze systemd
     debian promtool prometheus
     debian chromium chromium
+    nfpm
     conda ansible ansible-playbook ansible-core=2.20
     conda seaweedfs weed seaweedfs
     conda moto moto_server moto flask flask-cors
     conda consul consul consul
     conda kubernetes kube-apiserver etcd kubernetes-server=1.34 kubernetes-client=1.34
     ;;
+  dist)
+    nfpm
+    ;;
   lint)
     conda lint golangci-lint golangci-lint ruff mypy
     ;;
   *)
-    echo "usage: $0 demo|test|bench|lint" >&2
+    echo "usage: $0 demo|test|bench|lint|dist" >&2
     exit 2
     ;;
 esac
