@@ -91,6 +91,8 @@ check "api" {
   }
 }
 
+# This is skipped while the group infra is empty, as with an inventory taken from
+# an output. A role "infra" block then says which hosts run the router.
 check "router" {
   hosts = "infra"
   when  = length(group.infra) > 0

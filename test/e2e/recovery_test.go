@@ -155,3 +155,21 @@ func TestOldRunsArePruned(t *testing.T) {
 	r.Expect(t, 1, "logs", "1")
 	r.Expect(t, 0, "logs", "2")
 }
+
+func TestARunRemovesTheHalfWrittenFilesThatAKillLeft(t *testing.T) {
+	t.Parallel()
+	r := newGuardedFleet(t, "")
+	leftovers := []string{
+		r.Path(".muster/muster/default/.inventory.ini123"), r.Path(".muster/muster/default/journal/.applied.json123"),
+		r.lab.Bastion.Path("muster/muster/default/.muster-ABC"), r.lab.Bastion.Path("muster/muster/default/journal/.muster-ABC"),
+	}
+	for _, path := range leftovers {
+		lab.Must(t, os.WriteFile(path, []byte("half"), 0o600))
+	}
+	r.Expect(t, 0, "apply", "--force")
+	for _, path := range leftovers {
+		if _, err := os.Stat(path); err == nil {
+			t.Errorf("%s is still there", path)
+		}
+	}
+}

@@ -136,9 +136,17 @@ func (s *Site) putSecret(ctx context.Context, at *place, name string, content []
 // any more, whatever the result; it also removes what a crash has left.
 func (s *Site) Finish(ctx context.Context, runID string) error {
 	s.run.Store(&runState{})
-	err := os.RemoveAll(filepath.Join(s.here.dir, runDir))
+	// A kill between writing a file and renaming it leaves a temporary copy, and
+	// one of the inventory can hold secrets.
+	drafts, _ := filepath.Glob(filepath.Join(s.here.dir, ".inventory.ini*"))
+	var err error
+	for _, name := range append(drafts, filepath.Join(s.here.dir, runDir)) {
+		err = errors.Join(err, os.RemoveAll(name))
+	}
 	if s.onBastion() {
-		err = errors.Join(err, remove(brief(ctx), s.control, path.Join(s.control.dir, runDir)))
+		dir := provision.Quote(s.control.dir)
+		_, failure := s.control.Output(brief(ctx), fmt.Sprintf("rm -rf -- %[1]s/%[2]s %[1]s/.muster-* %[1]s/journal/.muster-*", dir, runDir))
+		err = errors.Join(err, failure)
 	}
 	if err != nil {
 		return fmt.Errorf("remove the secrets of run %s: %w", runID, err)
