@@ -46,7 +46,7 @@ func (t *inventoryTemplate) Render(inv *inventory.Inventory, ctx *hcl.EvalContex
 			ctx.Variables[name] = cty.StringVal(hostLines(hostsOf(inv, name), shield))
 		}
 	}
-	text, diags := shield.Evaluate(t.expr, ctx, hostLineNames()...)
+	text, diags := shield.EvaluateDocument(t.expr, ctx, hostLineNames()...)
 	if diags.HasErrors() {
 		return nil, rules.Describe(diags, nil)
 	}

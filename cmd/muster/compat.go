@@ -57,7 +57,7 @@ func (a *app) runAsLegacy(ctx context.Context, args []string) error {
 	case !*list && *host == "":
 		return errors.New("give one of --list, --inventory and --host NAME")
 	}
-	request := scriptRequest{preset: rules.LegacyPreset, args: flags.Args()}
+	request := scriptRequest{overrides: rules.Overrides{Preset: rules.LegacyPreset}, args: flags.Args()}
 	if !*list {
 		request.host = *host
 	}

@@ -55,7 +55,7 @@ type explainedItem struct {
 }
 
 func runExplain(ctx context.Context, a *app, options inspectOptions, name string, sources []string) error {
-	t, err := a.target()
+	t, err := a.targetToRead()
 	if err != nil {
 		return err
 	}

@@ -46,7 +46,7 @@ The table fits the terminal, or 80 columns. --json has every field in full.`,
 }
 
 func runHosts(ctx context.Context, a *app, options inspectOptions, args []string) error {
-	t, err := a.target()
+	t, err := a.targetToRead()
 	if err != nil {
 		return err
 	}

@@ -35,7 +35,7 @@ type document struct {
 
 func (a *app) newRenderer(options renderOptions, args []string, use stdinUse) (*renderer, error) {
 	delayFirstCollection()
-	t, err := a.target()
+	t, err := a.targetToRead()
 	if err != nil {
 		return nil, err
 	}

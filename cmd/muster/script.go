@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -20,9 +21,10 @@ import (
 // scriptRequest is one call by Ansible's script protocol.
 type scriptRequest struct {
 	// host is empty for --list.
-	host   string
-	preset string
-	args   []string
+	host      string
+	overrides rules.Overrides
+	noJump    bool
+	args      []string
 }
 
 // addScriptProtocol gives the root command --list and --host. It wraps
@@ -33,7 +35,10 @@ func addScriptProtocol(a *app, root *cobra.Command) {
 	flags := root.Flags()
 	flags.BoolVar(&list, "list", false, "print the inventory as a dynamic inventory script does")
 	flags.StringVar(&request.host, "host", "", "print the variables of the host with this `name`, as such a script does")
-	flags.StringVar(&request.preset, "preset", "", "`name` of a preset, for --list and --host")
+	flags.StringVar(&request.overrides.Preset, "preset", "", "`name` of a preset, for --list and --host")
+	flags.StringVar(&request.overrides.Address, "address", "", "the `kind` of address to prefer, for --list and --host: private or public")
+	flags.StringVar(&request.overrides.Output, "output", "", "`name` of the Terraform output that has the hosts, for --list and --host")
+	flags.BoolVar(&request.noJump, "no-jump", false, "give no ProxyJump in --list and --host, as for use on the bastion")
 	otherwise := root.RunE
 	root.RunE = func(cmd *cobra.Command, args []string) error {
 		switch request.args = args; {
@@ -55,7 +60,7 @@ func addScriptProtocol(a *app, root *cobra.Command) {
 // answerScript prints no warning: Ansible shows whatever is on stderr as an error.
 func (a *app) answerScript(ctx context.Context, request scriptRequest) ([]byte, error) {
 	a.findConfigByLink()
-	options := renderOptions{format: "json", overrides: rules.Overrides{Preset: request.preset}}
+	options := renderOptions{format: "json", overrides: request.overrides, noJump: request.noJump}
 	r, err := a.newRenderer(options, request.args, stdinIsNoState)
 	if err != nil {
 		return nil, err
@@ -68,9 +73,9 @@ func (a *app) answerScript(ctx context.Context, request scriptRequest) ([]byte, 
 		err = request.encode(answer, d)
 		return answer.Bytes(), err
 	}
-	variant := fmt.Sprintf("%q %q", request.host, r.options.overrides)
+	variant := fmt.Sprintf("%q %q %t", request.host, r.options.overrides, request.noJump)
 	answer, err := r.reader.Cached(variant, func() ([]byte, error) { return encode(r.read(ctx)) })
-	if wait, waiting := errors.AsType[*desired.WaitError](err); waiting && wait.Locked && request.preset == "" {
+	if wait, waiting := errors.AsType[*desired.WaitError](err); waiting && wait.Locked && request.overrides == (rules.Overrides{}) {
 		if recalled := r.recall(request.args); recalled != nil {
 			return encode(recalled, nil)
 		}
@@ -98,11 +103,29 @@ func (r *renderer) recall(args []string) *document {
 		return nil
 	}
 	d := &document{renderer: r}
-	d.Result, err = pipeline.Rules.Recall(applied, rules.Input{Workspace: r.reader.Workspace(), Jump: true, Via: d.findRoute})
+	d.Result, err = pipeline.Rules.Recall(applied, rules.Input{Workspace: r.reader.Workspace(), Jump: !r.options.noJump, Via: d.findRoute})
 	if err != nil || d.finish() != nil {
 		return nil
 	}
 	return d
+}
+
+// targetToRead is target for a command that only reads. Ansible passes no flag
+// to a script, so TF_WORKSPACE also chooses among the configured workspaces.
+func (a *app) targetToRead() (target, error) {
+	targets, err := a.targets()
+	if err != nil {
+		return target{}, err
+	}
+	if len(targets) == 1 {
+		return targets[0], nil
+	}
+	selected := os.Getenv("TF_WORKSPACE")
+	chosen := slices.DeleteFunc(slices.Clone(targets), func(t target) bool { return t.workspace != selected })
+	if len(chosen) != 1 || slices.ContainsFunc(targets, func(t target) bool { return t.pipeline != chosen[0].pipeline }) {
+		return target{}, ambiguous(targets)
+	}
+	return chosen[0], nil
 }
 
 // findConfigByLink lets a symlink to muster in an inventory folder stand for a

@@ -68,10 +68,13 @@ func nameScope(name string) scope {
 // withoutAddressWords leaves what a name says about the hosts themselves.
 func withoutAddressWords(name string) string {
 	var kept []string
-	for _, word := range pathWords(name) {
+	all := pathWords(name)
+	for i, word := range all {
+		// In private_dns the word says what the values are. In dns_ips it is a role.
+		describes := len(kept) > 0 || i > 0 && i == len(all)-1
 		switch lower := strings.ToLower(word); {
 		case isAddressWord(word), wordScope(word) != scopeUnstated:
-		case len(kept) > 0 && (lower == "dns" || lower == "fqdn" || lower == "fqdns"):
+		case describes && (lower == "dns" || lower == "fqdn" || lower == "fqdns"):
 		default:
 			kept = append(kept, word)
 		}

@@ -22,6 +22,8 @@ type groupRule struct {
 	inPreset        bool
 	where, children *expression
 	vars, hostVars  []*varRule
+	// writtenChildren are the children that are known without a state.
+	writtenChildren []string
 	// takesAddedFrom names the group whose new hosts are here for one run.
 	takesAddedFrom string
 }
@@ -108,10 +110,46 @@ func (d *decoder) group(block *hcl.Block) *groupRule {
 		hostVars:       d.variables(attributes["host_vars"], true),
 		takesAddedFrom: d.text(attributes["takes_added_from"]),
 	}
+	if children := attributes["children"]; children != nil {
+		items, _ := hcl.ExprList(children.Expr)
+		for _, item := range items {
+			if name, ok := literalText(item); ok {
+				rule.writtenChildren = append(rule.writtenChildren, name)
+			}
+		}
+	}
 	if rule.name == inventory.All && (rule.where != nil || rule.children != nil || rule.takesAddedFrom != "") {
 		d.fail(block.DefRange, "Invalid group", `The group "all" always holds every host, so it takes only vars and host_vars. To leave hosts out, use exclude.`)
 	}
 	return rule
+}
+
+// checkAncestry reports a cycle among the children that are written out. Any
+// other is found when the inventory is built.
+func (d *decoder) checkAncestry(groups []*groupRule) {
+	unvisited := make(map[string]*groupRule, len(groups))
+	for _, rule := range groups {
+		unvisited[rule.name] = rule
+	}
+	var visit func(name string, path []string)
+	visit = func(name string, path []string) {
+		rule := unvisited[name]
+		if rule == nil {
+			return
+		}
+		delete(unvisited, name)
+		path = append(path, name)
+		for _, child := range rule.writtenChildren {
+			if start := slices.Index(path, child); start >= 0 {
+				d.fail(rule.at, "Cycle of groups", fmt.Sprintf("The group %q contains itself: %s -> %s. Remove one of these children.",
+					child, strings.Join(path[start:], " -> "), child))
+			}
+			visit(child, path)
+		}
+	}
+	for _, rule := range groups {
+		visit(rule.name, nil)
+	}
 }
 
 func (d *decoder) groupName(block *hcl.Block) string {

@@ -32,8 +32,9 @@ func Decode(body hcl.Body, dir string, env Env) (*Rules, hcl.Diagnostics) {
 
 	r.own = d.layer(content)
 	d.addressPreference(attributes["address"])
-	r.output = d.text(attributes["output"])
-	r.extraOutputs = d.texts(attributes["extra_outputs"])
+	d.checkAncestry(r.own.groups)
+	r.output = d.text(quoteOutputs(attributes["output"]))
+	r.extraOutputs = d.texts(quoteOutputs(attributes["extra_outputs"]))
 	r.File = d.path(attributes["file"])
 	r.base = d.existing(attributes["base"], false)
 	r.VarsDir = d.existing(attributes["vars_dir"], true)
@@ -163,6 +164,51 @@ func (d *decoder) texts(attribute *hcl.Attribute) (texts []string) {
 		}
 	}
 	return texts
+}
+
+// quoteOutputs reads output.NAME as "NAME" in a setting that names outputs.
+func quoteOutputs(attribute *hcl.Attribute) *hcl.Attribute {
+	if attribute == nil {
+		return nil
+	}
+	items, diags := hcl.ExprList(attribute.Expr)
+	isList := !diags.HasErrors()
+	if !isList {
+		items = []hcl.Expression{attribute.Expr}
+	}
+	names := make([]cty.Value, len(items))
+	for i, item := range items {
+		name, ok := outputName(item)
+		if !ok {
+			return attribute
+		}
+		names[i] = cty.StringVal(name)
+	}
+	value := cty.TupleVal(names)
+	if !isList {
+		value = names[0]
+	}
+	quoted := *attribute
+	quoted.Expr = hcl.StaticExpr(value, attribute.Expr.Range())
+	return &quoted
+}
+
+func outputName(expr hcl.Expression) (string, bool) {
+	traversal, diags := hcl.AbsTraversalForExpr(expr)
+	if diags.HasErrors() || traversal.RootName() != "output" {
+		return literalText(expr)
+	}
+	var path []string
+	for _, step := range traversal[1:] {
+		if name, ok := step.(hcl.TraverseAttr); ok {
+			path = append(path, name.Name)
+		} else if index, ok := step.(hcl.TraverseIndex); ok && index.Key.Type() == cty.String {
+			path = append(path, index.Key.AsString())
+		} else {
+			return "", false
+		}
+	}
+	return strings.Join(path, "."), len(path) > 0
 }
 
 func (d *decoder) path(attribute *hcl.Attribute) string {

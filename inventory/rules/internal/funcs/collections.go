@@ -3,6 +3,7 @@ package funcs
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
@@ -103,6 +104,47 @@ func one() function.Function {
 		}
 		return cty.NilVal, function.NewArgErrorf(0, "must have one element at most, and has %d", len(items))
 	})
+}
+
+func matchKeys() function.Function {
+	return onSequence(func(items, rest []cty.Value) (cty.Value, error) {
+		keys, wanted := rest[0].AsValueSlice(), rest[1].AsValueSlice()
+		if len(keys) != len(items) {
+			return cty.NilVal, function.NewArgErrorf(1, "must be as long as the list of values")
+		}
+		if !rest[0].IsWhollyKnown() || !rest[1].IsWhollyKnown() {
+			return cty.DynamicVal, nil
+		}
+		var matched []cty.Value
+		for i, key := range keys {
+			if slices.ContainsFunc(wanted, key.RawEquals) {
+				matched = append(matched, items[i])
+			}
+		}
+		return cty.TupleVal(matched), nil
+	}, param("keys", cty.List(cty.String)), param("searchset", cty.List(cty.String)))
+}
+
+func transpose() function.Function {
+	return define(func(args []cty.Value) (cty.Value, error) {
+		if !args[0].IsWhollyKnown() {
+			return cty.DynamicVal, nil
+		}
+		holders := map[string][]cty.Value{}
+		for key, list := range args[0].Elements() {
+			if list.IsNull() || slices.ContainsFunc(list.AsValueSlice(), cty.Value.IsNull) {
+				return cty.NilVal, function.NewArgErrorf(0, "must not hold null")
+			}
+			for _, item := range list.Elements() {
+				holders[item.AsString()] = append(holders[item.AsString()], key)
+			}
+		}
+		transposed := make(map[string]cty.Value, len(holders))
+		for item, keys := range holders {
+			transposed[item] = cty.ListVal(keys)
+		}
+		return cty.ObjectVal(transposed), nil
+	}, nil, param("map", cty.Map(cty.List(cty.String))))
 }
 
 func sum() function.Function {

@@ -74,6 +74,10 @@ func onlyWordAnd(text, punctuation string) bool {
 // The trusted variables hold text that is meant as structure. A text that
 // depends on a value that is not known yet is Unknown.
 func (s *Shield) Evaluate(expr hclsyntax.Expression, ctx *hcl.EvalContext, trusted ...string) (string, hcl.Diagnostics) {
+	return s.evaluate(guard(expr, trusted), ctx)
+}
+
+func (s *Shield) evaluate(expr hclsyntax.Expression, ctx *hcl.EvalContext) (string, hcl.Diagnostics) {
 	unary := func(impl func(cty.Value) (cty.Value, error)) function.Function {
 		return define(func(args []cty.Value) (cty.Value, error) { return impl(args[0]) }, nil, anything("value"))
 	}
@@ -81,7 +85,7 @@ func (s *Shield) Evaluate(expr hclsyntax.Expression, ctx *hcl.EvalContext, trust
 	ctx.Functions = map[string]function.Function{
 		protectName: unary(s.protect), encodeName: unary(s.protectJSON), spreadName: remark(spread),
 	}
-	value, diags := guard(expr, trusted).Value(ctx)
+	value, diags := expr.Value(ctx)
 	if diags.HasErrors() {
 		return "", diags
 	}

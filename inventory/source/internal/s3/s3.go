@@ -67,7 +67,7 @@ func OpenURL(address *url.URL, workspace string, env backend.Env) (*Backend, err
 		return nil, errors.New("an s3:// URL takes no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or name a profile")
 	}
 	settings := backend.Settings{"bucket": address.Host, "key": strings.TrimPrefix(address.Path, "/")}
-	parameters := address.Query()
+	parameters := withBackendNames(address.Query())
 	for _, name := range slices.Sorted(maps.Keys(parameters)) {
 		settings[name] = parameters.Get(name)
 		_, isFlag := settings.Flag(name)
@@ -83,6 +83,27 @@ func OpenURL(address *url.URL, workspace string, env backend.Env) (*Backend, err
 		b.guessLockFile = !parameters.Has("use_lockfile")
 	}
 	return b, err
+}
+
+// withBackendNames accepts other tools' spellings of a parameter, and drops the
+// backend's switches for checks that muster never makes.
+func withBackendNames(parameters url.Values) url.Values {
+	renamed := url.Values{}
+	for _, name := range slices.Sorted(maps.Keys(parameters)) {
+		values := parameters[name]
+		switch name {
+		case "endpoint_url", "endpoints.s3":
+			name = "endpoint"
+		case "endpoints.dynamodb":
+			name = "dynamodb_endpoint"
+		case "path_style", "s3ForcePathStyle":
+			name = "use_path_style"
+		case "skip_credentials_validation", "skip_region_validation", "skip_requesting_account_id", "skip_s3_checksum", "encrypt":
+			continue
+		}
+		renamed[name] = append(renamed[name], values...)
+	}
+	return renamed
 }
 
 // Traits implements backend.Backend.

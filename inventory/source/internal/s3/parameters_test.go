@@ -1,0 +1,23 @@
+package s3
+
+import (
+	"net/url"
+	"testing"
+
+	"github.com/muster/muster/inventory/source/internal/backend"
+)
+
+func TestOtherSpellingsOfParameters(t *testing.T) {
+	for _, query := range []string{
+		"endpoint_url=http://127.0.0.1:1&path_style=true",
+		"endpoints.s3=http://127.0.0.1:1&s3ForcePathStyle=true&skip_credentials_validation=true&encrypt=true",
+	} {
+		b, err := OpenURL(&url.URL{Scheme: "s3", Host: "bucket", Path: "/key", RawQuery: query}, "default", backend.Env{})
+		if err != nil {
+			t.Fatalf("%s: %v", query, err)
+		}
+		if b.settings.Text("endpoint") != "http://127.0.0.1:1" || !b.settings.Enabled("use_path_style") {
+			t.Errorf("%s gave the settings %v", query, b.settings)
+		}
+	}
+}
