@@ -77,9 +77,15 @@ func (j *Journal) taken(name string, how int) bool {
 		return false
 	}
 	defer file.Close()
-	if err := syscall.Flock(int(file.Fd()), how|syscall.LOCK_NB); err != nil {
-		return true
+	lock := func(how int) error { return syscall.Flock(int(file.Fd()), how) }
+	err = lock(how | syscall.LOCK_NB)
+	if err != nil && how == syscall.LOCK_EX {
+		// That may only have been another command asking the same. A shared lock
+		// waits for it, and does not wait for a daemon.
+		if err = lock(syscall.LOCK_SH); err == nil {
+			err = lock(how | syscall.LOCK_NB)
+		}
 	}
-	_ = syscall.Flock(int(file.Fd()), syscall.LOCK_UN)
-	return false
+	_ = lock(syscall.LOCK_UN)
+	return err != nil
 }
