@@ -87,7 +87,7 @@ func Suggest(snapshot *state.Snapshot) []Suggestion {
 		if !isInventory && !slices.ContainsFunc(hosts, (*Machine).hasAddress) {
 			continue
 		}
-		when := fmt.Sprintf("The output %s is used only when it is named. If it lists your hosts, pass --output %s or", name, name)
+		when := fmt.Sprintf("The output %s is used only when it is named. If it lists your hosts, pass --output %s; or else", name, name)
 		suggestions = append(suggestions, Suggestion{When: when, Lines: []string{fmt.Sprintf("output = %q", name)}})
 	}
 	return suggestions

@@ -38,7 +38,10 @@ func Describe(diags hcl.Diagnostics, host *inventory.Host) error {
 		} else if callInLoop(diag) {
 			detail = withoutQuotations(detail)
 		}
-		lines = append(lines, locate(diag.Subject, host)+inventory.Printable(diag.Summary+": "+detail+missingKeyHint(diag)))
+		// A loop makes the same mistake on every turn.
+		if line := locate(diag.Subject, host) + inventory.Printable(diag.Summary+": "+detail+missingKeyHint(diag)); !slices.Contains(lines, line) {
+			lines = append(lines, line)
+		}
 	}
 	if len(lines) == 0 {
 		return nil

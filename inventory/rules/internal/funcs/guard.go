@@ -11,6 +11,7 @@ import (
 const (
 	protectName = "(interpolation)"
 	encodeName  = "(jsonencode)"
+	yamlName    = "(yamlencode)"
 	spreadName  = "(for)"
 )
 
@@ -29,11 +30,10 @@ func guard(expr hclsyntax.Expression, trusted []string) hclsyntax.Expression {
 	if len(expr.Variables()) == 0 && !Calls(expr, "env", "sensitive", "jinja") {
 		return expr
 	}
+	if isTrusted(expr, trusted) {
+		return expr
+	}
 	switch e := expr.(type) {
-	case *hclsyntax.ScopeTraversalExpr:
-		if slices.Contains(trusted, e.Traversal.RootName()) {
-			return e
-		}
 	case *hclsyntax.ParenthesesExpr:
 		return guard(e.Expression, trusted)
 	case *hclsyntax.TemplateWrapExpr:
@@ -56,7 +56,7 @@ func guard(expr hclsyntax.Expression, trusted []string) hclsyntax.Expression {
 		}
 	case *hclsyntax.FunctionCallExpr:
 		switch e.Name {
-		case "chomp", "concat", "flatten", "format", "formatlist", "indent", "join":
+		case "chomp", "compact", "concat", "distinct", "flatten", "format", "formatlist", "indent", "join", "reverse":
 			guarded := *e
 			guarded.Args = each(e.Args)
 			return &guarded
@@ -64,9 +64,22 @@ func guard(expr hclsyntax.Expression, trusted []string) hclsyntax.Expression {
 			if len(e.Args) == 1 && !e.ExpandFinal {
 				return call(encodeName, e.Args[0])
 			}
+		case "yamlencode":
+			if len(e.Args) == 1 && !e.ExpandFinal {
+				return call(yamlName, e.Args[0])
+			}
+		case "trimspace":
+			if len(e.Args) == 1 && isTrusted(e.Args[0], trusted) {
+				return e
+			}
 		}
 	}
 	return call(protectName, expr)
+}
+
+func isTrusted(expr hclsyntax.Expression, trusted []string) bool {
+	variable, ok := expr.(*hclsyntax.ScopeTraversalExpr)
+	return ok && slices.Contains(trusted, variable.Traversal.RootName())
 }
 
 func call(name string, arg hclsyntax.Expression) hclsyntax.Expression {

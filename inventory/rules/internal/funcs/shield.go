@@ -83,7 +83,8 @@ func (s *Shield) evaluate(expr hclsyntax.Expression, ctx *hcl.EvalContext) (stri
 	}
 	ctx = ctx.NewChild()
 	ctx.Functions = map[string]function.Function{
-		protectName: unary(s.protect), encodeName: unary(s.protectJSON), spreadName: remark(spread),
+		protectName: unary(s.protect), encodeName: unary(s.protectJSON), yamlName: unary(s.protectYAML),
+		spreadName: remark(spread),
 	}
 	value, diags := expr.Value(ctx)
 	if diags.HasErrors() {
@@ -123,13 +124,27 @@ func (s *Shield) protect(value cty.Value) (cty.Value, error) {
 	return cty.StringVal(s.Protect(converted)), err
 }
 
-// encoded is the argument of a jsonencode call. On its own it comes back as
-// the value, as if the parser had read the JSON. Within text it is the JSON.
-type encoded struct{ value any }
+// encoded is the argument of a jsonencode or yamlencode call. On its own it comes
+// back as the value, as if the parser had read it. Within text it is the encoding.
+type encoded struct {
+	value any
+	// yaml is empty for JSON.
+	yaml string
+}
 
 func (s *Shield) protectJSON(value cty.Value) (cty.Value, error) {
 	converted, err := ToVar(value)
-	return cty.StringVal(s.Protect(encoded{converted})), err
+	return cty.StringVal(s.Protect(encoded{value: converted})), err
+}
+
+func (s *Shield) protectYAML(value cty.Value) (cty.Value, error) {
+	text, err := yamlEncode().Call([]cty.Value{value})
+	if err != nil || !text.IsKnown() {
+		return cty.StringVal(s.Protect(Unknown)), err
+	}
+	text, _ = text.Unmark()
+	converted, err := ToVar(value)
+	return cty.StringVal(s.Protect(encoded{converted, text.AsString()})), err
 }
 
 // spread moves a collection's sensitivity to its elements, where a loop's
@@ -265,6 +280,9 @@ func textOf(value any) (text string, secret bool, err error) {
 		value = document.value
 	}
 	secret = inventory.Vars{"": value}.HasSecrets()
+	if document.yaml != "" {
+		return document.yaml, secret, nil
+	}
 	switch plain := inventory.Reveal(value).(type) {
 	case inventory.Jinja:
 		return "", secret, errors.New("jinja() must be a whole value, not part of a text")
