@@ -34,7 +34,6 @@ type document struct {
 }
 
 func (a *app) newRenderer(options renderOptions, args []string, use stdinUse) (*renderer, error) {
-	delayFirstCollection()
 	t, err := a.targetToRead()
 	if err != nil {
 		return nil, err
@@ -55,7 +54,9 @@ func (a *app) newRenderer(options renderOptions, args []string, use stdinUse) (*
 }
 
 func (r *renderer) read(ctx context.Context) (*document, error) {
+	doneReading := collectRarely()
 	current, err := r.reader.ReadWithin(ctx, r.options.wait, func(wait *desired.WaitError) { r.tell("muster: waiting: %s", wait.Reason) })
+	doneReading()
 	if err != nil {
 		return nil, err
 	}

@@ -4,17 +4,31 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"sync/atomic"
 )
 
-// delayFirstCollection lets the heap reach 40 MB, ten times what Go starts with,
-// before it is collected at the usual pace. Nearly all that reading a state
-// allocates stays in use, so early collections take time and free nothing.
-func delayFirstCollection() {
+// collectRarely slows the garbage collector for the reading of a state. Nearly
+// all that this allocates stays in use, so collections take time and free nothing.
+// The usual pace is back after the first collection that follows doneReading.
+func collectRarely() (doneReading func()) {
 	if os.Getenv("GOGC") != "" {
-		return
+		return func() {}
 	}
-	const usual = 100
-	debug.SetGCPercent(10 * usual)
-	// A value that holds a pointer is never batched with others that would keep it alive.
-	runtime.AddCleanup(new(*byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
+	// The first percentage scales the 4 MB at which Go first collects.
+	const first, reading, usual = 1000, 300, 100
+	var done atomic.Bool
+	var setUntilCollected func(percent int)
+	setUntilCollected = func(percent int) {
+		debug.SetGCPercent(percent)
+		// A value that holds a pointer is never batched with others that would keep it alive.
+		runtime.AddCleanup(new(*byte), func(struct{}) {
+			if done.Load() {
+				debug.SetGCPercent(usual)
+			} else {
+				setUntilCollected(reading)
+			}
+		}, struct{}{})
+	}
+	setUntilCollected(first)
+	return func() { done.Store(true) }
 }

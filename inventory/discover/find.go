@@ -53,17 +53,16 @@ type finder struct {
 	options     Options
 	related     related
 	attachments []attachment
-	// phrases lets all machines share the text of their Reasons.
-	phrases  map[string]string
+	phrases
 	verdicts verdicts
 }
 
 func newFinder(snapshot *state.Snapshot, options Options) *finder {
-	return &finder{snapshot: snapshot, options: options, related: related{snapshot: snapshot}, phrases: map[string]string{}, verdicts: verdicts{}}
+	return &finder{snapshot: snapshot, options: options, related: related{snapshot: snapshot}, phrases: phrases{}, verdicts: verdicts{}}
 }
 
 func (f *finder) readResources() error {
-	known := knownTypes()
+	known, described := knownTypes(), describeAll(f.snapshot.Resources)
 	for i := range f.snapshot.Resources {
 		resource := &f.snapshot.Resources[i]
 		entry := known[typeKey(resource)]
@@ -73,8 +72,10 @@ func (f *finder) readResources() error {
 			if err := f.addCustom(resource, f.options.Custom[custom], entry); err != nil {
 				return err
 			}
+		case described[i] != nil:
+			f.add(described[i])
 		case entry.machine != nil:
-			f.addMachines(resource, entry)
+			f.addMembers(resource, entry)
 		case entry.attachment != nil:
 			f.attachments = append(f.attachments, attachment{resource, entry.attachment, entry.provider})
 		case entry.cluster != nil:

@@ -3,9 +3,11 @@ package discover
 import (
 	"cmp"
 	"net/netip"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/state"
@@ -23,16 +25,33 @@ func newMachine(resource *state.Resource) *Machine {
 	}
 }
 
-// addMachines adds the machine that a resource is, or those that it lists.
-func (f *finder) addMachines(resource *state.Resource, entry catalogEntry) {
-	kind := entry.machine
-	if kind.members == "" {
-		machine := newMachine(resource)
-		f.describe(machine, entry)
-		f.add(machine)
-		return
+// describeAll gives, at the index of each resource that is one machine of a known
+// type, that machine. This is most of the work, so the cores share it.
+func describeAll(resources []state.Resource) []*Machine {
+	const leastShare = 500
+	machines, known := make([]*Machine, len(resources)), knownTypes()
+	describe := func(from, to int) {
+		own := phrases{}
+		for i := from; i < min(to, len(resources)); i++ {
+			if entry := known[typeKey(&resources[i])]; entry.machine != nil && entry.machine.members == "" {
+				machines[i] = newMachine(&resources[i])
+				own.describe(machines[i], entry)
+			}
+		}
 	}
-	members, _ := resource.Attributes[kind.members].([]any)
+	share := max(leastShare, len(resources)/runtime.GOMAXPROCS(0)+1)
+	var helpers sync.WaitGroup
+	for from := share; from < len(resources); from += share {
+		helpers.Go(func() { describe(from, from+share) })
+	}
+	describe(0, share)
+	helpers.Wait()
+	return machines
+}
+
+// addMembers adds the machines that a resource lists.
+func (f *finder) addMembers(resource *state.Resource, entry catalogEntry) {
+	members, _ := resource.Attributes[entry.machine.members].([]any)
 	if len(members) == 0 {
 		f.warn("%s is a scaling group with no members in the state; if it has some, `terraform apply -refresh-only` will record them", resource.Address)
 	}
@@ -46,7 +65,7 @@ func (f *finder) addMachines(resource *state.Resource, entry catalogEntry) {
 	}
 }
 
-func (f *finder) describe(m *Machine, entry catalogEntry) {
+func (p phrases) describe(m *Machine, entry catalogEntry) {
 	kind, attributes := entry.machine, m.Attributes
 	m.origin.kind, m.origin.provider = kind, entry.provider
 	m.ID = kind.id.text(attributes)
@@ -60,14 +79,14 @@ func (f *finder) describe(m *Machine, entry catalogEntry) {
 	if tagged := m.Tags[kind.nameTag]; m.MachineName == "" && tagged != "" {
 		m.MachineName, path = tagged, "tags."+kind.nameTag
 	}
-	m.Why.Name = f.attributePhrase(path)
+	m.Why.Name = p.attributePhrase(path)
 	m.Incarnation, path = kind.incarnation.first(attributes)
-	m.Why.Incarnation = f.attributePhrase(path)
+	m.Why.Incarnation = p.attributePhrase(path)
 
 	// A dual-stack machine's IPv6 address is often unreachable, yet being public
 	// it would be preferred. So it counts only when there is no other.
-	if f.readAddresses(m, netip.Addr.Is4); !m.hasAddress() {
-		f.readAddresses(m, netip.Addr.Is6)
+	if p.readAddresses(m, netip.Addr.Is4); !m.hasAddress() {
+		p.readAddresses(m, netip.Addr.Is6)
 	}
 }
 
@@ -80,7 +99,7 @@ func meansStopped(power string) bool {
 	return false
 }
 
-func (f *finder) readAddresses(m *Machine, wanted family) {
+func (p phrases) readAddresses(m *Machine, wanted family) {
 	kind := m.origin.kind
 	private, privatePath := kind.private.firstIP(m.Attributes, wanted)
 	public, publicPath := kind.public.firstIP(m.Attributes, wanted)
@@ -89,10 +108,10 @@ func (f *finder) readAddresses(m *Machine, wanted family) {
 		publicPath = privatePath
 	}
 	if private != "" {
-		m.PrivateIP, m.Why.PrivateIP = private, f.attributePhrase(privatePath)
+		m.PrivateIP, m.Why.PrivateIP = private, p.attributePhrase(privatePath)
 	}
 	if public != "" {
-		m.PublicIP, m.Why.PublicIP = public, f.attributePhrase(publicPath)
+		m.PublicIP, m.Why.PublicIP = public, p.attributePhrase(publicPath)
 	}
 }
 
@@ -118,11 +137,14 @@ func (f *finder) add(m *Machine) {
 	f.Machines = append(f.Machines, m)
 }
 
-func (f *finder) attributePhrase(path string) string {
-	phrase, made := f.phrases[path]
+// phrases lets machines share the text of their Reasons.
+type phrases map[string]string
+
+func (p phrases) attributePhrase(path string) string {
+	phrase, made := p[path]
 	if !made && path != "" {
 		phrase = "the attribute " + path
-		f.phrases[path] = phrase
+		p[path] = phrase
 	}
 	return phrase
 }

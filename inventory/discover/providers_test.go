@@ -1,8 +1,15 @@
 package discover
 
 import (
+	"bytes"
+	"reflect"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/muster/muster/inventory/state"
+	"github.com/muster/muster/test/genstate"
 )
 
 func TestEveryMachineType(t *testing.T) {
@@ -62,6 +69,27 @@ func TestEveryMachineType(t *testing.T) {
 					}, sample[1])
 				})
 			}
+		}
+	}
+}
+
+func TestSharingTheWorkAmongCoresChangesNothing(t *testing.T) {
+	var document bytes.Buffer
+	if err := genstate.Write(&document, genstate.Options{Hosts: 1501}); err != nil {
+		t.Fatal(err)
+	}
+	snapshot, err := state.Read(&document, Keep(Options{}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	alone := describeAll(snapshot.Resources)
+	if len(alone) != 1501 || slices.Contains(alone, nil) {
+		t.Fatal("one core did not describe every machine")
+	}
+	for _, cores := range []int{2, 3, 16} {
+		if runtime.GOMAXPROCS(cores); !reflect.DeepEqual(describeAll(snapshot.Resources), alone) {
+			t.Errorf("%d cores describe the machines differently from one", cores)
 		}
 	}
 }
