@@ -16,13 +16,18 @@ var ErrNoOutput = errors.New("no such output")
 func Keep(options Options) state.Keep {
 	known := knownTypes()
 	types := make(map[string][]string, len(known)+len(options.Custom))
+	sparse := map[string][]string{}
 	for name, entry := range known {
-		types[name] = entry.attributes()
+		if entry.machine != nil {
+			types[name], sparse[name] = nil, entry.attributes()
+		} else {
+			types[name] = entry.attributes()
+		}
 	}
 	for _, custom := range options.Custom {
 		types[custom.Type] = []string{state.All}
 	}
-	return state.Keep{Types: types}
+	return state.Keep{Types: types, Sparse: sparse}
 }
 
 // Find returns the machines and clusters of a snapshot that was read with Keep.

@@ -17,7 +17,7 @@ type collector struct {
 	// resources also holds, with nil Attributes, the tainted instances that are
 	// not kept. Readers set Modules afterwards, since a module's address can
 	// follow its resources.
-	resources []Resource
+	resources []*Resource
 	outputs   map[string]Output
 	counts    map[string]int
 	survey    *survey // nil unless asked for
@@ -55,10 +55,10 @@ func scanAttributes(s *scan.Scanner, w *wanted) map[string]any {
 		return attributes
 	}
 	for name := range s.MembersThrough(&w.sieve) {
-		if known, ok := w.lookup(name); ok {
-			attributes[known] = s.SharedValue()
-		} else {
+		if known, ok := w.lookup(name); !ok {
 			s.Skip()
+		} else if value := s.SharedValue(); !w.omits(known, value) {
+			attributes[known] = value
 		}
 	}
 	return attributes
@@ -74,10 +74,7 @@ func (c *collector) add(r *Resource) {
 		narrow(r, c.selection.atMost(r))
 	}
 	if r.Attributes != nil || r.Tainted {
-		if len(c.resources) == cap(c.resources) { // append grows a long slice by only a quarter
-			c.resources = slices.Grow(c.resources, len(c.resources))
-		}
-		c.resources = append(c.resources, *r)
+		c.resources = append(c.resources, new(*r))
 	}
 }
 
@@ -98,7 +95,7 @@ func narrow(r *Resource, w *wanted) {
 	}
 }
 
-func place(resources []Resource, modules []Step) {
+func place(resources []*Resource, modules []Step) {
 	for i := range resources {
 		resources[i].Modules = modules
 	}
@@ -110,8 +107,8 @@ func (c *collector) snapshot(kind Kind) (*Snapshot, error) {
 		snapshot.Types[name] = TypeSummary{Count: count, AddressAttributes: c.survey.paths(name)}
 	}
 	var address []byte
-	for i := range c.resources {
-		r := &c.resources[i]
+	snapshot.Resources = slices.Grow(snapshot.Resources, len(c.resources))
+	for _, r := range c.resources {
 		address = appendAddress(address[:0], r)
 		r.Address = string(address)
 		if r.Tainted {
@@ -120,8 +117,10 @@ func (c *collector) snapshot(kind Kind) (*Snapshot, error) {
 		if c.selection.mayOvershoot(r) {
 			narrow(r, c.selection.exactly(r))
 		}
+		if r.Attributes != nil {
+			snapshot.Resources = append(snapshot.Resources, *r)
+		}
 	}
-	snapshot.Resources = slices.DeleteFunc(c.resources, func(r Resource) bool { return r.Attributes == nil })
 	sortSnapshot(snapshot)
 	for i := 1; i < len(snapshot.Resources); i++ {
 		if address := snapshot.Resources[i].Address; address == snapshot.Resources[i-1].Address {

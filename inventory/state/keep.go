@@ -18,6 +18,9 @@ type Keep struct {
 	// without its last index covers every instance. The key All stands for
 	// every address.
 	Addresses map[string][]string
+	// Sparse adds to the managed types in Types attributes that may be left out where
+	// they are null, "" or []. Many are, and a map of up to eight is half the size.
+	Sparse map[string][]string
 	// Survey fills in TypeSummary.AddressAttributes.
 	Survey bool
 	// Keys opens a state that OpenTofu encrypted. It may be nil.
@@ -29,6 +32,7 @@ func (k Keep) Merge(other Keep) Keep {
 	return Keep{
 		Types:     mergeNames(k.Types, other.Types),
 		Addresses: mergeNames(k.Addresses, other.Addresses),
+		Sparse:    mergeNames(k.Sparse, other.Sparse),
 		Survey:    k.Survey || other.Survey,
 		Keys:      cmp.Or(k.Keys, other.Keys),
 	}

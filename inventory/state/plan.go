@@ -30,6 +30,8 @@ type outputChange struct {
 }
 
 func newPlan(keep Keep) *plan {
+	// Among planned values, what is absent is unknown.
+	keep = keep.Merge(Keep{Types: keep.Sparse})
 	return &plan{
 		values:        &showReader{collector: newCollector(keep)},
 		changes:       map[string]change{},

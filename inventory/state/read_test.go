@@ -236,6 +236,25 @@ func TestKeepByAddress(t *testing.T) {
 	}
 }
 
+func TestOnlySparseAttributesAreLeftOutWhenEmpty(t *testing.T) {
+	const values = `{"null":null,"text":"","list":[],"zero":0,"no":false,"typed":"","addressed":[]}`
+	keep := state.Keep{
+		Types:     map[string][]string{"vm": {"typed"}},
+		Addresses: map[string][]string{"vm.x": {"addressed"}},
+		Sparse:    map[string][]string{"vm": {"null", "text", "list", "zero", "no", "typed", "addressed"}},
+	}
+	want := object{"zero": json.Number("0"), "no": false, "typed": "", "addressed": list{}}
+	module := `{"resources":[{"type":"vm","name":"x","values":` + values + `}]}`
+	for _, document := range []string{stateOf(`{"type":"vm","name":"x","instances":[{"attributes":` + values + `}]}`), showOf(module)} {
+		equal(t, "attributes", read(t, document, keep).Resources[0].Attributes, want)
+		equal(t, "attributes under a survey", read(t, document, keep.Merge(state.Keep{Survey: true})).Resources[0].Attributes, want)
+		equal(t, "all attributes", len(read(t, document, keep.Merge(everything())).Resources[0].Attributes), 7)
+	}
+	plan := `{"format_version":"1.2","planned_values":{"root_module":` + module + `},` +
+		`"prior_state":{"values":{"root_module":{"resources":[{"type":"vm","name":"x","values":{"text":"old"}}]}}}}`
+	equal(t, "a value that a plan empties", read(t, plan, keep).Planned.Resources[0].Attributes["text"], "")
+}
+
 func TestKeepDataSourcesByType(t *testing.T) {
 	const instances = `"instances":[{"attributes":{"id":"i","name":"n"}}]`
 	document := stateOf(

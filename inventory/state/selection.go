@@ -13,16 +13,27 @@ type wanted struct {
 	all   bool
 	names map[string]string
 	sieve scan.Sieve
+	// sparse are those of names that are not wanted when they are empty.
+	sparse map[string]bool
 	// found is how many the last instance had, to size the next one's map.
 	found int
 }
 
-// with returns a new set that also has the given names.
+func sparseSet(names []string) *wanted {
+	w := new(wanted).with(names)
+	for _, name := range names {
+		w.sparse[name] = true
+	}
+	return w
+}
+
+// with returns a new set that also has the given names, whatever their values.
 func (w *wanted) with(names []string) *wanted {
-	wider := &wanted{names: map[string]string{}}
+	wider := &wanted{names: map[string]string{}, sparse: map[string]bool{}}
 	if w != nil {
 		wider.all, wider.sieve = w.all, w.sieve
 		maps.Copy(wider.names, w.names)
+		maps.Copy(wider.sparse, w.sparse)
 	}
 	for _, name := range names {
 		if name == All {
@@ -30,6 +41,7 @@ func (w *wanted) with(names []string) *wanted {
 		} else if name != "" {
 			wider.names[name] = name
 			wider.sieve.Add(name)
+			delete(wider.sparse, name)
 		}
 	}
 	return wider
@@ -44,18 +56,22 @@ func (w *wanted) lookup(name []byte) (string, bool) {
 	return known, ok
 }
 
+func (w *wanted) omits(name string, value any) bool {
+	list, isList := value.([]any)
+	return (isList && len(list) == 0 || value == nil || value == "") && w.sparse[name]
+}
+
 func (w *wanted) trim(attributes map[string]any) {
 	if !w.all {
-		maps.DeleteFunc(attributes, func(name string, _ any) bool { return w.names[name] == "" })
+		maps.DeleteFunc(attributes, func(name string, value any) bool { return w.names[name] == "" || w.omits(name, value) })
 	}
 }
 
 // selection is a Keep in the form that the readers ask it in.
 type selection struct {
-	keep       Keep
-	byType     map[typeModes]*wanted
-	everything *wanted
-	byName     map[[2]string][]*addressRule
+	keep   Keep
+	byType map[typeModes]*wanted
+	byName map[[2]string][]*addressRule
 	// latest is the last answer of ofType. Instances of a type come together.
 	latestKey typeModes
 	latest    *wanted
@@ -78,9 +94,7 @@ type addressRule struct {
 func newSelection(keep Keep) *selection {
 	s := &selection{keep: keep, byType: map[typeModes]*wanted{}, byName: map[[2]string][]*addressRule{}}
 	for address, attributes := range keep.Addresses {
-		if address == All {
-			s.everything = s.everything.with(attributes)
-		} else if target, ok := parseAddress(address); ok {
+		if target, ok := parseAddress(address); ok && address != All {
 			name := [2]string{target.Type, target.Name}
 			s.byName[name] = append(s.byName[name], &addressRule{target: target, attributes: attributes})
 		}
@@ -109,7 +123,13 @@ func (s *selection) gather(key typeModes) *wanted {
 	if key.data {
 		keys = append(keys, dataPrefix+key.name)
 	}
-	w := s.everything
+	var w *wanted
+	if names, ok := s.keep.Sparse[key.name]; ok && key.managed {
+		w = sparseSet(names)
+	}
+	if names, ok := s.keep.Addresses[All]; ok {
+		w = w.with(names)
+	}
 	for _, key := range keys {
 		if names, ok := s.keep.Types[key]; ok {
 			w = w.with(names)

@@ -59,6 +59,10 @@ type Resource struct {
 	Key     any
 	Data    bool
 	Tainted bool
+	// Flat says that the document gave every scalar as a string, as states
+	// before Terraform 0.12 do. "true" and "false" are turned into bools outside
+	// maps such as tags; numbers stay strings.
+	Flat bool
 
 	// Pending is set, in Snapshot.Planned, on an instance that will be created
 	// or replaced. Values that are not known yet are absent.
@@ -70,10 +74,6 @@ type Resource struct {
 	// form for every version of state. A sensitive value, at any depth, is an
 	// inventory.Secret.
 	Attributes map[string]any
-	// Flat says that the document gave every scalar as a string, as states
-	// before Terraform 0.12 do. "true" and "false" are turned into bools outside
-	// maps such as tags; numbers stay strings.
-	Flat bool
 }
 
 // Step is one module call in a resource's address.
