@@ -45,6 +45,7 @@ step "deregister" {
     echo "deregistering"
     for _ in $(seq 3000); do [ -e SIGNALS/done ] && break; sleep 0.1; done
   EOT
+  options { attempts = 1 }
 }
 
 check "kubelet" {
@@ -131,6 +132,7 @@ func TestAnOperatorWorksThePageByKeyboard(t *testing.T) {
 	b.press("Run 2")
 	b.await(".lines", "the registry refused")
 	b.await(".heading", "Retry")
+	b.await(".timeline", "not reached")
 	b.inspect("failed-run")
 	m.Write(t, "mended", "")
 	b.press("Retry")

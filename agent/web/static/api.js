@@ -50,7 +50,8 @@ export function action(pipeline, label, route, { style = '', query, done, confir
     button.ariaDisabled = busy = false;
     dispatchEvent(new Event('acted'));
   };
-  return h(`button${style}`, { type: 'button', 'data-key': route, onclick }, label);
+  // With the query in its key, Approve loses the focus when another change is held.
+  return h(`button${style}`, { type: 'button', 'data-key': route + JSON.stringify(query), onclick }, label);
 }
 
 export function retryButton(pipeline, then) {

@@ -61,7 +61,8 @@ export function region(selector, draw) {
 
 // prose shows the `commands` in muster's own sentences as code.
 export function prose(text) {
-  const parts = (text.charAt(0).toUpperCase() + text.slice(1)).split(/`(muster [^`]*)`/);
+  // Only a plain word gets a capital: the text may start with a file or a URL.
+  const parts = text.replace(/^[a-z](?=[a-z]*[:,]? )/, (letter) => letter.toUpperCase()).split(/`(muster [^`]*)`/);
   return parts.map((part, i) => (i % 2 ? h('code', part) : part));
 }
 

@@ -35,6 +35,7 @@ function track(step, run, now) {
 function stepItem(step, index, run, now, { log, limits }) {
   const groups = results.map((result) => step.hosts.filter((host) => host.name && host.result === result)).filter((group) => group.length);
   const key = `step ${index}`;
+  const outcome = run.ended && step.result === 'queued' ? 'not reached' : step.result;
   const chip = (host) => h('li', h(`button.host.${toneOf(host.result)}`,
     { type: 'button', 'data-key': `${key} ${host.name}`, title: host.message, 'aria-label': `${host.name}: ${host.result}. Show its log`,
       // A playbook has one log for all its hosts.
@@ -43,7 +44,7 @@ function stepItem(step, index, run, now, { log, limits }) {
   return h('li.step', mark(step.result), h('div',
     h('div.line',
       h('button.name', { type: 'button', 'data-key': key, title: 'Show its log', onclick: () => log.narrow(step.name, '') }, step.name),
-      h('span.soft', step.type), h('span.soft.end', step.result, step.started && [' · ', duration(step)])),
+      h('span.soft', step.type), h('span.soft.end', outcome, step.started && [' · ', duration(step)])),
     track(step, run, now),
     step.message && h(toneOf(step.result) === 'bad' ? 'p.error' : 'p.soft', step.message),
     groups.length > 0 && h('p.soft', groups.map((group) => `${group.length.toLocaleString('en')} ${group[0].result}`).join(', ')),
