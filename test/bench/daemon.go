@@ -57,7 +57,7 @@ func (d *daemon) explain(err error) error {
 	return fmt.Errorf("%w; the daemon's log ends:\n%s", err, tail(d.process.Output()))
 }
 
-// metrics has each name's sum over all labels, and as NAME:RESULT its sum for one result.
+// metrics has each name's sum over all labels, and as NAME:VALUE its sum for one result or phase.
 type metrics map[string]float64
 
 func (m metrics) megabytes() float64 { return m["process_resident_memory_bytes"] / megabyte }
@@ -80,9 +80,11 @@ func (d *daemon) scrape() (metrics, error) {
 		}
 		name := line[:strings.IndexAny(line, "{ ")]
 		m[name] += value
-		if _, rest, found := strings.Cut(line, `result="`); found {
-			result, _, _ := strings.Cut(rest, `"`)
-			m[name+":"+result] += value
+		for _, label := range []string{`result="`, `phase="`} {
+			if _, rest, found := strings.Cut(line, label); found {
+				text, _, _ := strings.Cut(rest, `"`)
+				m[name+":"+text] += value
+			}
 		}
 	}
 	if m.megabytes() == 0 {

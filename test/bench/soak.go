@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -160,8 +161,13 @@ func (b *bench) reportSoak(samples []metrics, longestWait time.Duration) {
 	b.row("longest that an endpoint waited", atMost("%.1f s", longestWait.Seconds(), 2*checkPeriod.Seconds()))
 	b.row("processor", plain("%.0f%% of a core", 100*growth("process_cpu_seconds_total")/b.soak.Seconds()))
 
-	// The first fifth is warm-up. The median looks past the runs and rounds that samples fall into.
+	// A run has connections of its own, so levels are taken between runs. The first fifth is warm-up.
+	samples = slices.DeleteFunc(samples, func(m metrics) bool { return m["muster_pipeline_phase:running"] > 0 })
 	fifth := len(samples) / 5
+	if fifth == 0 {
+		b.row("samples between runs", atLeast("%.0f", float64(len(samples)), 5))
+		return
+	}
 	level := func(samples []metrics, name string) float64 {
 		var values []float64
 		for _, sample := range samples {

@@ -151,9 +151,9 @@ func (b *bench) playbook(ctx context.Context) error {
 	defer f.Close()
 	var ansibles []*contender
 	for _, way := range [][]string{
-		{"stock Ansible"},
-		{"Ansible with no ControlPersist", "ANSIBLE_SSH_ARGS=-o ControlMaster=no"},
-		{"Ansible tuned by hand", "ANSIBLE_PIPELINING=1", "ANSIBLE_FORKS=5", "ANSIBLE_SSH_ARGS=-o ControlMaster=auto -o ControlPersist=60s"},
+		{"stock Ansible, with its defaults"},
+		{"no pipelining and no ControlPersist", "ANSIBLE_SSH_ARGS=-o ControlMaster=no"},
+		{"tuned by hand: with both", "ANSIBLE_PIPELINING=1", "ANSIBLE_FORKS=5", "ANSIBLE_SSH_ARGS=-o ControlMaster=auto -o ControlPersist=60s"},
 	} {
 		c, err := f.ansible(way[0], "direct", way[1:], "ansible-playbook", "site.yml")
 		if err != nil {
