@@ -24,6 +24,8 @@ type renderer struct {
 	target  target
 	options renderOptions
 	reader  *desired.Reader
+	// doneReading is collectRarely's.
+	doneReading func()
 }
 
 // document is an inventory that is ready to be encoded.
@@ -34,6 +36,7 @@ type document struct {
 }
 
 func (a *app) newRenderer(options renderOptions, args []string, use stdinUse) (*renderer, error) {
+	doneReading := collectRarely()
 	t, err := a.targetToRead()
 	if err != nil {
 		return nil, err
@@ -50,13 +53,12 @@ func (a *app) newRenderer(options renderOptions, args []string, use stdinUse) (*
 	reader, err := desired.Open(t.pipeline, desired.Options{
 		Workspace: t.workspace, Sources: args, Stdin: a.stdin, Piped: bool(use), Survey: bool(use),
 	})
-	return &renderer{app: a, target: t, options: options, reader: reader}, err
+	return &renderer{app: a, target: t, options: options, reader: reader, doneReading: doneReading}, err
 }
 
 func (r *renderer) read(ctx context.Context) (*document, error) {
-	doneReading := collectRarely()
 	current, err := r.reader.ReadWithin(ctx, r.options.wait, func(wait *desired.WaitError) { r.tell("muster: waiting: %s", wait.Reason) })
-	doneReading()
+	r.doneReading()
 	if err != nil {
 		return nil, err
 	}

@@ -9,13 +9,14 @@ import (
 
 // collectRarely slows the garbage collector for the reading of a state. Nearly
 // all that this allocates stays in use, so collections take time and free nothing.
-// The usual pace is back after the first collection that follows doneReading.
+// Expressions do make garbage, so the pace is brisk after the first collection
+// that follows doneReading.
 func collectRarely() (doneReading func()) {
 	if os.Getenv("GOGC") != "" {
 		return func() {}
 	}
 	// The first percentage scales the 4 MB at which Go first collects.
-	const first, reading, usual = 1000, 300, 100
+	const first, reading, afterwards = 1000, 400, 80
 	var done atomic.Bool
 	var setUntilCollected func(percent int)
 	setUntilCollected = func(percent int) {
@@ -23,7 +24,7 @@ func collectRarely() (doneReading func()) {
 		// A value that holds a pointer is never batched with others that would keep it alive.
 		runtime.AddCleanup(new(*byte), func(struct{}) {
 			if done.Load() {
-				debug.SetGCPercent(usual)
+				debug.SetGCPercent(afterwards)
 			} else {
 				setUntilCollected(reading)
 			}

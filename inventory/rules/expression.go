@@ -2,8 +2,11 @@ package rules
 
 import (
 	"encoding/json"
+	"maps"
+	"runtime"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -52,16 +55,43 @@ func (e *expression) reads(field string) bool { return e != nil && e.uses.Host.F
 // once evaluates an expression that has no host.
 func (e *expression) once(scope *Scope) (any, error) { return e.value(scope.context(e.uses), nil) }
 
-// each evaluates the expression for every machine. Machines may be given the
-// same value, so visit must not change it.
+// each evaluates the expression for every machine, on all cores when there are
+// many, and then visits them in order. Machines may be given the same value, so
+// visit must not change it.
 func (e *expression) each(scope *Scope, machines []*Machine, visit func(*Machine, any) error) error {
-	// Remembering stops paying when the inputs turn out to be all different.
-	const mostRemembered = 1024
+	const leastShare = 500
 	if len(machines) == 0 {
 		return nil
 	}
 	ctx := scope.context(e.uses)
-	remembered := map[string]any{}
+	shares := slices.Collect(slices.Chunk(machines, max(leastShare, len(machines)/runtime.GOMAXPROCS(0)+1)))
+	values, errs := make([][]any, len(shares)), make([]error, len(shares))
+	var helpers sync.WaitGroup
+	for i := 1; i < len(shares); i++ {
+		own := &hcl.EvalContext{Variables: maps.Clone(ctx.Variables), Functions: ctx.Functions}
+		helpers.Go(func() { values[i], errs[i] = e.values(own, shares[i]) })
+	}
+	values[0], errs[0] = e.values(ctx, shares[0])
+	helpers.Wait()
+
+	for i, share := range shares {
+		for j, value := range values[i] {
+			if err := visit(share[j], value); err != nil {
+				return err
+			}
+		}
+		if errs[i] != nil {
+			return errs[i]
+		}
+	}
+	return nil
+}
+
+// values gives, with an error, those of the machines before the one that caused it.
+func (e *expression) values(ctx *hcl.EvalContext, machines []*Machine) ([]any, error) {
+	// Remembering stops paying when the inputs turn out to be all different.
+	const mostRemembered = 1024
+	values, remembered := make([]any, 0, len(machines)), map[string]any{}
 	var input []byte
 	for _, m := range machines {
 		value, found := e.direct(m)
@@ -74,17 +104,15 @@ func (e *expression) each(scope *Scope, machines []*Machine, visit func(*Machine
 		if !found {
 			var err error
 			if value, err = e.value(ctx, m); err != nil {
-				return err
+				return values, err
 			}
 			if shared && len(remembered) < mostRemembered {
 				remembered[string(input)] = value
 			}
 		}
-		if err := visit(m, value); err != nil {
-			return err
-		}
+		values = append(values, value)
 	}
-	return nil
+	return values, nil
 }
 
 func (e *expression) direct(m *Machine) (any, bool) {

@@ -31,6 +31,20 @@ const presetConfig = `inventory {
 }
 `
 
+// costlyConfig calls functions on what differs from host to host, so nothing is remembered.
+const costlyConfig = `inventory {
+  preset = "openshift-3.9"
+  name   = "${lower(host.tags.Name)}.${split(".", host.attributes.private_dns)[0]}"
+
+  role "infra" {
+    where = can(regex("7$", host.machine_name)) && contains(host.roles, "nodes")
+  }
+  group "nodes" {
+    host_vars = { rack = format("%s-%s", host.zone, replace(host.private_ip, ".", "-")) }
+  }
+}
+`
+
 const planConfig = `step "configure" {
   type    = "bash"
   hosts   = "nodes:&muster_added"
@@ -107,7 +121,7 @@ func (b *bench) readDocument(ctx context.Context, yardstick string, showJSON boo
 	if err != nil {
 		return err
 	}
-	configured, err := b.project(map[string]string{"muster.hcl": presetConfig})
+	configured, err := b.project(map[string]string{"muster.hcl": presetConfig, "costly.hcl": costlyConfig})
 	if err != nil {
 		return err
 	}
@@ -120,6 +134,7 @@ func (b *bench) readDocument(ctx context.Context, yardstick string, showJSON boo
 		others = append(others, &contender{name: "terraform-json decode", where: bare, args: []string{yardstick, "decode", path}})
 	}
 	simple, preset := fourWays("", bare, path), fourWays(", preset", configured, path)
+	preset = append(preset, muster("render, file, preset, seven calls", configured, lists(manyHosts), "render", "-c", "costly.hcl", path))
 	if err := race(ctx, b.runs, slices.Concat(others, simple, preset)...); err != nil {
 		return err
 	}
