@@ -9,8 +9,8 @@ import (
 	"github.com/muster/muster/inventory/state"
 )
 
-// ErrNoOutput means that an output named in Options is not in the snapshot.
-var ErrNoOutput = errors.New("no such output")
+// errNoOutput means that an output named in Options is not in the snapshot.
+var errNoOutput = errors.New("no such output")
 
 // Keep says what Find needs of a state.
 func Keep(options Options) state.Keep {

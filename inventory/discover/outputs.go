@@ -180,9 +180,9 @@ func (f *finder) output(name string) (state.Output, []string, error) {
 		// Destroying everything takes the outputs too, and leaves a valid state.
 		return state.Output{}, path, nil
 	case len(outputs) == 0:
-		return output, nil, fmt.Errorf("%w: %q; there are no outputs (only the root module's are recorded, by `terraform apply`)", ErrNoOutput, name)
+		return output, nil, fmt.Errorf("%w: %q; there are no outputs (only the root module's are recorded, by `terraform apply`)", errNoOutput, name)
 	}
-	return output, nil, fmt.Errorf("%w: %q; the outputs are %s", ErrNoOutput, name, inventory.Printable(strings.Join(sortedKeys(outputs), ", ")))
+	return output, nil, fmt.Errorf("%w: %q; the outputs are %s", errNoOutput, name, inventory.Printable(strings.Join(sortedKeys(outputs), ", ")))
 }
 
 func (f *finder) checkKnown(name string, output state.Output) error {

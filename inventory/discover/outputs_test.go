@@ -117,7 +117,7 @@ func TestOutputErrors(t *testing.T) {
 	} {
 		options := Options{Output: test.output}
 		_, err := Find(read(t, test.document, options), options)
-		if err == nil || !strings.Contains(err.Error(), test.want) || errors.Is(err, ErrNoOutput) != strings.HasPrefix(test.want, "the outputs") {
+		if err == nil || !strings.Contains(err.Error(), test.want) || errors.Is(err, errNoOutput) != strings.HasPrefix(test.want, "the outputs") {
 			t.Errorf("--output %q: got %v, want %q", test.output, err, test.want)
 		}
 	}

@@ -53,9 +53,6 @@ release="3.10"
 	if got := encoded(t, "ini", inv); got != want {
 		t.Errorf("got\n%s", got)
 	}
-	if line, err := format.HostLine(inv.Hosts[1]); line != "n1 ansible_host=192.0.2.3" || err != nil {
-		t.Errorf("HostLine = %q, %v", line, err)
-	}
 	for name, want := range map[string]string{"n1": `{"ansible_host": "192.0.2.3"}`, "unknown": "{}"} {
 		var got strings.Builder
 		if err := format.HostJSON(&got, inv, name); err != nil || got.String() != want+"\n" {

@@ -59,16 +59,6 @@ func INI(w io.Writer, inv *inventory.Inventory) error {
 	return e.flush()
 }
 
-// HostLine returns a host's line in an INI inventory, without the line break.
-func HostLine(host *inventory.Host) (string, error) {
-	if err := host.Validate(); err != nil {
-		return "", err
-	}
-	e := &encoder{dialect: inPython}
-	e.hostLine(host)
-	return string(e.buf), nil
-}
-
 func (e *encoder) section(title string, names []string) {
 	e.line("\n[", title, "]")
 	for _, name := range names {

@@ -65,7 +65,7 @@ func Decode(block *hcl.Block, dir string, ctx *hcl.EvalContext) (Spec, hcl.Diagn
 
 func orDefault(workspace string) string {
 	if workspace == "" {
-		return DefaultWorkspace
+		return defaultWorkspace
 	}
 	return workspace
 }

@@ -82,7 +82,7 @@ func (d *onDisk) resolve() (backend.Backend, error) {
 // named, unless that is a terraform.tfstate with other workspaces beside it.
 func (d *onDisk) stateFile() (string, error) {
 	several := len(d.spec.Workspaces) > 1
-	if d.spec.templated || d.workspace == DefaultWorkspace {
+	if d.spec.templated || d.workspace == defaultWorkspace {
 		return d.path, nil
 	}
 	if filepath.Base(d.path) == stateFileName {

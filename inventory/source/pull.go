@@ -37,14 +37,14 @@ func (p *statePull) Fetch(ctx context.Context, previous Revision) (io.ReadCloser
 	env := append(p.env.All(), "TF_INPUT=0", "TF_IN_AUTOMATION=1", "CHECKPOINT_DISABLE=1", "TF_LOG=",
 		"TG_NON_INTERACTIVE=true", "TERRAGRUNT_NON_INTERACTIVE=true", "TF_WORKSPACE="+p.workspace)
 	switch {
-	case p.workspace == DefaultWorkspace:
+	case p.workspace == defaultWorkspace:
 	case p.kind == "consul":
 		standIn, err := p.consulDataDir()
 		if err != nil {
 			return nil, Revision{}, fmt.Errorf("prepare to read the workspace: %w", err)
 		}
 		defer os.RemoveAll(standIn)
-		env = append(env, "TF_DATA_DIR="+standIn, "TF_WORKSPACE="+DefaultWorkspace)
+		env = append(env, "TF_DATA_DIR="+standIn, "TF_WORKSPACE="+defaultWorkspace)
 	default:
 		if err := p.requireWorkspace(ctx, program, env); err != nil {
 			return nil, Revision{}, err
@@ -82,7 +82,7 @@ func (p *statePull) program() (string, error) {
 // requireWorkspace comes first because many backends create a workspace that
 // is asked for, even by `state pull`.
 func (p *statePull) requireWorkspace(ctx context.Context, program string, env environment) error {
-	listing, err := run(ctx, p.dir, append(slices.Clone(env), "TF_WORKSPACE="+DefaultWorkspace), program, "workspace", "list")
+	listing, err := run(ctx, p.dir, append(slices.Clone(env), "TF_WORKSPACE="+defaultWorkspace), program, "workspace", "list")
 	if err != nil {
 		return err
 	}

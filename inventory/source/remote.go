@@ -24,7 +24,7 @@ func openURL(spec Spec) (backend.Backend, string, error) {
 	// A URL with the workspace's name in it is the whole address of one state.
 	within := workspace
 	if spec.templated {
-		within = DefaultWorkspace
+		within = defaultWorkspace
 	}
 
 	var opened backend.Backend
@@ -77,7 +77,7 @@ func (w workdir) hcp(settings backend.Settings) (backend.Backend, error) {
 		return nil, errors.New("the cloud block names no organization; set TF_CLOUD_ORGANIZATION")
 	case name != "" && w.several:
 		return nil, fmt.Errorf("the backend has the one workspace %q; use tfe://%s/%s as the source to read several", name, host, organization)
-	case name == "" && w.workspace == DefaultWorkspace:
+	case name == "" && w.workspace == defaultWorkspace:
 		return nil, errors.New("no HCP Terraform workspace is selected; name one with --workspace or TF_WORKSPACE")
 	case name == "":
 		name = workspaces.Text("prefix") + w.workspace

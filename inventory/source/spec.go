@@ -10,8 +10,8 @@ import (
 	"github.com/hashicorp/hcl/v2"
 )
 
-// DefaultWorkspace is the workspace of a state that names none.
-const DefaultWorkspace = "default"
+// defaultWorkspace is the workspace of a state that names none.
+const defaultWorkspace = "default"
 
 // The values of Spec.Trigger.
 const (

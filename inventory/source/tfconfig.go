@@ -95,8 +95,8 @@ func adviseOnMissing(dir, workspace string, env environment) string {
 	}
 	found, _ := filepath.Glob(filepath.Join(dir, workspacesDir, "*", stateFileName))
 	var others []string
-	if workspace != DefaultWorkspace && exists(filepath.Join(dir, stateFileName)) {
-		others = append(others, DefaultWorkspace)
+	if workspace != defaultWorkspace && exists(filepath.Join(dir, stateFileName)) {
+		others = append(others, defaultWorkspace)
 	}
 	for _, path := range found {
 		others = append(others, filepath.Base(filepath.Dir(path)))

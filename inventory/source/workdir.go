@@ -97,7 +97,7 @@ func (w workdir) backend() (backend.Backend, error) {
 }
 
 func (w workdir) local(settings backend.Settings) localFile {
-	if w.workspace == DefaultWorkspace {
+	if w.workspace == defaultWorkspace {
 		return localFile{w.env.Path(w.dir, cmp.Or(settings.Text("path"), stateFileName))}
 	}
 	workspaces := w.env.Path(w.dir, cmp.Or(settings.Text("workspace_dir"), workspacesDir))
