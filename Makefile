@@ -7,9 +7,10 @@ LINT := $(MUSTER_TOOLS)/lint/bin
 build:
 	CGO_ENABLED=0 go build -o bin/muster ./cmd/muster
 
+# Many tests build the binary themselves, and go's cache would not see it change.
 test:
 	@test/setup.sh test
-	go test $(TESTFLAGS) -timeout 60m ./...
+	go test -count=1 $(TESTFLAGS) -timeout 60m ./...
 
 lint:
 	@test/setup.sh lint
