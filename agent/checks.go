@@ -50,13 +50,15 @@ func (r *Reconciler) Check(ctx context.Context) ([]RunStep, error) {
 	return r.runChecks(ctx, s, sess, justOnce)
 }
 
+func (r *Reconciler) checks() []*config.Stage {
+	return slices.DeleteFunc(slices.Clone(r.pipeline.Stages), func(stage *config.Stage) bool { return !stage.IsCheck })
+}
+
 // runChecks is a run that has only checks, and so leaves no entry in the journal.
 func (r *Reconciler) runChecks(ctx context.Context, s *survey, sess *session, how persistence) ([]RunStep, error) {
 	run := newRun(nil)
-	for _, stage := range r.pipeline.Stages {
-		if stage.IsCheck {
-			run.Steps = append(run.Steps, newStep(stage, plan.Work{}))
-		}
+	for _, check := range r.checks() {
+		run.Steps = append(run.Steps, newStep(check, plan.Work{}))
 	}
 	if len(run.Steps) == 0 {
 		return nil, nil

@@ -55,8 +55,7 @@ func (r *Reconciler) presentHold(ctx context.Context, recorded *journal.Hold) (*
 	}
 	if r.journal.Empty() && recorded == nil && r.pipeline.Bastion == config.OnBastion {
 		// On a new CI runner, what is held follows from the bastion's journal.
-		nothing := func(context.Context, *survey, *session) error { return nil }
-		if _, err := r.attend(ctx, mandate{errand: nothing}); err != nil {
+		if _, err := r.attend(ctx, mandate{errand: noErrand}); err != nil {
 			return nil, err
 		}
 	}
@@ -71,6 +70,10 @@ func (r *Reconciler) presentHold(ctx context.Context, recorded *journal.Hold) (*
 	}
 	return hold, err
 }
+
+// noErrand leaves a reconcile with only what precedes any errand: restoring the
+// journal from the bastion, and ending a run that is open.
+func noErrand(context.Context, *survey, *session) error { return nil }
 
 func foundByConnecting(hold *journal.Hold) bool {
 	return hold.Guards[0].Name == guardHostKey || hold.Guards[0].Name == guardAhead
@@ -91,8 +94,7 @@ func (r *Reconciler) Cancel(ctx context.Context) (*Run, error) {
 	for {
 		if !r.journal.Locked() && !r.journal.Served() {
 			// Nobody is following the run, so its jobs must be reached from here.
-			nothing := func(context.Context, *survey, *session) error { return nil }
-			_, err = r.exclusively(ctx, mandate{attended: true, errand: nothing})
+			_, err = r.exclusively(ctx, mandate{attended: true, errand: noErrand})
 		}
 		if now, failure := r.journal.Run(run.ID); failure != nil {
 			return nil, failure

@@ -46,10 +46,6 @@ type link struct {
 
 func newMonitor(r *Reconciler, alarm func()) *monitor { return &monitor{Reconciler: r, alarm: alarm} }
 
-func (m *monitor) checks() []*config.Stage {
-	return slices.DeleteFunc(slices.Clone(m.pipeline.Stages), func(stage *config.Stage) bool { return !stage.IsCheck })
-}
-
 func (m *monitor) run(ctx context.Context) {
 	var beats sync.WaitGroup
 	for _, check := range m.checks() {

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/agent"
@@ -15,20 +17,14 @@ steps, so the install steps are not run on a working cluster.`,
 		Example: `  muster adopt --workspace pro`,
 		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx, release := interruptible(cmd.Context())
-			defer release()
-			display, stop := a.showProgress()
-			defer stop()
-			reconcilers, err := a.openAll(stateFromStdin, display.observe)
-			if err != nil {
-				return err
-			}
-			return forEach(ctx, reconcilers, func(r *agent.Reconciler) error {
-				applied, err := r.Adopt(ctx)
-				if err == nil {
-					display.print(printableLine(titleOf(r) + ": adopted " + counted(applied.Hosts, "host") + ". No step was run."))
-				}
-				return err
+			return a.withProgress(cmd.Context(), func(ctx context.Context, display *progress, reconcilers []*agent.Reconciler) error {
+				return forEach(ctx, reconcilers, func(r *agent.Reconciler) error {
+					applied, err := r.Adopt(ctx)
+					if err == nil {
+						display.print(printableLine(titleOf(r) + ": adopted " + counted(applied.Hosts, "host") + ". No step was run."))
+					}
+					return err
+				})
 			})
 		},
 	}

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/agent"
@@ -26,17 +28,11 @@ the step goes on, and the next apply picks it up.`,
 			if options.Wait < 0 {
 				return usagef("--wait cannot be negative")
 			}
-			ctx, release := interruptible(cmd.Context())
-			defer release()
-			display, stop := a.showProgress()
-			defer stop()
-			reconcilers, err := a.openAll(stateFromStdin, display.observe)
-			if err != nil {
-				return err
-			}
-			return forEach(ctx, reconcilers, func(r *agent.Reconciler) error {
-				outcome, err := r.Apply(ctx, options)
-				return display.conclude(r, outcome, err)
+			return a.withProgress(cmd.Context(), func(ctx context.Context, display *progress, reconcilers []*agent.Reconciler) error {
+				return forEach(ctx, reconcilers, func(r *agent.Reconciler) error {
+					outcome, err := r.Apply(ctx, options)
+					return display.conclude(r, outcome, err)
+				})
 			})
 		},
 	}

@@ -69,6 +69,20 @@ func (a *app) openAll(use stdinUse, observe func(agent.Event)) ([]*agent.Reconci
 	return a.open(targets, use, agent.Options{Observe: observe})
 }
 
+// withProgress is openAll for a command that may start work, which a signal
+// interrupts and whose progress is shown.
+func (a *app) withProgress(ctx context.Context, do func(context.Context, *progress, []*agent.Reconciler) error) error {
+	ctx, release := interruptible(ctx)
+	defer release()
+	display, stop := a.showProgress()
+	defer stop()
+	reconcilers, err := a.openAll(stateFromStdin, display.observe)
+	if err != nil {
+		return err
+	}
+	return do(ctx, display, reconcilers)
+}
+
 // openOne is openAll for a command that works on exactly one.
 func (a *app) openOne(use stdinUse, observe func(agent.Event)) (*agent.Reconciler, error) {
 	t, err := a.target()

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/agent"
@@ -17,23 +19,17 @@ is running, and is otherwise carried out in the foreground.`,
   muster retry`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx, release := interruptible(cmd.Context())
-			defer release()
-			display, stop := a.showProgress()
-			defer stop()
-			reconcilers, err := a.openAll(stateFromStdin, display.observe)
-			if err != nil {
-				return err
-			}
-			r, err := pick(reconcilers, "has a failed run", whose(func(status *agent.Status) bool {
-				run := status.LastRun
-				return status.Phase == agent.PhaseFailed || run != nil && run.Result != agent.ResultPassed && run.Result != agent.ResultRunning
-			}))
-			if err != nil {
-				return err
-			}
-			outcome, err := r.Retry(ctx)
-			return display.conclude(r, outcome, err)
+			return a.withProgress(cmd.Context(), func(ctx context.Context, display *progress, reconcilers []*agent.Reconciler) error {
+				r, err := pick(reconcilers, "has a failed run", whose(func(status *agent.Status) bool {
+					run := status.LastRun
+					return status.Phase == agent.PhaseFailed || run != nil && run.Result != agent.ResultPassed && run.Result != agent.ResultRunning
+				}))
+				if err != nil {
+					return err
+				}
+				outcome, err := r.Retry(ctx)
+				return display.conclude(r, outcome, err)
+			})
 		},
 	}
 }
