@@ -12,6 +12,9 @@ test:
 	@test/setup.sh test
 	go test -count=1 $(TESTFLAGS) -timeout 60m ./...
 
+# The cache names files by path, so one shared with a checkout that has since
+# been removed reports findings that their nolint comments would have silenced.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/.lint-cache
 lint:
 	@test/setup.sh lint
 	$(LINT)/golangci-lint run
