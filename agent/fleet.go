@@ -6,8 +6,8 @@ import (
 	"sync"
 
 	"github.com/muster/muster/agent/config"
+	site "github.com/muster/muster/agent/internal/hosts"
 	"github.com/muster/muster/agent/internal/plan"
-	"github.com/muster/muster/agent/internal/site"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/rules"
 )

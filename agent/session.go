@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/config"
+	site "github.com/muster/muster/agent/internal/hosts"
 	"github.com/muster/muster/agent/internal/journal"
-	"github.com/muster/muster/agent/internal/site"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/rules"
 	"github.com/muster/muster/provision/ssh"

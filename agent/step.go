@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/config"
+	site "github.com/muster/muster/agent/internal/hosts"
 	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/plan"
-	"github.com/muster/muster/agent/internal/site"
 )
 
 // stepRun is one step or check being carried out.

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster/muster/agent/config"
+	site "github.com/muster/muster/agent/internal/hosts"
 	"github.com/muster/muster/agent/internal/journal"
-	"github.com/muster/muster/agent/internal/site"
 	"github.com/muster/muster/provision"
 )
 

@@ -1,4 +1,4 @@
-// Package site is everything between an evaluated step and the executors: which
+// Package hosts is everything between an evaluated step and the executors: which
 // machine it runs on, how that is reached, and which files it finds there.
 //
 // It keeps these in DIR/PIPELINE/WORKSPACE, on the machine where Ansible runs:
@@ -6,7 +6,7 @@
 //	inventory.ini, group_vars/, host_vars/   never pruned, nor anything a playbook adds
 //	.uploads/, .galaxy/                      kept, so that they need not be sent again
 //	.run/                                    secrets and playbooks' files, gone after the run
-package site
+package hosts
 
 import (
 	"cmp"

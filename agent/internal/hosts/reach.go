@@ -1,4 +1,4 @@
-package site
+package hosts
 
 import "github.com/muster/muster/inventory"
 
