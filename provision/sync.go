@@ -15,6 +15,9 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/muster/muster/internal/filetree"
+	"github.com/muster/muster/internal/homedir"
 )
 
 const (
@@ -27,22 +30,40 @@ const (
 // manifest lists what Sync has sent, or was about to. It lies beside the
 // folder, so that the folder holds nothing but the operator's files.
 type manifest struct {
-	Version int  `json:"version"`
-	Sent    tree `json:"sent"`
+	Version int           `json:"version"`
+	Sent    filetree.Tree `json:"sent"`
+}
+
+// Digest is a hash of a local file or folder, as Sync sees it. It depends on
+// names, content and the executable bit, so it is the same in every checkout.
+func Digest(name string) (string, error) { return filetree.Digest(name) }
+
+// SyncOptions say what an upload leaves out.
+type SyncOptions struct {
+	// Skip lists local folders that are never sent, by whatever name or link
+	// they are reached, such as muster's state directory. They need not exist.
+	Skip []string
 }
 
 // Sync makes remoteDir hold the files of localDir, less .git. It sends those
 // whose content differs, and deletes only what an earlier Sync has sent.
 func Sync(ctx context.Context, ex Executor, localDir, remoteDir string) error {
-	if err := syncTree(ctx, ex, localDir, path.Clean(strings.TrimPrefix(remoteDir, "~/"))); err != nil {
+	return SyncWith(ctx, ex, localDir, remoteDir, SyncOptions{})
+}
+
+// SyncWith is Sync with options. A file that an earlier upload sent, and that
+// is left out of this one, is deleted from the host.
+func SyncWith(ctx context.Context, ex Executor, localDir, remoteDir string, options SyncOptions) error {
+	rules := filetree.Rules{Skip: options.Skip}
+	if err := syncTree(ctx, ex, localDir, path.Clean(homedir.Relative(remoteDir)), rules); err != nil {
 		return fmt.Errorf("uploading %s: %w", localDir, err)
 	}
 	return nil
 }
 
-func syncTree(ctx context.Context, ex Executor, localDir, remoteDir string) error {
-	wanted := tree{}
-	if err := wanted.add(localDir, ".", nil); err != nil {
+func syncTree(ctx context.Context, ex Executor, localDir, remoteDir string, rules filetree.Rules) error {
+	wanted, err := rules.Read(localDir)
+	if err != nil {
 		return err
 	}
 	if !wanted["."].Mode.IsDir() {
@@ -55,9 +76,9 @@ func syncTree(ctx context.Context, ex Executor, localDir, remoteDir string) erro
 	}
 	// New names are noted before they are sent, so that a crash orphans none.
 	// Their content is noted after.
-	noted := tree{}
+	noted := filetree.Tree{}
 	for name, file := range wanted {
-		noted[name] = entry{Mode: file.Mode}
+		noted[name] = filetree.Entry{Mode: file.Mode}
 	}
 	maps.Copy(noted, sent)
 	if len(noted) > len(sent) {
@@ -94,7 +115,7 @@ func syncTree(ctx context.Context, ex Executor, localDir, remoteDir string) erro
 
 // arrangeScript deletes what is no longer wanted, makes folders and links, and
 // hashes the files that should be there, since a step may have changed them.
-func arrangeScript(remoteDir string, sent, wanted tree) string {
+func arrangeScript(remoteDir string, sent, wanted filetree.Tree) string {
 	var script strings.Builder
 	// The parents are private. The folder is open to a step's other user.
 	fmt.Fprintf(&script, "set -e\numask 077\nmkdir -p -- %s\numask 022\nmkdir -p -- %[2]s\ncd -- %[2]s\n", Quote(path.Dir(remoteDir)), Quote(remoteDir))
@@ -111,7 +132,9 @@ func arrangeScript(remoteDir string, sent, wanted tree) string {
 	}
 	var files []string
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
-		switch file, word := wanted[name], Quote("./"+name); {
+		file := wanted[name]
+		word := Quote("./" + name)
+		switch {
 		case file.Mode.IsDir():
 			fmt.Fprintf(&script, "[ -d %[1]s ] || mkdir -p %[1]s\n", word)
 		case file.Mode.IsRegular():
@@ -146,7 +169,7 @@ func parseHashes(listing []byte) map[string]string {
 	return hashes
 }
 
-func readManifest(ctx context.Context, ex Executor, name string) (tree, error) {
+func readManifest(ctx context.Context, ex Executor, name string) (filetree.Tree, error) {
 	file, err := ex.Get(ctx, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -165,7 +188,7 @@ func readManifest(ctx context.Context, ex Executor, name string) (tree, error) {
 	return found.Sent, nil
 }
 
-func writeManifest(ctx context.Context, ex Executor, name string, sent tree) error {
+func writeManifest(ctx context.Context, ex Executor, name string, sent filetree.Tree) error {
 	text, err := json.Marshal(manifest{manifestVersion, sent})
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/muster/muster/provision"
+	"github.com/muster/muster/provision/local"
 	"github.com/muster/muster/test/lab"
 )
 
@@ -105,4 +106,22 @@ func TestDigest(t *testing.T) {
 	lab.Must(t, os.Symlink(dir, filepath.Join(dir, "loop")))
 	_, err = provision.Digest(dir)
 	wantError(t, err, "loop is a link to a folder that holds it")
+}
+
+func TestSyncLeavesOutSkippedFolders(t *testing.T) {
+	t.Parallel()
+	source := t.TempDir()
+	home := t.TempDir()
+	machine := local.New("jobs", home)
+	write(t, filepath.Join(source, "site.yml"), "play")
+	write(t, filepath.Join(source, "state/secret"), "secret")
+	lab.Must(t, provision.Sync(t.Context(), machine, source, "up"))
+	if !exists(filepath.Join(home, "up/state/secret")) {
+		t.Fatal("a folder that is not skipped was not sent")
+	}
+	options := provision.SyncOptions{Skip: []string{filepath.Join(source, "state")}}
+	lab.Must(t, provision.SyncWith(t.Context(), machine, source, "up", options))
+	if exists(filepath.Join(home, "up/state")) || !exists(filepath.Join(home, "up/site.yml")) {
+		t.Error("the host should have site.yml and no state")
+	}
 }
