@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/muster/muster/internal/attr"
 	"github.com/muster/muster/inventory"
 )
 
@@ -84,13 +85,13 @@ func (p *Pipeline) Access(scope *Scope) (*Access, error) {
 	file := p.reader(scope, "ssh", "bastion", "ansible", "kubernetes")
 	access := p.readAccess(file)
 	access.Clusters = scope.inventory.Clusters
-	if access.Bastion != nil && !file.diags.HasErrors() {
-		findBastion(file.block("bastion"), access.Bastion, scope)
+	if access.Bastion != nil && !file.Eval.Problems.HasErrors() {
+		findBastion(file.Block("bastion"), access.Bastion, scope)
 	}
 	if access.Kubernetes != nil {
-		access.Kubernetes.Cluster = findCluster(file.block("kubernetes"), access.Clusters)
+		access.Kubernetes.Cluster = findCluster(file.Block("kubernetes"), access.Clusters)
 	}
-	if err := file.err(); err != nil {
+	if err := errorOf(file, nil); err != nil {
 		return nil, err
 	}
 	return access, nil
@@ -98,8 +99,8 @@ func (p *Pipeline) Access(scope *Scope) (*Access, error) {
 
 // NeedsApproval evaluates the guard block's approve.
 func (p *Pipeline) NeedsApproval(scope *Scope) (bool, error) {
-	guard := p.reader(scope, "guard").block("guard")
-	return guard.flag("approve", false), guard.err()
+	guard := p.reader(scope, "guard").Block("guard")
+	return guard.Flag("approve", false), errorOf(guard, nil)
 }
 
 // reader prepares to evaluate the top-level blocks of those kinds.
@@ -110,7 +111,7 @@ func (p *Pipeline) reader(scope *Scope, kinds ...string) reader {
 			expressions = append(expressions, expressionsOf(block.Body)...)
 		}
 	}
-	return scope.evaluation(p.Dir, nil, expressions...).reader(p.file)
+	return scope.evaluation(p.Dir, nil, expressions...).File(p.file)
 }
 
 // readAccess reads all that does not have to be looked up in the inventory.
@@ -119,49 +120,49 @@ func (p *Pipeline) readAccess(file reader) *Access {
 	// A credential is a secret however it was written. The line end of a file
 	// that holds one is no part of it.
 	credential := func(r reader, name string) string {
-		text := strings.TrimRight(r.text(name), "\r\n")
+		text := strings.TrimRight(r.Text(name), "\r\n")
 		if text != "" {
 			access.Secrets = append(access.Secrets, text)
 		}
 		return text
 	}
 	key := func(r reader) []byte {
-		r.exclusive("key", "key_file")
+		r.Exclusive("key", "key_file")
 		text := credential(r, "key")
 		if text == "" {
 			return nil
 		}
 		if !strings.Contains(text, "PRIVATE KEY") {
-			r.invalid("key", "must be the text of a private key; a path goes in key_file")
+			r.Invalid("key", "must be the text of a private key; a path goes in key_file")
 		}
 		return []byte(text + "\n")
 	}
 
-	access.SSH = readSSH(file.block("ssh"))
-	access.SSH.Key = key(file.block("ssh"))
-	if r := file.block("bastion"); r.present() {
+	access.SSH = readSSH(file.Block("ssh"))
+	access.SSH.Key = key(file.Block("ssh"))
+	if r := file.Block("bastion"); r.Present() {
 		access.Bastion = &Bastion{
 			Login:           readLogin(r),
 			Mode:            p.Bastion,
-			Dir:             cmp.Or(strings.TrimPrefix(r.text("dir"), "~/"), "muster"),
-			CopyCredentials: r.choice("credentials", "own", "own", "copy") == "copy",
+			Dir:             cmp.Or(strings.TrimPrefix(r.Text("dir"), "~/"), "muster"),
+			CopyCredentials: r.Choice("credentials", "own", "own", "copy") == "copy",
 		}
 		access.Bastion.Key = key(r)
-		if r.has("address") {
-			access.Bastion.Address = r.filled("address")
+		if r.Has("address") {
+			access.Bastion.Address = r.Filled("address")
 		}
 		if address := access.Bastion.Address; address != "" && !inventory.ValidAddress(address) {
-			r.invalid("address", "must be an IP address or a host name alone; user and port have arguments of their own")
+			r.Invalid("address", "must be an IP address or a host name alone; user and port have arguments of their own")
 		}
 	}
-	ansible := file.block("ansible")
+	ansible := file.Block("ansible")
 	access.Ansible = AnsibleSetup{
-		Venv:           ansible.text("venv"),
-		Requirements:   ansible.text("requirements"),
+		Venv:           ansible.Text("venv"),
+		Requirements:   ansible.Text("requirements"),
 		VaultPassword:  credential(ansible, "vault_password"),
 		BecomePassword: credential(ansible, "become_password"),
 	}
-	if r := file.block("kubernetes"); r.present() {
+	if r := file.Block("kubernetes"); r.Present() {
 		access.Kubernetes = p.readKubernetes(r)
 		access.Kubernetes.Token = credential(r, "token")
 	}
@@ -172,35 +173,35 @@ func (p *Pipeline) readAccess(file reader) *Access {
 func readSSH(r reader) SSH {
 	return SSH{
 		Login:      readLogin(r),
-		KnownHosts: r.path("known_hosts"),
-		Strict:     r.choice("host_keys", "pin", "pin", "strict") == "strict",
-		Wait:       r.duration("wait", time.Minute),
+		KnownHosts: r.Path("known_hosts"),
+		Strict:     r.Choice("host_keys", "pin", "pin", "strict") == "strict",
+		Wait:       r.Duration("wait", time.Minute),
 	}
 }
 
 func readLogin(r reader) Login {
 	return Login{
 		User:            readAccount(r, "user"),
-		Port:            r.integer("port", 0, 1, 65535),
-		KeyFile:         r.path("key_file"),
-		CertificateFile: r.path("certificate_file"),
+		Port:            r.Integer("port", 0, 1, 65535),
+		KeyFile:         r.Path("key_file"),
+		CertificateFile: r.Path("certificate_file"),
 	}
 }
 
 func (p *Pipeline) readKubernetes(r reader) *Kubernetes {
-	r.exclusive("cluster", "kubeconfig")
+	r.Exclusive("cluster", "kubeconfig")
 	endpoint := "private"
 	if p.Bastion == NoBastion {
 		endpoint = "public"
 	}
 	kubernetes := &Kubernetes{
-		Kubeconfig: r.path("kubeconfig"),
-		Context:    r.text("context"),
-		Private:    r.choice("address", endpoint, "private", "public") == "private",
+		Kubeconfig: r.Path("kubeconfig"),
+		Context:    r.Text("context"),
+		Private:    r.Choice("address", endpoint, "private", "public") == "private",
 	}
 	if kubernetes.Kubeconfig != "" && p.Bastion == OnBastion {
 		if _, err := os.Stat(kubernetes.Kubeconfig); err != nil {
-			kubernetes.Kubeconfig, kubernetes.Remote = strings.TrimPrefix(r.text("kubeconfig"), "~/"), true
+			kubernetes.Kubeconfig, kubernetes.Remote = strings.TrimPrefix(r.Text("kubeconfig"), "~/"), true
 		}
 	}
 	return kubernetes
@@ -211,7 +212,7 @@ func findBastion(r reader, bastion *Bastion, scope *Scope) {
 	candidates, inv := scope.bastions(), scope.inventory
 	if bastion.Address == "" {
 		if len(candidates) == 0 {
-			r.fail(r.node.DefRange(), "No bastion", "No host is in the group bastions. Set address here, or give a machine that role.")
+			r.Fail(r.Node.DefRange(), "No bastion", "No host is in the group bastions. Set address here, or give a machine that role.")
 			return
 		}
 		bastion.Host = candidates[0]
@@ -235,7 +236,7 @@ func findBastion(r reader, bastion *Bastion, scope *Scope) {
 // spellsDefault reports whether the block's address is the default written out,
 // which must then mean the same.
 func spellsDefault(r reader) bool {
-	expr, ok := r.node.Body.Attributes["address"].Expr.(*hclsyntax.ScopeTraversalExpr)
+	expr, ok := r.Node.Body.Attributes["address"].Expr.(*hclsyntax.ScopeTraversalExpr)
 	return ok && spell(expr.Traversal) == `group["bastions"][0]["address"]`
 }
 
@@ -250,14 +251,14 @@ func outsideAddress(host *inventory.Host) string {
 
 // findCluster takes a Terraform address, a cluster's name, or cluster["ADDRESS"].
 func findCluster(r reader, clusters []*inventory.Cluster) *inventory.Cluster {
-	if r.has("kubeconfig") {
+	if r.Has("kubeconfig") {
 		return nil
 	}
 	var addresses []string
 	for _, cluster := range clusters {
 		addresses = append(addresses, cluster.Resource)
 	}
-	wanted := r.value("cluster")
+	wanted := r.Value("cluster")
 	if object, ok := wanted.(map[string]any); ok {
 		wanted = object["resource"]
 	}
@@ -270,12 +271,12 @@ func findCluster(r reader, clusters []*inventory.Cluster) *inventory.Cluster {
 	switch {
 	case len(matches) == 1:
 		return matches[0]
-	case len(clusters) == 0 || r.diags.HasErrors():
+	case len(clusters) == 0 || r.Eval.Problems.HasErrors():
 		// A cluster that was destroyed is for the guards to speak of.
 	case wanted == nil:
-		r.fail(r.node.DefRange(), "Which cluster?", "The state has several. Set cluster to %s.", alternatives(addresses))
+		r.Fail(r.Node.DefRange(), "Which cluster?", "The state has several. Set cluster to %s.", attr.Alternatives(addresses))
 	default:
-		r.invalid("cluster", "must name one of the state's clusters: %s", alternatives(addresses))
+		r.Invalid("cluster", "must name one of the state's clusters: %s", attr.Alternatives(addresses))
 	}
 	return nil
 }

@@ -33,6 +33,20 @@ func (a Amount) String() string {
 	return strconv.FormatFloat(a.Percent, 'f', -1, 64) + "%"
 }
 
+func readAmount(r reader, name string, fallback Amount) Amount {
+	const want = `a number of hosts, or a percentage such as "25%"`
+	text, ok := r.Scalar(name, want)
+	if !ok {
+		return fallback
+	}
+	amount, ok := parseAmount(text)
+	if !ok {
+		r.Invalid(name, "must be %s", want)
+		return fallback
+	}
+	return amount
+}
+
 func parseAmount(text string) (Amount, bool) {
 	if number, ok := strings.CutSuffix(text, "%"); ok {
 		percent, err := strconv.ParseFloat(strings.TrimSpace(number), 64)

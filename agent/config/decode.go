@@ -9,6 +9,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
+	"github.com/muster/muster/internal/attr"
 	"github.com/muster/muster/inventory/rules"
 	"github.com/muster/muster/inventory/source"
 	"github.com/muster/muster/templates"
@@ -57,7 +58,7 @@ func (p *Pipeline) decodeSources(funcs functions) (diags hcl.Diagnostics) {
 		p.Sources = append(p.Sources, spec)
 		var err error
 		if p.workspaces, err = source.Workspaces(p.Sources); err != nil {
-			return append(diags, problem(block.DefRange(), "Conflicting workspaces", "%v.", err))
+			return append(diags, attr.Problem(block.DefRange(), "Conflicting workspaces", "%v.", err))
 		}
 	}
 	return diags
@@ -74,28 +75,30 @@ func (p *Pipeline) decodeSettings(workspace string, funcs functions) hcl.Diagnos
 	for _, root := range []string{"host", "group", "output", "resource", "cluster", "source", "step"} {
 		variables[root] = cty.DynamicVal
 	}
-	rehearse := func(funcs functions) *evaluation {
-		return &evaluation{ctx: &hcl.EvalContext{Variables: variables, Functions: funcs}, dir: p.Dir, rehearsal: true}
+	rehearse := func(funcs functions) *attr.Evaluation {
+		e := newEvaluation(&hcl.EvalContext{Variables: variables, Functions: funcs}, p.Dir)
+		e.AllowUnknown = true
+		return e
 	}
 
 	settings := rehearse(funcs)
-	file := settings.reader(p.file)
+	file := settings.File(p.file)
 	p.decodeLimits(file)
 	p.Bastion = NoBastion
-	if bastion := file.block("bastion"); bastion.present() {
-		p.Bastion = BastionMode(bastion.choice("mode", string(OnBastion), string(OnBastion), string(ThroughBastion)))
+	if bastion := file.Block("bastion"); bastion.Present() {
+		p.Bastion = BastionMode(bastion.Choice("mode", string(OnBastion), string(OnBastion), string(ThroughBastion)))
 	}
 	p.Stages, p.Notify = nil, nil
-	for _, block := range file.blocks() {
-		switch block.node.Type {
+	for _, block := range file.Blocks() {
+		switch block.Node.Type {
 		case "step", "check":
 			p.Stages = append(p.Stages, p.decodeStage(block))
 		case "notify":
 			p.Notify = append(p.Notify, decodeNotify(block))
 		}
 	}
-	if settings.diags.HasErrors() {
-		return settings.diags
+	if settings.Problems.HasErrors() {
+		return settings.Problems
 	}
 
 	// Whoever only renders or validates need not have the environment that a
@@ -105,9 +108,9 @@ func (p *Pipeline) decodeSettings(workspace string, funcs functions) hcl.Diagnos
 		stage.rehearse(stages)
 	}
 	access := rehearse(deferring(funcs, "env", "file", "filebase64"))
-	p.readAccess(access.reader(p.file))
-	access.reader(p.file).block("guard").flag("approve", false)
-	return append(append(stages.diags, access.diags...), p.checkCrossReferences()...)
+	p.readAccess(access.File(p.file))
+	access.File(p.file).Block("guard").Flag("approve", false)
+	return append(append(stages.Problems, access.Problems...), p.checkCrossReferences()...)
 }
 
 // deferring returns the functions with the named ones giving unknown values.
@@ -125,32 +128,32 @@ func deferring(funcs functions, names ...string) functions {
 }
 
 func (p *Pipeline) decodeLimits(file reader) {
-	p.MaxRemoved = file.block("guard").amount("max_removed", Amount{Percent: 50})
-	journal, repair := file.block("journal"), file.block("repair")
-	p.Retention = Retention{Runs: journal.integer("keep_runs", 50, 1, noLimit), Age: journal.duration("keep_for", 0)}
-	p.Repair = RepairLimit{Interval: repair.duration("interval", 10*time.Minute), PerDay: repair.integer("max_per_day", 10, 1, noLimit)}
+	p.MaxRemoved = readAmount(file.Block("guard"), "max_removed", Amount{Percent: 50})
+	journal, repair := file.Block("journal"), file.Block("repair")
+	p.Retention = Retention{Runs: journal.Integer("keep_runs", 50, 1, attr.NoLimit), Age: journal.Duration("keep_for", 0)}
+	p.Repair = RepairLimit{Interval: repair.Duration("interval", 10*time.Minute), PerDay: repair.Integer("max_per_day", 10, 1, attr.NoLimit)}
 }
 
 func decodeNotify(r reader) Notify {
 	occasions := []string{"failed", "held", "health"}
-	r.exclusive("url", "url_file")
-	if !r.has("url_file") {
-		r.require("url")
+	r.Exclusive("url", "url_file")
+	if !r.Has("url_file") {
+		r.Require("url")
 	}
 	notify := Notify{
-		URL:     r.text("url"),
-		URLFile: r.path("url_file"),
-		Format:  r.choice("format", "json", "json", "slack"),
-		On:      r.choices("on", occasions, occasions),
-		Headers: r.textMap("headers"),
+		URL:     r.Text("url"),
+		URLFile: r.Path("url_file"),
+		Format:  r.Choice("format", "json", "json", "slack"),
+		On:      r.Choices("on", occasions, occasions),
+		Headers: r.TextMap("headers"),
 	}
-	if len(r.node.Labels) > 0 {
-		notify.Name = r.node.Labels[0]
+	if len(r.Node.Labels) > 0 {
+		notify.Name = r.Node.Labels[0]
 	}
 	// An empty URL is a variable that only the service has; see Warnings.
 	if notify.URL != "" {
 		if parsed, err := url.Parse(notify.URL); err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
-			r.invalid("url", "must start with https:// or http:// and name a host")
+			r.Invalid("url", "must start with https:// or http:// and name a host")
 		}
 	}
 	return notify

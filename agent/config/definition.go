@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/muster/muster/internal/attr"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/rules"
 )
@@ -66,7 +67,7 @@ func canonical(expr hclsyntax.Expression, ctx *hcl.EvalContext) any {
 		}
 		return items
 	default:
-		for _, part := range partsOf(expr) {
+		for _, part := range attr.Parts(expr) {
 			parts = append(parts, canonical(part, ctx))
 		}
 	}

@@ -1,155 +1,81 @@
 package config
 
 import (
-	"slices"
+	"path/filepath"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/muster/muster/internal/attr"
+	"github.com/muster/muster/internal/homedir"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/rules"
 )
 
-// evaluation is one pass over some blocks. It collects problems rather than
-// stopping at the first, and notes the secrets that it meets.
+type reader = attr.Reader
+
+// newEvaluation prepares to evaluate the expressions of a file in dir.
 //
-// Loading and running share the code that reads a block. Loading is a
-// rehearsal, in which the state is unknown, so it finds each mistake that does
-// not depend on the state.
-type evaluation struct {
-	ctx  *hcl.EvalContext
-	dir  string
-	host *inventory.Host
-	// rehearsal makes an unknown value count as left out, not as an error.
-	rehearsal bool
-
-	// unknowns counts the values that the rehearsal passed over.
-	unknowns int
-	diags    hcl.Diagnostics
-	secrets  []string
+// Loading and running share the code that reads a block. Loading allows unknown
+// values and makes the state one, so it finds each mistake that does not depend
+// on the state.
+func newEvaluation(ctx *hcl.EvalContext, dir string) *attr.Evaluation {
+	resolve := func(path string) (string, error) { return localPath(dir, path), nil }
+	return &attr.Evaluation{Context: ctx, ToVar: rules.ToVar, Resolve: resolve}
 }
 
-func (e *evaluation) reader(body *hclsyntax.Body) reader {
-	return reader{e, &hclsyntax.Block{Body: body}}
-}
-
-func (e *evaluation) fail(at hcl.Range, summary, format string, args ...any) {
-	e.diags = append(e.diags, problem(at, summary, format, args...))
-}
-
-func (e *evaluation) err() error {
-	if e.diags.HasErrors() {
-		return newError(e.diags, e.host)
+func localPath(dir, path string) string {
+	path, _ = homedir.Expand(path) // with no home folder, "~" is an ordinary name
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
 	}
-	return nil
+	return filepath.Join(dir, path)
 }
 
-// evaluate gives a value as in inventory.Vars, or nil for null, for an unknown
-// value and after a problem.
-func (e *evaluation) evaluate(attribute *hclsyntax.Attribute) any {
-	value, diags := attribute.Expr.Value(e.ctx)
-	if diags.HasErrors() {
-		e.diags = append(e.diags, e.explainMissingResults(diags)...)
+// errorOf gives the problems that a reader has met as an *Error, or nil. The
+// host, if any, is the one that the expressions were evaluated for.
+func errorOf(r reader, host *inventory.Host) error {
+	if !r.Eval.Problems.HasErrors() {
 		return nil
 	}
-	if !value.IsWhollyKnown() {
-		e.unknowns++
-		if e.rehearsal {
-			return nil
+	var diags hcl.Diagnostics
+	for _, diag := range r.Eval.Problems {
+		diag = explainMissingResult(diag, r.Eval.Context)
+		if host == nil {
+			diag = explainMissingHost(diag)
 		}
-		if reference := firstReference("host", attribute.Expr); reference != nil && e.host == nil {
-			e.fail(reference.SourceRange(), "No host here", "%s uses host, but this runs on none. Aim it at some with hosts.", attribute.Name)
-		} else {
-			e.fail(attribute.Expr.Range(), "Value not known yet", "%s depends on a value that does not exist yet.", attribute.Name)
-		}
-		return nil
+		diags = append(diags, diag)
 	}
-	converted, err := rules.ToVar(value)
-	if err != nil {
-		e.fail(attribute.Expr.Range(), "Invalid value", "%s: %v.", attribute.Name, err)
-		return nil
-	}
-	if value.ContainsMarked() {
-		e.noteSecrets(converted, false)
-		e.noteSecretParts(attribute.Expr)
-	}
-	return converted
+	return newError(diags, host)
 }
 
-// explainMissingResults rewords HCL's complaint about a step that has not run.
-func (e *evaluation) explainMissingResults(diags hcl.Diagnostics) hcl.Diagnostics {
-	for i, diag := range diags {
-		expr, ok := diag.Expression.(*hclsyntax.ScopeTraversalExpr)
-		if !ok {
-			continue
-		}
-		name, named := nameAt(expr.Traversal, 1)
-		if expr.Traversal.RootName() != "step" || !named {
-			continue
-		}
-		if _, missing := expr.Traversal[:2].TraverseAbs(e.ctx); missing.HasErrors() {
-			diags[i] = problem(expr.Range(), "No result yet",
-				"Step %q has not passed, so it has no result. Have it run first, or give a fallback with try(..., \"\").", name)
-		}
+// explainMissingHost rewords the problem of a value that is unknown because it
+// uses `host`.
+func explainMissingHost(diag *hcl.Diagnostic) *hcl.Diagnostic {
+	unknown, ok := hcl.DiagnosticExtra[attr.Unknown](diag)
+	if !ok {
+		return diag
 	}
-	return diags
-}
-
-func (e *evaluation) noteSecrets(value any, sensitive bool) {
-	inventory.MapLeaves(value, func(leaf any) any {
-		switch leaf := leaf.(type) {
-		case inventory.Secret:
-			e.noteSecrets(leaf.Value, true)
-		case string:
-			if sensitive && leaf != "" && !slices.Contains(e.secrets, leaf) {
-				e.secrets = append(e.secrets, leaf)
-			}
-		}
-		return nil
-	})
-}
-
-// noteSecretParts finds the password in "user:${env("PASSWORD")}", which a
-// script may well print without the rest.
-func (e *evaluation) noteSecretParts(expr hclsyntax.Expression) {
-	for _, part := range partsOf(expr) {
-		value, diags := part.Value(e.ctx)
-		if !diags.HasErrors() && !value.ContainsMarked() {
-			continue
-		}
-		if !diags.HasErrors() && value.IsWhollyKnown() {
-			if converted, err := rules.ToVar(value); err == nil {
-				e.noteSecrets(converted, false)
-			}
-		}
-		e.noteSecretParts(part)
+	reference := firstReference("host", unknown.Attribute.Expr)
+	if reference == nil {
+		return diag
 	}
+	return attr.Problem(reference.SourceRange(), "No host here", "%s uses host, but this runs on none. Aim it at some with hosts.", unknown.Attribute.Name)
 }
 
-// partsOf lists the expressions that stand directly inside another.
-func partsOf(expr hclsyntax.Expression) []hclsyntax.Expression {
-	var walker partWalker
-	_ = hclsyntax.Walk(expr, &walker)
-	return walker.parts
-}
-
-type partWalker struct {
-	depth int
-	parts []hclsyntax.Expression
-}
-
-func (w *partWalker) Enter(node hclsyntax.Node) hcl.Diagnostics {
-	if expr, ok := node.(hclsyntax.Expression); ok {
-		if w.depth++; w.depth == 2 {
-			w.parts = append(w.parts, expr)
-		}
+// explainMissingResult rewords HCL's complaint about a step that has not run.
+func explainMissingResult(diag *hcl.Diagnostic, ctx *hcl.EvalContext) *hcl.Diagnostic {
+	expr, ok := diag.Expression.(*hclsyntax.ScopeTraversalExpr)
+	if !ok {
+		return diag
 	}
-	return nil
-}
-
-func (w *partWalker) Exit(node hclsyntax.Node) hcl.Diagnostics {
-	if _, ok := node.(hclsyntax.Expression); ok {
-		w.depth--
+	name, named := nameAt(expr.Traversal, 1)
+	if expr.Traversal.RootName() != "step" || !named {
+		return diag
 	}
-	return nil
+	if _, missing := expr.Traversal[:2].TraverseAbs(ctx); !missing.HasErrors() {
+		return diag
+	}
+	return attr.Problem(expr.Range(), "No result yet",
+		"Step %q has not passed, so it has no result. Have it run first, or give a fallback with try(..., \"\").", name)
 }

@@ -21,13 +21,13 @@ func (s *Stage) Files(scope *Scope) ([]string, error) {
 		return nil, nil
 	}
 	r := s.reader(scope, nil)
-	r.rehearsal = true
+	r.Eval.AllowUnknown = true
 	var paths []string
 	for _, file := range s.readFiles(r) {
 		paths = append(paths, file.path)
 	}
 	slices.Sort(paths)
-	return slices.Compact(paths), r.err()
+	return slices.Compact(paths), errorOf(r, nil)
 }
 
 // localFile is a path and the attribute that names it.
@@ -35,11 +35,11 @@ type localFile struct{ attribute, path string }
 
 func (s *Stage) readFiles(r reader) []localFile {
 	var files []localFile
-	upload := r.path("upload")
+	upload := r.Path("upload")
 	if upload != "" {
 		files = append(files, localFile{"upload", upload})
 	}
-	for _, pattern := range r.texts("watch") {
+	for _, pattern := range r.Texts("watch") {
 		path := localPath(s.dir, pattern)
 		matches := []string{path}
 		if strings.ContainsAny(pattern, "*?[") {
@@ -51,10 +51,10 @@ func (s *Stage) readFiles(r reader) []localFile {
 			files = append(files, localFile{"watch", match})
 		}
 	}
-	if s.Type == Ansible && s.ansibleIsLocal && !r.has("upload") {
-		unknowns := r.unknowns
-		cwd := localPath(s.dir, r.block("options").text("cwd"))
-		if playbook := r.text("playbook"); playbook != "" && r.unknowns == unknowns {
+	if s.Type == Ansible && s.ansibleIsLocal && !r.Has("upload") {
+		unknowns := r.Eval.Unknowns
+		cwd := localPath(s.dir, r.Block("options").Text("cwd"))
+		if playbook := r.Text("playbook"); playbook != "" && r.Eval.Unknowns == unknowns {
 			files = append(files, localFile{"playbook", localPath(cwd, playbook)})
 		}
 	}
@@ -65,11 +65,12 @@ func (s *Stage) readFiles(r reader) []localFile {
 func (p *Pipeline) Warnings() []string {
 	var warnings []string
 	// With no variables, whatever depends on the state fails and is passed over.
-	e := &evaluation{ctx: &hcl.EvalContext{Functions: rules.Functions(p.Dir)}, dir: p.Dir, rehearsal: true}
+	e := newEvaluation(&hcl.EvalContext{Functions: rules.Functions(p.Dir)}, p.Dir)
+	e.AllowUnknown = true
 	for _, stage := range p.Stages {
-		e.diags = nil
-		for _, file := range stage.readFiles(reader{e, stage.node}) {
-			if _, err := os.Stat(file.path); err != nil && !e.diags.HasErrors() {
+		e.Problems = nil
+		for _, file := range stage.readFiles(e.Block(stage.node)) {
+			if _, err := os.Stat(file.path); err != nil && !e.Problems.HasErrors() {
 				at := stage.node.Body.Attributes[file.attribute].NameRange
 				warnings = append(warnings, fmt.Sprintf("%s:%d: %s names %s, which is not there", at.Filename, at.Start.Line, file.attribute, file.path))
 			}

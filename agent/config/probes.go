@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster/muster/internal/attr"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision/check"
 )
@@ -12,7 +13,7 @@ import (
 func (s *Stage) Probes(scope *Scope, host *inventory.Host) ([]check.Probe, error) {
 	r := s.reader(scope, host)
 	probes := s.readProbes(r)
-	if err := r.err(); err != nil {
+	if err := errorOf(r, host); err != nil {
 		return nil, err
 	}
 	return probes, nil
@@ -22,89 +23,89 @@ func (s *Stage) Probes(scope *Scope, host *inventory.Host) ([]check.Probe, error
 // in whatever it prints.
 func (s *Stage) Secrets(scope *Scope, host *inventory.Host) []string {
 	r := s.reader(scope, host)
-	r.rehearsal = true
-	s.rehearse(r.evaluation)
-	return r.secrets
+	r.Eval.AllowUnknown = true
+	s.rehearse(r.Eval)
+	return r.Eval.Secrets
 }
 
 func (s *Stage) readProbes(r reader) []check.Probe {
 	var probes []check.Probe
-	for _, block := range r.blocks() {
-		unknowns, problems, secrets := r.unknowns, len(r.diags), len(r.secrets)
+	for _, block := range r.Blocks() {
+		unknowns, problems, secrets := r.Eval.Unknowns, len(r.Eval.Problems), len(r.Eval.Secrets)
 		probe := s.readProbe(block)
 		probes = append(probes, probe)
 		// A probe with a gap in it would be faulted for that gap.
 		validator, ok := probe.(interface{ Validate() error })
-		if !ok || r.unknowns > unknowns || len(r.diags) > problems {
+		if !ok || r.Eval.Unknowns > unknowns || len(r.Eval.Problems) > problems {
 			continue
 		}
 		if err := validator.Validate(); err != nil {
 			message := err.Error()
-			if len(r.secrets) > secrets {
-				for _, secret := range r.secrets {
+			if len(r.Eval.Secrets) > secrets {
+				for _, secret := range r.Eval.Secrets {
 					message = strings.ReplaceAll(message, secret, inventory.Masked)
 				}
 			}
-			r.fail(block.node.DefRange(), "Invalid "+block.node.Type, "%s.", message)
+			r.Fail(block.Node.DefRange(), "Invalid "+block.Node.Type, "%s.", message)
 		}
 	}
 	return probes
 }
 
 func (s *Stage) readProbe(r reader) check.Probe {
-	timeout := r.limit("timeout", 0)
-	switch r.node.Type {
+	timeout := r.Limit("timeout", 0)
+	switch r.Node.Type {
 	case "port_health":
-		r.require("port")
-		return check.Port{Host: r.text("host"), Port: r.integer("port", 0, 1, 65535), Timeout: timeout}
+		r.Require("port")
+		return check.Port{Host: r.Text("host"), Port: r.Integer("port", 0, 1, 65535), Timeout: timeout}
 	case "http_health":
 		probe := readRequest(r)
-		probe.URL, probe.Host, probe.Timeout = r.text("url"), r.text("host"), timeout
+		probe.URL, probe.Host, probe.Timeout = r.Text("url"), r.Text("host"), timeout
 		return probe
 	case "script_health":
 		// The gate and the thresholds already do the retrying.
-		step := readOptions(r.block("options"), 1, time.Minute)
-		step.Interpreter = r.choice("type", Bash, Bash, Python)
-		step.Script = r.filled("script")
+		step := readOptions(r.Block("options"), 1, time.Minute)
+		step.Interpreter = r.Choice("type", Bash, Bash, Python)
+		step.Script = r.Filled("script")
 		step.Sensitive = s.Sensitive
 		return check.Script{Step: step}
 	case "kubernetes_health":
 		return check.Kubernetes{
-			MinNodes:  r.integer("min_nodes", 0, 0, noLimit),
-			Namespace: r.text("namespace"),
-			Objects:   r.texts("objects"),
-			Selector:  r.text("selector"),
-			Service:   r.text("service"),
-			Ingress:   r.text("ingress"),
+			MinNodes:  r.Integer("min_nodes", 0, 0, attr.NoLimit),
+			Namespace: r.Text("namespace"),
+			Objects:   r.Texts("objects"),
+			Selector:  r.Text("selector"),
+			Service:   r.Text("service"),
+			Ingress:   r.Text("ingress"),
 			HTTP:      readRequest(r),
 			Timeout:   timeout,
 		}
 	}
 	return check.Flux{
-		Namespace:   r.text("namespace"),
-		Controllers: r.texts("controllers"),
-		Objects:     r.texts("objects"),
-		Selector:    r.text("selector"),
-		Revision:    r.text("revision"),
+		Namespace:   r.Text("namespace"),
+		Controllers: r.Texts("controllers"),
+		Objects:     r.Texts("objects"),
+		Selector:    r.Text("selector"),
+		Revision:    r.Text("revision"),
 		Timeout:     timeout,
 	}
 }
 
 func readRequest(r reader) check.HTTP {
-	r.exclusive("ca", "ca_file")
+	r.Exclusive("ca", "ca_file")
 	return check.HTTP{
-		Protocol:     r.choice("protocol", "", "http", "https"),
-		Port:         r.integer("port", 0, 1, 65535),
-		Path:         r.text("path"),
-		Method:       strings.ToUpper(r.text("method")),
-		Headers:      r.textMap("headers"),
-		RequestBody:  r.text("request_body"),
-		Codes:        r.integers("http_codes", nil, 100, 599),
-		BodyContains: r.text("body_contains"),
-		BodyMatch:    r.text("body_match"),
-		CAFile:       r.path("ca_file"),
-		CA:           r.text("ca"),
-		ServerName:   r.text("server_name"),
-		Insecure:     r.flag("insecure", false),
+		Protocol:     r.Choice("protocol", "", "http", "https"),
+		Port:         r.Integer("port", 0, 1, 65535),
+		Path:         r.Text("path"),
+		Method:       strings.ToUpper(r.Text("method")),
+		Headers:      r.TextMap("headers"),
+		RequestBody:  r.Text("request_body"),
+		Codes:        r.Integers("http_codes", nil, 100, 599),
+		BodyContains: r.Text("body_contains"),
+		BodyMatch:    r.Text("body_match"),
+		CAFile:       r.Path("ca_file"),
+		CA:           r.Text("ca"),
+		ServerName:   r.Text("server_name"),
+		Insecure:     r.Flag("insecure", false),
 	}
 }

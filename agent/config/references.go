@@ -5,6 +5,8 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/muster/muster/internal/attr"
 )
 
 // checkCrossReferences finds gates and results that name nothing.
@@ -12,8 +14,8 @@ func (p *Pipeline) checkCrossReferences() (diags hcl.Diagnostics) {
 	for _, stage := range p.Stages {
 		for _, name := range stage.Gate {
 			if p.Check(name) == nil {
-				diags = append(diags, problem(stage.node.Body.Attributes["gate"].Expr.Range(), "Unknown check",
-					"gate lists checks, and none is named %q. %s", name, suggest(name, p.stageNames(true))))
+				diags = append(diags, attr.Problem(stage.node.Body.Attributes["gate"].Expr.Range(), "Unknown check",
+					"gate lists checks, and none is named %q. %s", name, attr.Suggest(name, p.stageNames(true))))
 			}
 		}
 	}
@@ -35,7 +37,7 @@ func (p *Pipeline) checkReference(reference hcl.Traversal) *hcl.Diagnostic {
 	at := reference.SourceRange()
 	step := p.Step(name)
 	if step == nil {
-		return problem(at, "Unknown step", "No step is named %q. %s", name, suggest(name, p.stageNames(false)))
+		return attr.Problem(at, "Unknown step", "No step is named %q. %s", name, attr.Suggest(name, p.stageNames(false)))
 	}
 	fields := []string{"result", "structured_result", "hosts"}
 	field, named := nameAt(reference, 2)
@@ -46,9 +48,9 @@ func (p *Pipeline) checkReference(reference hcl.Traversal) *hcl.Diagnostic {
 	switch {
 	case !named:
 	case !slices.Contains(fields, field):
-		return problem(at, "Unsupported attribute", "A step's outcome has no %q. %s", field, suggest(field, fields))
+		return attr.Problem(at, "Unsupported attribute", "A step's outcome has no %q. %s", field, attr.Suggest(field, fields))
 	case field == "result" && !step.StoreResult:
-		return problem(at, "No result", "Step %q has store_result = false, so it keeps no result.", name)
+		return attr.Problem(at, "No result", "Step %q has store_result = false, so it keeps no result.", name)
 	}
 	return nil
 }

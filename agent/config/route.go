@@ -21,20 +21,20 @@ func (p *Pipeline) Route(scope *Scope) (*Route, error) {
 		return &Route{}, nil
 	}
 	file := p.reader(scope, "ssh", "bastion")
-	ssh, bastion := file.block("ssh"), file.block("bastion")
+	ssh, bastion := file.Block("ssh"), file.Block("bastion")
 	route := &Route{SSH: readSSH(ssh)}
-	route.Bastion = inventory.Jump{User: route.SSH.User, Port: bastion.integer("port", route.SSH.Port, 1, 65535)}
+	route.Bastion = inventory.Jump{User: route.SSH.User, Port: bastion.Integer("port", route.SSH.Port, 1, 65535)}
 	if user := readAccount(bastion, "user"); user != "" {
 		route.Bastion.User = user
 	}
-	if bastion.has("address") && len(scope.inventory.Hosts) > 0 {
-		found := &Bastion{Address: bastion.filled("address")}
+	if bastion.Has("address") && len(scope.inventory.Hosts) > 0 {
+		found := &Bastion{Address: bastion.Filled("address")}
 		if found.Address != "" {
 			findBastion(bastion, found, scope)
 		}
 		route.Bastion.Address = found.Address
 	}
-	return route, file.err()
+	return route, errorOf(file, nil)
 }
 
 // Kubernetes evaluates the kubernetes block alone. It is nil when there is none.
@@ -42,9 +42,9 @@ func (p *Pipeline) Kubernetes(scope *Scope) (*Kubernetes, error) {
 	if p.Path == "" || findBlock(p.file, "kubernetes") == nil {
 		return nil, nil
 	}
-	block := p.reader(scope, "kubernetes").block("kubernetes")
+	block := p.reader(scope, "kubernetes").Block("kubernetes")
 	kubernetes := p.readKubernetes(block)
-	kubernetes.Token = strings.TrimRight(block.text("token"), "\r\n")
+	kubernetes.Token = strings.TrimRight(block.Text("token"), "\r\n")
 	kubernetes.Cluster = findCluster(block, scope.inventory.Clusters)
-	return kubernetes, block.err()
+	return kubernetes, errorOf(block, nil)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/muster/muster/internal/attr"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/rules"
 )
@@ -128,6 +129,6 @@ func setRunGroups(ctx *hcl.EvalContext, choose func(members cty.Value, exists bo
 }
 
 // evaluation prepares to evaluate the expressions of a file in dir.
-func (s *Scope) evaluation(dir string, host *inventory.Host, expressions ...hcl.Expression) *evaluation {
-	return &evaluation{ctx: s.context(host, expressions...), dir: dir, host: host}
+func (s *Scope) evaluation(dir string, host *inventory.Host, expressions ...hcl.Expression) *attr.Evaluation {
+	return newEvaluation(s.context(host, expressions...), dir)
 }

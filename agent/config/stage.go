@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/muster/muster/internal/attr"
 	"github.com/muster/muster/inventory"
 )
 
@@ -56,14 +57,14 @@ type Stage struct {
 
 func (p *Pipeline) decodeStage(r reader) *Stage {
 	s := &Stage{
-		Name:           r.node.Labels[0],
-		IsCheck:        r.node.Type == "check",
-		Tolerate:       r.amount("tolerate", Amount{}),
-		Parallel:       r.integer("parallel", 0, 1, noLimit),
-		Sensitive:      r.flag("sensitive", false),
-		PerHost:        refersTo("host", expressionsOf(r.node.Body)...),
-		UsesRunGroups:  usesRunGroups(expressionsOf(r.node.Body)),
-		node:           r.node,
+		Name:           r.Node.Labels[0],
+		IsCheck:        r.Node.Type == "check",
+		Tolerate:       readAmount(r, "tolerate", Amount{}),
+		Parallel:       r.Integer("parallel", 0, 1, attr.NoLimit),
+		Sensitive:      r.Flag("sensitive", false),
+		PerHost:        refersTo("host", expressionsOf(r.Node.Body)...),
+		UsesRunGroups:  usesRunGroups(expressionsOf(r.Node.Body)),
+		node:           r.Node,
 		dir:            p.Dir,
 		ansibleIsLocal: p.Bastion != OnBastion,
 	}
@@ -78,32 +79,32 @@ func (p *Pipeline) decodeStage(r reader) *Stage {
 
 func (s *Stage) decodeStep(r reader) {
 	events := []string{"create", "add", "update", "remove", "drain", "unhealthy"}
-	s.On = r.choices("on", events[:3], events)
-	s.Gate = r.texts("gate")
+	s.On = r.Choices("on", events[:3], events)
+	s.Gate = r.Texts("gate")
 	unset := Amount{Count: -1}
-	switch s.Batch = r.amount("batch", unset); s.Batch {
+	switch s.Batch = readAmount(r, "batch", unset); s.Batch {
 	case unset:
 		s.Batch = Amount{}
 	case Amount{}:
-		r.invalid("batch", "must be more than zero; leave it out to work on all hosts at once")
+		r.Invalid("batch", "must be more than zero; leave it out to work on all hosts at once")
 	}
-	s.Once = r.block("options").flag("once", false)
-	s.StoreResult = r.block("options").flag("store_result", true)
+	s.Once = r.Block("options").Flag("once", false)
+	s.StoreResult = r.Block("options").Flag("store_result", true)
 
-	r.require("type")
-	if s.Type = r.choice("type", "", Ansible, Bash, Python, Reboot); s.Type == "" {
+	r.Require("type")
+	if s.Type = r.Choice("type", "", Ansible, Bash, Python, Reboot); s.Type == "" {
 		return
 	}
-	for _, attribute := range attributesOf(r.node.Body) {
+	for _, attribute := range attributesOf(r.Node.Body) {
 		if types := typesThatTake(attribute.Name); types != nil && !slices.Contains(types, s.Type) {
-			r.fail(attribute.NameRange, "Unsupported argument", "%s is for steps of type %s, and this one is %s.%s",
-				attribute.Name, alternatives(types), s.Type, map[string]string{
+			r.Fail(attribute.NameRange, "Unsupported argument", "%s is for steps of type %s, and this one is %s.%s",
+				attribute.Name, attr.Alternatives(types), s.Type, map[string]string{
 					Bash: " Its script goes in content.", Python: " Its script goes in content.",
 				}[s.Type])
 		}
 	}
-	if s.Type == Reboot && !r.has("hosts") {
-		r.fail(r.node.DefRange(), "Missing required argument", "A reboot needs hosts; without it, the machine that runs Ansible would go down.")
+	if s.Type == Reboot && !r.Has("hosts") {
+		r.Fail(r.Node.DefRange(), "Missing required argument", "A reboot needs hosts; without it, the machine that runs Ansible would go down.")
 	}
 }
 
@@ -124,18 +125,18 @@ func typesThatTake(attribute string) []string {
 // on its probes. The probes are tried together, so the keenest period holds,
 // and the most patient thresholds.
 func (s *Stage) decodeCheck(r reader) {
-	s.Timeout = r.limit("timeout", 5*time.Minute)
-	probes := r.blocks()
+	s.Timeout = r.Limit("timeout", 5*time.Minute)
+	probes := r.Blocks()
 	if len(probes) == 0 {
-		r.fail(r.node.DefRange(), "Empty check",
-			"Give %s a port_health, http_health, script_health, kubernetes_health or flux_health block.", titleOf(r.node))
+		r.Fail(r.Node.DefRange(), "Empty check",
+			"Give %s a port_health, http_health, script_health, kubernetes_health or flux_health block.", attr.Title(r.Node))
 	}
 	for _, block := range append(probes, r) {
-		if period := block.limit("period", 0); period > 0 && (s.Period == 0 || period < s.Period) {
+		if period := block.Limit("period", 0); period > 0 && (s.Period == 0 || period < s.Period) {
 			s.Period = period
 		}
-		s.FailureThreshold = max(s.FailureThreshold, block.integer("failure_threshold", 0, 1, noLimit))
-		s.SuccessThreshold = max(s.SuccessThreshold, block.integer("success_threshold", 0, 1, noLimit))
+		s.FailureThreshold = max(s.FailureThreshold, block.Integer("failure_threshold", 0, 1, attr.NoLimit))
+		s.SuccessThreshold = max(s.SuccessThreshold, block.Integer("success_threshold", 0, 1, attr.NoLimit))
 	}
 	s.Period = cmp.Or(s.Period, 30*time.Second)
 	s.FailureThreshold = cmp.Or(s.FailureThreshold, 3)
@@ -144,25 +145,25 @@ func (s *Stage) decodeCheck(r reader) {
 
 // checkHostUse refuses `host` where there will be none to give.
 func (s *Stage) checkHostUse(r reader) {
-	switch options := r.block("options"); {
+	switch options := r.Block("options"); {
 	case !s.PerHost:
-	case s.Type != Ansible && !r.has("hosts"):
-		r.fail(firstReference("host", expressionsOf(r.node.Body)...).SourceRange(), "No host here",
-			"%s has no hosts, so it runs where Ansible does. Add hosts = \"PATTERN\" to run it on each of them.", titleOf(r.node))
-	case s.Type == Ansible && options.present():
-		if reference := firstReference("host", expressionsOf(options.node.Body)...); reference != nil {
-			r.fail(reference.SourceRange(), "No host here",
+	case s.Type != Ansible && !r.Has("hosts"):
+		r.Fail(firstReference("host", expressionsOf(r.Node.Body)...).SourceRange(), "No host here",
+			"%s has no hosts, so it runs where Ansible does. Add hosts = \"PATTERN\" to run it on each of them.", attr.Title(r.Node))
+	case s.Type == Ansible && options.Present():
+		if reference := firstReference("host", expressionsOf(options.Node.Body)...); reference != nil {
+			r.Fail(reference.SourceRange(), "No host here",
 				"A playbook is started once for all its hosts. Give each its own values with host_vars in the inventory block.")
 		}
 	}
 }
 
 // rehearse evaluates all of the stage, for the problems that this finds.
-func (s *Stage) rehearse(e *evaluation) {
-	r := reader{e, s.node}
+func (s *Stage) rehearse(e *attr.Evaluation) {
+	r := e.Block(s.node)
 	readPattern(r)
-	r.flag("when", true)
-	r.texts("watch")
+	r.Flag("when", true)
+	r.Texts("watch")
 	if s.IsCheck {
 		s.readProbes(r)
 	} else if s.Type != "" {
@@ -178,9 +179,9 @@ func (s *Stage) Rehearse(scope *Scope, host *inventory.Host) error {
 		return err
 	}
 	r := s.reader(scope, host)
-	r.rehearsal = true
-	s.rehearse(r.evaluation)
-	return r.err()
+	r.Eval.AllowUnknown = true
+	s.rehearse(r.Eval)
+	return errorOf(r, host)
 }
 
 // reader prepares to evaluate the named attributes, or with none the whole stage.
@@ -194,18 +195,18 @@ func (s *Stage) reader(scope *Scope, host *inventory.Host, names ...string) read
 	if len(names) == 0 {
 		expressions = expressionsOf(s.node.Body)
 	}
-	return reader{scope.evaluation(s.dir, host, expressions...), s.node}
+	return scope.evaluation(s.dir, host, expressions...).Block(s.node)
 }
 
 // Pattern evaluates hosts. It is empty when that was left out.
 func (s *Stage) Pattern(scope *Scope) (string, error) {
 	r := s.reader(scope, nil, "hosts")
-	return readPattern(r), r.err()
+	return readPattern(r), errorOf(r, nil)
 }
 
 // readPattern takes a pattern, or a list of patterns or of hosts.
 func readPattern(r reader) string {
-	value := r.value("hosts")
+	value := r.Value("hosts")
 	if value == nil {
 		return ""
 	}
@@ -216,11 +217,11 @@ func readPattern(r reader) string {
 			}
 		}
 	}
-	patterns := r.textsOf("hosts", value)
+	patterns := r.TextsOf("hosts", value)
 	pattern := strings.TrimSpace(strings.Join(patterns, ","))
 	if patterns != nil && pattern == "" {
 		// Taken as left out, it would move the work to where Ansible runs.
-		r.invalid("hosts", "is empty. Name some hosts, or use when to pass over this while there are none")
+		r.Invalid("hosts", "is empty. Name some hosts, or use when to pass over this while there are none")
 	}
 	return pattern
 }
@@ -232,7 +233,7 @@ func (s *Stage) When(scope *Scope, host *inventory.Host) (run, known bool, err e
 		return true, true, nil
 	}
 	r := s.reader(scope, host, "when")
-	r.rehearsal = true
-	run = r.flag("when", true)
-	return run, r.unknowns == 0, r.err()
+	r.Eval.AllowUnknown = true
+	run = r.Flag("when", true)
+	return run, r.Eval.Unknowns == 0, errorOf(r, host)
 }

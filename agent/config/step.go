@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"golang.org/x/sys/unix"
 
+	"github.com/muster/muster/internal/attr"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
 )
@@ -38,31 +39,31 @@ type Step struct {
 func (s *Stage) Step(scope *Scope, host *inventory.Host) (*Step, error) {
 	r := s.reader(scope, host)
 	step := s.readStep(r)
-	if err := r.err(); err != nil {
+	if err := errorOf(r, host); err != nil {
 		return nil, err
 	}
 	return step, nil
 }
 
 func (s *Stage) readStep(r reader) *Step {
-	step := &Step{Name: s.Name, Type: s.Type, Upload: r.path("upload")}
-	options := r.block("options")
+	step := &Step{Name: s.Name, Type: s.Type, Upload: r.Path("upload")}
+	options := r.Block("options")
 	switch s.Type {
 	case Ansible:
 		step.Step = readOptions(options, 1, 2*time.Hour)
-		step.Playbook = r.filled("playbook")
+		step.Playbook = r.Filled("playbook")
 		step.ExtraVars = readExtraVars(r)
 		step.Tags = readArguments(r, "tags")
 		step.Args = readArguments(r, "args")
 	case Reboot:
 		step.Step = readOptions(options, 1, 10*time.Minute)
-		step.RebootCommand = r.text("command")
+		step.RebootCommand = r.Text("command")
 	default:
 		step.Step = readOptions(options, 3, time.Minute)
 		step.Interpreter = s.Type
-		step.Script = r.filled("content")
+		step.Script = r.Filled("content")
 	}
-	step.StoreResult, step.Sensitive, step.Secrets = s.StoreResult, s.Sensitive, r.secrets
+	step.StoreResult, step.Sensitive, step.Secrets = s.StoreResult, s.Sensitive, r.Eval.Secrets
 	return step
 }
 
@@ -71,40 +72,40 @@ func readOptions(r reader, attempts int, timeout time.Duration) provision.Step {
 	step := provision.Step{
 		Job: provision.Job{
 			Env:         readEnvironment(r),
-			Dir:         r.text("cwd"),
+			Dir:         r.Text("cwd"),
 			User:        readAccount(r, "user"),
 			Group:       readAccount(r, "group"),
-			Timeout:     r.limit("timeout", timeout),
+			Timeout:     r.Limit("timeout", timeout),
 			StopSignal:  readSignal(r),
-			StopTimeout: r.duration("stop_timeout", 5*time.Second),
+			StopTimeout: r.Duration("stop_timeout", 5*time.Second),
 		},
-		Attempts:             r.integer("attempts", attempts, 1, noLimit),
-		AttemptPause:         r.duration("attempt_pause", 5*time.Second),
-		PauseBefore:          r.duration("pause_before", 0),
-		PauseAfter:           r.duration("pause_after", 0),
-		ExitCodes:            r.integers("exit_codes", []int{0}, -1, 255),
-		HaltCodes:            r.integers("halt_codes", []int{125}, 0, 255),
-		StructuredResultFile: r.text("structured_result_file"),
+		Attempts:             r.Integer("attempts", attempts, 1, attr.NoLimit),
+		AttemptPause:         r.Duration("attempt_pause", 5*time.Second),
+		PauseBefore:          r.Duration("pause_before", 0),
+		PauseAfter:           r.Duration("pause_after", 0),
+		ExitCodes:            r.Integers("exit_codes", []int{0}, -1, 255),
+		HaltCodes:            r.Integers("halt_codes", []int{125}, 0, 255),
+		StructuredResultFile: r.Text("structured_result_file"),
 	}
 	// ivkcs writes its default as [0, -1], where -1 stands for failure.
 	step.ExitCodes = slices.DeleteFunc(step.ExitCodes, func(code int) bool { return code == -1 })
 	if len(step.ExitCodes) == 0 {
-		r.invalid("exit_codes", "must list at least one good code")
+		r.Invalid("exit_codes", "must list at least one good code")
 	}
 	return step
 }
 
 func readAccount(r reader, name string) string {
-	account := r.text(name)
+	account := r.Text(name)
 	if account != "" && !inventory.ValidUser(account) {
-		r.invalid(name, "must be a name of letters, digits and _ . - @ +")
+		r.Invalid(name, "must be a name of letters, digits and _ . - @ +")
 	}
 	return account
 }
 
 func readSignal(r reader) syscall.Signal {
 	const want = `a signal's number or name, such as 15 or "SIGINT"`
-	text, ok := r.given("stop_signal", want)
+	text, ok := r.Scalar("stop_signal", want)
 	if !ok {
 		return syscall.SIGTERM
 	}
@@ -113,7 +114,7 @@ func readSignal(r reader) syscall.Signal {
 	}
 	signal := unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(text), "SIG"))
 	if signal == 0 {
-		r.invalid("stop_signal", "must be %s", want)
+		r.Invalid("stop_signal", "must be %s", want)
 	}
 	return signal
 }
@@ -122,23 +123,23 @@ func readSignal(r reader) syscall.Signal {
 func readEnvironment(r reader) map[string]string {
 	const name = "environment_variables"
 	var env map[string]string
-	switch value := r.value(name).(type) {
+	switch value := r.Value(name).(type) {
 	case []any:
 		env = map[string]string{}
-		for i, item := range r.textsOf(name, value) {
+		for i, item := range r.TextsOf(name, value) {
 			key, text, found := strings.Cut(item, "=")
 			if !found {
-				r.invalid(name, "must be a map, or a list of NAME=value, and item %d has no equals sign", i+1)
+				r.Invalid(name, "must be a map, or a list of NAME=value, and item %d has no equals sign", i+1)
 				return nil
 			}
 			env[key] = text
 		}
 	default:
-		env = r.textMapOf(name, value)
+		env = r.TextMapOf(name, value)
 	}
 	for key := range env {
 		if !hclsyntax.ValidIdentifier(key) || inventory.GroupName(key) != key {
-			r.invalid(name, "takes names of letters, digits and underscores that do not start with a digit")
+			r.Invalid(name, "takes names of letters, digits and underscores that do not start with a digit")
 			break
 		}
 	}
@@ -146,14 +147,14 @@ func readEnvironment(r reader) map[string]string {
 }
 
 func readExtraVars(r reader) inventory.Vars {
-	value := r.marked("extra_vars")
+	value := r.Marked("extra_vars")
 	whole, sensitive := value.(inventory.Secret)
 	if sensitive {
 		value = inventory.Reveal(whole)
 	}
 	vars, ok := value.(map[string]any)
 	if !ok && value != nil {
-		r.invalid("extra_vars", `must be a map, as in { name = "value" }`)
+		r.Invalid("extra_vars", `must be a map, as in { name = "value" }`)
 	}
 	if sensitive {
 		for key, item := range vars {
@@ -165,13 +166,13 @@ func readExtraVars(r reader) inventory.Vars {
 
 // readArguments reads what ends up on a command line, for any user to see.
 func readArguments(r reader, name string) []string {
-	value := r.marked(name)
-	if isSensitive(value) {
-		r.invalid(name, "would show a sensitive value in the process list. Pass it in extra_vars, or wrap it in nonsensitive()")
+	value := r.Marked(name)
+	if attr.IsSensitive(value) {
+		r.Invalid(name, "would show a sensitive value in the process list. Pass it in extra_vars, or wrap it in nonsensitive()")
 		return nil
 	}
 	if line, ok := value.(string); ok && name == "args" && strings.ContainsAny(line, " \t") {
-		r.invalid(name, `must be a list with one argument in each item, as in ["--forks", "10"]`)
+		r.Invalid(name, `must be a list with one argument in each item, as in ["--forks", "10"]`)
 	}
-	return r.textsOf(name, value)
+	return r.TextsOf(name, value)
 }

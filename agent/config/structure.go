@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/muster/muster/internal/attr"
 	"github.com/muster/muster/inventory/rules"
 )
 
@@ -25,7 +26,7 @@ type structure struct {
 }
 
 func (s *structure) fail(at hcl.Range, summary, format string, args ...any) {
-	s.diags = append(s.diags, problem(at, summary, format, args...))
+	s.diags = append(s.diags, attr.Problem(at, summary, format, args...))
 }
 
 // checkBody checks one body; outer is the schema of the block around it.
@@ -52,7 +53,7 @@ func (s *structure) checkBody(body *hclsyntax.Body, place string, want, outer sc
 			continue
 		}
 		s.checkLabels(block, inner.naming)
-		title := titleOf(block)
+		title := attr.Title(block)
 		if first := seen[title]; first != nil && (!inner.repeats || len(block.Labels) > 0 || inner.foreign) {
 			s.fail(block.DefRange(), "Duplicate block", "There is already a %s block on line %d. Merge the two%s.",
 				title, first.TypeRange.Start.Line, map[bool]string{true: ", or give each a name of its own"}[inner.repeats])
@@ -76,14 +77,14 @@ func (want schema) advice(name string, outer schema) string {
 		}
 	}
 	if len(homes) > 0 {
-		return fmt.Sprintf("It belongs inside %s { ... }.", alternatives(homes))
+		return fmt.Sprintf("It belongs inside %s { ... }.", attr.Alternatives(homes))
 	}
 	if _, ok := outer.attributes[name]; ok {
 		return "It belongs in the block around this one."
 	}
 	known := slices.AppendSeq(slices.Collect(maps.Keys(want.attributes)), maps.Keys(want.blocks))
 	slices.Sort(known)
-	return suggest(name, known)
+	return attr.Suggest(name, known)
 }
 
 func (s *structure) checkLabels(block *hclsyntax.Block, want naming) {
@@ -155,16 +156,9 @@ func (s *structure) checkReferences(attribute *hclsyntax.Attribute, level sight)
 func isBareWord(expr hclsyntax.Expression, reference hcl.Traversal) bool {
 	switch expr.(type) {
 	case *hclsyntax.ScopeTraversalExpr, *hclsyntax.TupleConsExpr:
-		return len(reference) == 1 && nearest(reference.RootName(), []string{"workspace"}) == ""
+		return len(reference) == 1 && attr.Nearest(reference.RootName(), []string{"workspace"}) == ""
 	}
 	return false
-}
-
-func titleOf(block *hclsyntax.Block) string {
-	if len(block.Labels) == 0 {
-		return block.Type
-	}
-	return fmt.Sprintf("%s %q", block.Type, block.Labels[0])
 }
 
 // attributesOf lists a body's own attributes in file order.

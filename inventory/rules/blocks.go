@@ -108,7 +108,7 @@ func (d *decoder) group(block *hcl.Block) *groupRule {
 		children:       d.expression(attributes["children"], false),
 		vars:           d.variables(attributes["vars"], false),
 		hostVars:       d.variables(attributes["host_vars"], true),
-		takesAddedFrom: d.text(attributes["takes_added_from"]),
+		takesAddedFrom: d.constantText(attributes["takes_added_from"]),
 	}
 	if children := attributes["children"]; children != nil {
 		items, _ := hcl.ExprList(children.Expr)

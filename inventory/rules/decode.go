@@ -10,8 +10,8 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
 
+	"github.com/muster/muster/internal/attr"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/rules/internal/funcs"
 )
@@ -33,21 +33,31 @@ func Decode(body hcl.Body, dir string, env Env) (*Rules, hcl.Diagnostics) {
 	r.own = d.layer(content)
 	d.addressPreference(attributes["address"])
 	d.checkAncestry(r.own.groups)
-	r.output = d.text(quoteOutputs(attributes["output"]))
-	r.extraOutputs = d.texts(quoteOutputs(attributes["extra_outputs"]))
-	r.File = d.path(attributes["file"])
-	r.base = d.existing(attributes["base"], false)
-	r.VarsDir = d.existing(attributes["vars_dir"], true)
-	if name := d.text(attributes["preset"]); name != "" {
-		d.report(attributes["preset"], r.usePreset(name))
-	}
-	if path := d.path(attributes["template"]); path != "" {
-		d.report(attributes["template"], r.useTemplate(path))
-	}
+	d.settings(attributes)
 	for _, block := range content.Blocks.OfType("machine") {
 		r.machineTypes = append(r.machineTypes, d.machine(block))
 	}
 	return r, d.diags
+}
+
+// settings reads the attributes that are needed before the state is read.
+func (d *decoder) settings(attributes hcl.Attributes) {
+	rules := d.rules
+	r := d.constants(
+		quoteOutputs(attributes["output"]), quoteOutputs(attributes["extra_outputs"]),
+		attributes["file"], attributes["base"], attributes["vars_dir"], attributes["preset"], attributes["template"])
+	rules.output = r.Text("output")
+	rules.extraOutputs = r.TextsOf("extra_outputs", withoutNulls(r.Value("extra_outputs")))
+	rules.File = r.Path("file")
+	rules.base = existingPath(r, "base", false)
+	rules.VarsDir = existingPath(r, "vars_dir", true)
+	if name := r.Text("preset"); name != "" {
+		rejectIf(r, "preset", rules.usePreset(name))
+	}
+	if path := r.Path("template"); path != "" {
+		rejectIf(r, "template", rules.useTemplate(path))
+	}
+	d.collect(r)
 }
 
 func (r *Rules) usePreset(name string) error {
@@ -96,12 +106,6 @@ func (d *decoder) fail(at hcl.Range, summary, detail string) {
 	d.diags = d.diags.Append(mistake(at, summary, detail))
 }
 
-func (d *decoder) report(attribute *hcl.Attribute, err error) {
-	if err != nil {
-		d.fail(attribute.Expr.Range(), "Invalid "+attribute.Name, err.Error())
-	}
-}
-
 // content reads a body whose attributes are optional and whose blocks have one
 // label each, which must be unique.
 func (d *decoder) content(body hcl.Body, attributes []string, blocks ...string) *hcl.BodyContent {
@@ -125,45 +129,61 @@ func (d *decoder) content(body hcl.Body, attributes []string, blocks ...string) 
 	return content
 }
 
-// constant evaluates a setting that is needed before the state is read.
-func (d *decoder) constant(attribute *hcl.Attribute, want cty.Type) (cty.Value, bool) {
-	if attribute == nil {
-		return cty.NilVal, false
-	}
-	if len(attribute.Expr.Variables()) > 0 {
-		d.fail(attribute.Expr.Range(), "Invalid "+attribute.Name, "This is needed before the state is read, so it cannot use variables. Is a pair of quotes missing?")
-		return cty.NilVal, false
-	}
-	value, diags := attribute.Expr.Value(&hcl.EvalContext{Functions: d.rules.functions()})
-	d.report(attribute, Describe(diags, nil))
-	if diags.HasErrors() {
-		return cty.NilVal, false
-	}
-	value, _ = value.UnmarkDeep()
-	if want.IsListType() && value.Type() == cty.String {
-		value = cty.TupleVal([]cty.Value{value})
-	}
-	value, err := convert.Convert(value, want)
-	d.report(attribute, err)
-	return value, err == nil && !value.IsNull()
-}
-
-func (d *decoder) text(attribute *hcl.Attribute) string {
-	if value, ok := d.constant(attribute, cty.String); ok {
-		return value.AsString()
-	}
-	return ""
-}
-
-func (d *decoder) texts(attribute *hcl.Attribute) (texts []string) {
-	if value, ok := d.constant(attribute, cty.List(cty.String)); ok {
-		for _, item := range value.AsValueSlice() {
-			if !item.IsNull() {
-				texts = append(texts, item.AsString())
-			}
+// constants makes a reader of attributes that cannot use variables. A nil
+// attribute is one that was left out. The caller passes the reader to collect.
+func (d *decoder) constants(attributes ...*hcl.Attribute) attr.Reader {
+	constant := hcl.Attributes{}
+	for _, attribute := range attributes {
+		switch {
+		case attribute == nil:
+		case len(attribute.Expr.Variables()) > 0:
+			d.fail(attribute.Expr.Range(), "Invalid "+attribute.Name, "This is needed before the state is read, so it cannot use variables. Is a pair of quotes missing?")
+		default:
+			constant[attribute.Name] = attribute
 		}
 	}
-	return texts
+	evaluation := &attr.Evaluation{
+		ToVar:   funcs.ToVar,
+		Resolve: func(path string) (string, error) { return funcs.Resolve(d.dir, path) },
+	}
+	// Making the table of functions takes time, and most blocks need none.
+	if len(constant) > 0 {
+		evaluation.Context = &hcl.EvalContext{Functions: d.rules.functions()}
+	}
+	return evaluation.Attributes(constant)
+}
+
+// collect takes over a reader's problems, without the secrets that a function's
+// error may quote.
+func (d *decoder) collect(r attr.Reader) {
+	for _, problem := range r.Eval.Problems {
+		problem.Detail = safeDetail(problem)
+		d.diags = d.diags.Append(problem)
+	}
+}
+
+func (d *decoder) constantText(attribute *hcl.Attribute) string {
+	if attribute == nil {
+		return ""
+	}
+	r := d.constants(attribute)
+	text := r.Text(attribute.Name)
+	d.collect(r)
+	return text
+}
+
+func rejectIf(r attr.Reader, name string, err error) {
+	if err != nil {
+		r.Reject(name, "Invalid "+name, "%v", err)
+	}
+}
+
+// withoutNulls lets a list hold `condition ? "name" : null`.
+func withoutNulls(value any) any {
+	if items, isList := value.([]any); isList {
+		return slices.DeleteFunc(items, func(item any) bool { return item == nil })
+	}
+	return value
 }
 
 // quoteOutputs reads output.NAME as "NAME" in a setting that names outputs.
@@ -211,29 +231,20 @@ func outputName(expr hcl.Expression) (string, bool) {
 	return strings.Join(path, "."), len(path) > 0
 }
 
-func (d *decoder) path(attribute *hcl.Attribute) string {
-	path := d.text(attribute)
+func existingPath(r attr.Reader, name string, wantFolder bool) string {
+	path := r.Path(name)
 	if path == "" {
 		return ""
 	}
-	path, err := funcs.Resolve(d.dir, path)
-	d.report(attribute, err)
-	return path
-}
-
-func (d *decoder) existing(attribute *hcl.Attribute, folder bool) string {
-	path := d.path(attribute)
-	if path == "" {
-		return ""
-	}
-	switch info, err := os.Stat(path); {
+	info, err := os.Stat(path)
+	switch {
 	case err != nil:
-		d.report(attribute, err)
-	case folder && !info.IsDir():
-		d.report(attribute, fmt.Errorf("%s is not a folder; name the one that holds group_vars and host_vars", path))
-	case !folder && info.IsDir():
-		d.report(attribute, fmt.Errorf("%s is a folder; name an inventory file", path))
+	case wantFolder && !info.IsDir():
+		err = fmt.Errorf("%s is not a folder; name the one that holds group_vars and host_vars", path)
+	case !wantFolder && info.IsDir():
+		err = fmt.Errorf("%s is a folder; name an inventory file", path)
 	}
+	rejectIf(r, name, err)
 	return path
 }
 

@@ -32,12 +32,7 @@ func Describe(diags hcl.Diagnostics, host *inventory.Host) error {
 		if diag.Severity != hcl.DiagError || len(lines) == most {
 			continue
 		}
-		detail := diag.Detail
-		if touchesSecret(diag) {
-			detail = "The details are not shown, because a value is sensitive."
-		} else if callInLoop(diag) {
-			detail = withoutQuotations(detail)
-		}
+		detail := safeDetail(diag)
 		// A loop makes the same mistake on every turn.
 		if line := locate(diag.Subject, host) + inventory.Printable(diag.Summary+": "+detail+missingKeyHint(diag)); !slices.Contains(lines, line) {
 			lines = append(lines, line)
@@ -47,6 +42,17 @@ func Describe(diags hcl.Diagnostics, host *inventory.Host) error {
 		return nil
 	}
 	return &Error{strings.Join(lines, "\n")}
+}
+
+// safeDetail is a diagnostic's detail without any sensitive value that it quotes.
+func safeDetail(diag *hcl.Diagnostic) string {
+	switch {
+	case touchesSecret(diag):
+		return "The details are not shown, because a value is sensitive."
+	case callInLoop(diag):
+		return withoutQuotations(diag.Detail)
+	}
+	return diag.Detail
 }
 
 // failAt is the *Error for a value that cannot be used.

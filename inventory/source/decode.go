@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -9,7 +10,9 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
+
+	"github.com/muster/muster/internal/attr"
+	"github.com/muster/muster/inventory/rules"
 )
 
 // Decode reads a source block of the file in dir. Its expressions see what ctx
@@ -30,37 +33,45 @@ func Decode(block *hcl.Block, dir string, ctx *hcl.EvalContext) (Spec, hcl.Diagn
 	if len(block.Labels) > 0 {
 		base.Name = block.Labels[0]
 	}
-	d := &decoder{attributes: content.Attributes, ctx: ctx}
-	d.workspaces(&base)
-	if d.diags.HasErrors() {
-		return base, d.diags
+	newReader := func(ctx *hcl.EvalContext) attr.Reader {
+		resolve := func(path string) (string, error) { return environment(nil).Path(dir, path), nil }
+		evaluation := &attr.Evaluation{Context: ctx, ToVar: rules.ToVar, Resolve: resolve}
+		return evaluation.Attributes(content.Attributes)
 	}
-	base.templated = d.usesWorkspace("from")
+	r := newReader(ctx)
+	readWorkspaces(r, &base)
+	if r.Eval.Problems.HasErrors() {
+		return base, r.Eval.Problems
+	}
+	base.templated = usesWorkspace(r.Attribute("from"))
 
 	evaluate := func(workspace string) (Spec, hcl.Diagnostics) {
-		d := &decoder{attributes: content.Attributes, ctx: ctx.NewChild()}
-		d.ctx.Variables = map[string]cty.Value{"workspace": cty.StringVal(workspace)}
+		inWorkspace := ctx.NewChild()
+		inWorkspace.Variables = map[string]cty.Value{"workspace": cty.StringVal(workspace)}
+		r := newReader(inWorkspace)
 		spec := base
-		d.location(&spec, workspace)
-		d.settings(&spec)
-		return spec, d.diags
+		readLocation(r, &spec, workspace)
+		readSettings(r, &spec)
+		return spec, r.Eval.Problems
 	}
 	names := base.Workspaces
 	if len(names) == 0 {
 		names = []string{orDefault(base.Workspace)}
 	}
+	// Going backwards leaves the first workspace's settings in spec.
 	var spec Spec
 	for _, name := range slices.Backward(names) {
-		if spec, diags = evaluate(name); diags.HasErrors() {
+		spec, diags = evaluate(name)
+		if diags.HasErrors() {
 			return spec, diags
 		}
 	}
 	if len(names) > 1 && !spec.templated && spec.Command == nil && !hasWorkspaces(spec.From) {
-		d.problem("workspaces", "This source has one state",
+		r.Reject("workspaces", "This source has one state",
 			"Every workspace would read the same state. Put ${workspace} in from, where the name belongs.")
 	}
 	spec.evaluate = evaluate
-	return spec, d.diags
+	return spec, r.Eval.Problems
 }
 
 func orDefault(workspace string) string {
@@ -70,170 +81,96 @@ func orDefault(workspace string) string {
 	return workspace
 }
 
-type decoder struct {
-	attributes hcl.Attributes
-	ctx        *hcl.EvalContext
-	diags      hcl.Diagnostics
-}
-
-func (d *decoder) workspaces(spec *Spec) {
-	d.either("workspace", "workspaces")
-	spec.Workspace = d.text("workspace")
+func readWorkspaces(r attr.Reader, spec *Spec) {
+	r.Exclusive("workspace", "workspaces")
+	spec.Workspace = r.Text("workspace")
 	if spec.Workspace != "" {
 		if err := checkWorkspace(spec.Workspace); err != nil {
-			d.problem("workspace", "Invalid workspace", err.Error()+".")
+			r.Reject("workspace", "Invalid workspace", "%v.", err)
 		}
 	}
-	spec.Workspaces = d.list("workspaces")
+	spec.Workspaces = readList(r, "workspaces", r.Value("workspaces"))
 	for i, name := range spec.Workspaces {
 		if err := checkWorkspace(name); err != nil {
-			d.problem("workspaces", "Invalid workspace", err.Error()+".")
+			r.Reject("workspaces", "Invalid workspace", "%v.", err)
 		} else if slices.Contains(spec.Workspaces[:i], name) {
-			d.problem("workspaces", "Duplicate workspace", fmt.Sprintf("%q is listed twice.", name))
+			r.Reject("workspaces", "Duplicate workspace", "%q is listed twice.", name)
 		}
 	}
 }
 
-func (d *decoder) location(spec *Spec, workspace string) {
-	from, given := d.value("from", cty.String)
-	if given {
-		if spec.From = from.AsString(); spec.From == "" {
-			d.problem("from", "Empty source", "Name a directory, a file or a URL. If this comes from env(), the variable is not set.")
-		}
+func readLocation(r attr.Reader, spec *Spec, workspace string) {
+	from, given := r.Scalar("from", "a string")
+	if given && from == "" {
+		r.Reject("from", "Empty source", "Name a directory, a file or a URL. If this comes from env(), the variable is not set.")
 	}
-	if attribute := d.attributes["command"]; attribute != nil {
-		if value, _ := attribute.Expr.Value(d.ctx); value.Type() != cty.String {
-			spec.Command = d.list("command")
-		} else if line := d.text("command"); strings.TrimSpace(line) != "" {
-			spec.Command = []string{"/bin/sh", "-c", line}
-		} else {
-			d.problem("command", "Empty command", "Name a command that prints the state.")
-		}
-	}
+	spec.From = from
+	spec.Command = readCommand(r)
 	switch {
 	case !isURL(spec.From):
 	case spec.Command != nil:
-		d.problem("from", "A command needs a directory", "With command, from is the directory that it runs in.")
+		r.Reject("from", "A command needs a directory", "With command, from is the directory that it runs in.")
 	default:
 		trial := *spec
 		trial.Workspace = workspace // --workspace may yet supply one
 		if _, _, err := openURL(trial); err != nil {
-			d.problem("from", "Invalid source", err.Error()+".")
+			r.Reject("from", "Invalid source", "%v.", err)
 		}
 	}
 }
 
-func (d *decoder) settings(spec *Spec) {
-	spec.Interval = d.duration("interval", time.Millisecond)
-	spec.Timeout = d.duration("timeout", time.Millisecond)
-	spec.Cache = d.duration("cache", 0)
-	if d.attributes["settle"] != nil {
-		spec.Settle = new(d.duration("settle", 0))
+// readCommand takes a list of arguments, or a line for the shell.
+func readCommand(r attr.Reader) []string {
+	value := r.Value("command")
+	line, isLine := value.(string)
+	if !isLine {
+		return readList(r, "command", value)
 	}
-	switch spec.Trigger = d.text("trigger"); spec.Trigger {
-	case "":
-		spec.Trigger = TriggerPoll
-	case TriggerPoll, TriggerPoke:
-	default:
-		d.problem("trigger", "Invalid trigger", fmt.Sprintf(`The trigger is "poll" or "poke", not %q.`, spec.Trigger))
-	}
-	if value, given := d.value("cache_on_error", cty.Bool); given {
-		spec.CacheOnError = value.True()
-	}
-	d.either("passphrase", "passphrase_file")
-	spec.Passphrase = d.text("passphrase")
-	spec.PassphraseFile = d.path("passphrase_file", spec.Dir)
-	d.either("webhook_secret", "webhook_secret_file")
-	spec.WebhookSecret = d.text("webhook_secret")
-	spec.WebhookSecretFile = d.path("webhook_secret_file", spec.Dir)
-}
-
-func (d *decoder) usesWorkspace(name string) bool {
-	attribute := d.attributes[name]
-	return attribute != nil && slices.ContainsFunc(attribute.Expr.Variables(), func(t hcl.Traversal) bool {
-		return t.RootName() == "workspace"
-	})
-}
-
-func (d *decoder) problem(name, summary, detail string) {
-	d.diags = append(d.diags, &hcl.Diagnostic{
-		Severity: hcl.DiagError, Summary: summary, Detail: detail, Subject: d.attributes[name].Expr.Range().Ptr(),
-	})
-}
-
-func (d *decoder) either(one, other string) {
-	if d.attributes[one] != nil && d.attributes[other] != nil {
-		d.problem(other, "Conflicting arguments", fmt.Sprintf("Set %s or %s, not both.", one, other))
-	}
-}
-
-func (d *decoder) value(name string, want cty.Type) (value cty.Value, given bool) {
-	attribute := d.attributes[name]
-	if attribute == nil {
-		return cty.NilVal, false
-	}
-	value, diags := attribute.Expr.Value(d.ctx)
-	if d.diags = append(d.diags, diags...); diags.HasErrors() {
-		return cty.NilVal, false
-	}
-	value, _ = value.UnmarkDeep()
-	value, err := convert.Convert(value, want)
-	if err != nil || !value.IsWhollyKnown() {
-		d.problem(name, "Unsuitable value", fmt.Sprintf("%s must be a %s.", name, want.FriendlyName()))
-		return cty.NilVal, false
-	}
-	return value, !value.IsNull()
-}
-
-func (d *decoder) text(name string) string {
-	if value, given := d.value(name, cty.String); given {
-		return value.AsString()
-	}
-	return ""
-}
-
-func (d *decoder) path(name, dir string) string {
-	if path := d.text(name); path != "" {
-		return environment(nil).Path(dir, path)
-	}
-	return ""
-}
-
-func (d *decoder) list(name string) []string {
-	value, given := d.value(name, cty.List(cty.String))
-	if !given {
+	if strings.TrimSpace(line) == "" {
+		r.Reject("command", "Empty command", "Name a command that prints the state.")
 		return nil
 	}
-	var items []string
-	for _, item := range value.AsValueSlice() {
-		if item.IsNull() {
-			d.problem(name, "Unsuitable value", name+" cannot hold null.")
-			return nil
-		}
-		items = append(items, item.AsString())
+	return []string{"/bin/sh", "-c", line}
+}
+
+func readList(r attr.Reader, name string, value any) []string {
+	// A lone string is refused, since "dev,pro" would be taken for one item.
+	if _, isList := value.([]any); !isList && value != nil {
+		r.Invalid(name, "must be a list of strings")
+		return nil
 	}
-	if len(items) == 0 {
-		d.problem(name, "Empty list", fmt.Sprintf("Give %s at least one item, or leave it out.", name))
+	items := r.TextsOf(name, value)
+	if items != nil && len(items) == 0 {
+		r.Reject(name, "Empty list", "Give %s at least one item, or leave it out.", name)
+		return nil
 	}
 	return items
 }
 
-// duration takes "30s", or a bare number of seconds.
-func (d *decoder) duration(name string, least time.Duration) time.Duration {
-	value, given := d.value(name, cty.String)
-	if !given {
-		return 0
+func readSettings(r attr.Reader, spec *Spec) {
+	spec.Interval = r.DurationAtLeast("interval", 0, time.Millisecond)
+	spec.Timeout = r.DurationAtLeast("timeout", 0, time.Millisecond)
+	spec.Cache = r.Duration("cache", 0)
+	spec.CacheOnError = r.Flag("cache_on_error", false)
+	if r.Has("settle") {
+		spec.Settle = new(r.Duration("settle", 0))
 	}
-	duration, err := time.ParseDuration(value.AsString())
-	if err != nil && strings.Trim(value.AsString(), "0123456789.") == "" {
-		duration, err = time.ParseDuration(value.AsString() + "s")
+	spec.Trigger = cmp.Or(r.Text("trigger"), TriggerPoll)
+	if spec.Trigger != TriggerPoll && spec.Trigger != TriggerPoke {
+		r.Reject("trigger", "Invalid trigger", `The trigger is "poll" or "poke", not %q.`, spec.Trigger)
 	}
-	if err != nil {
-		d.problem(name, "Invalid duration", fmt.Sprintf(`%s must be a duration such as "500ms", "30s" or "5m".`, name))
-	} else if duration < least {
-		d.problem(name, "Invalid duration", fmt.Sprintf("%s must be at least %s.", name, least))
-	}
-	return duration
+	r.Exclusive("passphrase", "passphrase_file")
+	spec.Passphrase = r.Key("passphrase")
+	spec.PassphraseFile = r.Path("passphrase_file")
+	r.Exclusive("webhook_secret", "webhook_secret_file")
+	spec.WebhookSecret = r.Key("webhook_secret")
+	spec.WebhookSecretFile = r.Path("webhook_secret_file")
+}
+
+func usesWorkspace(attribute *hcl.Attribute) bool {
+	return attribute != nil && slices.ContainsFunc(attribute.Expr.Variables(), func(t hcl.Traversal) bool {
+		return t.RootName() == "workspace"
+	})
 }
 
 // readSecret gives a file's text without the line end that an editor adds.

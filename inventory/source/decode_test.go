@@ -32,6 +32,7 @@ func TestDecode(t *testing.T) {
 		interval            = "1m"
 		settle              = 0
 		timeout             = 1.5
+		cache               = "1d"
 		trigger             = "poke"
 		webhook_secret_file = "key"`)
 	if diags.HasErrors() {
@@ -42,7 +43,7 @@ func TestDecode(t *testing.T) {
 	key, err := spec.WebhookKey()
 	lab.Must(t, err)
 	if spec.Name != "infra" || spec.Workspace != "pro" || !slices.Equal(spec.Command, []string{"/bin/sh", "-c", "vault read state/pro"}) ||
-		spec.Interval != time.Minute || *spec.Settle != 0 || spec.Timeout != 1500*time.Millisecond || spec.Trigger != source.TriggerPoke || key != "hmac key" {
+		spec.Cache != 24*time.Hour || spec.Interval != time.Minute || *spec.Settle != 0 || spec.Timeout != 1500*time.Millisecond || spec.Trigger != source.TriggerPoke || key != "hmac key" {
 		t.Errorf("got %+v with the key %q", spec, key)
 	}
 }
