@@ -31,7 +31,8 @@ func configuredIP(text string) (string, netip.Addr, bool) {
 	return text, ip, ok
 }
 
-// isPrivate sorts an address of which the state does not say.
+// isPrivate tells by its range whether an address is private, for a state that
+// does not say.
 func isPrivate(ip netip.Addr) bool {
 	carrierNAT := ip.Is4() && ip.As4()[0] == 100 && ip.As4()[1]&0xc0 == 64
 	return ip.IsPrivate() || ip.IsLoopback() || carrierNAT
@@ -90,13 +91,13 @@ func (m *Machine) placeAddress(address, why string) bool {
 		return false
 	case !isIP:
 		if m.Address == "" {
-			m.Address, m.Why.Address = address, why
+			m.setAddress(address, why)
 		}
 	case address == m.PrivateIP || address == m.PublicIP:
 	case m.PrivateIP == "" && (isPrivate(ip) || m.PublicIP != ""):
-		m.PrivateIP, m.Why.PrivateIP = address, why
+		m.setPrivateIP(address, why)
 	case m.PublicIP == "" && !ip.IsPrivate():
-		m.PublicIP, m.Why.PublicIP = address, why
+		m.setPublicIP(address, why)
 	}
 	return true
 }

@@ -109,29 +109,33 @@ func (f *finder) addAnsibleResources() {
 // addVariables follows nbering/ansible: the highest priority wins, and a
 // resource for one variable outranks its host or group by default.
 func (f *finder) addVariables(declared *declaration, resource *state.Resource) {
-	attributes, priority := resource.Attributes, 50
+	attributes := resource.Attributes
+	priority := 50
 	vars := openVars(attributes["variables"])
 	if vars == nil {
 		vars = openVars(attributes["vars"])
 	}
 	if key := text(attributes["key"]); key != "" {
-		vars, priority = map[string]any{key: attributes["value"]}, 60
+		vars = map[string]any{key: attributes["value"]}
+		priority = 60
 	}
 	if stated, err := strconv.Atoi(text(attributes["variable_priority"])); err == nil {
 		priority = stated
 	}
 	for name, value := range f.acceptVars(vars, resource.Address) {
 		if declared.vars == nil {
-			declared.vars, declared.priorities = inventory.Vars{}, map[string]int{}
+			declared.vars = inventory.Vars{}
+			declared.priorities = map[string]int{}
 		}
 		if held, present := declared.priorities[name]; !present || priority >= held {
-			declared.vars[name], declared.priorities[name] = value, priority
+			declared.vars[name] = value
+			declared.priorities[name] = priority
 		}
 	}
 }
 
-// openVars returns a map of variables. If it is sensitive as a whole, each
-// value is instead.
+// openVars returns a map of variables. A map that is sensitive as a whole comes
+// back as a plain map in which every value is sensitive.
 func openVars(value any) map[string]any {
 	secret, sensitive := value.(inventory.Secret)
 	if !sensitive {
@@ -172,27 +176,32 @@ func (f *finder) addDeclaredHosts(hosts []*declaration) {
 	// machine from the host that is named after it.
 	for i, declared := range hosts {
 		if m := machines.byName[declared.name]; m != nil {
-			joined[i], m.Declared = m, true
+			joined[i] = m
+			m.Declared = true
 		}
 	}
 	for i, declared := range hosts {
 		address := text(inventory.Reveal(cmp.Or(declared.vars["ansible_host"], declared.vars["ansible_ssh_host"])))
 		if m := machines.at(cmp.Or(address, declared.name)); joined[i] == nil && m != nil && !m.Declared {
-			joined[i], m.Declared = m, true
+			joined[i] = m
+			m.Declared = true
 		}
 	}
 	for i, declared := range hosts {
 		m := joined[i]
 		if m == nil {
 			m = newMachine(declared.resource)
-			m.MachineName, m.Declared = declared.name, true
+			m.MachineName = declared.name
+			m.Declared = true
 			f.add(m)
 		}
-		m.origin.listedName, m.Why.Name = declared.name, declared.resource.Address
-		if m.Groups = declared.groups; len(m.Groups) > 0 {
+		m.origin.listedName = declared.name
+		m.Why.Name = declared.resource.Address
+		m.Groups = declared.groups
+		if len(m.Groups) > 0 {
 			m.origin.ownRole = "" // the operator has said what the machine is for
 		}
-		m.addRoles(verdict{declared.groups, "the groups of " + declared.resource.Address})
+		m.addRoles(roleMatch{declared.groups, "the groups of " + declared.resource.Address})
 		m.declareVars(declared.vars, declared.resource.Address)
 		if joined[i] == nil {
 			m.noteDeclaredIP(cmp.Or(m.Address, declared.name), declared.resource.Address)
@@ -225,16 +234,18 @@ func (m *Machine) declareVars(vars inventory.Vars, where string) {
 			continue
 		}
 		delete(m.Vars, name)
-		switch address := text(value); {
+		address := text(value)
+		switch {
 		case address == "":
 		case address == m.origin.formerIP:
-			// It was copied from the machine before an address was attached.
-			m.Address, m.Why.Address = m.PublicIP, m.Why.PublicIP
+			// The variable copied the machine's own address, which an attached one has replaced.
+			m.setAddress(m.PublicIP, m.Why.PublicIP)
 		case inventory.ValidAddress(address):
-			m.Address, m.Why.Address = address, "the variable "+name+" of "+where
+			m.setAddress(address, "the variable "+name+" of "+where)
 		case !m.hasAddress():
-			// Dialling its name instead would be a guess.
-			m.Declared, m.Why.NoAddress = false, "its "+name+" is neither an IP address nor a host name"
+			// The operator gave an address, so dialling the name instead would be a guess.
+			m.Declared = false
+			m.Why.NoAddress = "its " + name + " is neither an IP address nor a host name"
 		}
 	}
 }

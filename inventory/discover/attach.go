@@ -55,23 +55,26 @@ func attach(machines []*Machine, attachments []attachment) {
 			continue
 		}
 		if holder, moved := taken[handle{m.origin.provider, m.PublicIP}]; moved && holder != nil && holder != m {
-			m.PublicIP, m.Why.PublicIP = "", ""
+			m.setPublicIP("", "")
 		}
 	}
 
 	slices.SortStableFunc(claims, func(a, b claim) int { return cmp.Compare(a.rank, b.rank) })
-	hasPrivate, hasPublic := map[*Machine]bool{}, map[*Machine]bool{}
+	hasPrivate := map[*Machine]bool{}
+	hasPublic := map[*Machine]bool{}
 	for _, c := range claims {
 		m := c.machine
 		if m == nil {
 			continue
 		}
 		if c.private != "" && !hasPrivate[m] && (m.PrivateIP == "" || !c.kind.secondary) {
-			m.PrivateIP, m.Why.PrivateIP, hasPrivate[m] = c.private, c.resource.Address, true
+			m.setPrivateIP(c.private, c.resource.Address)
+			hasPrivate[m] = true
 		}
 		if c.public != "" && !hasPublic[m] && (m.PublicIP == "" || !c.kind.secondary && c.rank < otherInterface) {
 			m.origin.formerIP = m.PublicIP
-			m.PublicIP, m.Why.PublicIP, hasPublic[m] = c.public, c.resource.Address, true
+			m.setPublicIP(c.public, c.resource.Address)
+			hasPublic[m] = true
 		}
 	}
 }
@@ -80,8 +83,8 @@ func attach(machines []*Machine, attachments []attachment) {
 const otherInterface = 1 << 16
 
 func collectClaims(machines []*Machine, attachments []attachment) []claim {
-	// An address that is attached to nothing, as a NAT gateway's is, must not
-	// cost an index of every machine.
+	// Only the ids that attachments name are indexed. An index of every machine
+	// would be wasted on an address that belongs to none, such as a NAT gateway's.
 	wanted := map[handle]owner{}
 	held := map[handle]string{}
 	for _, a := range attachments {
@@ -137,14 +140,15 @@ func findOwners(machines []*Machine, wanted map[handle]owner) {
 	}
 }
 
-// claim reports whether the attachment is attached to anything, in this state
-// or not.
+// claim reads what the attachment says. The second result is false if it is
+// attached to nothing. The claim has no machine if that is in another state.
 func (a attachment) claim(owners map[handle]owner, held map[handle]string) (claim, bool) {
 	attributes := a.resource.Attributes
 	c := claim{attachment: a}
 	ids := a.kind.machine.all(attributes)
 	for _, id := range ids {
-		if c.owner = owners[newHandle(a.provider, id)]; c.machine != nil {
+		c.owner = owners[newHandle(a.provider, id)]
+		if c.machine != nil {
 			break
 		}
 	}

@@ -33,7 +33,8 @@ func walk(value any, path string, visit func(any) bool) bool {
 	}
 	block, _ := value.(map[string]any)
 	name := topLevel(path)
-	inner, rest := block[name], path[len(name):]
+	inner := block[name]
+	rest := path[len(name):]
 	switch {
 	case inner == nil:
 		return true

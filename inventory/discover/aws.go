@@ -22,7 +22,8 @@ func aws() provider {
 	}
 	spot := instance
 	spot.types = []string{"aws_spot_instance_request"}
-	spot.id, spot.incarnation = paths{"spot_instance_id", "id"}, paths{"spot_instance_id", "id"}
+	spot.id = paths{"spot_instance_id", "id"}
+	spot.incarnation = paths{"spot_instance_id", "id"}
 	spot.adjust = func(m *Machine, _ *related) string {
 		if !m.Pending && !m.hasAddress() && text(m.Attributes["spot_instance_id"]) == "" {
 			return "the spot request has not been fulfilled, so there is no machine"
@@ -74,7 +75,8 @@ func eksAccess(attributes map[string]any) inventory.ClusterAccess {
 		Server: serverURL(text(attributes["endpoint"])),
 		CA:     decodePEM(paths{"certificate_authority.data"}.text(attributes)),
 	}
-	name, region := pluginArgument(text(attributes["name"])), text(attributes["region"])
+	name := pluginArgument(text(attributes["name"]))
+	region := text(attributes["region"])
 	if name == "" {
 		return access
 	}

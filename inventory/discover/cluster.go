@@ -26,7 +26,8 @@ func readCluster(resource *state.Resource, kind *clusterType, source string) *in
 	if kind.sensitiveEndpoint {
 		cluster.Endpoint = kind.endpoint.text(revealed)
 	}
-	switch marks := kind.incarnation.all(revealed); {
+	marks := kind.incarnation.all(revealed)
+	switch {
 	case resource.Pending:
 		cluster.Incarnation = "planned:" + resource.Address
 	case len(kind.incarnation) == 1:

@@ -18,7 +18,8 @@ func (f *finder) addCustom(resource *state.Resource, custom MachineType, entry c
 	var facts Facts
 	if custom.Describe != nil {
 		var err error
-		if facts, err = custom.Describe(resource.Address, resource.Attributes); err != nil {
+		facts, err = custom.Describe(resource.Address, resource.Attributes)
+		if err != nil {
 			return err
 		}
 	}
@@ -38,20 +39,23 @@ func (f *finder) addCustom(resource *state.Resource, custom MachineType, entry c
 	return nil
 }
 
-// applyFacts reports whether the facts say anything about addresses.
+// applyFacts copies the facts to the machine, and reports whether they say
+// anything about its addresses.
 func (f *finder) applyFacts(m *Machine, facts Facts) bool {
 	if facts.Name != "" {
-		m.MachineName, m.Why.Name = facts.Name, machineBlock
+		m.setMachineName(facts.Name, machineBlock)
 	}
 	if facts.Incarnation != "" {
-		m.Incarnation, m.Why.Incarnation = facts.Incarnation, machineBlock
+		m.Incarnation = facts.Incarnation
+		m.Why.Incarnation = machineBlock
 	}
-	m.ID, m.Zone = cmp.Or(facts.ID, m.ID), cmp.Or(facts.Zone, m.Zone)
+	m.ID = cmp.Or(facts.ID, m.ID)
+	m.Zone = cmp.Or(facts.Zone, m.Zone)
 	if facts.Tags != nil {
 		m.Tags = maps.Clone(facts.Tags)
 	}
 	if len(facts.Roles) > 0 {
-		m.addRoles(verdict{listedRoles(strings.Join(facts.Roles, ",")), machineBlock})
+		m.addRoles(roleMatch{listedRoles(strings.Join(facts.Roles, ",")), machineBlock})
 		m.origin.rolesStated = true
 	}
 	if facts.PrivateIP == "" && facts.PublicIP == "" && facts.Address == "" {
@@ -59,13 +63,15 @@ func (f *finder) applyFacts(m *Machine, facts Facts) bool {
 	}
 	m.Why.NoAddress = "what the machine block gives is neither an IP address nor a host name"
 	if address := hostIP(facts.PrivateIP); address != "" {
-		m.PrivateIP, m.Why.PrivateIP, facts.PrivateIP = address, machineBlock, ""
+		m.setPrivateIP(address, machineBlock)
+		facts.PrivateIP = ""
 	}
 	if address := hostIP(facts.PublicIP); address != "" {
-		m.PublicIP, m.Why.PublicIP, facts.PublicIP = address, machineBlock, ""
+		m.setPublicIP(address, machineBlock)
+		facts.PublicIP = ""
 	}
 	if address := hostIP(facts.Address); address != "" && m.hasAddress() {
-		m.Address, m.Why.Address = address, machineBlock
+		m.setAddress(address, machineBlock)
 	}
 	for _, address := range [...]string{facts.Address, facts.PublicIP, facts.PrivateIP} {
 		m.placeAddress(cmp.Or(hostIP(address), address), machineBlock)
@@ -75,7 +81,8 @@ func (f *finder) applyFacts(m *Machine, facts Facts) bool {
 
 // guess fills in what the block left out, from the usual attribute names.
 func (f *finder) guess(m *Machine, addresses bool) {
-	fields, attributes := usualFields(), m.Attributes
+	fields := usualFields()
+	attributes := m.Attributes
 	m.ID = cmp.Or(m.ID, text(attributes["id"]))
 	if m.Incarnation == "" {
 		var path string
@@ -100,7 +107,8 @@ func (f *finder) guess(m *Machine, addresses bool) {
 		}
 	}
 	// A resource's own `port` and `user` are seldom about SSH.
-	fields.port, fields.user = paths{"ssh_port"}, paths{"ssh_user"}
+	fields.port = paths{"ssh_port"}
+	fields.user = paths{"ssh_user"}
 	f.readObject(m, attributes, fields, m.Resource)
 	if addresses && !m.hasAddress() {
 		fields.readAddresses(m, attributes, false, m.Resource)
@@ -109,7 +117,8 @@ func (f *finder) guess(m *Machine, addresses bool) {
 		nested := paths(addressPaths(attributes, ""))
 		var path string
 		m.PrivateIP, m.PublicIP, path = nested.sortIPs(attributes, netip.Addr.Is4)
-		m.Why.PrivateIP, m.Why.PublicIP = f.attributePhrase(path), f.attributePhrase(path)
+		m.Why.PrivateIP = f.attributePhrase(path)
+		m.Why.PublicIP = f.attributePhrase(path)
 	}
 	if addresses && !m.hasAddress() {
 		fields.readAddresses(m, attributes, true, m.Resource)

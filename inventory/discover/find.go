@@ -19,7 +19,8 @@ func Keep(options Options) state.Keep {
 	sparse := map[string][]string{}
 	for name, entry := range known {
 		if entry.machine != nil {
-			types[name], sparse[name] = nil, entry.attributes()
+			types[name] = nil
+			sparse[name] = entry.attributes()
 		} else {
 			types[name] = entry.attributes()
 		}
@@ -59,15 +60,16 @@ type finder struct {
 	related     related
 	attachments []attachment
 	phrases
-	verdicts verdicts
+	roleCache roleCache
 }
 
 func newFinder(snapshot *state.Snapshot, options Options) *finder {
-	return &finder{snapshot: snapshot, options: options, related: related{snapshot: snapshot}, phrases: phrases{}, verdicts: verdicts{}}
+	return &finder{snapshot: snapshot, options: options, related: related{snapshot: snapshot}, phrases: phrases{}, roleCache: roleCache{}}
 }
 
 func (f *finder) readResources() error {
-	known, described := knownTypes(), describeAll(f.snapshot.Resources)
+	known := knownTypes()
+	described := describeAll(f.snapshot.Resources)
 	for i := range f.snapshot.Resources {
 		resource := &f.snapshot.Resources[i]
 		entry := known[typeKey(resource)]

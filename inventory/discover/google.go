@@ -42,7 +42,9 @@ func gkeAccess(attributes map[string]any) inventory.ClusterAccess {
 	// end, whose certificate is from a public authority.
 	dns := serverURL(paths{"control_plane_endpoints_config.dns_endpoint_config.endpoint"}.text(attributes))
 	if dns != "" && (access.Server == "" || access.Server == dns) {
-		access.Server, access.PrivateServer, access.CA = dns, "", nil
+		access.Server = dns
+		access.PrivateServer = ""
+		access.CA = nil
 	}
 	return access
 }

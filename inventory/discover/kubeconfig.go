@@ -33,7 +33,7 @@ type storedKubeconfig struct {
 }
 
 // readKubeconfig returns the server and credentials of a kubeconfig's current
-// context, else of its first cluster and user. Text that is none gives nothing.
+// context, else of its first cluster and user. Any other text gives an empty result.
 func readKubeconfig(content string) inventory.ClusterAccess {
 	var stored storedKubeconfig
 	var access inventory.ClusterAccess
@@ -43,17 +43,20 @@ func readKubeconfig(content string) inventory.ClusterAccess {
 	var clusterName, userName string
 	for _, entry := range stored.Contexts {
 		if entry.Name == stored.CurrentContext {
-			clusterName, userName = entry.Context.Cluster, entry.Context.User
+			clusterName = entry.Context.Cluster
+			userName = entry.Context.User
 		}
 	}
 	for i, entry := range stored.Clusters {
 		if i == 0 || entry.Name == clusterName {
-			access.Server, access.CA = serverURL(entry.Cluster.Server), decodePEM(entry.Cluster.CA)
+			access.Server = serverURL(entry.Cluster.Server)
+			access.CA = decodePEM(entry.Cluster.CA)
 		}
 	}
 	for i, entry := range stored.Users {
 		if i == 0 || entry.Name == userName {
-			access.ClientCertificate, access.ClientKey = decodePEM(entry.User.Certificate), decodePEM(entry.User.Key)
+			access.ClientCertificate = decodePEM(entry.User.Certificate)
+			access.ClientKey = decodePEM(entry.User.Key)
 			access.Token = entry.User.Token
 		}
 	}

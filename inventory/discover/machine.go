@@ -25,11 +25,13 @@ func newMachine(resource *state.Resource) *Machine {
 	}
 }
 
-// describeAll gives, at the index of each resource that is one machine of a known
-// type, that machine. This is most of the work, so the cores share it.
+// describeAll returns a list as long as resources. It has a machine where the
+// resource is one machine of a known type, and nil elsewhere. This is most of
+// discovery's work, so the cores share it.
 func describeAll(resources []state.Resource) []*Machine {
 	const leastShare = 500
-	machines, known := make([]*Machine, len(resources)), knownTypes()
+	machines := make([]*Machine, len(resources))
+	known := knownTypes()
 	describe := func(from, to int) {
 		own := phrases{}
 		for i := from; i < min(to, len(resources)); i++ {
@@ -66,8 +68,10 @@ func (f *finder) addMembers(resource *state.Resource, entry catalogEntry) {
 }
 
 func (p phrases) describe(m *Machine, entry catalogEntry) {
-	kind, attributes := entry.machine, m.Attributes
-	m.origin.kind, m.origin.provider = kind, entry.provider
+	kind := entry.machine
+	attributes := m.Attributes
+	m.origin.kind = kind
+	m.origin.provider = entry.provider
 	m.ID = kind.id.text(attributes)
 	m.origin.handles = kind.handles.all(attributes)
 	m.Zone = kind.zone.text(attributes)
@@ -77,7 +81,8 @@ func (p phrases) describe(m *Machine, entry catalogEntry) {
 	var path string
 	m.MachineName, path = kind.name.first(attributes)
 	if tagged := m.Tags[kind.nameTag]; m.MachineName == "" && tagged != "" {
-		m.MachineName, path = tagged, "tags."+kind.nameTag
+		m.MachineName = tagged
+		path = "tags." + kind.nameTag
 	}
 	m.Why.Name = p.attributePhrase(path)
 	m.Incarnation, path = kind.incarnation.first(attributes)
@@ -85,7 +90,8 @@ func (p phrases) describe(m *Machine, entry catalogEntry) {
 
 	// A dual-stack machine's IPv6 address is often unreachable, yet being public
 	// it would be preferred. So it counts only when there is no other.
-	if p.readAddresses(m, netip.Addr.Is4); !m.hasAddress() {
+	p.readAddresses(m, netip.Addr.Is4)
+	if !m.hasAddress() {
 		p.readAddresses(m, netip.Addr.Is6)
 	}
 }
@@ -108,14 +114,15 @@ func (p phrases) readAddresses(m *Machine, wanted family) {
 		publicPath = privatePath
 	}
 	if private != "" {
-		m.PrivateIP, m.Why.PrivateIP = private, p.attributePhrase(privatePath)
+		m.setPrivateIP(private, p.attributePhrase(privatePath))
 	}
 	if public != "" {
-		m.PublicIP, m.Why.PublicIP = public, p.attributePhrase(publicPath)
+		m.setPublicIP(public, p.attributePhrase(publicPath))
 	}
 }
 
-// add lists a described machine, unless its provider says that it is none.
+// add lists a described machine, unless its provider says that it is not a
+// machine after all, as with a template.
 func (f *finder) add(m *Machine) {
 	kind := m.origin.kind
 	if kind != nil && kind.adjust != nil {
@@ -124,9 +131,10 @@ func (f *finder) add(m *Machine) {
 			return
 		}
 	}
-	m.addTaggedRoles(f.verdicts)
+	m.addTaggedRoles(f.roleCache)
 	if m.Pending {
-		m.Incarnation, m.Why.Incarnation = "planned:"+m.Key, "the plan, which creates it"
+		m.Incarnation = "planned:" + m.Key
+		m.Why.Incarnation = "the plan, which creates it"
 	}
 	if kind != nil && !m.hasAddress() {
 		m.Why.NoAddress = adviceRefresh
@@ -147,4 +155,26 @@ func (p phrases) attributePhrase(path string) string {
 		p[path] = phrase
 	}
 	return phrase
+}
+
+// Each of these sets a fact together with the phrase that says where it came from.
+
+func (m *Machine) setMachineName(name, why string) {
+	m.MachineName = name
+	m.Why.Name = why
+}
+
+func (m *Machine) setAddress(address, why string) {
+	m.Address = address
+	m.Why.Address = why
+}
+
+func (m *Machine) setPrivateIP(address, why string) {
+	m.PrivateIP = address
+	m.Why.PrivateIP = why
+}
+
+func (m *Machine) setPublicIP(address, why string) {
+	m.PublicIP = address
+	m.Why.PublicIP = why
 }

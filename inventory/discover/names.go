@@ -31,7 +31,8 @@ func assignNames(machines []*Machine, declared []*inventory.Group, verbatim bool
 	}
 	var unnamed []*Machine
 	for _, m := range machines {
-		name, problem := m.ownName(), ""
+		name := m.ownName()
+		problem := ""
 		switch {
 		case m.Declared && verbatim:
 		case name == "":
@@ -48,9 +49,10 @@ func assignNames(machines []*Machine, declared []*inventory.Group, verbatim bool
 			continue
 		}
 		if m.Declared && !m.hasAddress() && isDNSName(name) {
-			m.Address, m.Why.Address = name, "the name that it was declared with"
+			m.setAddress(name, "the name that it was declared with")
 		}
-		m.NameDerived, m.Why.Name = true, "its Terraform address, because "+problem
+		m.NameDerived = true
+		m.Why.Name = "its Terraform address, because " + problem
 		if m.origin.resource == nil {
 			m.Why.Name = "its address, because " + problem
 		}

@@ -39,12 +39,13 @@ func usualFields() *objectFields {
 }
 
 // readAddresses fills in the addresses that the machine lacks from an object's
-// own fields. A list is no host's field: it is a list of hosts.
+// own fields. It leaves lists alone, since a list of addresses is several hosts.
 func (fields *objectFields) readAddresses(m *Machine, object map[string]any, allowDNS bool, where string) {
 	labelled := func(names paths, address, why *string) {
 		for _, name := range names {
 			if found := hostIP(text(object[name])); found != "" && *address == "" {
-				*address, *why = found, name+" in "+where
+				*address = found
+				*why = name + " in " + where
 			}
 		}
 	}
@@ -64,7 +65,7 @@ func (fields *objectFields) readAddresses(m *Machine, object map[string]any, all
 	for _, name := range fields.dialled {
 		value := text(object[name])
 		if _, isIP := parseIP(value); m.Address == "" && (isIP && several || isDNSName(value) && (allowDNS || m.hasAddress())) {
-			m.Address, m.Why.Address = value, name+" in "+where
+			m.setAddress(value, name+" in "+where)
 		}
 	}
 	if !allowDNS {
@@ -98,7 +99,7 @@ func hostIP(text string) string {
 // readObject fills in whatever else the machine lacks from an object's fields.
 func (f *finder) readObject(m *Machine, object map[string]any, fields *objectFields, where string) {
 	if name, path := fields.name.first(object); m.MachineName == "" && name != "" {
-		m.MachineName, m.Why.Name = name, path+" in "+where
+		m.setMachineName(name, path+" in "+where)
 	}
 	if m.ID == "" {
 		m.ID = fields.id.text(object)
@@ -110,7 +111,7 @@ func (f *finder) readObject(m *Machine, object map[string]any, fields *objectFie
 		m.Tags = readTags(object, fields.tags)
 	}
 	if roles := fields.roles.all(object); !m.origin.rolesStated && len(roles) > 0 {
-		m.addRoles(verdict{listedRoles(strings.Join(roles, ",")), "the role field in " + where})
+		m.addRoles(roleMatch{listedRoles(strings.Join(roles, ",")), "the role field in " + where})
 		m.origin.rolesStated = true
 	}
 

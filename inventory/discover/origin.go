@@ -30,8 +30,9 @@ type origin struct {
 
 	// rolesStated is set when a role tag or field has decided alone.
 	rolesStated bool
-	// ownRole, and those from other outputs that list the same host, are roles
-	// unless a host has that name.
+	// ownRole is the name of the resource or output, which becomes a role unless
+	// a host has that name. moreOwnRoles are those of other outputs that list
+	// the same host.
 	ownRole      string
 	moreOwnRoles []string
 }
@@ -47,9 +48,11 @@ func (o *origin) blockName() string {
 	}
 	var generic string
 	for _, name := range slices.Backward(o.outputPath) {
-		if name = withoutAddressWords(name); !isGeneric(name) {
+		name = withoutAddressWords(name)
+		if !isGeneric(name) {
 			return name
-		} else if generic == "" {
+		}
+		if generic == "" {
 			generic = name
 		}
 	}
@@ -58,7 +61,8 @@ func (o *origin) blockName() string {
 
 // sameBlock reports whether two machines come from one resource block or list.
 func (o *origin) sameBlock(other *origin) bool {
-	a, b := o.resource, other.resource
+	a := o.resource
+	b := other.resource
 	if a == nil || b == nil {
 		return a == b && slices.Equal(o.outputPath, other.outputPath)
 	}

@@ -75,8 +75,11 @@ func (f *finder) useInventory(name string, output state.Output) error {
 	}
 	for _, host := range parsed.Hosts {
 		m := &Machine{Host: *host, Declared: true, Groups: memberships[host.Name]}
-		m.Resource, m.Type, m.Key = where, outputType, outputType+":"+host.Name
-		m.Roles, m.origin.listedName = m.Groups, host.Name
+		m.Resource = where
+		m.Type = outputType
+		m.Key = outputType + ":" + host.Name
+		m.Roles = m.Groups
+		m.origin.listedName = host.Name
 		m.Why = Reasons{Name: where, Roles: where, Address: where, Vars: where}
 		m.noteDeclaredIP(cmp.Or(host.Address, host.Name), where)
 		if output.Sensitive {

@@ -11,9 +11,9 @@ import (
 // name and key.
 func (s *search) finish() []*Machine {
 	for _, m := range s.hosts {
-		m.addTaggedRoles(s.verdicts)
+		m.addTaggedRoles(s.roleCache)
 		if m.MachineName == "" && m.origin.mapKey != "" {
-			m.MachineName, m.Why.Name = m.origin.mapKey, "its key in "+m.Resource
+			m.setMachineName(m.origin.mapKey, "its key in "+m.Resource)
 		}
 	}
 	inferRoles(s.hosts)
@@ -66,7 +66,8 @@ func mergeRepeats(hosts []*Machine) []*Machine {
 				}
 			}
 		}
-		if mergedInto[m] = target; target != m {
+		mergedInto[m] = target
+		if target != m {
 			target.absorb(m)
 		}
 		for _, address := range target.addresses() {
@@ -82,7 +83,8 @@ func mergeRepeats(hosts []*Machine) []*Machine {
 	listed := make(map[*Machine]bool, len(hosts))
 	for _, m := range hosts {
 		if target := mergedInto[m]; !listed[target] {
-			merged, listed[target] = append(merged, target), true
+			merged = append(merged, target)
+			listed[target] = true
 		}
 	}
 	return merged
@@ -98,9 +100,10 @@ func conflict(a, b *Machine) bool {
 // absorb adds what another mention of the same host says.
 func (m *Machine) absorb(other *Machine) {
 	if m.ownName() == "" && m.origin.resource == nil {
-		m.MachineName, m.Why.Name = other.MachineName, other.Why.Name
+		m.setMachineName(other.MachineName, other.Why.Name)
 	}
-	m.ID, m.Zone = cmp.Or(m.ID, other.ID), cmp.Or(m.Zone, other.Zone)
+	m.ID = cmp.Or(m.ID, other.ID)
+	m.Zone = cmp.Or(m.Zone, other.Zone)
 	m.noteDeclaredIP(other.PrivateIP, other.Why.PrivateIP)
 	m.noteDeclaredIP(other.PublicIP, other.Why.PublicIP)
 	if m.Tags == nil {
@@ -112,9 +115,10 @@ func (m *Machine) absorb(other *Machine) {
 	if len(other.Vars) > 0 {
 		vars := maps.Clone(other.Vars)
 		maps.Copy(vars, m.Vars)
-		m.Vars, m.Why.Vars = vars, cmp.Or(m.Why.Vars, other.Why.Vars)
+		m.Vars = vars
+		m.Why.Vars = cmp.Or(m.Why.Vars, other.Why.Vars)
 	}
-	m.addRoles(verdict{other.Roles, other.Why.Roles})
+	m.addRoles(roleMatch{other.Roles, other.Why.Roles})
 	m.origin.moreOwnRoles = addRoles(addRoles(m.origin.moreOwnRoles, other.origin.ownRole), other.origin.moreOwnRoles...)
 }
 
@@ -127,8 +131,9 @@ func makeKeysUnique(hosts []*Machine) {
 	for _, m := range hosts {
 		if uses[m.Key] > 1 && m.origin.resource == nil {
 			m.Key += "@" + digest(m.Resource, m.MachineName, m.Address, m.PrivateIP, m.PublicIP, m.port())
-			// Only hosts that are alike in every way are left to their order.
-			if uses[m.Key]++; uses[m.Key] > 1 {
+			// Hosts that are alike in every way can be told apart only by their order.
+			uses[m.Key]++
+			if uses[m.Key] > 1 {
 				m.Key += strconv.Itoa(uses[m.Key])
 			}
 		}

@@ -72,7 +72,8 @@ func withoutAddressWords(name string) string {
 	for i, word := range all {
 		// In private_dns the word says what the values are. In dns_ips it is a role.
 		describes := len(kept) > 0 || i > 0 && i == len(all)-1
-		switch lower := strings.ToLower(word); {
+		lower := strings.ToLower(word)
+		switch {
 		case isAddressWord(word), wordScope(word) != scopeUnstated:
 		case describes && (lower == "dns" || lower == "fqdn" || lower == "fqdns"):
 		default:

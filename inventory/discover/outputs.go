@@ -53,15 +53,18 @@ func (f *finder) useAllOutputs() error {
 		if _, isInventory := inventoryText(output.Value); output.Sensitive || isInventory || isSkippedPath(name) {
 			continue
 		}
-		// Whoever ran `terraform output -json NAME` has named that output. Any
-		// JSON file reads as one, though, so only a list of names is trusted.
+		// `terraform output -json NAME` prints one value with no name, which the
+		// operator has chosen and so may hold DNS names. Any JSON file looks like
+		// such a value, though, so that is allowed only for a list of dotted names.
 		items, _ := output.Value.([]any)
 		named := name == state.Nameless && len(items) > 0 && !slices.ContainsFunc(items, func(item any) bool { return !strings.Contains(text(item), ".") })
 		s.visitOutput(name, output, spot{named: named}.child(name))
 	}
-	hosts, names := s.finish(), f.inventoryOutputs()
+	hosts := s.finish()
+	names := f.inventoryOutputs()
 	_, nameless := f.snapshot.Outputs[state.Nameless]
-	switch addressed := slices.ContainsFunc(hosts, (*Machine).hasAddress); {
+	addressed := slices.ContainsFunc(hosts, (*Machine).hasAddress)
+	switch {
 	case nameless && !addressed && len(names) == 0:
 		return errors.New("this is not a state, a plan, Terraform's outputs or an inventory, and it holds no host's IP address; " +
 			"if it is one output that holds DNS names, pass --output NAME")
@@ -75,7 +78,8 @@ func (f *finder) useAllOutputs() error {
 	return f.useInventory(names[0], f.snapshot.Outputs[names[0]])
 }
 
-// useNamedOutput replaces the machines with the output's hosts, but for bastions.
+// useNamedOutput replaces the machines with the output's hosts. The state's
+// bastions stay if the output has none.
 func (f *finder) useNamedOutput() error {
 	name := f.options.Output
 	output, _, err := f.output(name)
@@ -83,7 +87,9 @@ func (f *finder) useNamedOutput() error {
 		return err
 	}
 	machines := f.Machines
-	f.Machines, f.Groups, f.Warnings = nil, nil, nil
+	f.Machines = nil
+	f.Groups = nil
+	f.Warnings = nil
 	if _, isInventory := inventoryText(output.Value); isInventory {
 		err = f.useInventory(name, output)
 	} else {
@@ -93,7 +99,8 @@ func (f *finder) useNamedOutput() error {
 		return err
 	}
 
-	known, joined := newDirectory(machines), map[*Machine]bool{}
+	known := newDirectory(machines)
+	joined := map[*Machine]bool{}
 	for _, host := range f.Machines {
 		m := known.at(host.addresses()...)
 		if m == nil && host.Declared {
@@ -109,7 +116,9 @@ func (f *finder) useNamedOutput() error {
 		switch {
 		case joined[m]:
 		case m.isBastion() && !hasBastion:
-			m.Roles, m.Groups, m.origin.ownRole = []string{inventory.Bastions}, nil, ""
+			m.Roles = []string{inventory.Bastions}
+			m.Groups = nil
+			m.origin.ownRole = ""
 			f.Machines = append(f.Machines, m)
 		default:
 			f.Ignored = append(f.Ignored, Ignored{m.Resource, m.MachineName, fmt.Sprintf("the hosts come from the output %q, which does not list it", name)})
@@ -143,7 +152,8 @@ func (f *finder) searchNamed(names ...string) ([]*Machine, error) {
 }
 
 func (s *search) visitOutput(name string, output state.Output, at spot) {
-	if at.planned = output.Unknown; at.planned {
+	at.planned = output.Unknown
+	if at.planned {
 		s.warn("the output %q is not wholly known yet, so hosts that it lists may be missing", name)
 	}
 	s.visit(output.Value, at)
@@ -215,18 +225,23 @@ func (m *Machine) join(machine *Machine) {
 		listed.Why.Address = cmp.Or(listed.Why.PrivateIP, listed.Why.PublicIP)
 	}
 	if listed.Address != "" && listed.Address == machine.origin.formerIP {
-		listed.Address, listed.Why.Address = machine.PublicIP, machine.Why.PublicIP
+		listed.setAddress(machine.PublicIP, machine.Why.PublicIP)
 	}
 	*m = *machine
-	m.origin.listedName, m.Why.Name = name, cmp.Or(listed.Why.Name, listed.Resource)
-	m.Address, m.Why.Address = listed.Address, listed.Why.Address
-	m.Vars, m.Why.Vars = listed.Vars, listed.Why.Vars
-	m.Declared, m.Groups = listed.Declared, listed.Groups
+	m.origin.listedName = name
+	m.Why.Name = cmp.Or(listed.Why.Name, listed.Resource)
+	m.setAddress(listed.Address, listed.Why.Address)
+	m.Vars = listed.Vars
+	m.Why.Vars = listed.Why.Vars
+	m.Declared = listed.Declared
+	m.Groups = listed.Groups
 	if listed.Declared || listed.Roles != nil || listed.origin.ownRole != "" {
-		m.Roles, m.Why.Roles = listed.Roles, listed.Why.Roles
-		m.origin.ownRole, m.origin.moreOwnRoles = listed.origin.ownRole, listed.origin.moreOwnRoles
+		m.Roles = listed.Roles
+		m.Why.Roles = listed.Why.Roles
+		m.origin.ownRole = listed.origin.ownRole
+		m.origin.moreOwnRoles = listed.origin.moreOwnRoles
 		if machine.isBastion() {
-			m.addRoles(verdict{[]string{inventory.Bastions}, machine.Why.Roles})
+			m.addRoles(roleMatch{[]string{inventory.Bastions}, machine.Why.Roles})
 		}
 	}
 }

@@ -162,12 +162,14 @@ func FuzzOutputs(f *testing.F) {
 		if err != nil || found.InventoryOutput != nil {
 			return
 		}
-		names, keys := groupNames(found.Machines, nil), map[string]bool{}
+		names := groupNames(found.Machines, nil)
+		keys := map[string]bool{}
 		for _, m := range found.Machines {
 			if names[m.Name] || keys[m.Key] || !inventory.ValidHostName(m.Name) || m.Address != "" && !inventory.ValidAddress(m.Address) {
 				t.Fatalf("%+v", m.Host)
 			}
-			names[m.Name], keys[m.Key] = true, true
+			names[m.Name] = true
+			keys[m.Key] = true
 		}
 	})
 }

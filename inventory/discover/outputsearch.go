@@ -37,7 +37,8 @@ type spot struct {
 }
 
 func (at spot) child(key string) spot {
-	at.keyed, at.listed = len(at.path) > 0, false
+	at.keyed = len(at.path) > 0
+	at.listed = false
 	at.path = append(slices.Clip(at.path), key)
 	at.slot += "." + strings.ToLower(withoutAddressWords(key))
 	if stated := nameScope(key); stated != scopeUnstated && (!at.keyed || hasAddressWord(key) || withoutAddressWords(key) == "") {
@@ -52,7 +53,8 @@ func (at spot) child(key string) spot {
 // item also records the list's length: lists of different lengths cannot be
 // paired by position.
 func (at spot) item(index, length int) spot {
-	at.keyed, at.listed = false, true
+	at.keyed = false
+	at.listed = true
 	at.slot += "[" + strconv.Itoa(index) + "/" + strconv.Itoa(length)
 	return at
 }
@@ -118,19 +120,21 @@ func (s *search) addAddress(address string, at spot) {
 	}
 	if m == nil {
 		m = s.newHost(at)
-		s.hosts, s.slots[at.slot] = append(s.hosts, m), m
+		s.hosts = append(s.hosts, m)
+		s.slots[at.slot] = m
 	}
 	switch {
 	case isIP && at.scope == scopePrivate:
-		m.PrivateIP, m.Why.PrivateIP = address, at.String()
+		m.setPrivateIP(address, at.String())
 	case isIP && at.scope == scopePublic:
-		m.PublicIP, m.Why.PublicIP = address, at.String()
+		m.setPublicIP(address, at.String())
 	default:
 		m.placeAddress(address, at.String())
 	}
 }
 
-// visitObject reports whether the object describes one host.
+// visitObject adds the host that an object describes, and reports whether it
+// describes one.
 func (s *search) visitObject(object map[string]any, at spot) bool {
 	m := s.newHost(at)
 	s.fields.readAddresses(m, object, at.named, m.Resource)
@@ -138,7 +142,8 @@ func (s *search) visitObject(object map[string]any, at spot) bool {
 	if address := text(vars["ansible_host"]); !m.hasAddress() && (at.named || hostIP(address) != "") {
 		m.placeAddress(address, m.Resource)
 	}
-	name, isEntry := text(object["name"]), (at.listed || at.keyed) && !holdsHosts(object)
+	name := text(object["name"])
+	isEntry := (at.listed || at.keyed) && !holdsHosts(object)
 	switch {
 	case m.hasAddress():
 	case isEntry && at.planned && (at.named || standardRole(m.Resource) != "") && (at.keyed || name != ""):
@@ -197,7 +202,8 @@ func (s *search) newHost(at spot) *Machine {
 	// A key such as master_ip is part of the path. ip-10-0-0-5 is a host's name.
 	last := len(at.path) - 1
 	if key := at.path[last]; at.keyed && withoutAddressWords(key) != "" && (!hasAddressWord(key) || strings.HasPrefix(key, "ip-")) {
-		m.origin.outputPath, m.origin.mapKey = at.path[:last], key
+		m.origin.outputPath = at.path[:last]
+		m.origin.mapKey = key
 	}
 	return m
 }

@@ -68,9 +68,11 @@ type attachmentType struct {
 	private, public paths
 	// either is an address that its range sorts.
 	either paths
-	// holder refers to another attachment, which has the public address, by
-	// what is at that one's heldAs; by default that is its id.
-	holder, heldAs paths
+	// holder refers to another attachment, which has the public address.
+	holder paths
+	// heldAs is the value by which a holder refers to this attachment. The
+	// default is its id.
+	heldAs paths
 	// forwardsTo is the private address behind the public one. It tells the
 	// primary interface's address from the others.
 	forwardsTo paths
@@ -88,7 +90,8 @@ type clusterType struct {
 	// sensitiveEndpoint is for a provider that marks the endpoint only because
 	// it shares a block with the credentials.
 	sensitiveEndpoint bool
-	// incarnation paths all count, as few clusters have an id of their own.
+	// incarnation is a hash of all these paths, because few clusters have an id
+	// of their own.
 	incarnation paths
 	// also names the attributes that access reads.
 	also paths
@@ -140,7 +143,10 @@ var knownTypes = sync.OnceValue(func() catalog {
 
 // attributes returns the top-level attributes that discovery reads.
 func (e catalogEntry) attributes() []string {
-	switch m, a, c := e.machine, e.attachment, e.cluster; {
+	m := e.machine
+	a := e.attachment
+	c := e.cluster
+	switch {
 	case m != nil && m.members != "":
 		return topLevels(paths{m.members}, m.tags, m.also)
 	case m != nil:

@@ -88,7 +88,8 @@ func TestSharingTheWorkAmongCoresChangesNothing(t *testing.T) {
 		t.Fatal("one core did not describe every machine")
 	}
 	for _, cores := range []int{2, 3, 16} {
-		if runtime.GOMAXPROCS(cores); !reflect.DeepEqual(describeAll(snapshot.Resources), alone) {
+		runtime.GOMAXPROCS(cores)
+		if !reflect.DeepEqual(describeAll(snapshot.Resources), alone) {
 			t.Errorf("%d cores describe the machines differently from one", cores)
 		}
 	}

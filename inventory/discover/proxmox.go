@@ -84,10 +84,10 @@ func adjustProxmox(m *Machine, _ *related) string {
 	}
 	private, public, _ := paths{path}.sortIPs(map[string]any{path: reported}, netip.Addr.Is4)
 	if len(reported) > 0 && !slices.Contains(reported, any(m.PrivateIP)) {
-		m.PrivateIP, m.Why.PrivateIP = private, "the attribute "+path
+		m.setPrivateIP(private, "the attribute "+path)
 	}
 	if len(reported) > 0 && !slices.Contains(reported, any(m.PublicIP)) {
-		m.PublicIP, m.Why.PublicIP = public, "the attribute "+path
+		m.setPublicIP(public, "the attribute "+path)
 	}
 	return ""
 }

@@ -8,35 +8,36 @@ import (
 	"github.com/muster/muster/inventory"
 )
 
-// verdict is the roles that some text gives, and the phrase that says so.
-// Thousands of machines share a few texts, so verdicts are made once and shared.
-type verdict struct {
+// roleMatch is the roles that some text gives, and the phrase that explains them.
+type roleMatch struct {
 	roles []string
 	why   string
 }
 
-type verdicts map[[2]string]verdict
+// roleCache makes each roleMatch once, since thousands of machines share a few texts.
+type roleCache map[[2]string]roleMatch
 
 // ofTag reads the value of a role tag.
-func (v verdicts) ofTag(key, value string) verdict {
-	known, seen := v[[2]string{key, value}]
+func (c roleCache) ofTag(key, value string) roleMatch {
+	known, seen := c[[2]string{key, value}]
 	if !seen {
-		known = verdict{listedRoles(value), fmt.Sprintf("the tag %s = %q", key, value)}
-		v[[2]string{key, value}] = known
+		known = roleMatch{listedRoles(value), fmt.Sprintf("the tag %s = %q", key, value)}
+		c[[2]string{key, value}] = known
 	}
 	return known
 }
 
-// ofName looks for a standard word. What says which kind of name it is.
-func (v verdicts) ofName(what, name string) verdict {
+// ofName looks for a standard word in a name. The phrase what says which kind of
+// name that is.
+func (c roleCache) ofName(what, name string) roleMatch {
 	role := standardRole(name)
 	if role == "" {
-		return verdict{}
+		return roleMatch{}
 	}
-	known, seen := v[[2]string{what, role}]
+	known, seen := c[[2]string{what, role}]
 	if !seen {
-		known = verdict{[]string{role}, "a word in " + what}
-		v[[2]string{what, role}] = known
+		known = roleMatch{[]string{role}, "a word in " + what}
+		c[[2]string{what, role}] = known
 	}
 	return known
 }
@@ -77,7 +78,7 @@ func addRoles(roles []string, more ...string) []string {
 	return roles
 }
 
-func (m *Machine) addRoles(found verdict) {
+func (m *Machine) addRoles(found roleMatch) {
 	before := len(m.Roles)
 	if before == 0 {
 		m.Roles = found.roles
@@ -102,7 +103,7 @@ func isRoleTag(key string) bool {
 
 // addTaggedRoles reads the role tags. Where tags are plain words, as on
 // DigitalOcean, a role tag is spelt "role:web" or "role=web".
-func (m *Machine) addTaggedRoles(known verdicts) {
+func (m *Machine) addTaggedRoles(known roleCache) {
 	if m.origin.rolesStated {
 		return
 	}
@@ -122,10 +123,10 @@ func (m *Machine) addTaggedRoles(known verdicts) {
 	}
 }
 
-// inferRoles gives machines with no role tag the roles that their names tell. A
-// role made of a resource's own name waits for addOwnRoles.
+// inferRoles gives each machine that has no role tag the standard role that its
+// names mean. A role named after the resource is added later, by addOwnRoles.
 func inferRoles(machines []*Machine) {
-	known := verdicts{}
+	known := roleCache{}
 	prefix := sharedPrefix(machines)
 	for _, m := range machines {
 		if m.origin.rolesStated {
@@ -143,8 +144,8 @@ func inferRoles(machines []*Machine) {
 	}
 }
 
-func (o *origin) standardRole(known verdicts) verdict {
-	var found verdict
+func (o *origin) standardRole(known roleCache) roleMatch {
+	var found roleMatch
 	try := func(what string, name any) {
 		if name, isText := name.(string); isText && found.roles == nil {
 			found = known.ofName(what, name)
@@ -172,13 +173,15 @@ func (o *origin) standardRole(known verdicts) verdict {
 // begin. They name the project or the branch, and say nothing about one machine.
 func sharedPrefix(machines []*Machine) string {
 	var prefix string
-	named, splitsWord := 0, false
+	named := 0
+	splitsWord := false
 	for _, m := range machines {
 		name := m.MachineName
 		if name == "" {
 			continue
 		}
-		if named++; named == 1 {
+		named++
+		if named == 1 {
 			prefix = name
 		}
 		end := 0
@@ -186,7 +189,8 @@ func sharedPrefix(machines []*Machine) string {
 			end++
 		}
 		if end < len(prefix) {
-			prefix, splitsWord = prefix[:end], isLetter(rune(prefix[end]))
+			splitsWord = isLetter(rune(prefix[end]))
+			prefix = prefix[:end]
 		}
 		splitsWord = splitsWord || end < len(name) && isLetter(rune(name[end]))
 	}
@@ -199,31 +203,36 @@ func sharedPrefix(machines []*Machine) string {
 	return prefix
 }
 
-// addPrefixRoles falls back on the shared prefix when nothing else tells. That
-// is so when no machine has a role and they are one resource's, or their names
-// open with the word (worker-eu, worker-us); and when the rest of each name is
-// only a numbering (k8s-master-1, k8s-master-2).
-func addPrefixRoles(machines []*Machine, prefix string, known verdicts) {
+// addPrefixRoles looks for a standard word in the prefix that all names share,
+// for the machines that still have no role. A prefix usually names a project, so
+// it gives a role in only three cases:
+//
+//   - No machine has a role, and they all come from one resource.
+//   - No machine has a role, and the prefix starts with the word (worker-eu, worker-us).
+//   - The prefix ends with the word, and the rest is a numbering (k8s-master-1, k8s-master-2).
+func addPrefixRoles(machines []*Machine, prefix string, known roleCache) {
 	all := slices.Collect(words(strings.NewReplacer("control-plane", "ctrl", "control_plane", "ctrl").Replace(strings.ToLower(prefix))))
 	if len(all) == 0 {
 		return
 	}
-	numbered, untold, alike := true, true, true
+	numbered := true
+	roleless := true
+	oneBlock := true
 	for _, m := range machines {
 		for word := range words(strings.TrimPrefix(m.MachineName, prefix)) {
 			numbered = numbered && len(word) == 1
 		}
-		untold = untold && m.Roles == nil && m.origin.ownRole == ""
-		alike = alike && m.origin.sameBlock(&machines[0].origin)
+		roleless = roleless && m.Roles == nil && m.origin.ownRole == ""
+		oneBlock = oneBlock && m.origin.sameBlock(&machines[0].origin)
 	}
-	var telling string
+	var roleText string
 	switch {
-	case untold && (alike || standardRole(all[0]) != ""):
-		telling = prefix
+	case roleless && (oneBlock || standardRole(all[0]) != ""):
+		roleText = prefix
 	case numbered:
-		telling = all[len(all)-1]
+		roleText = all[len(all)-1]
 	}
-	found := known.ofName("the machine's name", telling)
+	found := known.ofName("the machine's name", roleText)
 	for _, m := range machines {
 		if m.Roles == nil && m.MachineName != "" && !m.origin.rolesStated {
 			m.addRoles(found)
@@ -250,7 +259,8 @@ func offerOwnRoles(machines []*Machine) {
 		}
 	}
 	if paired {
-		byName["server"], byName["servers"] = true, true
+		byName["server"] = true
+		byName["servers"] = true
 	}
 	for _, m := range machines {
 		if name := m.origin.blockName(); byName[name] && !m.origin.rolesStated {
@@ -261,7 +271,7 @@ func offerOwnRoles(machines []*Machine) {
 
 // addOwnRoles makes roles of resource names, now that the hosts' names are known.
 func addOwnRoles(machines []*Machine) {
-	offered := map[string]verdict{}
+	offered := map[string]roleMatch{}
 	var hostNames map[string]bool
 	for _, m := range machines {
 		for _, name := range append([]string{m.origin.ownRole}, m.origin.moreOwnRoles...) {
@@ -277,7 +287,7 @@ func addOwnRoles(machines []*Machine) {
 			found, seen := offered[name]
 			if !seen {
 				if group := groupName(name); group != "" && !hostNames[name] && !hostNames[group] {
-					found = verdict{[]string{group}, fmt.Sprintf("the name %q in %s", name, m.origin.noun())}
+					found = roleMatch{[]string{group}, fmt.Sprintf("the name %q in %s", name, m.origin.noun())}
 				}
 				offered[name] = found
 			}

@@ -18,9 +18,11 @@ import (
 func stateOf(t testing.TB, lines string) string {
 	t.Helper()
 	pattern := regexp.MustCompile(`^(?:(module\..*?)\.)??(data\.)?(\w+)\.([\w-]+)(?:\[("[^"]*"|\d+)\])? (.*?)(?: ! (.*))?$`)
-	resources, outputs := []any{}, map[string]any{}
+	resources := []any{}
+	outputs := map[string]any{}
 	for line := range strings.Lines(lines) {
-		if line = strings.TrimSpace(line); line == "" {
+		line = strings.TrimSpace(line)
+		if line == "" {
 			continue
 		}
 		part := pattern.FindStringSubmatch(line)

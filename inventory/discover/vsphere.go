@@ -35,7 +35,8 @@ func nameVSphereTags(m *Machine, others *related) string {
 	for _, id := range (paths{"tags"}).all(m.Attributes) {
 		tag := others.attributes("vsphere_tag", id)
 		name := text(tag["name"])
-		switch category := text(others.attributes("vsphere_tag_category", text(tag["category_id"]))["name"]); {
+		category := text(others.attributes("vsphere_tag_category", text(tag["category_id"]))["name"])
+		switch {
 		case name == "":
 		case category == "":
 			tags[name] = ""

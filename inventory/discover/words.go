@@ -35,9 +35,11 @@ func strength(previous, word string) int {
 
 // standardRole returns the strongest role that a name's words mean, or "".
 func standardRole(name string) string {
-	best, previous := noStandardRole, ""
+	best := noStandardRole
+	previous := ""
 	for word := range words(name) {
-		best, previous = min(best, strength(previous, word)), word
+		best = min(best, strength(previous, word))
+		previous = word
 	}
 	if best == noStandardRole {
 		return ""
