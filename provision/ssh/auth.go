@@ -34,7 +34,7 @@ func gatherKeys(ctx context.Context, l login, agentSocket string) (*keyring, err
 		}
 		return ring, ring.addCertificates(l)
 	}
-	if socket := cmp.Or(l.agentSocket, agentSocket); socket != "" && socket != "none" {
+	if socket := cmp.Or(l.settings.agentSocket, agentSocket); socket != "" && socket != "none" {
 		if conn, err := new(net.Dialer).DialContext(ctx, "unix", socket); err == nil {
 			context.AfterFunc(ctx, func() { conn.Close() })
 			ring.inAgent, _ = agent.NewClient(conn).Signers()
@@ -46,12 +46,12 @@ func gatherKeys(ctx context.Context, l login, agentSocket string) (*keyring, err
 		}
 		return ring, ring.addCertificates(l)
 	}
-	for _, path := range l.identityFiles {
+	for _, path := range l.settings.identityFiles {
 		if err := ring.addFile(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			ring.origins = append(ring.origins, "but "+err.Error())
 		}
 	}
-	if !l.identitiesOnly && len(ring.inAgent) > 0 {
+	if !l.settings.identitiesOnly && len(ring.inAgent) > 0 {
 		ring.origins = append(ring.origins, "the SSH agent's keys")
 		for _, signer := range ring.inAgent {
 			if signerFor(ring.signers, signer.PublicKey()) == nil {
@@ -59,11 +59,17 @@ func gatherKeys(ctx context.Context, l login, agentSocket string) (*keyring, err
 			}
 		}
 	}
-	if len(ring.signers) == 0 {
-		return nil, fmt.Errorf("there is no key to log in with: set key_file or key in the ssh block, or load one into an SSH agent%s",
+	if len(ring.signers) == 0 && l.Password == "" {
+		return nil, fmt.Errorf("there is no key to log in with: set key_file, key or password in the ssh block, or load a key into an SSH agent%s",
 			strings.Join(append([]string{""}, ring.origins...), "; "))
 	}
-	return ring, ring.addCertificates(l)
+	if err := ring.addCertificates(l); err != nil {
+		return nil, err
+	}
+	if l.Password != "" {
+		ring.signers = ring.signers[:min(len(ring.signers), keysBeforePassword)]
+	}
+	return ring, nil
 }
 
 func (r *keyring) addFile(path string) error {
@@ -90,19 +96,21 @@ func (r *keyring) addKey(origin string, content []byte, publicPath string) error
 		if errors.As(err, &locked) && locked.PublicKey != nil {
 			public = locked.PublicKey
 		}
-		if signer = signerFor(r.inAgent, public); signer == nil && locked != nil {
+		signer = signerFor(r.inAgent, public)
+		if signer == nil && locked != nil {
 			return fmt.Errorf("%s has a passphrase: load it into an SSH agent with ssh-add", origin)
 		}
 		if signer == nil {
 			return fmt.Errorf("%s is not a private key in OpenSSH or PEM form", origin)
 		}
 	}
-	r.signers, r.origins = append(r.signers, signer), append(r.origins, origin)
+	r.signers = append(r.signers, signer)
+	r.origins = append(r.origins, origin)
 	return nil
 }
 
 func (r *keyring) addCertificates(l login) error {
-	for _, path := range l.certificateFiles {
+	for _, path := range l.settings.certificateFiles {
 		// One from ~/.ssh/config may well be for another key.
 		_ = r.addCertificate(path)
 	}
@@ -130,7 +138,8 @@ func (r *keyring) addCertificate(path string) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	r.signers, r.origins = slices.Insert(r.signers, 0, signer), append(r.origins, path)
+	r.signers = slices.Insert(r.signers, 0, signer)
+	r.origins = append(r.origins, path)
 	return nil
 }
 

@@ -63,7 +63,7 @@ func TestUserConfig(t *testing.T) {
 	write(t, filepath.Join(l.Home, ".ssh", "conf.d", "gate"), "Host gate\n  HostName="+l.Bastion.Address)
 	relay := write(t, filepath.Join(l.Home, "relay"), `exec 3<>"/dev/tcp/$1/$2"; echo "$1" >"$0.used"; cat <&3 & cat >&3; kill $!`)
 	write(t, filepath.Join(l.Home, ".ssh", "config"), fmt.Sprintf(`Include conf.d/*
-Match exec "true"
+Match exec "false"
   Port 1
 Host %s
   ProxyCommand bash %s %%h %%p

@@ -10,6 +10,7 @@ import (
 	"github.com/pkg/sftp"
 	"golang.org/x/crypto/ssh"
 
+	"github.com/muster/muster/internal/wait"
 	"github.com/muster/muster/provision"
 )
 
@@ -37,6 +38,7 @@ type connection struct {
 type waitKey struct{}
 
 // WithWait replaces Options.Wait for the calls made with the context.
+// Executor.Waiting does the same as a plain option, and wins over this.
 func WithWait(ctx context.Context, wait time.Duration) context.Context {
 	return context.WithValue(ctx, waitKey{}, wait)
 }
@@ -49,16 +51,19 @@ func (e *Executor) Connect(ctx context.Context) error {
 
 // VerifyHostKey checks and pins the machine's key without logging in.
 func (e *Executor) VerifyHostKey(ctx context.Context) error {
-	e.mu.Lock()
-	current := e.current
-	e.mu.Unlock()
-	if current != nil && isClosed(current.ready) && !isClosed(current.gone) {
+	if e.isConnected() {
 		return nil
 	}
 	return e.awaitSSHD(ctx, func() error {
 		_, err := e.handshake(ctx, false)
 		return err
 	})
+}
+
+func (e *Executor) isConnected() bool {
+	e.shared.mu.Lock()
+	defer e.shared.mu.Unlock()
+	return e.shared.current != nil && isClosed(e.shared.current.ready) && !isClosed(e.shared.current.gone)
 }
 
 func (e *Executor) connect(ctx context.Context) (conn *connection, err error) {
@@ -69,52 +74,62 @@ func (e *Executor) connect(ctx context.Context) (conn *connection, err error) {
 	return conn, err
 }
 
+// waitLimit is how long sshd may take to come up.
+func (e *Executor) waitLimit(ctx context.Context) time.Duration {
+	if e.wait != nil {
+		return *e.wait
+	}
+	if limit, given := ctx.Value(waitKey{}).(time.Duration); given {
+		return limit
+	}
+	return e.pool.options.Wait
+}
+
 // awaitSSHD repeats a try while the machine is unreachable and there is time left.
 func (e *Executor) awaitSSHD(ctx context.Context, try func() error) error {
-	wait, given := ctx.Value(waitKey{}).(time.Duration)
-	if !given {
-		wait = e.pool.options.Wait
-	}
+	limit := e.waitLimit(ctx)
 	began := time.Now()
 	var lastDown time.Time
-	for gap := 100 * time.Millisecond; ; gap = min(2*gap, 2*time.Second) {
+	pauses := wait.Doubling(100*time.Millisecond, 2*time.Second)
+	for {
 		err := try()
 		switch {
 		case err == nil:
 			return nil
 		case errors.Is(err, provision.ErrLinkLost):
-			if lastDown.IsZero() && wait > 0 {
-				e.pool.options.Log.Info("waiting for sshd", "host", e.login.String(), "limit", wait)
+			if lastDown.IsZero() && limit > 0 {
+				e.pool.options.Log.Info("waiting for sshd", "host", e.login.String(), "limit", limit, "reason", err)
 			}
 			lastDown = time.Now()
 		case !errors.As(err, new(authError)) || time.Since(lastDown) > keyGrace:
 			return provision.NotStarted(err)
 		}
-		left := wait - time.Since(began)
+		left := limit - time.Since(began)
 		if left <= 0 {
-			if wait > 0 {
-				err = fmt.Errorf("%w (waited %s)", err, wait)
+			if limit > 0 {
+				err = fmt.Errorf("%w (waited %s)", err, limit)
 			}
 			return provision.NotStarted(err)
 		}
-		if cause := pause(ctx, min(gap, left)); cause != nil {
+		if cause := wait.Sleep(ctx, min(pauses.NextBackOff(), left)); cause != nil {
 			return provision.NotStarted(fmt.Errorf("%w: %w", err, cause))
 		}
 	}
 }
 
 func (e *Executor) connectOnce(ctx context.Context) (*connection, error) {
-	e.mu.Lock()
-	if e.current == nil || isClosed(e.current.gone) {
+	e.shared.mu.Lock()
+	if e.shared.current == nil || isClosed(e.shared.current.gone) {
 		fresh := &connection{ready: make(chan struct{}), gone: make(chan struct{})}
-		if !e.pool.spawn(func() { e.maintain(fresh) }) {
-			e.mu.Unlock()
+		started := e.pool.spawn(func() { e.maintain(fresh) })
+		if !started {
+			e.shared.mu.Unlock()
 			return nil, errClosed
 		}
-		e.current = fresh
+		e.shared.current = fresh
 	}
-	conn := e.current
-	e.mu.Unlock()
+	conn := e.shared.current
+	e.shared.mu.Unlock()
 	select {
 	case <-conn.ready:
 		return conn, conn.err
@@ -125,7 +140,8 @@ func (e *Executor) connectOnce(ctx context.Context) (*connection, error) {
 
 // maintain makes the connection, and sends keep-alives for as long as it lasts.
 func (e *Executor) maintain(conn *connection) {
-	if conn.client, conn.err = e.handshake(e.pool.life, true); conn.err != nil {
+	conn.client, conn.err = e.handshake(e.pool.life, true)
+	if conn.err != nil {
 		close(conn.gone)
 		close(conn.ready)
 		return
@@ -150,6 +166,7 @@ func (e *Executor) maintain(conn *connection) {
 		}
 	})
 	_ = conn.client.Wait()
+	hangUp()
 	close(conn.gone)
 	pinger.Wait()
 }

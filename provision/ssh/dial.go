@@ -5,11 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
-	"os/exec"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -46,12 +43,12 @@ func (e *Executor) handshake(ctx context.Context, logIn bool) (*ssh.Client, erro
 	if err != nil {
 		return nil, err
 	}
-	release, err := acquire(ctx, e.pool.handshakeSlots(e.login.endpoint()))
-	if err != nil {
-		return nil, err
+	slots := e.pool.handshakeSlots(e.login)
+	if slots.Acquire(ctx, 1) != nil {
+		return nil, context.Cause(ctx)
 	}
-	defer release()
-	conn, err := e.transport(ctx)
+	defer slots.Release(1)
+	conn, jump, err := e.transport(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -65,17 +62,26 @@ func (e *Executor) handshake(ctx context.Context, logIn bool) (*ssh.Client, erro
 		}
 		return gatherKeys(ctx, e.login, e.pool.options.AgentSocket)
 	}}
+	password := &passwordLogin{password: e.login.Password}
 	client, channels, requests, err := ssh.NewClientConn(conn, e.login.endpoint(), &ssh.ClientConfig{
 		User: e.login.User, HostKeyAlgorithms: check.algorithms(), HostKeyCallback: exchange.hostKey,
-		Auth: []ssh.AuthMethod{ssh.PublicKeysCallback(exchange.signers)},
+		Auth: append([]ssh.AuthMethod{ssh.PublicKeysCallback(exchange.signers)}, password.methods()...),
 	})
 	if err == nil && keepOpen() {
+		e.shared.answered.Store(jump)
 		return ssh.NewClient(client, channels, requests), nil
 	}
 	if ctx.Err() != nil {
 		err = errors.New("no answer from sshd")
 	}
-	return nil, exchange.explain(e.login, err)
+	err = exchange.explain(e.login, err)
+	if err == nil {
+		e.shared.answered.Store(jump)
+	}
+	if through, ok := conn.(*tunnel); ok && errors.Is(err, provision.ErrLinkLost) {
+		err = through.explain(e.login, err)
+	}
+	return nil, err
 }
 
 // exchange is what happened in the callbacks of one handshake.
@@ -100,7 +106,8 @@ func (x *exchange) hostKey(_ string, _ net.Addr, key ssh.PublicKey) error {
 		return nil
 	}
 	x.firstKey = keyText(key)
-	if x.refusal = x.check.verify(key); x.refusal == nil {
+	x.refusal = x.check.verify(key)
+	if x.refusal == nil {
 		x.ring, x.refusal = x.keys()
 	}
 	return x.refusal
@@ -115,7 +122,6 @@ func (x *exchange) signers() ([]ssh.Signer, error) {
 func (x *exchange) explain(l login, err error) error {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	// The library has no type for a refused login.
 	said := strings.TrimPrefix(err.Error(), "ssh: handshake failed: ")
 	var mismatch *ssh.AlgorithmNegotiationError
 	switch {
@@ -125,65 +131,41 @@ func (x *exchange) explain(l login, err error) error {
 		return x.refusal
 	case x.refusal != nil:
 		return fmt.Errorf("logging in to %s: %w", l, x.refusal)
-	case x.ring != nil && (strings.Contains(said, "unable to authenticate") || strings.Contains(said, "authentication failures")):
-		return authError{fmt.Errorf("authentication failed: %s refuses the user %s with %s; check the user and the key in the ssh block",
-			l, inventory.Printable(l.User), strings.Join(x.ring.origins, ", "))}
+	case errors.Is(err, errOtherQuestion):
+		return fmt.Errorf("logging in to %s: %w", l, errOtherQuestion)
+	case x.ring != nil && isRefusedLogin(err):
+		offered := strings.Join(x.ring.origins, ", ")
+		secret := "key"
+		if l.Password != "" {
+			offered = strings.TrimPrefix(offered+" or the password", " or ")
+			secret = "key or password"
+		}
+		return authError{fmt.Errorf("authentication failed: %s refuses the user %s with %s; check the user and the %s in the ssh block",
+			l, inventory.Printable(l.User), offered, secret)}
 	case errors.As(err, &mismatch):
 		return fmt.Errorf("connecting to %s: %s", l, inventory.Printable(said))
 	}
 	return linkError{fmt.Errorf("%s is unreachable: the SSH handshake failed: %s", l, inventory.Printable(said))}
 }
 
-// transport opens the stream over which SSH is spoken.
-func (e *Executor) transport(ctx context.Context) (net.Conn, error) {
-	if e.via == nil && e.login.proxyCommand != "" {
-		return e.pool.startProxy(e.login.proxyCommand)
-	}
-	dial, way := new(net.Dialer).DialContext, ""
-	if e.via != nil {
-		// Its own failure is reported as its own, and does not use up our time.
-		if _, err := e.via.connectOnce(ctx); err != nil {
-			return nil, err
-		}
-		dial, way = e.via.Dial, " from "+e.via.login.String()
-	}
-	limited, stop := context.WithTimeout(WithWait(ctx, 0), connectTimeout)
-	defer stop()
-	conn, err := dial(limited, "tcp", e.login.endpoint())
-	var errno syscall.Errno
-	switch {
-	case err == nil || errors.Is(err, errNoForwarding):
-		return conn, err
-	case limited.Err() != nil:
-		err = fmt.Errorf("no answer in %s", connectTimeout)
-	case errors.As(err, &errno):
-		err = errno
-	}
-	return nil, linkError{fmt.Errorf("%s is unreachable%s: %w", e.login, way, err)}
+// isRefusedLogin goes by the text, because the library has no type for it.
+func isRefusedLogin(err error) bool {
+	return errors.Is(err, errPasswordRefused) ||
+		strings.Contains(err.Error(), "unable to authenticate") || strings.Contains(err.Error(), "authentication failures")
 }
 
-// startProxy runs a ProxyCommand on one end of a socket pair, and returns the other.
-func (p *Pool) startProxy(command string) (net.Conn, error) {
-	syscall.ForkLock.RLock()
-	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	if err == nil {
-		syscall.CloseOnExec(pair[0])
-		syscall.CloseOnExec(pair[1])
+// transport opens the stream over which SSH is spoken, and says which jump host carries it.
+func (e *Executor) transport(ctx context.Context) (conn net.Conn, jump *Executor, err error) {
+	switch {
+	case len(e.route.Via) > 0:
+		return e.dialThroughJump(ctx)
+	case e.route.Direct:
+		conn, err = e.dialWith(ctx, new(net.Dialer).DialContext, "")
+		return conn, nil, err
 	}
-	syscall.ForkLock.RUnlock()
+	through, err := e.startTunnel()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	ours, theirs := os.NewFile(uintptr(pair[0]), "proxy"), os.NewFile(uintptr(pair[1]), "proxy")
-	defer ours.Close()
-	defer theirs.Close()
-	proxy := exec.CommandContext(p.life, "/bin/sh", "-c", "exec "+command)
-	proxy.Stdin, proxy.Stdout, proxy.Stderr = theirs, theirs, os.Stderr
-	if err := proxy.Start(); err != nil {
-		return nil, fmt.Errorf("starting the ProxyCommand: %w", err)
-	}
-	if !p.spawn(func() { _ = proxy.Wait() }) {
-		_ = proxy.Wait()
-	}
-	return net.FileConn(ours)
+	return through, nil, nil
 }

@@ -12,7 +12,9 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/sync/semaphore"
 
+	"github.com/muster/muster/internal/wait"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
 	"github.com/muster/muster/provision/internal/shell"
@@ -36,11 +38,19 @@ type machine = shell.Machine
 type Executor struct {
 	machine
 	pool  *Pool
-	via   *Executor
 	login login
-	// unusable is why the login could not be worked out.
-	unusable           error
-	sessions, attaches chan struct{}
+	route Route
+	// unusable is why the login or the route could not be worked out.
+	unusable error
+	// wait is set by Waiting.
+	wait   *time.Duration
+	shared *shared
+}
+
+// shared is the state that an executor has in common with those that Waiting makes of it.
+type shared struct {
+	sessions, attaches *semaphore.Weighted
+	answered           atomic.Pointer[Executor]
 	// displaced is set once another process has taken a lock that we held.
 	displaced atomic.Pointer[LockedError]
 
@@ -51,15 +61,24 @@ type Executor struct {
 
 var _ provision.Executor = (*Executor)(nil)
 
-// Resolved is the target with the address, port and user that are dialled,
-// after ~/.ssh/config and the defaults.
+// Waiting is the same machine on the same connection, but its calls wait for
+// sshd as long as given, in place of Options.Wait and WithWait. Zero means one try.
+func (e *Executor) Waiting(limit time.Duration) *Executor {
+	waiting := *e
+	waiting.wait = &limit
+	waiting.Session = waiting.session
+	return &waiting
+}
+
+// Resolved is the target with the address, port, user and HostKeyAlias that
+// are used, after ~/.ssh/config and the defaults.
 func (e *Executor) Resolved() Target { return e.login.Target }
 
 // Home implements provision.Executor.
 func (e *Executor) Home(ctx context.Context) (string, error) {
-	e.mu.Lock()
-	home := e.home
-	e.mu.Unlock()
+	e.shared.mu.Lock()
+	home := e.shared.home
+	e.shared.mu.Unlock()
 	if home != "" {
 		return home, nil
 	}
@@ -67,15 +86,15 @@ func (e *Executor) Home(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.home = string(output)
-	return e.home, nil
+	e.shared.mu.Lock()
+	defer e.shared.mu.Unlock()
+	e.shared.home = string(output)
+	return e.shared.home, nil
 }
 
 // Start implements provision.Executor.
 func (e *Executor) Start(ctx context.Context, id string, job provision.Job) error {
-	if locked := e.displaced.Load(); locked != nil {
+	if locked := e.shared.displaced.Load(); locked != nil {
 		return provision.NotStarted(locked)
 	}
 	return e.machine.Start(ctx, id, job)
@@ -83,11 +102,10 @@ func (e *Executor) Start(ctx context.Context, id string, job provision.Job) erro
 
 // Attach implements provision.Executor.
 func (e *Executor) Attach(ctx context.Context, id string, offset int64, output io.Writer) (provision.Exit, error) {
-	release, err := acquire(ctx, e.attaches)
-	if err != nil {
-		return provision.Exit{}, err
+	if e.shared.attaches.Acquire(ctx, 1) != nil {
+		return provision.Exit{}, context.Cause(ctx)
 	}
-	defer release()
+	defer e.shared.attaches.Release(1)
 	return e.machine.Attach(ctx, id, offset, output)
 }
 
@@ -111,13 +129,14 @@ func (e *Executor) Dial(ctx context.Context, network, address string) (net.Conn,
 		case ctx.Err() != nil || conn.answers():
 			return nil, fmt.Errorf("dial %s: %w", inventory.Printable(address), err)
 		}
-		if conn.retire(ctx); retried {
+		conn.retire(ctx)
+		if retried {
 			return nil, e.lost()
 		}
 	}
 }
 
-// answers tells a failed call from a failed connection.
+// answers reports whether the connection is alive, which tells a failed call from a lost link.
 func (c *connection) answers() bool {
 	_, _, err := c.client.SendRequest("keepalive@openssh.com", true, nil)
 	return err == nil
@@ -139,7 +158,8 @@ func (e *Executor) openSession(ctx context.Context) (*connection, *ssh.Session, 
 
 func (e *Executor) newSession(ctx context.Context, conn *connection) (*ssh.Session, error) {
 	giveUp := time.Now().Add(sessionPatience)
-	for gap := 5 * time.Millisecond; ; gap = min(2*gap, 500*time.Millisecond) {
+	pauses := wait.Doubling(5*time.Millisecond, 500*time.Millisecond)
+	for {
 		session, err := unlessDone(ctx, conn.client.NewSession, func(late *ssh.Session) { late.Close() })
 		var refusal *ssh.OpenChannelError
 		switch {
@@ -151,7 +171,7 @@ func (e *Executor) newSession(ctx context.Context, conn *connection) (*ssh.Sessi
 		case time.Now().After(giveUp):
 			return nil, fmt.Errorf("%s refuses another session: raise MaxSessions in its sshd_config", e.login)
 		}
-		if err := pause(ctx, gap); err != nil {
+		if err := wait.Sleep(ctx, pauses.NextBackOff()); err != nil {
 			return nil, err
 		}
 	}
@@ -186,25 +206,26 @@ func unlessDone[T any](ctx context.Context, call func() (T, error), discard func
 
 // session is a shell.Session.
 func (e *Executor) session(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer) (int, error) {
-	release, err := acquire(ctx, e.sessions)
-	if err != nil {
-		return 0, provision.NotStarted(err)
+	if e.shared.sessions.Acquire(ctx, 1) != nil {
+		return 0, provision.NotStarted(context.Cause(ctx))
 	}
-	defer release()
+	defer e.shared.sessions.Release(1)
 	conn, session, err := e.openSession(ctx)
 	if err != nil {
 		return 0, provision.NotStarted(err)
 	}
-	// The one command that every login shell, csh and fish too, understands alike.
+	// This is the one command that every login shell, csh and fish too, understands alike.
 	return e.run(ctx, conn, session, func() error { return session.Start("exec sh") }, stdin, stdout, stderr)
 }
 
-// run sees a session through, and closes it.
+// run starts a session, waits for its exit code, and closes it.
 func (e *Executor) run(ctx context.Context, conn *connection, session *ssh.Session, start func() error, stdin io.Reader, stdout, stderr io.Writer) (int, error) {
-	out, errOut := &valve{to: stdout}, &valve{to: stderr}
+	out := &valve{to: stdout}
+	errOut := &valve{to: stderr}
 	defer out.shut()
 	defer errOut.shut()
-	session.Stdout, session.Stderr = out, errOut
+	session.Stdout = out
+	session.Stderr = errOut
 	// On a stalled link, closing can block until the keep-alives give up.
 	defer func() { go session.Close() }()
 	_, err := unlessDone(ctx, func() (none struct{}, err error) {

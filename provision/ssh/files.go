@@ -12,13 +12,13 @@ import (
 
 	"github.com/pkg/sftp"
 
+	"github.com/muster/muster/internal/homedir"
 	"github.com/muster/muster/provision"
-	"github.com/muster/muster/provision/internal/shell"
 )
 
 // Put implements provision.Executor.
 func (e *Executor) Put(ctx context.Context, name string, content io.Reader, mode fs.FileMode) error {
-	if locked := e.displaced.Load(); locked != nil {
+	if locked := e.shared.displaced.Load(); locked != nil {
 		return locked
 	}
 	conn, files, absolute, err := e.locate(ctx, name)
@@ -37,18 +37,20 @@ func put(files *sftp.Client, name string, content io.Reader, mode fs.FileMode) e
 	create := func() (*sftp.File, error) { return files.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL) }
 	file, err := create()
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = makePrivate(files, dir); err == nil {
+		err = makePrivate(files, dir)
+		if err == nil {
 			file, err = create()
 		}
 	}
 	if err != nil {
 		return diagnose(files, dir, err)
 	}
-	if err = errors.Join(fill(files, file, content, mode), file.Close()); err == nil {
+	err = errors.Join(fill(files, file, content, mode), file.Close())
+	if err == nil {
 		err = files.PosixRename(temporary, name)
 	}
 	if err != nil {
-		// Before the removal, which would free the space.
+		// The cause is looked for first, since the removal frees space.
 		err = diagnose(files, dir, err)
 		_ = files.Remove(temporary)
 	}
@@ -72,7 +74,8 @@ func fill(files *sftp.Client, file *sftp.File, content io.Reader, mode fs.FileMo
 func makePrivate(files *sftp.Client, dir string) error {
 	err := files.Mkdir(dir)
 	if errors.Is(err, fs.ErrNotExist) && path.Dir(dir) != dir {
-		if err = makePrivate(files, path.Dir(dir)); err == nil {
+		err = makePrivate(files, path.Dir(dir))
+		if err == nil {
 			err = files.Mkdir(dir)
 		}
 	}
@@ -147,7 +150,7 @@ func (e *Executor) locate(ctx context.Context, name string) (*connection, *sftp.
 		if err != nil {
 			return nil, nil, "", err
 		}
-		name = path.Join(home, shell.Relative(name))
+		name = path.Join(home, homedir.Relative(name))
 	}
 	for retried := false; ; retried = true {
 		conn, err := e.connect(ctx)
@@ -173,7 +176,8 @@ func (e *Executor) sftpOn(conn *connection) (*sftp.Client, error) {
 	}
 	requests, inErr := session.StdinPipe()
 	replies, outErr := session.StdoutPipe()
-	if err = errors.Join(inErr, outErr, session.RequestSubsystem("sftp")); err == nil {
+	err = errors.Join(inErr, outErr, session.RequestSubsystem("sftp"))
+	if err == nil {
 		conn.files, err = sftp.NewClientPipe(replies, requests)
 	}
 	if err != nil {

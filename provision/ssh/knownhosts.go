@@ -48,7 +48,8 @@ func (c *knownHostsCache) load(files []string, required bool) (*knownHosts, erro
 	for _, file := range files {
 		info, err := os.Stat(file)
 		if err == nil {
-			present, known.infos = append(present, file), append(known.infos, info)
+			present = append(present, file)
+			known.infos = append(known.infos, info)
 		} else if required {
 			return nil, fmt.Errorf("reading known_hosts, which verifies host keys: %w", err)
 		}
@@ -60,7 +61,8 @@ func (c *knownHostsCache) load(files []string, required bool) (*knownHosts, erro
 		return cached, nil
 	}
 	var err error
-	if known.check, err = knownhosts.New(present...); err != nil {
+	known.check, err = knownhosts.New(present...)
+	if err != nil {
 		return nil, fmt.Errorf("reading known_hosts, which verifies host keys: %w", err)
 	}
 	for _, file := range present {
@@ -78,7 +80,8 @@ func (c *knownHostsCache) load(files []string, required bool) (*knownHosts, erro
 	return known, nil
 }
 
-// lookUp offers a key that nobody has, for the refusal lists those that are known.
+// lookUp lists the keys for an address. The library gives them only in a
+// refusal, so it is shown a key that nobody has.
 func (k *knownHosts) lookUp(endpoint string) (found listing) {
 	nobodys, _ := ssh.NewPublicKey(make(ed25519.PublicKey, ed25519.PublicKeySize))
 	var refusal *knownhosts.KeyError

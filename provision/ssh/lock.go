@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/muster/muster/internal/homedir"
+	"github.com/muster/muster/internal/wait"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
 	"github.com/muster/muster/provision/internal/shell"
@@ -52,24 +54,25 @@ func (e *LockedError) Error() string {
 // between, Start and Put fail with a *LockedError until release is called.
 func (e *Executor) Lock(ctx context.Context, path, holder string) (release func(), err error) {
 	l := &lock{executor: e, path: path, script: fmt.Sprintf("dir=%s nonce=%s holder=%s\n%s",
-		provision.Quote(shell.Relative(path)), rand.Text(), provision.Quote(holder), lockScript)}
-	held, err := l.take(ctx)
+		provision.Quote(homedir.Relative(path)), rand.Text(), provision.Quote(holder), lockScript)}
+	held, err := l.take(ctx, e)
 	if err != nil {
 		return nil, err
 	}
 	keeping, stop := context.WithCancel(e.pool.life)
 	done := make(chan struct{})
-	if !e.pool.spawn(func() {
+	started := e.pool.spawn(func() {
 		defer close(done)
 		l.keep(keeping, held)
-	}) {
+	})
+	if !started {
 		stop()
 		return nil, errClosed
 	}
 	return func() {
 		stop()
 		<-done
-		e.displaced.Store(nil)
+		e.shared.displaced.Store(nil)
 	}, nil
 }
 
@@ -86,8 +89,9 @@ type claim struct {
 	err   error
 }
 
-func (l *lock) take(ctx context.Context) (*claim, error) {
-	if err := l.executor.Connect(ctx); err != nil {
+// take connects by e, which says how long to wait for the machine.
+func (l *lock) take(ctx context.Context, e *Executor) (*claim, error) {
+	if err := e.Connect(ctx); err != nil {
 		return nil, err
 	}
 	for giveUp := time.Now().Add(lockGrace); ; {
@@ -95,16 +99,16 @@ func (l *lock) take(ctx context.Context) (*claim, error) {
 		if !errors.As(err, new(*LockedError)) || time.Now().After(giveUp) {
 			return held, err
 		}
-		if err := pause(ctx, mathrand.N(300*time.Millisecond)); err != nil {
+		if err := wait.Sleep(ctx, mathrand.N(300*time.Millisecond)); err != nil {
 			return nil, err
 		}
 	}
 }
 
 func (l *lock) try(ctx context.Context) (*claim, error) {
-	e := l.executor
+	e := l.executor.Waiting(0)
 	commands, input := io.Pipe()
-	life, abort := context.WithCancel(WithWait(e.pool.life, 0))
+	life, abort := context.WithCancel(e.pool.life)
 	c := &claim{input: input, abort: abort, ended: make(chan struct{})}
 	answer := &firstLine{line: make(chan string, 1)}
 	go func() {
@@ -143,21 +147,27 @@ func (c *claim) drop() {
 func (l *lock) keep(ctx context.Context, held *claim) {
 	for {
 		held.renewUntilEnd(ctx, l.executor.pool.options.KeepAlive)
-		for held = nil; held == nil; {
-			if pause(ctx, 200*time.Millisecond) != nil {
-				return
-			}
-			var err error
-			var locked *LockedError
-			if held, err = l.take(WithWait(ctx, 0)); errors.As(err, &locked) {
-				l.executor.displaced.Store(locked)
-				return
-			}
-			if err != nil && pause(ctx, time.Second) != nil {
-				return
-			}
+		held = l.retake(ctx)
+		if held == nil {
+			return
 		}
 	}
+}
+
+// retake tries until it has the lock again. It is nil if ctx ends, or if another process has the lock.
+func (l *lock) retake(ctx context.Context) *claim {
+	pauses := wait.Doubling(200*time.Millisecond, time.Second)
+	for wait.Sleep(ctx, pauses.NextBackOff()) == nil {
+		held, err := l.take(ctx, l.executor.Waiting(0))
+		if err == nil {
+			return held
+		}
+		if locked, ok := errors.AsType[*LockedError](err); ok {
+			l.executor.shared.displaced.Store(locked)
+			return nil
+		}
+	}
+	return nil
 }
 
 func (c *claim) renewUntilEnd(ctx context.Context, interval time.Duration) {

@@ -14,7 +14,8 @@ type Options struct {
 	Strict bool
 	// KnownHosts is a known_hosts file. Empty means the user's and the system's.
 	KnownHosts string
-	// Via is the bastion through which every other target is reached.
+	// Via is the bastion through which Pool.Executor reaches every other target.
+	// Pool.Routed gives each target a route of its own.
 	Via *Target
 	// JobsDir holds the job folders on each machine. The default is .muster/jobs.
 	JobsDir string
@@ -22,8 +23,8 @@ type Options struct {
 	Home string
 	// AgentSocket is the SSH agent's. The default is SSH_AUTH_SOCK.
 	AgentSocket string
-	// Wait is how long a machine's sshd may take to come up; see WithWait.
-	// Zero means one try.
+	// Wait is how long a machine's sshd, or its tunnel, may take to come up.
+	// Zero means one try. Executor.Waiting replaces it for some calls.
 	Wait time.Duration
 	// KeepAlive is the time between keep-alives; the default is 15 seconds.
 	// After three without an answer the connection counts as lost.
@@ -45,6 +46,13 @@ type Target struct {
 	Key             string
 	KeyFile         string
 	CertificateFile string
+	// Password is given if no key is accepted, by the password or the
+	// keyboard-interactive method, and only after the host key has been verified.
+	Password string
+	// HostKeyAlias is the name under which known_hosts files, and
+	// Pins.KnownHosts, have the machine's key. Give one to each of the machines
+	// that share an address: an entry for the address then refuses none of them.
+	HostKeyAlias string
 	// Identity and Incarnation say which machine this is, for its pin.
 	Identity, Incarnation string
 }

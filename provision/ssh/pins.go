@@ -1,6 +1,7 @@
 package ssh
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,8 +12,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 
+	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 	"golang.org/x/crypto/ssh/knownhosts"
 )
@@ -24,7 +25,11 @@ type pin struct {
 	Identity    string `json:"identity"`
 	Incarnation string `json:"incarnation,omitempty"`
 	Endpoint    string `json:"endpoint"`
-	Key         string `json:"key"`
+	// Network is what the route leads into; see Route.network.
+	Network string `json:"network,omitempty"`
+	// Alias is the HostKeyAlias.
+	Alias string `json:"alias,omitempty"`
+	Key   string `json:"key"`
 	// Accepted is the fingerprint of a key that may take this one's place.
 	Accepted string `json:"accepted,omitempty"`
 }
@@ -81,7 +86,7 @@ func (p *Pins) Import(data []byte) error {
 		return fmt.Errorf("importing host keys: %w", err)
 	}
 	return p.change(func(set *pinSet) {
-		own := set.pins
+		own := set.list()
 		*set = newPinSet(imported)
 		for _, kept := range own {
 			set.put(kept)
@@ -89,34 +94,48 @@ func (p *Pins) Import(data []byte) error {
 	})
 }
 
-// KnownHosts is a known_hosts file with the latest key of each address, be it
-// pinned on first use or vouched for by a known_hosts file.
+// KnownHosts is a known_hosts file with the latest key of each address and each
+// HostKeyAlias, be it pinned on first use or vouched for by a known_hosts file.
+// A machine with an alias is under its address too, unless one without has that.
 func (p *Pins) KnownHosts() []byte {
 	latest := map[string]string{}
 	_ = p.view(func(set *pinSet) {
 		for _, known := range set.pins {
-			latest[known.Endpoint] = known.Key
+			latest[knownhosts.Normalize(known.Endpoint)] = known.Key
+		}
+		for _, known := range set.pins {
+			latest[known.name()] = known.Key
 		}
 	})
 	var text strings.Builder
-	for _, endpoint := range slices.Sorted(maps.Keys(latest)) {
+	for _, name := range slices.Sorted(maps.Keys(latest)) {
 		// An address from a state must not become a pattern or a second line.
-		if strings.Trim(endpoint, plainCharacters+"[]%") == "" {
-			fmt.Fprintf(&text, "%s %s\n", knownhosts.Normalize(endpoint), latest[endpoint])
+		if strings.Trim(name, plainCharacters+"[]%") == "" {
+			fmt.Fprintf(&text, "%s %s\n", name, latest[name])
 		}
 	}
 	return []byte(text.String())
 }
 
-// Has tells whether KnownHosts has this machine's key. The target must be one
-// that Executor.Resolved returned.
+// Has tells whether KnownHosts has this machine's key, under its HostKeyAlias if
+// it has one. The target must be one that Executor.Resolved returned.
 func (p *Pins) Has(target Target) (found bool) {
 	_ = p.view(func(set *pinSet) {
 		machine := login{Target: target}.pin("")
 		known, _ := set.find(machine)
-		found = known.Endpoint == machine.Endpoint && set.isLatest(known)
+		found = known.Endpoint == machine.Endpoint && known.Alias == machine.Alias && set.isLatest(known)
 	})
 	return found
+}
+
+// Key is the key that is pinned for the target's Identity and Incarnation, as
+// it follows the name in a known_hosts line. It is empty if there is none.
+func (p *Pins) Key(target Target) (key string) {
+	_ = p.view(func(set *pinSet) {
+		known, _ := set.find(login{Target: target}.pin(""))
+		key = known.Key
+	})
+	return key
 }
 
 // Accept lets the machine show the key with that fingerprint in place of its pin.
@@ -129,8 +148,11 @@ func (p *Pins) Accept(identity, fingerprint string) error {
 }
 
 func (l login) pin(key string) pin {
-	return pin{Identity: l.Identity, Incarnation: l.Incarnation, Endpoint: l.endpoint(), Key: key}
+	return pin{Identity: l.Identity, Incarnation: l.Incarnation, Endpoint: l.endpoint(), Network: l.network, Alias: l.HostKeyAlias, Key: key}
 }
+
+// name is the one under which ssh looks for the key.
+func (p pin) name() string { return cmp.Or(p.Alias, knownhosts.Normalize(p.Endpoint)) }
 
 // view calls look even if the file cannot be read, with what was read before.
 func (p *Pins) view(look func(*pinSet)) error {
@@ -169,12 +191,12 @@ func (p *Pins) commit(batch []*pinChange) error {
 		if err := os.MkdirAll(filepath.Dir(p.path), 0o700); err != nil {
 			return err
 		}
-		lock, err := os.OpenFile(p.path+".lock", os.O_CREATE|os.O_RDWR, 0o600)
-		if err != nil {
+		lock := flock.New(p.path+".lock", flock.SetFlag(os.O_CREATE|os.O_RDWR))
+		if err := lock.Lock(); err != nil {
 			return err
 		}
 		defer lock.Close()
-		if err := errors.Join(syscall.Flock(int(lock.Fd()), syscall.LOCK_EX), p.refresh()); err != nil {
+		if err := p.refresh(); err != nil {
 			return err
 		}
 	}
@@ -182,6 +204,7 @@ func (p *Pins) commit(batch []*pinChange) error {
 	for _, change := range batch {
 		change.apply(&p.set)
 	}
+	p.set.compact()
 	if p.path == "" || slices.Equal(before, p.set.pins) {
 		return nil
 	}
@@ -210,7 +233,8 @@ func (p *Pins) refresh() error {
 	if err != nil {
 		return fmt.Errorf("reading the host keys in %s: %w", p.path, err)
 	}
-	p.set, p.loaded = newPinSet(pins), info
+	p.set = newPinSet(pins)
+	p.loaded = info
 	return nil
 }
 

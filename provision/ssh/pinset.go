@@ -3,12 +3,14 @@ package ssh
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 )
 
-// pinSet is pins, oldest first, with indexes into them.
+// pinSet is pins, oldest first, with indexes into them. A pin that is replaced
+// leaves a gap until compact, so that replacing thousands is not quadratic.
 type pinSet struct {
-	pins                   []pin
-	byIdentity, byEndpoint map[string][]int
+	pins                           []pin
+	byIdentity, byEndpoint, byName map[string][]int
 }
 
 func newPinSet(pins []pin) (set pinSet) {
@@ -20,11 +22,34 @@ func newPinSet(pins []pin) (set pinSet) {
 
 func (s *pinSet) add(added pin) {
 	if s.pins == nil {
-		s.byIdentity, s.byEndpoint = map[string][]int{}, map[string][]int{}
+		s.byIdentity = map[string][]int{}
+		s.byEndpoint = map[string][]int{}
+		s.byName = map[string][]int{}
 	}
 	s.byIdentity[added.Identity] = append(s.byIdentity[added.Identity], len(s.pins))
 	s.byEndpoint[added.Endpoint] = append(s.byEndpoint[added.Endpoint], len(s.pins))
+	s.byName[added.name()] = append(s.byName[added.name()], len(s.pins))
 	s.pins = append(s.pins, added)
+}
+
+func (s *pinSet) remove(position int) {
+	isRemoved := func(i int) bool { return i == position }
+	removed := s.pins[position]
+	s.byIdentity[removed.Identity] = slices.DeleteFunc(s.byIdentity[removed.Identity], isRemoved)
+	s.byEndpoint[removed.Endpoint] = slices.DeleteFunc(s.byEndpoint[removed.Endpoint], isRemoved)
+	s.byName[removed.name()] = slices.DeleteFunc(s.byName[removed.name()], isRemoved)
+	s.pins[position] = pin{}
+}
+
+// list is the pins without the gaps.
+func (s *pinSet) list() []pin {
+	return slices.DeleteFunc(slices.Clone(s.pins), func(known pin) bool { return known == pin{} })
+}
+
+func (s *pinSet) compact() {
+	if slices.Contains(s.pins, pin{}) {
+		*s = newPinSet(s.list())
+	}
 }
 
 // find gives the machine's pin and its position, or -1. A machine keeps its
@@ -32,8 +57,10 @@ func (s *pinSet) add(added pin) {
 func (s *pinSet) find(machine pin) (pin, int) {
 	if machine.Incarnation != "" {
 		for _, i := range slices.Concat(s.byIdentity[machine.Identity], s.byEndpoint[machine.Endpoint]) {
-			if s.pins[i].Incarnation == machine.Incarnation {
-				return s.pins[i], i
+			// Two sites can have the same address and the same small id.
+			known := s.pins[i]
+			if known.Incarnation == machine.Incarnation && (known.Identity == machine.Identity || known.Network == machine.Network) {
+				return known, i
 			}
 		}
 	}
@@ -52,21 +79,33 @@ func (s *pinSet) put(latest pin) {
 		return
 	}
 	if i >= 0 {
-		*s = newPinSet(slices.Delete(s.pins, i, i+1))
+		s.remove(i)
 	}
 	s.add(latest)
 }
 
-// isLatest tells whether the key last seen at the pin's address is the pin's.
+// isLatest tells whether the key last seen under the pin's name is the pin's.
 func (s *pinSet) isLatest(known pin) bool {
-	at := s.byEndpoint[known.Endpoint]
+	at := s.byName[known.name()]
 	return len(at) > 0 && s.pins[at[len(at)-1]].Key == known.Key
 }
 
-// formerKeys are those of the other machines that have had this one's address.
+// isDoubtful reports whether a pin that records no network shares its address
+// and key with another machine's. The first release dialled every host through
+// one bastion, so where two sites share an address it pinned one machine twice.
+func (s *pinSet) isDoubtful(known pin) bool {
+	return known.Network == "" && slices.ContainsFunc(s.byEndpoint[known.Endpoint], func(i int) bool {
+		other := s.pins[i]
+		// A pin with no identity but its address may well be the same machine's.
+		isAnother := other.Identity != known.Identity && !strings.HasPrefix(other.Identity, other.Endpoint)
+		return isAnother && other.Key == known.Key
+	})
+}
+
+// formerKeys are those of the other machines that have had this one's address or alias.
 func (s *pinSet) formerKeys(machine pin) (keys []string) {
 	_, own := s.find(machine)
-	for _, i := range s.byEndpoint[machine.Endpoint] {
+	for _, i := range slices.Concat(s.byEndpoint[machine.Endpoint], s.byName[machine.name()]) {
 		if i != own {
 			keys = append(keys, s.pins[i].Key)
 		}

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/muster/muster/provision/internal/shell"
 )
 
@@ -18,7 +20,7 @@ const handshakesPerServer = 4
 // Pool keeps one connection to each machine. It is safe for concurrent use.
 type Pool struct {
 	options    Options
-	config     func() (*userConfig, error)
+	config     func() *userConfig
 	knownHosts knownHostsCache
 
 	// life ends at Close, and workers are the goroutines that Close waits for.
@@ -27,15 +29,23 @@ type Pool struct {
 	workers sync.WaitGroup
 
 	mu         sync.Mutex
-	executors  map[route]*Executor
-	handshakes map[string]chan struct{}
+	executors  map[executorKey]*Executor
+	handshakes map[server]*semaphore.Weighted
 }
 
-// route is a target as the caller gave it, and the way to it.
-type route struct {
+// request is a target as it was given, and who chose its route.
+type request struct {
 	target Target
-	via    *Executor
+	origin origin
 }
+
+type executorKey struct {
+	request request
+	route   string
+}
+
+// server is one sshd.
+type server struct{ network, endpoint string }
 
 // NewPool dials nothing.
 func NewPool(options Options) *Pool {
@@ -51,8 +61,8 @@ func NewPool(options Options) *Pool {
 	options.AgentSocket = cmp.Or(options.AgentSocket, os.Getenv("SSH_AUTH_SOCK"))
 	options.JobsDir = cmp.Or(options.JobsDir, ".muster/jobs")
 	options.KeepAlive = cmp.Or(options.KeepAlive, 15*time.Second)
-	p := &Pool{options: options, executors: map[route]*Executor{}, handshakes: map[string]chan struct{}{}}
-	p.config = sync.OnceValues(func() (*userConfig, error) { return readUserConfig(options.Home) })
+	p := &Pool{options: options, executors: map[executorKey]*Executor{}, handshakes: map[server]*semaphore.Weighted{}}
+	p.config = sync.OnceValue(func() *userConfig { return readUserConfig(options.Home) })
 	p.life, p.end = context.WithCancel(context.Background())
 	return p
 }
@@ -62,16 +72,16 @@ func NewPool(options Options) *Pool {
 func (p *Pool) Executor(target Target) *Executor {
 	bastion := p.Bastion()
 	if bastion == nil {
-		return p.executor(target, nil, 0)
+		return p.Routed(target, Route{})
 	}
-	e := p.executor(target, bastion, 0)
+	e := p.executor(request{target: target, origin: fromOptions}, Route{Via: []*Executor{bastion}}, 0)
 	if e.login.endpoint() != bastion.login.endpoint() {
 		return e
 	}
 	if e.login.User == bastion.login.User {
 		return bastion
 	}
-	return p.executor(target, nil, 0)
+	return p.Routed(target, Route{})
 }
 
 // Bastion is the executor for Options.Via, or nil.
@@ -79,13 +89,12 @@ func (p *Pool) Bastion() *Executor {
 	if p.options.Via == nil {
 		return nil
 	}
-	return p.executor(*p.options.Via, nil, 0)
+	return p.Routed(*p.options.Via, Route{})
 }
 
-// executor follows a ProxyJump of ~/.ssh/config when there is no via. depth
-// counts the jumps that have led here.
-func (p *Pool) executor(target Target, via *Executor, depth int) *Executor {
-	key := route{target, via}
+// executor makes each executor once. It holds no lock meanwhile, since that may start ssh.
+func (p *Pool) executor(asked request, route Route, depth int) *Executor {
+	key := executorKey{request: asked, route: route.key()}
 	p.mu.Lock()
 	known := p.executors[key]
 	p.mu.Unlock()
@@ -93,20 +102,9 @@ func (p *Pool) executor(target Target, via *Executor, depth int) *Executor {
 		return known
 	}
 
-	e := &Executor{
-		pool: p, via: via,
-		sessions: make(chan struct{}, maxSessions), attaches: make(chan struct{}, maxAttaches),
-	}
+	e := &Executor{pool: p, shared: &shared{sessions: semaphore.NewWeighted(maxSessions), attaches: semaphore.NewWeighted(maxAttaches)}}
 	e.machine = shell.Machine{Session: e.session, JobsDir: p.options.JobsDir}
-	config, err := p.config()
-	if e.login, e.unusable = config.resolve(target); err != nil {
-		e.unusable = err
-	}
-	if via == nil && depth < maxJumps {
-		for _, hop := range e.login.jumps {
-			e.via = p.executor(hop, e.via, depth+1)
-		}
-	}
+	e.unusable = e.follow(asked, route, depth)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -114,13 +112,14 @@ func (p *Pool) executor(target Target, via *Executor, depth int) *Executor {
 	return p.executors[key]
 }
 
-func (p *Pool) handshakeSlots(endpoint string) chan struct{} {
+func (p *Pool) handshakeSlots(l login) *semaphore.Weighted {
+	key := server{network: l.network, endpoint: l.endpoint()}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.handshakes[endpoint] == nil {
-		p.handshakes[endpoint] = make(chan struct{}, handshakesPerServer)
+	if p.handshakes[key] == nil {
+		p.handshakes[key] = semaphore.NewWeighted(handshakesPerServer)
 	}
-	return p.handshakes[endpoint]
+	return p.handshakes[key]
 }
 
 // spawn runs work that Close waits for. It is false once the pool is closed.
@@ -134,30 +133,11 @@ func (p *Pool) spawn(work func()) bool {
 	return true
 }
 
-// Close ends every connection, and with them the locks. Jobs go on.
+// Close ends every connection, and with them the locks and the tunnels. Jobs go on.
 func (p *Pool) Close() error {
 	p.mu.Lock()
 	p.end()
 	p.mu.Unlock()
 	p.workers.Wait()
 	return nil
-}
-
-// acquire takes a place in a semaphore.
-func acquire(ctx context.Context, slots chan struct{}) (release func(), err error) {
-	select {
-	case slots <- struct{}{}:
-		return func() { <-slots }, nil
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
 }
