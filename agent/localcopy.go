@@ -3,12 +3,10 @@ package agent
 import (
 	"bytes"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2"
-
+	"github.com/muster/muster/internal/atomicfile"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/format"
 )
@@ -31,21 +29,12 @@ func (r *Reconciler) writeLocalCopy(inv *inventory.Inventory) error {
 	if err := encode(&text, inv); err != nil {
 		return err
 	}
-	mode := fs.FileMode(0o644)
-	if inv.HasSecrets() {
-		mode = 0o600
-	}
-	old, _ := os.ReadFile(path)
-	if file, err := os.Stat(path); err == nil && bytes.Equal(old, text.Bytes()) && file.Mode().Perm()&^mode == 0 {
-		return nil
-	}
 	err := os.MkdirAll(filepath.Dir(path), 0o755)
 	if err == nil {
-		err = renameio.WriteFile(path, text.Bytes(), mode, renameio.WithTempDir(filepath.Dir(path)), renameio.IgnoreUmask(),
-			renameio.WithStaticPermissions(mode))
+		err = atomicfile.WriteIfChanged(path, text.Bytes(), inv.HasSecrets())
 	}
 	if err != nil {
-		return fmt.Errorf("write the inventory block's file: %w", err)
+		return fmt.Errorf("the inventory block's file: %w", err)
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/internal/atomicfile"
 	"github.com/muster/muster/inventory/format"
 	"github.com/muster/muster/inventory/rules"
 	"github.com/muster/muster/templates"
@@ -95,5 +96,5 @@ func (a *app) render(ctx context.Context, options renderOptions, args []string) 
 		_, err := content.WriteTo(a.stdout)
 		return err
 	}
-	return replaceFile(options.file, content.Bytes(), document.holdsSecrets())
+	return atomicfile.WriteIfChanged(options.file, content.Bytes(), document.holdsSecrets())
 }

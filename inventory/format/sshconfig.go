@@ -2,10 +2,8 @@ package format
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -85,88 +83,18 @@ func proxyJump(jump *inventory.Jump, listed *login) string {
 	return hop.String()
 }
 
-// loginsOf lays variables over the defaults in Ansible's order: all, the other
-// groups from the shallowest, and the host.
+// loginsOf lays each host's variables over the defaults.
 func loginsOf(inv *inventory.Inventory, defaults login) map[string]*login {
-	defaults.apply(groupVars(inv, inventory.All))
+	resolver := inventory.NewResolver(inv, inventory.VarFiles{})
 	logins := make(map[string]*login, len(inv.Hosts))
 	for _, host := range inv.Hosts {
-		logins[host.Name] = new(defaults)
-	}
-	for _, group := range byPrecedence(inv) {
-		var own login
-		if own.apply(group.Vars); own == (login{}) {
-			continue
+		own := resolver.Connection(host)
+		logins[host.Name] = &login{
+			connection: own.Plugin, address: own.Address,
+			user: cmp.Or(own.User, defaults.user), port: cmp.Or(own.Port, defaults.port), keyFile: cmp.Or(own.KeyFile, defaults.keyFile),
 		}
-		var members []string
-		if group.Name == inventory.Ungrouped {
-			members = ungroupedHosts(inv)
-		}
-		for _, host := range inv.Members(group.Name) {
-			members = append(members, host.Name)
-		}
-		for _, name := range members {
-			logins[name].apply(group.Vars)
-		}
-	}
-	for _, host := range inv.Hosts {
-		own := logins[host.Name]
-		own.address = cmp.Or(host.Address, own.address)
-		own.apply(host.Vars)
 	}
 	return logins
-}
-
-// byPrecedence returns the groups other than all, the weakest first.
-func byPrecedence(inv *inventory.Inventory) []*inventory.Group {
-	index, depth := groupsByName(inv), map[string]int{}
-	var deepen func(name string, to int)
-	deepen = func(name string, to int) {
-		if depth[name] < to {
-			depth[name] = to
-			for _, child := range index[name].Children {
-				deepen(child, to+1)
-			}
-		}
-	}
-	priority := func(group *inventory.Group) int {
-		if number, err := strconv.Atoi(settingText(group.Vars["ansible_group_priority"])); err == nil {
-			return number
-		}
-		return 1
-	}
-	groups := slices.DeleteFunc(slices.Clone(inv.Groups), func(g *inventory.Group) bool { return g.Name == inventory.All })
-	for _, group := range groups {
-		deepen(group.Name, 1)
-	}
-	slices.SortFunc(groups, func(a, b *inventory.Group) int {
-		return cmp.Or(cmp.Compare(depth[a.Name], depth[b.Name]), cmp.Compare(priority(a), priority(b)), cmp.Compare(a.Name, b.Name))
-	})
-	return groups
-}
-
-func (l *login) apply(vars inventory.Vars) {
-	if len(vars) == 0 {
-		return
-	}
-	setting := func(name string) string { return settingText(vars[name]) }
-	l.connection = cmp.Or(setting("ansible_connection"), l.connection)
-	l.address = cmp.Or(setting("ansible_ssh_host"), setting(addressVariable), l.address)
-	l.user = cmp.Or(setting("ansible_ssh_user"), setting("ansible_user"), l.user)
-	l.port = cmp.Or(setting("ansible_ssh_port"), setting("ansible_port"), l.port)
-	l.keyFile = cmp.Or(setting("ansible_ssh_private_key_file"), setting("ansible_private_key_file"), l.keyFile)
-}
-
-func settingText(value any) string {
-	switch value := value.(type) {
-	case inventory.Secret:
-		return settingText(value.Value)
-	case json.Number:
-		return string(value)
-	case string:
-		return value
-	}
-	return ""
 }
 
 // sshFile keeps the first setting that ssh would not read as plain text.

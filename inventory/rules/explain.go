@@ -53,26 +53,25 @@ func (r *Result) Explain(m *Machine) Explanation {
 		}
 	}
 
-	vars := map[string]Reason{}
-	for _, group := range byPrecedence(r.Inventory) {
-		if !member[group.Name] {
-			continue
+	settings := inventory.NewResolver(r.Inventory, inventory.VarFiles{}).Settings(m.Host)
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		reason := Reason{Name: name, Value: settings[name].Value}
+		if group := settings[name].Group; group != "" {
+			reason.From = r.whyGroupVariable(group, name)
+		} else {
+			reason.From = r.whyVariable(scope, m, name, why.Vars)
 		}
-		for name, value := range group.Vars {
-			from := r.rules.templatePath
-			if g := r.groups.byName[group.Name]; g != nil {
-				from = cmp.Or(g.varsFrom[name], from)
-			}
-			vars[name] = Reason{Name: name, Value: value, From: "group " + group.Name + ", " + from}
-		}
-	}
-	for name, value := range m.Host.Vars {
-		vars[name] = Reason{Name: name, Value: value, From: r.whyVariable(scope, m, name, why.Vars)}
-	}
-	for _, name := range slices.Sorted(maps.Keys(vars)) {
-		e.Vars = append(e.Vars, vars[name])
+		e.Vars = append(e.Vars, reason)
 	}
 	return e
+}
+
+func (r *Result) whyGroupVariable(group, name string) string {
+	from := r.rules.templatePath
+	if g := r.groups.byName[group]; g != nil {
+		from = cmp.Or(g.varsFrom[name], from)
+	}
+	return "group " + group + ", " + from
 }
 
 func (r *Result) whyMember(scope *Scope, m *Machine, name, inferred string) string {
@@ -126,7 +125,8 @@ func (r *Result) whyVariable(scope *Scope, m *Machine, name, found string) strin
 		}
 		return from
 	}
-	own, file := lastSetter(allFirst(r.rules.own.groups)), m.varsFrom[name]
+	own := lastSetter(allFirst(r.rules.own.groups))
+	file := m.varsFrom[name]
 	if _, inState := m.stateVars[name]; !inState {
 		found = ""
 	} else if found == "" {

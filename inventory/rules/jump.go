@@ -30,19 +30,20 @@ func (b *builder) addJump() error {
 	}
 	inv := b.Inventory
 	routes := map[string]*route{}
-	connection, arguments := effective(inv, "ansible_connection"), effective(inv, sshArguments)
+	resolver := inventory.NewResolver(inv, inventory.VarFiles{})
 	for _, host := range inv.Hosts {
 		r := routes[host.Source]
 		if r == nil {
-			r = b.routeFor(host.Source, via)
+			r = b.routeFor(host.Source, via, resolver)
 			routes[host.Source] = r
 		}
-		plugin, _ := connection(host).(string)
+		plugin := resolver.Connection(host).Plugin
 		if host.Name == r.jump.Name || slices.Contains(host.Roles, inventory.Bastions) || !inventory.OverSSH(plugin) ||
 			host.Name == "localhost" && host.Address == "" {
 			continue
 		}
-		own := arguments(host)
+		setting, _ := resolver.Setting(host, sshArguments)
+		own := setting.Value
 		if hasOwnProxy(own) {
 			continue
 		}
@@ -64,7 +65,7 @@ type route struct {
 	vars inventory.Vars
 }
 
-func (b *builder) routeFor(source string, via inventory.Jump) *route {
+func (b *builder) routeFor(source string, via inventory.Jump, resolver *inventory.Resolver) *route {
 	jump := via
 	if bastion := b.bastionFor(source, via.Address); bastion != nil {
 		host := bastion.Host
@@ -78,10 +79,11 @@ func (b *builder) routeFor(source string, via inventory.Jump) *route {
 		if bastion.LeftOut == "" && jump.Address == bastion.dialled() {
 			jump.Name = host.Name
 		}
-		if user, isText := effective(b.Inventory, "ansible_user")(host).(string); isText && (jump.User == "" || host.Vars["ansible_user"] != nil) {
+		connection := resolver.Connection(host)
+		if user := connection.User; user != "" && (jump.User == "" || host.Vars["ansible_user"] != nil) {
 			jump.User = user
 		}
-		if port, err := strconv.Atoi(fmt.Sprint(effective(b.Inventory, "ansible_port")(host))); err == nil && (jump.Port == 0 || host.Vars["ansible_port"] != nil) {
+		if port, err := strconv.Atoi(connection.Port); err == nil && (jump.Port == 0 || host.Vars["ansible_port"] != nil) {
 			jump.Port = port
 		}
 	}

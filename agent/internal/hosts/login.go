@@ -42,7 +42,7 @@ func (s *Site) ansibleSSH(ctx context.Context, hosts *fleet) (settings ansible.S
 	}
 	if host := s.access.Bastion.Host; host != nil {
 		// The inventory may list it by another address than the one that is pinned.
-		bastion.Address, bastion.User, bastion.Port = hosts.connection(host).address, via.User, via.Port
+		bastion.Address, bastion.User, bastion.Port = hosts.connection(host).Address, via.User, via.Port
 		bastion.HostKeyAlias = knownhosts.Normalize(net.JoinHostPort(via.Address, strconv.Itoa(via.Port)))
 		if bastion.Address == s.via.Address {
 			bastion.HostName = via.Address

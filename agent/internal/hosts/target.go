@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
@@ -53,29 +52,27 @@ func (s *Site) target(host *inventory.Host) (ssh.Target, error) {
 		return *s.via, nil
 	}
 	own := s.fleet.Load().connection(host)
-	if !inventory.OverSSH(own.plugin) {
+	if !inventory.OverSSH(own.Plugin) {
 		return ssh.Target{}, fmt.Errorf("%s has ansible_connection=%s, and muster reaches hosts only over SSH; leave it out of hosts, or use a playbook",
-			host.Name, inventory.Printable(own.plugin))
+			host.Name, inventory.Printable(own.Plugin))
 	}
 	return s.targetWith(host, own)
 }
 
-func (s *Site) targetWith(host *inventory.Host, own connection) (ssh.Target, error) {
+func (s *Site) targetWith(host *inventory.Host, own inventory.Connection) (ssh.Target, error) {
 	login := s.access.SSH.Login
 	target := ssh.Target{
-		Name: host.Name, Address: own.address, Port: login.Port, User: cmp.Or(own.user, login.User),
+		Name: host.Name, Address: own.Address, Port: login.Port, User: cmp.Or(own.User, login.User),
 		Key: string(login.Key), KeyFile: login.KeyFile, CertificateFile: login.CertificateFile,
 		Identity: host.Identity(), Incarnation: host.Incarnation,
 	}
-	if own.port != "" {
-		port, err := strconv.ParseUint(own.port, 10, 16)
-		if err != nil || port == 0 {
-			return target, fmt.Errorf("%s has the ansible_port %q, which is not a port", host.Name, own.port)
-		}
-		target.Port = int(port)
+	port, err := own.PortNumber()
+	if err != nil {
+		return target, fmt.Errorf("%s: %w", host.Name, err)
 	}
-	if own.keyFile != "" {
-		file := s.localPath(own.keyFile)
+	target.Port = cmp.Or(port, login.Port)
+	if own.KeyFile != "" {
+		file := s.localPath(own.KeyFile)
 		// With Ansible on the bastion, the variable may well name a file there.
 		if _, err := os.Stat(file); err == nil || !s.onBastion() {
 			target.Key, target.KeyFile, target.CertificateFile = "", file, ""
@@ -87,11 +84,11 @@ func (s *Site) targetWith(host *inventory.Host, own connection) (ssh.Target, err
 // bastionTarget lays the bastion block over what any host would get.
 func (s *Site) bastionTarget() (*ssh.Target, error) {
 	bastion := s.access.Bastion
-	host, own := &inventory.Host{Name: "bastion", Key: "bastion " + bastion.Address}, connection{}
+	host, own := &inventory.Host{Name: "bastion", Key: "bastion " + bastion.Address}, inventory.Connection{}
 	if bastion.Host != nil {
 		host, own = bastion.Host, s.fleet.Load().connection(bastion.Host)
 	}
-	own.address = bastion.Address
+	own.Address = bastion.Address
 	target, err := s.targetWith(host, own)
 	target.User, target.Port = cmp.Or(bastion.User, target.User), cmp.Or(bastion.Port, target.Port)
 	if hasKey(bastion.Login) {
