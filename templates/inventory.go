@@ -3,7 +3,6 @@ package templates
 import (
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/format"
 	"github.com/muster/muster/inventory/rules"
@@ -20,14 +20,19 @@ import (
 type inventoryTemplate struct {
 	path string
 	expr hclsyntax.Expression
+	// hasStrayBytes is set when hideStrayBytes found any.
+	hasStrayBytes bool
 }
 
 func load(path string) (rules.Template, error) {
-	source, err := os.ReadFile(path)
+	source, err := textfile.Read(path)
 	if err != nil {
 		return nil, &rules.Error{Message: "template: " + err.Error()}
 	}
-	text := strings.ReplaceAll(strings.TrimPrefix(string(source), "\ufeff"), "\r\n", "\n")
+	text, hasStrayBytes := hideStrayBytes(strings.ReplaceAll(string(source), "\r\n", "\n"))
+	if err := textfile.Check(path, 1, []byte(text)); err != nil {
+		return nil, &rules.Error{Message: err.Error()}
+	}
 	expr, diags := hclsyntax.ParseTemplate([]byte(text), path, hcl.InitialPos)
 	if !diags.HasErrors() {
 		diags = rules.CheckExpression(expr, false, hostLineNames()...)
@@ -35,7 +40,23 @@ func load(path string) (rules.Template, error) {
 	if diags.HasErrors() {
 		return nil, rules.Describe(diags, nil)
 	}
-	return &inventoryTemplate{path: path, expr: expr}, nil
+	return &inventoryTemplate{path: path, expr: expr, hasStrayBytes: hasStrayBytes}, nil
+}
+
+// hideStrayBytes writes U+FFFD for the stray bytes in what looks like a comment
+// line, since HCL takes none. Render puts stray bytes back, so that the
+// inventory's parser refuses them if the line turns out to be part of a value.
+func hideStrayBytes(source string) (text string, found bool) {
+	var hidden strings.Builder
+	for line := range strings.Lines(source) {
+		start := strings.TrimLeft(line, " \t")
+		isComment := strings.HasPrefix(start, "#") || strings.HasPrefix(start, ";")
+		if isComment && !strings.Contains(line, "${") && !strings.Contains(line, "%{") {
+			line = strings.ToValidUTF8(line, "\uFFFD")
+		}
+		hidden.WriteString(line)
+	}
+	return hidden.String(), hidden.String() != source
 }
 
 func (t *inventoryTemplate) Expression() hcl.Expression { return t.expr }
@@ -50,7 +71,10 @@ func (t *inventoryTemplate) Render(inv *inventory.Inventory, ctx *hcl.EvalContex
 	if diags.HasErrors() {
 		return nil, rules.Describe(diags, nil)
 	}
-	// What could be taken for Jinja or for structure is the operator's own by now.
+	if t.hasStrayBytes {
+		text = strings.ReplaceAll(text, "\uFFFD", "\xff")
+	}
+	// The shield has replaced the state's text, so any Jinja here is the operator's.
 	laid, err := format.ParseTrusted(t.path+" (as rendered)", []byte(text))
 	if err != nil {
 		return nil, &rules.Error{Message: shield.Show(err.Error())}

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/muster/muster/internal/textfile"
 )
 
 // These are in the state directory.
@@ -57,11 +59,11 @@ func loadToken(path string) (token, error) {
 	if info.Mode().Perm()&0o007 != 0 {
 		return "", fmt.Errorf("the token %s is open to every user; delete it to have a new one made, or chmod 600 it", path)
 	}
-	content, err := os.ReadFile(path)
+	content, err := textfile.ReadValue(path)
 	if err != nil {
 		return "", fmt.Errorf("read the token: %w", err)
 	}
-	text := strings.TrimSpace(string(content))
+	text := strings.TrimSpace(content)
 	if len(text) < shortestToken {
 		return "", fmt.Errorf("the token %s has fewer than %d characters; delete it to have a new one made", path, shortestToken)
 	}

@@ -118,22 +118,30 @@ func TestAFileLoadsTheSameHoweverItWasSaved(t *testing.T) {
 		return text
 	}
 	for name, text := range map[string]string{
-		"clean":             clean,
-		"mark":              "\ufeff" + clean,
-		"CRLF":              crlf,
-		"CR":                strings.ReplaceAll(clean, "\n", "\r"),
-		"space after <<EOT": strings.Replace(clean, "<<-EOT", "<<-EOT \t", 1),
-		"no last line end":  strings.TrimSpace(clean),
-		"UTF-16LE":          utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16BE":          utf16(unicode.BigEndian, unicode.UseBOM),
-		"unmarked UTF-16LE": utf16(unicode.LittleEndian, unicode.IgnoreBOM),
-		"unmarked UTF-16BE": utf16(unicode.BigEndian, unicode.IgnoreBOM),
+		"clean":                     clean,
+		"mark":                      "\ufeff" + clean,
+		"CRLF":                      crlf,
+		"CR":                        strings.ReplaceAll(clean, "\n", "\r"),
+		"a stray byte in a comment": "# caf\xe9\n" + clean,
+		"no last line end":          strings.TrimSpace(clean),
+		"UTF-16LE":                  utf16(unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16BE":                  utf16(unicode.BigEndian, unicode.UseBOM),
 	} {
 		p := load(t, text)
 		scope, _ := scopeOf(t, p, nil)
 		step, err := p.Step("s").Step(scope, nil)
 		lab.Must(t, err)
 		equal(t, name, step.Script, "echo привет\necho done\n")
+	}
+	for text, want := range map[string]string{
+		utf16(unicode.LittleEndian, unicode.IgnoreBOM):     "site.hcl:1: this is a binary file, or text in UTF-32 or in UTF-16 without",
+		utf16(unicode.BigEndian, unicode.IgnoreBOM):        "site.hcl:1: this is a binary file, or text in UTF-32 or in UTF-16 without",
+		strings.Replace(clean, "done", "caf\xe9", 1):       "site.hcl:5: Invalid character encoding",
+		strings.Replace(clean, `"bash"`, "\"caf\xe9\"", 1): "site.hcl:2: Invalid character encoding",
+		strings.Replace(clean, "<<-EOT", "<<-EOT \t", 1):   "site.hcl:3: Invalid heredoc: There is a space or a tab after <<-EOT",
+	} {
+		_, err := config.Load(write(t, t.TempDir(), "site.hcl", text))
+		refused(t, err, want)
 	}
 }
 

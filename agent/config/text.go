@@ -10,9 +10,9 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/muster/muster/internal/attr"
+	"github.com/muster/muster/internal/textfile"
 )
 
 // maxFileSize stops a state, named with -c by mistake, from being parsed.
@@ -21,15 +21,17 @@ const maxFileSize = 4 << 20
 // parse gives only the first syntax error, since the rest are mostly its echo.
 func parse(text []byte, path string) (*hclsyntax.Body, hcl.Diagnostics) {
 	file, diags := hclsyntax.ParseConfig(text, path, hcl.InitialPos)
-	if diags.HasErrors() {
-		// HCL takes no heredoc whose first line ends in a space, which nobody can see.
-		text = regexp.MustCompile(`(?m)(<<-?\w+)[ \t]+$`).ReplaceAll(text, []byte("$1"))
-		file, diags = hclsyntax.ParseConfig(text, path, hcl.InitialPos)
-	}
 	if !diags.HasErrors() {
 		return file.Body.(*hclsyntax.Body), nil
 	}
-	if first := diags[0]; first.Summary == "Invalid character" && first.Subject != nil {
+	first := diags[0]
+	if first.Summary == "Invalid character encoding" {
+		return nil, hcl.Diagnostics{first}
+	}
+	if diag := spaceAfterHeredoc(text, path); diag != nil {
+		return nil, hcl.Diagnostics{diag}
+	}
+	if first.Summary == "Invalid character" && first.Subject != nil {
 		switch r, _ := utf8.DecodeRune(text[first.Subject.Start.Byte:]); {
 		case r == '\u00a0':
 			first.Detail = "This is a no-break space, as in text copied from a web page. Replace it with a plain one."
@@ -37,11 +39,27 @@ func parse(text []byte, path string) (*hclsyntax.Body, hcl.Diagnostics) {
 			first.Detail = fmt.Sprintf("%#U cannot stand outside a string or a comment.", r)
 		}
 	}
-	return nil, diags[:1]
+	return nil, hcl.Diagnostics{first}
 }
 
-// readText gives the file as UTF-8 with Unix line ends, however it was saved.
-// A carriage return left in a heredoc would break the script in it.
+// spaceAfterHeredoc finds a space after <<EOT. HCL does not take that for a
+// heredoc, and would complain about something in the script below it.
+func spaceAfterHeredoc(text []byte, path string) *hcl.Diagnostic {
+	opening := regexp.MustCompile(`^(<<-?\w+)[ \t]+\n`)
+	tokens, _ := hclsyntax.LexConfig(text, path, hcl.InitialPos)
+	for _, token := range tokens {
+		if token.Type != hclsyntax.TokenLessThan {
+			continue
+		}
+		if match := opening.FindSubmatch(text[token.Range.Start.Byte:]); match != nil {
+			return attr.Problem(token.Range, "Invalid heredoc", "There is a space or a tab after %s. Remove it.", match[1])
+		}
+	}
+	return nil
+}
+
+// readText gives the file as UTF-8 with Unix line ends, because a carriage
+// return in a heredoc would break the script in it.
 func readText(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -55,11 +73,10 @@ func readText(path string) ([]byte, error) {
 	if len(raw) > maxFileSize {
 		return nil, errorf("%s is larger than %d MB, so it is no configuration; a state is named as an argument or in a source block", path, maxFileSize>>20)
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(unmarkedEncoding(raw).NewDecoder()), raw)
+	text, err := textfile.Decode(path, raw)
 	if err != nil {
-		return nil, unreadable(path, err)
+		return nil, errorf("%v", err)
 	}
-	text = bytes.TrimLeft(text, "\ufeff")
 	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
 		return nil, errorf("%s:1: this is JSON, and a configuration is HCL; a state is named as an argument or in a source block", path)
 	}
@@ -71,16 +88,4 @@ func readText(path string) ([]byte, error) {
 		text = append(text, '\n')
 	}
 	return text, nil
-}
-
-// unmarkedEncoding knows UTF-16 with no byte order mark by its first character,
-// which is ASCII in any configuration.
-func unmarkedEncoding(raw []byte) encoding.Encoding {
-	switch {
-	case len(raw) >= 2 && raw[0] != 0 && raw[1] == 0:
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case len(raw) >= 2 && raw[0] == 0 && raw[1] != 0:
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	}
-	return encoding.Nop
 }

@@ -8,11 +8,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/internal/textfile"
 )
 
 const (
@@ -82,11 +82,11 @@ func (d delivery) post(ctx context.Context) (transient bool, err error) {
 func (d delivery) request(ctx context.Context) (*http.Request, error) {
 	target := d.receiver.URL
 	if d.receiver.URLFile != "" {
-		content, err := os.ReadFile(d.receiver.URLFile)
+		content, err := textfile.ReadValue(d.receiver.URLFile)
 		if err != nil {
 			return nil, fmt.Errorf("read url_file: %w", err)
 		}
-		target = strings.TrimSpace(string(content))
+		target = strings.TrimSpace(content)
 	}
 	var payload any = d.message
 	if d.receiver.Format == "slack" {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/agent"
+	"github.com/muster/muster/internal/textfile"
 )
 
 func newDrainCommand(a *app) *cobra.Command {
@@ -82,6 +83,9 @@ func namesPlan(arg string) bool {
 		return true
 	}
 	content, _ := os.ReadFile(arg)
+	if text, err := textfile.Decode(arg, content); err == nil {
+		content = text
+	}
 	head := string(content[:min(len(content), 256)])
 	return strings.Contains(head, `"format_version"`) || strings.HasPrefix(head, "PK")
 }

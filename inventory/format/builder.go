@@ -8,7 +8,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
+	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/inventory"
 )
 
@@ -20,9 +22,12 @@ type builder struct {
 	name string
 	// trusted keeps templates as Jinja.
 	trusted bool
-	inv     inventory.Inventory
-	hosts   map[string]*inventory.Host
-	groups  map[string]*inventory.Group
+	// outerGroups are declared outside the file.
+	outerGroups []string
+
+	inv    inventory.Inventory
+	hosts  map[string]*inventory.Host
+	groups map[string]*inventory.Group
 	// hostLines and groupLines hold where each name first appears.
 	hostLines, groupLines map[string]int
 	members, children     map[[2]string]bool
@@ -40,6 +45,16 @@ func newBuilder(name string, trusted bool) *builder {
 
 func (b *builder) errorAt(line int, format string, args ...any) error {
 	return fmt.Errorf("%s:%d: %w", b.name, line, fmt.Errorf(format, args...))
+}
+
+// checkText refuses a stray byte in the words that a line is read for.
+func (b *builder) checkText(line int, words ...string) error {
+	for _, word := range words {
+		if !utf8.ValidString(word) {
+			return b.errorAt(line, "%w", textfile.ErrStrayByte)
+		}
+	}
+	return nil
 }
 
 func (b *builder) spend(line, items int) error {

@@ -3,8 +3,8 @@ package format
 import (
 	"bytes"
 	"strings"
-	"unicode/utf8"
 
+	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/inventory"
 )
 
@@ -22,8 +22,19 @@ func ParseTrusted(name string, text []byte) (*inventory.Inventory, error) {
 	return parse(newBuilder(name, true), text)
 }
 
+// ParseAddition is ParseTrusted for a file that adds to an inventory with the
+// given groups. An INI file may name those without declaring them.
+func ParseAddition(name string, text []byte, groups []string) (*inventory.Inventory, error) {
+	b := newBuilder(name, true)
+	b.outerGroups = groups
+	return parse(b, text)
+}
+
 func parse(b *builder, text []byte) (*inventory.Inventory, error) {
-	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	text, err := textfile.Decode(b.name, text)
+	if err != nil {
+		return nil, err
+	}
 	read := b.readINI
 	if isTree(text) {
 		read = b.readTree
@@ -37,9 +48,12 @@ func parse(b *builder, text []byte) (*inventory.Inventory, error) {
 // LooksLikeInventory reports whether text is meant as an inventory. Text with
 // the marks of one counts even when it is invalid, so that the error is seen.
 func LooksLikeInventory(text []byte) bool {
-	if !utf8.Valid(text) {
+	text, err := textfile.Decode("", text)
+	if err != nil {
 		return false
 	}
+	// A stray byte is for Parse to report.
+	text = bytes.ToValidUTF8(text, []byte("x"))
 	if isTree(text) {
 		root, err := newBuilder("", false).document(text)
 		return err == nil && hasInventoryShape(root)

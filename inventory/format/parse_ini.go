@@ -3,6 +3,7 @@ package format
 import (
 	"encoding/base64"
 	"errors"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -19,11 +20,11 @@ type iniReader struct {
 	declared map[string]bool
 	// waiting holds the parents of each child that has no section yet.
 	waiting  map[string][]*inventory.Group
-	promises []promise
+	mentions []mention
 }
 
-// promise is a mention of a group that must be declared by the end.
-type promise struct {
+// mention is a use of a group's name. The group must be declared by the end.
+type mention struct {
 	group, section string
 	line           int
 }
@@ -43,19 +44,37 @@ func (b *builder) readINI(text []byte) error {
 			return err
 		}
 	}
-	for _, p := range r.promises {
-		if !r.declared[p.group] {
-			return b.errorAt(p.line, "[%s] names the group %q, which is not declared; add a line [%s]",
-				inventory.Printable(p.section), p.group, inventory.Printable(p.group))
+	return r.checkDeclared()
+}
+
+// checkDeclared refuses a group that is named, but declared neither in the file
+// nor outside it.
+func (r *iniReader) checkDeclared() error {
+	undeclared := func(m mention) bool { return !r.declared[m.group] }
+	if slices.ContainsFunc(r.mentions, undeclared) {
+		// All of them are declared, so that they keep their order.
+		for _, name := range r.outerGroups {
+			r.declare(name, 1)
 		}
+	}
+	if i := slices.IndexFunc(r.mentions, undeclared); i >= 0 {
+		m := r.mentions[i]
+		return r.errorAt(m.line, "[%s] names the group %q, which is not declared; add a line [%s]",
+			inventory.Printable(m.section), m.group, inventory.Printable(m.group))
 	}
 	return nil
 }
 
-func (r *iniReader) readLine(line string, number int) error {
-	if !utf8.ValidString(line) {
-		return r.errorAt(number, "the line is not UTF-8")
+func (r *iniReader) declare(name string, number int) {
+	r.group(name, number)
+	r.declared[name] = true
+	for _, parent := range r.waiting[name] {
+		r.addChild(parent, name)
 	}
+	delete(r.waiting, name)
+}
+
+func (r *iniReader) readLine(line string, number int) error {
 	if name, kind, ok := sectionHeader(line); ok {
 		return r.openSection(name, kind, number)
 	}
@@ -64,6 +83,9 @@ func (r *iniReader) readLine(line string, number int) error {
 	}
 	switch r.kind {
 	case "vars":
+		if err := r.checkText(number, line); err != nil {
+			return err
+		}
 		name, value, ok := strings.Cut(line, "=")
 		if !ok {
 			return r.errorAt(number, "expected NAME=VALUE in [%s:vars]", inventory.Printable(r.current.Name))
@@ -81,16 +103,16 @@ func (r *iniReader) readLine(line string, number int) error {
 }
 
 func (r *iniReader) openSection(name, kind string, number int) error {
-	r.current, r.kind = r.group(name, number), kind
+	if err := r.checkText(number, name, kind); err != nil {
+		return err
+	}
+	r.current = r.group(name, number)
+	r.kind = kind
 	switch kind {
 	case "vars":
-		r.promises = append(r.promises, promise{name, name + ":vars", number})
+		r.mentions = append(r.mentions, mention{name, name + ":vars", number})
 	case "hosts", "children":
-		r.declared[name] = true
-		for _, parent := range r.waiting[name] {
-			r.addChild(parent, name)
-		}
-		delete(r.waiting, name)
+		r.declare(name, number)
 	default:
 		return r.errorAt(number, "%q is not a kind of section; use vars or children", kind)
 	}
@@ -99,7 +121,11 @@ func (r *iniReader) openSection(name, kind string, number int) error {
 
 func (r *iniReader) readChild(line string, number int) error {
 	name, _, _ := strings.Cut(line, "#")
-	if name = trimSpace(name); !isSectionName(name) {
+	name = trimSpace(name)
+	if err := r.checkText(number, name); err != nil {
+		return err
+	}
+	if !isSectionName(name) {
 		return r.errorAt(number, "expected one group's name in [%s:children]", inventory.Printable(r.current.Name))
 	}
 	if r.groups[name] != nil {
@@ -107,7 +133,7 @@ func (r *iniReader) readChild(line string, number int) error {
 		return nil
 	}
 	r.waiting[name] = append(r.waiting[name], r.current)
-	r.promises = append(r.promises, promise{name, r.current.Name + ":children", number})
+	r.mentions = append(r.mentions, mention{name, r.current.Name + ":children", number})
 	return nil
 }
 
@@ -115,6 +141,9 @@ func (r *iniReader) readHost(line string, number int) error {
 	words, err := shellWords(line)
 	if err != nil {
 		return r.errorAt(number, "%w", err)
+	}
+	if err := r.checkText(number, words...); err != nil {
+		return err
 	}
 	vars := make(inventory.Vars, len(words)-1)
 	for i, word := range words[1:] {

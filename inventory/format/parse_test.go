@@ -65,41 +65,69 @@ func TestLateChildrenAreOrderedBySection(t *testing.T) {
 	}
 }
 
+func TestAnInventoryReadsTheSameHoweverItWasSaved(t *testing.T) {
+	for _, clean := range []string{
+		"# café\n; café\n[web] # café\nw1 ansible_host=10.0.0.1 # café\n[site:children]\nweb # café\n",
+		"# café\nweb: # café\n  hosts:\n    w1: {ansible_host: 10.0.0.1}\n",
+	} {
+		want, err := format.Parse("f", []byte(clean))
+		if err != nil {
+			t.Fatal(err)
+		}
+		utf16 := "\xff\xfe"
+		for _, r := range strings.ReplaceAll(clean, "\n", "\r\n") {
+			utf16 += string([]byte{byte(r), 0})
+		}
+		for _, text := range []string{"\uFEFF" + clean, utf16, strings.ReplaceAll(clean, "é", "\xe9")} {
+			got, err := format.Parse("f", []byte(text))
+			if err != nil || outline(got) != outline(want) || !format.LooksLikeInventory([]byte(text)) {
+				t.Errorf("%q: got %v, %v", text, got, err)
+			}
+		}
+	}
+}
+
 func TestParseErrorsNameTheLine(t *testing.T) {
 	laughs := "all:\n  vars:\n    a0: &a0 [x, x]\n"
 	for i := 1; i < 40; i++ {
 		laughs += fmt.Sprintf("    a%d: &a%d [*a%d, *a%d]\n", i, i, i-1, i-1)
 	}
 	for text, want := range map[string]string{
-		"<<EOT\n[a]\nh\nEOT\n":                            `f:1: host "<<EOT": a name is`,
-		"[a]\r\nh\r\nh2 password=top SECRET\r\n":          "f:3: word 3 of the host line is not NAME=VALUE",
-		"[a]\nh v='SECRET\n":                              "f:2: a quote is not closed",
-		"[a]\nh v=1 \\\n":                                 "f:2: the line ends in a backslash",
-		"[a]\n''\n":                                       "f:2: a host has no name",
-		"[a b]\n":                                         "f:1: a section is",
-		"[a:var]\n":                                       `f:1: "var" is not a kind of section`,
-		"[a]\n[a:vars]\nSECRET\n":                         "f:3: expected NAME=VALUE in [a:vars]",
-		"[a]\n[a:vars]\na b=SECRET\n":                     `f:3: "a b" cannot be a variable's name`,
-		"\n[a:vars]\nx=1\n":                               `f:2: [a:vars] names the group "a", which is not declared; add a line [a]`,
-		"[a:children]\n\nb\n":                             `f:3: [a:children] names the group "b"`,
-		"[a:children]\nb c\n":                             "f:2: expected one group's name",
-		"[a:children]\nall\n":                             `f:1: group "a": "all" cannot be a child`,
-		"\n[a:children]\nb\n[b:children]\na\n":            `f:2: group "a": it contains itself: a -> b -> a`,
-		"[bastion]\nbastion\n":                            `f:2: host "bastion": a group has the same name`,
-		"[a]\nh ansible_host=-oProxyCommand=x\n":          "f:2: the variable ansible_host is neither",
-		"[a]\nweb[0] a=1\n":                               `f:2: host "web[0]": brackets hold a rising range`,
-		"[a]\nw[3:1]\n":                                   "f:2: host \"w[3:1]\": brackets",
-		"[a]\nw[0:999][0:999]\n":                          "more than 100000 hosts",
-		"[a]\nh v=\xff\n":                                 "f:2: the line is not UTF-8",
-		"all:\n  hosts:\n    a: 1\n   b: 2\n":             "invalid YAML or JSON",
-		"all:\n  host:\n    a:\n":                         `f:2: group "all" has the key "host"`,
-		"all:\n  hosts:\n    a: SECRET\n":                 "f:3: a set of variables is a mapping",
-		"all:\n  vars:\n    p: !vault SECRET\n":           "f:3: a vaulted value cannot be carried",
-		"all:\n  vars:\n    p: {{ x }}\n":                 "f:3: a key is not text; put quotes",
-		"all: &a\n  children:\n    b: *a\n":               "does an alias contain itself?",
-		"plugin: amazon.aws.aws_ec2\n":                    "f:1: this configures an inventory plugin",
-		"{\n\"a\": {\n\"hosts\": [\n\"x y\"]}}":           `f:4: host "x y"`,
-		`{"a": {"vars": {"v": {"__ansible_vault": ""}}}}`: "f:1: a vaulted value",
+		"<<EOT\n[a]\nh\nEOT\n":                             `f:1: host "<<EOT": a name is`,
+		"[a]\r\nh\r\nh2 password=top SECRET\r\n":           "f:3: word 3 of the host line is not NAME=VALUE",
+		"[a]\nh v='SECRET\n":                               "f:2: a quote is not closed",
+		"[a]\nh v=1 \\\n":                                  "f:2: the line ends in a backslash",
+		"[a]\n''\n":                                        "f:2: a host has no name",
+		"[a b]\n":                                          "f:1: a section is",
+		"[a:var]\n":                                        `f:1: "var" is not a kind of section`,
+		"[a]\n[a:vars]\nSECRET\n":                          "f:3: expected NAME=VALUE in [a:vars]",
+		"[a]\n[a:vars]\na b=SECRET\n":                      `f:3: "a b" cannot be a variable's name`,
+		"\n[a:vars]\nx=1\n":                                `f:2: [a:vars] names the group "a", which is not declared; add a line [a]`,
+		"[a:children]\n\nb\n":                              `f:3: [a:children] names the group "b"`,
+		"[a:children]\nb c\n":                              "f:2: expected one group's name",
+		"[a:children]\nall\n":                              `f:1: group "a": "all" cannot be a child`,
+		"\n[a:children]\nb\n[b:children]\na\n":             `f:2: group "a": it contains itself: a -> b -> a`,
+		"[bastion]\nbastion\n":                             `f:2: host "bastion": a group has the same name`,
+		"[a]\nh ansible_host=-oProxyCommand=x\n":           "f:2: the variable ansible_host is neither",
+		"[a]\nweb[0] a=1\n":                                `f:2: host "web[0]": brackets hold a rising range`,
+		"[a]\nw[3:1]\n":                                    "f:2: host \"w[3:1]\": brackets",
+		"[a]\nw[0:999][0:999]\n":                           "more than 100000 hosts",
+		"[a]\nh v=\xff\n":                                  "f:2: the line is not UTF-8",
+		"[a]\nh v='SECRET #\xff'\n":                        "f:2: the line is not UTF-8",
+		"[all:vars]\nv=SECRET #\xff\n":                     "f:2: the line is not UTF-8",
+		"\n[caf\xe9]\n":                                    "f:2: the line is not UTF-8",
+		"all:\n  vars:\n    p: SECRET\xff\n":               "f:3: the line is not UTF-8",
+		"{\"all\": {\n\"vars\": {\"p\": \"SECRET\xff\"}}}": "f:2: the line is not UTF-8",
+		"[\x00a\x00]\x00":                                  "f:1: this is a binary file, or text in UTF-32",
+		"all:\n  hosts:\n    a: 1\n   b: 2\n":              "invalid YAML or JSON",
+		"all:\n  host:\n    a:\n":                          `f:2: group "all" has the key "host"`,
+		"all:\n  hosts:\n    a: SECRET\n":                  "f:3: a set of variables is a mapping",
+		"all:\n  vars:\n    p: !vault SECRET\n":            "f:3: a vaulted value cannot be carried",
+		"all:\n  vars:\n    p: {{ x }}\n":                  "f:3: a key is not text; put quotes",
+		"all: &a\n  children:\n    b: *a\n":                "does an alias contain itself?",
+		"plugin: amazon.aws.aws_ec2\n":                     "f:1: this configures an inventory plugin",
+		"{\n\"a\": {\n\"hosts\": [\n\"x y\"]}}":            `f:4: host "x y"`,
+		`{"a": {"vars": {"v": {"__ansible_vault": ""}}}}`:  "f:1: a vaulted value",
 		laughs: "expands to more than",
 	} {
 		_, err := format.Parse("f", []byte(text))

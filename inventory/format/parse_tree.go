@@ -1,17 +1,29 @@
 package format
 
 import (
+	"bytes"
+	"strings"
+
 	"go.yaml.in/yaml/v3"
 
+	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/inventory"
 )
 
 // readTree reads both the YAML layout, in which hosts and children are
 // mappings, and the layout of --list, in which they are lists.
 func (b *builder) readTree(text []byte) error {
-	root, err := b.document(text)
+	// Both parsers mishandle a stray byte: YAML's refuses one in a comment, and
+	// JSON's hides it. So they get U+FFFD, which is then looked for in the values.
+	valid := bytes.ToValidUTF8(text, []byte("\uFFFD"))
+	root, err := b.document(valid)
 	if err != nil {
 		return err
+	}
+	if !bytes.Equal(valid, text) {
+		if err := b.refuseReplaced(root); err != nil {
+			return err
+		}
 	}
 	groups, err := b.entries(root, "an inventory", 0)
 	if err != nil {
@@ -34,6 +46,18 @@ func (b *builder) readTree(text []byte) error {
 		return nil
 	}
 	return b.readHostVars(meta)
+}
+
+func (b *builder) refuseReplaced(node *yaml.Node) error {
+	if strings.Contains(node.Value, "\uFFFD") {
+		return b.errorAt(node.Line, "%w", textfile.ErrStrayByte)
+	}
+	for _, inner := range node.Content {
+		if err := b.refuseReplaced(inner); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (b *builder) readGroup(declaration entry, depth int) error {

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -58,21 +57,14 @@ func (b *builder) readBase(path string) (*inventory.Inventory, error) {
 	if err != nil {
 		return nil, err
 	}
-	base, err := format.ParseTrusted(path, text)
-	if err == nil {
-		return base, nil
-	}
-	// INI wants every group declared, but a base may well speak of muster's.
+	var groups []string
 	for _, g := range b.groups.all {
-		text = fmt.Appendf(text, "\n[%s]\n", g.name)
+		groups = append(groups, g.name)
 	}
 	for _, rule := range slices.Concat(b.rules.preset.groups, b.rules.own.groups) {
-		text = fmt.Appendf(text, "\n[%s]\n", rule.name)
+		groups = append(groups, rule.name)
 	}
-	if base, retried := format.ParseTrusted(path, text); retried == nil {
-		return base, nil
-	}
-	return nil, err
+	return format.ParseAddition(path, text, groups)
 }
 
 // addWrittenHost records a host that no state knows.

@@ -18,6 +18,13 @@ func template(text string, outputs object) setup {
 	return s
 }
 
+func TestAStrayByteInATemplateIsHarmlessOnlyInAComment(t *testing.T) {
+	inv := template("# caf\xe9\n[masters]\n${master_hosts}\n", nil).build(t).Inventory
+	wantGroups(t, inv, map[string]string{"masters": "m1 m2 m3"})
+	template("[masters]\n${master_hosts}\n[all:vars]\nsite=caf\xe9\n", nil).fails(t, "hosts.tftpl:4: the line is not UTF-8")
+	template("all:\n  vars:\n    motd: |\n      # caf\xe9\n", nil).fails(t, "hosts.tftpl (as rendered):3: the line is not UTF-8")
+}
+
 func TestReadyMadeHostLines(t *testing.T) {
 	s := template(`[OSEv3:children]
 masters

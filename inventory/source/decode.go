@@ -2,8 +2,6 @@ package source
 
 import (
 	"cmp"
-	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -171,17 +169,4 @@ func usesWorkspace(attribute *hcl.Attribute) bool {
 	return attribute != nil && slices.ContainsFunc(attribute.Expr.Variables(), func(t hcl.Traversal) bool {
 		return t.RootName() == "workspace"
 	})
-}
-
-// readSecret gives a file's text without the line end that an editor adds.
-func readSecret(setting, path string) (string, error) {
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return "", fmt.Errorf("read %s: %w", setting, err)
-	}
-	secret := strings.TrimRight(string(content), "\r\n")
-	if secret == "" {
-		return "", fmt.Errorf("%s %s is empty", setting, path)
-	}
-	return secret, nil
 }

@@ -7,9 +7,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/muster/muster/inventory/source/internal/backend"
+	"github.com/muster/muster/inventory/source/internal/tfconfig"
 )
 
 // onDisk is a path: a state file, a working directory, or as yet neither. A
@@ -100,4 +102,31 @@ func (d *onDisk) stateFile() (string, error) {
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
+}
+
+// adviseOnMissing says what to do when dir has no local state, or nothing if
+// dir is no directory.
+func adviseOnMissing(dir, workspace string, env environment) string {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return ""
+	}
+	module := tfconfig.ReadModule(dir)
+	if module.HasBackend() && !exists(workdir{dir: dir, env: env}.recordPath()) {
+		return fmt.Sprintf("the configuration in %s has a backend, so run `terraform init` or `tofu init` there first", dir)
+	}
+	found, _ := filepath.Glob(filepath.Join(dir, workspacesDir, "*", stateFileName))
+	var others []string
+	if workspace != defaultWorkspace && exists(filepath.Join(dir, stateFileName)) {
+		others = append(others, defaultWorkspace)
+	}
+	for _, path := range found {
+		others = append(others, filepath.Base(filepath.Dir(path)))
+	}
+	switch {
+	case len(others) > 0:
+		return "the workspaces with a state are " + strings.Join(others, ", ") + " (choose with --workspace)"
+	case !module.IsEmpty():
+		return "nothing has been applied there yet"
+	}
+	return "name a state file, a Terraform directory or a URL, or pipe a state in"
 }

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster/muster/internal/wait"
 	"github.com/muster/muster/inventory/source/internal/backend"
 )
 
@@ -88,12 +89,7 @@ func outlastTick(ctx context.Context, changed time.Time) error {
 	if age < 0 || age >= tick {
 		return nil
 	}
-	select {
-	case <-time.After(tick - age):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return wait.Sleep(ctx, tick-age)
 }
 
 // lockHeld asks whether a read lock would conflict, which takes no lock. A file

@@ -3,7 +3,6 @@ package source
 import (
 	"cmp"
 	"errors"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -47,26 +46,11 @@ func (s Spec) path() string {
 	return environment(s.Env).Path(s.Dir, strings.TrimPrefix(s.From, "file://"))
 }
 
-func isURL(from string) bool {
-	scheme, _, found := strings.Cut(from, "://")
-	return found && scheme != "file" && !strings.ContainsAny(scheme, "/. ")
-}
-
 // hasWorkspaces is whether from can name more than one state.
 func hasWorkspaces(from string) bool {
-	if !isURL(from) {
-		extension := filepath.Ext(from)
-		return from != "-" && (filepath.Base(from) == stateFileName || extension != ".tfstate" && extension != ".json")
+	if isURL(from) {
+		return urlHasWorkspaces(from)
 	}
-	address, err := url.Parse(from)
-	if err != nil {
-		return false
-	}
-	switch address.Scheme {
-	case "http", "https":
-		return false
-	case "tfe":
-		return !strings.Contains(strings.Trim(address.Path, "/"), "/")
-	}
-	return true
+	extension := filepath.Ext(from)
+	return from != "-" && (filepath.Base(from) == stateFileName || extension != ".tfstate" && extension != ".json")
 }

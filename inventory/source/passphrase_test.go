@@ -64,6 +64,11 @@ func TestPassphraseLookup(t *testing.T) {
 			files: files{"a.tf": module(provider("passphrase = \"p\"\nencrypted_metadata_alias = \"alias\"") + "method \"aes_gcm\" \"m\" { aad = [1, 2] }\n")},
 			want:  []state.Key{{Provider: "alias", Passphrase: "p"}, {Provider: "alias", Passphrase: "p", AAD: []byte{1, 2}}},
 		},
+		"a stray byte in a comment": {files: files{"a.tf": "# caf\xe9\n" + fromVariable}, want: key("default")},
+		"tfvars in UTF-16":          {files: files{"a.tf": fromVariable, "terraform.tfvars": "\xfe\xff\x00s\x00e\x00c\x00r\x00e\x00t\x00=\x00\"\x00\xe9\x00\""}, want: key("é")},
+		"passphrase_file in UTF-16": {
+			files: files{"key": "\xff\xfe\xe9\x00\r\x00\n\x00"}, spec: source.Spec{PassphraseFile: "key"}, want: []state.Key{{Passphrase: "é"}},
+		},
 		"passphrase_file alone": {
 			files: files{"a.tf": fromVariable, "key": "own \n"}, spec: source.Spec{PassphraseFile: "key"}, env: "TF_ENCRYPTION=not HCL",
 			want: []state.Key{{Passphrase: "own "}},
@@ -79,6 +84,13 @@ func TestPassphraseLookup(t *testing.T) {
 				t.Errorf("got %+v and %v, want %+v", got, err, test.want)
 			}
 		})
+	}
+
+	for name, text := range (files{"terraform.tfvars": "\nsecret = \"caf\xe9\"", "x.auto.tfvars.json": "{\n\"secret\": \"caf\xe9\"}"}) {
+		_, err := open(t, source.Spec{Dir: tree(t, files{"a.tf": module(provider("passphrase = var.secret")), name: text})}).Keys()
+		if err == nil || !strings.Contains(err.Error(), name+":2: the line is not UTF-8") {
+			t.Errorf("%s in Windows-1252 gave: %v", name, err)
+		}
 	}
 
 	_, err := open(t, source.Spec{Dir: t.TempDir()}, "TF_ENCRYPTION="+lab.WrongSecret).Keys()

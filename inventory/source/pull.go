@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/inventory/source/internal/backend"
 )
 
@@ -51,7 +52,7 @@ func (p *statePull) Fetch(ctx context.Context, previous Revision) (io.ReadCloser
 		}
 	}
 
-	output, err := run(ctx, p.dir, env, program, "state", "pull")
+	output, err := backend.Run(ctx, p.dir, env, program, "state", "pull")
 	if err != nil {
 		return nil, Revision{}, err
 	}
@@ -67,11 +68,11 @@ func (p *statePull) program() (string, error) {
 	names := []string{"tofu", "terraform"}
 	if p.kind == terragrunt {
 		names = []string{terragrunt}
-	} else if lockFile, _ := os.ReadFile(filepath.Join(p.dir, ".terraform.lock.hcl")); bytes.Contains(lockFile, []byte(`"terraform init"`)) {
+	} else if lockFile, _ := textfile.Read(filepath.Join(p.dir, ".terraform.lock.hcl")); bytes.Contains(lockFile, []byte(`"terraform init"`)) {
 		slices.Reverse(names)
 	}
 	for _, name := range names {
-		if path, err := findProgram(name, p.env); err == nil {
+		if path, err := backend.FindProgram(name, p.env); err == nil {
 			return path, nil
 		}
 	}
@@ -82,11 +83,11 @@ func (p *statePull) program() (string, error) {
 // requireWorkspace comes first because many backends create a workspace that
 // is asked for, even by `state pull`.
 func (p *statePull) requireWorkspace(ctx context.Context, program string, env environment) error {
-	listing, err := run(ctx, p.dir, append(slices.Clone(env), "TF_WORKSPACE="+defaultWorkspace), program, "workspace", "list")
+	listing, err := backend.Run(ctx, p.dir, append(slices.Clone(env), "TF_WORKSPACE="+defaultWorkspace), program, "workspace", "list")
 	if err != nil {
 		return err
 	}
-	for line := range strings.Lines(backend.WithoutColour(string(listing))) {
+	for line := range strings.Lines(textfile.WithoutColour(string(listing))) {
 		if words := strings.Fields(line); len(words) > 0 && words[len(words)-1] == p.workspace {
 			return nil
 		}
@@ -94,7 +95,7 @@ func (p *statePull) requireWorkspace(ctx context.Context, program string, env en
 	return fmt.Errorf("%w: the workspace does not exist", ErrNoState)
 }
 
-// consulDataDir makes a private twin of the data directory, in which the
+// consulDataDir makes a private copy of the data directory, in which the
 // workspace's key is the default one. The Consul backend takes the lock of any
 // other workspace just to open it, which would fail an apply that starts then.
 func (p *statePull) consulDataDir() (string, error) {
@@ -102,7 +103,7 @@ func (p *statePull) consulDataDir() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	content, err := os.ReadFile(p.recordPath())
+	content, err := textfile.Read(p.recordPath())
 	if err != nil {
 		return "", err
 	}
@@ -118,17 +119,17 @@ func (p *statePull) consulDataDir() (string, error) {
 		return "", err
 	}
 
-	twin, err := os.MkdirTemp("", "muster-data-")
+	private, err := os.MkdirTemp("", "muster-data-")
 	if err != nil {
 		return "", err
 	}
 	if err := errors.Join(
-		os.WriteFile(filepath.Join(twin, stateFileName), content, 0o600),
-		linkIfPresent(original, twin, "providers"), linkIfPresent(original, twin, "modules"),
+		os.WriteFile(filepath.Join(private, stateFileName), content, 0o600),
+		linkIfPresent(original, private, "providers"), linkIfPresent(original, private, "modules"),
 	); err != nil {
-		return "", errors.Join(err, os.RemoveAll(twin))
+		return "", errors.Join(err, os.RemoveAll(private))
 	}
-	return twin, nil
+	return private, nil
 }
 
 func linkIfPresent(from, to, name string) error {

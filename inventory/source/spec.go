@@ -8,10 +8,11 @@ import (
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
+
+	"github.com/muster/muster/inventory/source/internal/backend"
 )
 
-// defaultWorkspace is the workspace of a state that names none.
-const defaultWorkspace = "default"
+const defaultWorkspace = backend.DefaultWorkspace
 
 // The values of Spec.Trigger.
 const (

@@ -9,7 +9,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"unicode/utf8"
 
+	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/inventory/source/internal/backend"
 )
 
@@ -39,13 +41,13 @@ func selectedWorkspace(dir string, env environment) string {
 	if workspace := env.Get("TF_WORKSPACE"); workspace != "" {
 		return workspace
 	}
-	selected, _ := os.ReadFile(filepath.Join(dataDir(dir, env), "environment"))
+	selected, _ := textfile.Read(filepath.Join(dataDir(dir, env), "environment"))
 	return orDefault(strings.TrimSpace(string(selected)))
 }
 
 func (w workdir) recordPath() string { return filepath.Join(dataDir(w.dir, w.env), stateFileName) }
 
-// stamp changes when backend would give another answer.
+// stamp changes whenever the directory is initialised for another backend.
 func (w workdir) stamp() string {
 	if info, err := os.Stat(w.recordPath()); err == nil {
 		return fmt.Sprint(w.workspace, info.Size(), info.ModTime().UnixNano())
@@ -61,15 +63,15 @@ func (w workdir) hasWorkspace() bool {
 }
 
 func (w workdir) record() (record initRecord, err error) {
-	content, err := os.ReadFile(w.recordPath())
+	content, err := textfile.Read(w.recordPath())
 	if errors.Is(err, fs.ErrNotExist) {
 		return record, nil
 	}
 	if err != nil {
 		return record, fmt.Errorf("find the backend: %w", err)
 	}
-	// The decoder's message could quote a credential.
-	if json.Unmarshal(content, &record) != nil {
+	// The decoder's message could quote a credential, and it hides a stray byte.
+	if json.Unmarshal(content, &record) != nil || !utf8.Valid(content) {
 		return record, fmt.Errorf("%s is damaged; run init in %s again", w.recordPath(), w.dir)
 	}
 	return record, nil
@@ -89,11 +91,19 @@ func (w workdir) backend() (backend.Backend, error) {
 	case kind == "" || kind == "local":
 		return w.local(settings), nil
 	default:
-		if native, err := w.native(kind, settings); native != nil || err != nil {
-			return native, err
-		}
+		return w.remote(kind, settings)
+	}
+}
+
+func (w workdir) remote(kind string, settings backend.Settings) (backend.Backend, error) {
+	remote, found := backendOfType(kind)
+	if !found {
 		return &statePull{workdir: w, kind: kind}, nil
 	}
+	if remote.oneState && w.several {
+		return nil, fmt.Errorf("the %s backend has no workspaces; use its URL as the source, with ${workspace} in it", kind)
+	}
+	return remote.open(backend.Block{Settings: settings, Dir: w.dir, Workspace: w.workspace, Several: w.several, Env: w.env})
 }
 
 func (w workdir) local(settings backend.Settings) localFile {
@@ -127,7 +137,7 @@ func (w workdir) terragrunt() (backend.Backend, error) {
 			return copied.backend()
 		}
 	}
-	if _, err := findProgram("terragrunt", w.env); err != nil && exists(w.local(nil).path) {
+	if _, err := backend.FindProgram("terragrunt", w.env); err != nil && exists(w.local(nil).path) {
 		return w.local(nil), nil
 	}
 	return &statePull{workdir: w, kind: terragrunt}, nil

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"io"
 	"strconv"
 	"strings"
 	"testing"
@@ -27,15 +26,6 @@ func TestAKeyIsDerivedOnceAndFewAreKept(t *testing.T) {
 	}
 	if len(keyring.derived) != rememberedKeys {
 		t.Errorf("%d keys are remembered", len(keyring.derived))
-	}
-}
-
-func TestAStreamIsRefusedPastItsLimit(t *testing.T) {
-	for length, refused := range map[int]bool{1 << 20: false, 1<<20 + 1: true} {
-		_, err := io.Copy(io.Discard, &guard{r: strings.NewReader(strings.Repeat(" ", length)), name: "it", limit: 1 << 20})
-		if (err != nil) != refused || refused && !strings.Contains(err.Error(), "limit of 1 MiB") {
-			t.Errorf("%d bytes: %v", length, err)
-		}
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/muster/muster/inventory/state/internal/decode"
+	"github.com/muster/muster/inventory/state/internal/printed"
 	"github.com/muster/muster/inventory/state/internal/scan"
 )
 
@@ -108,39 +110,15 @@ func outputSnapshot(outputs map[string]Output) *Snapshot {
 // namelessSnapshot refuses a value that could not describe a host. Any JSON
 // could be the value of an output, and a wrong file must not read as "no hosts".
 func namelessSnapshot(output Output) (*Snapshot, error) {
-	if list, _ := output.Value.([]any); !mentionsHosts(output.Value) && !allNames(list) {
-		return nil, errNotTerraform
+	if list, _ := output.Value.([]any); !printed.MentionsHosts(output.Value) && !allNames(list) {
+		return nil, decode.ErrNotTerraform
 	}
 	return outputSnapshot(map[string]Output{Nameless: output}), nil
 }
 
-func mentionsHosts(value any) bool {
-	switch value := value.(type) {
-	case string:
-		return isHostList(value) || isInventory(value)
-	case []any:
-		for _, item := range value {
-			if mentionsHosts(item) {
-				return true
-			}
-		}
-	case map[string]any:
-		for key, item := range value {
-			switch key {
-			case "hosts", "children", "hostvars", "ip", "address", "private_ip", "public_ip":
-				return true
-			}
-			if mentionsHosts(item) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 func allNames(list []any) bool {
 	for _, item := range list {
-		if name, _ := item.(string); name == "" || nameLength(name) != len(name) {
+		if name, _ := item.(string); name == "" || printed.NameLength(name) != len(name) {
 			return false
 		}
 	}

@@ -1,10 +1,12 @@
 package state
 
 import (
+	"bytes"
 	"errors"
-	"fmt"
 	"io"
 
+	"github.com/muster/muster/inventory/state/internal/decode"
+	"github.com/muster/muster/inventory/state/internal/printed"
 	"github.com/muster/muster/inventory/state/internal/scan"
 )
 
@@ -12,39 +14,47 @@ import (
 var (
 	// ErrIncomplete is a document with no bytes, or one that is cut short.
 	// Terraform rewrites its state in place, so a watcher should look again.
-	ErrIncomplete = errors.New("incomplete document")
+	ErrIncomplete = decode.ErrIncomplete
 	// ErrEncrypted is an encrypted state that no key opens.
 	ErrEncrypted = errors.New("encrypted state")
 )
 
-const (
-	whatIsRead   = "give a state file, or what `terraform show -json` or `terraform output -json` prints"
-	whenComplete = "if Terraform is writing it, try again when it has finished"
-)
-
-var errNotTerraform = errors.New("not a Terraform state, plan or output; " + whatIsRead)
-
 // Read reads one document to its end. An error from r is returned wrapped, and
 // is never ErrIncomplete. No error quotes a value from the document.
 func Read(r io.Reader, keep Keep) (*Snapshot, error) {
-	text, err := plainText(r)
+	text, err := decode.Text(r)
 	if err != nil {
 		return nil, err
 	}
-	head, isJSON, err := findJSON(text)
+	head, isJSON, err := printed.FindJSON(text)
 	if err != nil {
 		return nil, err
 	}
 	if !isJSON {
-		return readText(head)
+		return readPrinted(head)
 	}
-	return readJSON(text, 1+countLines(head), keep)
+	return readJSON(text, 1+bytes.Count(head, []byte("\n")), keep)
+}
+
+func readPrinted(document []byte) (*Snapshot, error) {
+	found, err := printed.Outputs(document)
+	if err != nil {
+		return nil, err
+	}
+	if output, ok := found[printed.Nameless]; ok {
+		return namelessSnapshot(Output(output))
+	}
+	outputs := make(map[string]Output, len(found))
+	for name, output := range found {
+		outputs[name] = Output(output)
+	}
+	return outputSnapshot(outputs), nil
 }
 
 func readJSON(r io.Reader, line int, keep Keep) (*Snapshot, error) {
 	kind, r, err := sniff(r, line)
 	if err != nil {
-		return nil, explain(err)
+		return nil, decode.Explain(err)
 	}
 	s := scan.New(r, line)
 	var document interface{ snapshot() (*Snapshot, error) }
@@ -57,26 +67,10 @@ func readJSON(r io.Reader, line int, keep Keep) (*Snapshot, error) {
 		document = jsonOutputs{s.Value()}
 	}
 	if err := s.Err(); err != nil {
-		return nil, explain(err)
+		return nil, decode.Explain(err)
 	}
-	if err := checkTrailer(s.Rest(), s.Line()); err != nil {
+	if err := printed.CheckTrailer(s.Rest(), s.Line()); err != nil {
 		return nil, err
 	}
 	return document.snapshot()
-}
-
-// explain adds what to do to a scanner's error.
-func explain(err error) error {
-	var fault *scan.Error
-	switch {
-	case !errors.As(err, &fault):
-		return err
-	case errors.Is(err, scan.ErrCut):
-		return cutShort(fault.Line)
-	}
-	return fmt.Errorf("%w; use the document as Terraform wrote it", err)
-}
-
-func cutShort(line int) error {
-	return fmt.Errorf("%w: it is cut short at line %d; %s, or else fetch it again", ErrIncomplete, line, whenComplete)
 }

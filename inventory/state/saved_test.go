@@ -78,17 +78,14 @@ func waysToSave() map[string]func(string) string {
 		return func(text string) string { return before + text + after }
 	}
 	return map[string]func(string) string{
-		"UTF-8 mark":         around("\uFEFF", ""),
-		"CRLF":               crlf,
-		"PowerShell":         func(text string) string { return utf16LE(crlf(text)) },
-		"UTF-16 BE":          func(text string) string { return encoded(binary.BigEndian, utf16.Encode([]rune("\uFEFF"+text))) },
-		"UTF-16 LE, no mark": func(text string) string { return utf16LE(text)[2:] },
-		"UTF-32":             func(text string) string { return encoded(binary.LittleEndian, []rune("\uFEFF"+text)) },
-		"Windows-1252":       func(text string) string { return strings.ReplaceAll(text, "é", "\xe9") },
-		"gzip":               gzipped,
-		"gzip of UTF-16":     func(text string) string { return gzipped(utf16LE(text)) },
-		"colour":             around("\x1b[0m", "\x1b[0m"),
-		"boxed warning":      around(boxedWarning, boxedWarning),
+		"UTF-8 mark":     around("\uFEFF", ""),
+		"CRLF":           crlf,
+		"PowerShell":     func(text string) string { return utf16LE(crlf(text)) },
+		"UTF-16 BE":      func(text string) string { return encoded(binary.BigEndian, utf16.Encode([]rune("\uFEFF"+text))) },
+		"gzip":           gzipped,
+		"gzip of UTF-16": func(text string) string { return gzipped(utf16LE(text)) },
+		"colour":         around("\x1b[0m", "\x1b[0m"),
+		"boxed warning":  around(boxedWarning, boxedWarning),
 		"GitHub Actions": around("[command]/home/runner/work/_temp/1/terraform-bin output\n",
 			"::debug::Terraform exited with code 0.\n::debug::stdout: {%0A  \"a\": 1}\n::set-output name=exitcode::0\n"),
 		"Terragrunt": around("[terragrunt] 2020/01/02 10:00:00 Running command: terraform\n"+
@@ -127,6 +124,40 @@ func TestSavedFormsReadAsTheCleanOne(t *testing.T) {
 			equal(t, name+" after a plain warning", read(t, chatter+document, everything()), want)
 		}
 	}
+}
+
+func TestOtherEncodingsAreRefusedAndNeverMisread(t *testing.T) {
+	const stray, notText = "is not UTF-8; save the file as UTF-8", "line 1: this is a binary file, or text in UTF-32 or in UTF-16 without"
+	machine := stateOf("\n" + `{"type":"vm","name":"x","instances":[{"attributes":{"name":"CANARYé"}}]}`)
+	for document, line := range map[string]string{
+		machine:                                     "line 2",
+		shuffled(t, machine, 0):                     "line 1, byte ",
+		"[\n\"CANARYé.example\"]":                   "line 2",
+		"ip = \"::1\"\na = \"x # CANARYé\"\n":       "line 2",
+		"ip = \"::1\"\na = CANARYé\n":               "line 2",
+		"ip = \"::1\"\nCANARYé = 1\n":               "line 2",
+		"a = {\n  \"CANARYé\" = \"::1\"\n}\n":       "line 2",
+		"a = <<EOT\n[web]\nCANARYé\nEOT\n":          "line 3",
+		"::group::x\n[web]\nweb password=CANARYé\n": "line 3",
+	} {
+		read(t, document, everything())
+		windows1252 := strings.ReplaceAll(document, "é", "\xe9")
+		refused(t, windows1252, line)
+		refused(t, windows1252, stray)
+		refused(t, strings.ReplaceAll(utf16LE(document), "\xe9\x00", "\x00\xd8"), stray)
+		refused(t, utf16LE(document)[2:], notText)
+		refused(t, encoded(binary.LittleEndian, []rune("\uFEFF"+document)), notText)
+	}
+}
+
+func TestAStrayByteIsHarmlessInWhatIsNotUsed(t *testing.T) {
+	keep := state.Keep{Types: map[string][]string{"vm": {"name"}}}
+	machine := stateOf(`{"type":"vm","name":"x","instances":[{"attributes":{"name":"a","note":{"é":"é"}}}]}`)
+	for _, document := range []string{machine, "café\n" + machine + "\ncafé\n", "::debug::café\nip = \"::1\"\n::debug::café\n"} {
+		equal(t, document, read(t, strings.ReplaceAll(document, "é", "\xe9"), keep), read(t, document, keep))
+	}
+	const commented = "# caf\xe9\n[web]\nweb # caf\xe9\n"
+	equal(t, "an inventory", read(t, commented, keep).Outputs, nameless(commented))
 }
 
 // Sorted keys put "instances" before "type", and these are too many to be set

@@ -7,6 +7,7 @@ import (
 
 	tfjson "github.com/hashicorp/terraform-json"
 
+	"github.com/muster/muster/inventory/state/internal/decode"
 	"github.com/muster/muster/inventory/state/internal/scan"
 )
 
@@ -77,7 +78,7 @@ func (d *showDocument) snapshot() (*Snapshot, error) {
 		// An empty state shows as its format_version alone. `validate -json` and
 		// `providers schema -json` have one too, and must not pass for that.
 		if d.hasOthers && !d.hasValues {
-			return nil, fmt.Errorf(`a document with a format_version but no "values", so %w`, errNotTerraform)
+			return nil, fmt.Errorf(`a document with a format_version but no "values", so %w`, decode.ErrNotTerraform)
 		}
 		return d.current.snapshot(KindShow)
 	}

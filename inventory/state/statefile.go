@@ -9,6 +9,7 @@ import (
 	tfjson "github.com/hashicorp/terraform-json"
 
 	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/inventory/state/internal/decode"
 	"github.com/muster/muster/inventory/state/internal/scan"
 )
 
@@ -99,7 +100,7 @@ func (f *stateFile) snapshot() (*Snapshot, error) {
 	case !f.hasVersion:
 		return nil, errNoVersion
 	case !f.hasBody:
-		return nil, errors.New(`this looks like a state, but has neither "resources" nor "outputs"; ` + whatIsRead)
+		return nil, errors.New(`this looks like a state, but has neither "resources" nor "outputs"; ` + decode.WhatIsRead)
 	}
 	snapshot, err := f.collector.snapshot(KindState)
 	if err != nil {

@@ -2,9 +2,10 @@ package state
 
 import (
 	"maps"
-	"net/netip"
 	"slices"
 	"strconv"
+
+	"github.com/muster/muster/inventory/state/internal/printed"
 )
 
 // surveyedInstances is how many instances of each type a survey decodes whole.
@@ -46,7 +47,7 @@ func (s *survey) paths(resourceType string) []string {
 func noteAddresses(paths map[string]bool, path string, value any) (found bool) {
 	switch value := value.(type) {
 	case string:
-		if found = isHostAddress(value); found {
+		if found = printed.IsHostAddress(value); found {
 			paths[path] = true
 		}
 	case []any:
@@ -56,20 +57,11 @@ func noteAddresses(paths map[string]bool, path string, value any) (found bool) {
 	case map[string]any:
 		for key, item := range value {
 			step := "." + key
-			if nameLength(key) != len(key) || key == "" || key[0] <= '9' {
+			if printed.NameLength(key) != len(key) || key == "" || key[0] <= '9' {
 				step = string(appendKey(nil, key))
 			}
 			found = noteAddresses(paths, path+step, item) || found
 		}
 	}
 	return found
-}
-
-// isHostAddress takes 10.0.0.5 and 10.0.0.5/24, but no network.
-func isHostAddress(text string) bool {
-	if address, err := netip.ParseAddr(text); err == nil {
-		return !address.IsUnspecified()
-	}
-	prefix, err := netip.ParsePrefix(text)
-	return err == nil && prefix != prefix.Masked()
 }

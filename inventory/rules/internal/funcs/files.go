@@ -8,12 +8,13 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
+
+	"github.com/muster/muster/internal/textfile"
 )
 
 // folder is where relative paths start.
@@ -55,8 +56,9 @@ func (f folder) through(change textFunc) textFunc {
 
 func (f folder) text(path string) (string, error) {
 	return f.through(func(content string) (string, error) {
-		if !utf8.ValidString(content) {
-			return "", fmt.Errorf("%s is not UTF-8 text; use filebase64", path)
+		// As in Terraform, the file is not decoded: a script or a key keeps every byte.
+		if err := textfile.Check(path, 1, []byte(content)); err != nil {
+			return "", fmt.Errorf("%w, or use filebase64", err)
 		}
 		return content, nil
 	})(path)

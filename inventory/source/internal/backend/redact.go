@@ -5,18 +5,15 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/inventory"
 )
 
 var (
-	colour = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\x1b\[[0-9;]*m`) })
 	// A URL's user and query are where passwords and signatures go.
 	urlUser  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(://)[^/\s]*@`) })
 	urlQuery = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(://[^\s?"]*)\?[^\s"]*`) })
 )
-
-// WithoutColour removes a terminal's colour codes.
-func WithoutColour(text string) string { return colour().ReplaceAllString(text, "") }
 
 // Excerpt makes one short line, fit for a log, of what a server or a program
 // said. It leaves out these secrets, and the credentials of any URL.
@@ -27,7 +24,7 @@ func Excerpt(text string, secrets ...string) string {
 			text = strings.ReplaceAll(text, secret, "(hidden)")
 		}
 	}
-	text = urlUser().ReplaceAllString(WithoutColour(text), "$1")
+	text = urlUser().ReplaceAllString(textfile.WithoutColour(text), "$1")
 	text = urlQuery().ReplaceAllString(text, "$1")
 	text = strings.Join(strings.Fields(strings.NewReplacer("╷", "", "│", "", "╵", "").Replace(text)), " ")
 	if len(text) > longest {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/muster/muster/internal/homedir"
 )
 
 // Env is an environment in the form of os.Environ. Nil is the process's own.
@@ -31,8 +33,8 @@ func (e Env) Get(names ...string) string {
 
 // Path starts a relative path at dir, and "~/" at the home directory.
 func (e Env) Path(dir, path string) string {
-	if rest, found := strings.CutPrefix(path, "~/"); found && e.Get("HOME") != "" {
-		return filepath.Join(e.Get("HOME"), rest)
+	if home := e.Get("HOME"); home != "" && homedir.Starts(path) {
+		return filepath.Clean(homedir.ExpandIn(home, path))
 	}
 	if filepath.IsAbs(path) {
 		return path

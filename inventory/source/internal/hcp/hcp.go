@@ -15,29 +15,23 @@ import (
 	"github.com/hashicorp/go-tfe"
 
 	"github.com/muster/muster/inventory/source/internal/backend"
+	"github.com/muster/muster/inventory/source/internal/tfconfig"
 )
 
 // Address names a workspace.
 type Address struct{ Host, Organization, Workspace string }
 
-// TokenFinder gives the API token, and a phrase for where it was found.
-type TokenFinder func(context.Context) (token, origin string, err error)
-
 // Backend is one workspace.
 type Backend struct {
-	address   Address
-	env       backend.Env
-	findToken TokenFinder
+	address Address
+	env     backend.Env
+	// blockToken is the token in the backend block, if it has one.
+	blockToken string
 
 	// These are set from the first fetch, until the token is refused.
 	api           *tfe.Client
 	http          *http.Client
 	token, origin string
-}
-
-// Open connects to nothing.
-func Open(address Address, env backend.Env, findToken TokenFinder) *Backend {
-	return &Backend{address: address, env: env, findToken: findToken}
 }
 
 // Traits implements backend.Backend.
@@ -49,11 +43,20 @@ func (b *Backend) Traits() backend.Traits {
 	}
 }
 
+// findToken also says where the token came from, for when the server refuses it.
+func (b *Backend) findToken(ctx context.Context) (token, origin string, err error) {
+	if b.blockToken != "" {
+		return b.blockToken, "the backend block", nil
+	}
+	return tfconfig.Token(ctx, b.address.Host, b.env)
+}
+
 func (b *Backend) connect(ctx context.Context) (err error) {
 	if b.api != nil {
 		return nil
 	}
-	if b.token, b.origin, err = b.findToken(ctx); err != nil {
+	b.token, b.origin, err = b.findToken(ctx)
+	if err != nil {
 		return err
 	}
 	b.token = strings.TrimSpace(b.token)

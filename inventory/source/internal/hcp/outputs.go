@@ -15,6 +15,7 @@ import (
 
 	"github.com/hashicorp/go-tfe"
 
+	"github.com/muster/muster/internal/wait"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/source/internal/backend"
 )
@@ -79,8 +80,10 @@ func (b *Backend) fetchOutputs(ctx context.Context, workspace *tfe.Workspace, pr
 func (b *Backend) listOutputs(ctx context.Context, workspace *tfe.Workspace) ([]output, error) {
 	var outputs []output
 	path := "workspaces/" + url.PathEscape(workspace.ID) + "/current-state-version-outputs"
-	patience := time.Now().Add(extractionWait)
-	for number, pause := 1, 100*time.Millisecond; ; {
+	deadline := time.Now().Add(extractionWait)
+	pauses := wait.Doubling(100*time.Millisecond, 2*time.Second)
+	number := 1
+	for {
 		var page struct {
 			Data []output `json:"data"`
 			Meta struct {
@@ -92,11 +95,12 @@ func (b *Backend) listOutputs(ctx context.Context, workspace *tfe.Workspace) ([]
 		err := b.get(ctx, path, &tfe.ListOptions{PageNumber: number, PageSize: 100}, &page)
 		switch {
 		case hasStatus(err, http.StatusServiceUnavailable):
-			if time.Now().After(patience) || sleep(ctx, pause) != nil {
+			if time.Now().After(deadline) || wait.Sleep(ctx, pauses.NextBackOff()) != nil {
 				return nil, &backend.BusyError{Reason: "the server is still extracting the outputs of the newest state"}
 			}
 			// The pages so far may be those of the state before.
-			outputs, number, pause = nil, 1, min(2*pause, 2*time.Second)
+			outputs = nil
+			number = 1
 		case err != nil:
 			return nil, err
 		case page.Meta.Pagination.Next <= number:

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/muster/muster/internal/wait"
 )
 
 const (
@@ -14,8 +16,8 @@ const (
 	longestRateLimit = 30 * time.Second
 )
 
-// transport keeps from go-tfe what it mishandles: it ends the process on a rate
-// limit header that is no number, and gives its first request no deadline.
+// transport works around two faults of go-tfe. It ends the process when a rate
+// limit header is not a number, and it gives its first request no deadline.
 type transport struct {
 	next http.RoundTripper
 	// connecting is the context for that request, while the client is being made.
@@ -42,7 +44,7 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		if try == rateLimitTries {
 			return nil, errors.New("the server keeps answering 429 Too Many Requests; raise the source's interval")
 		}
-		if err := sleep(request.Context(), rateLimitPause(response.Header, try)); err != nil {
+		if err := wait.Sleep(request.Context(), rateLimitPause(response.Header, try)); err != nil {
 			return nil, err
 		}
 	}
@@ -54,13 +56,4 @@ func rateLimitPause(header http.Header, try int) time.Duration {
 		pause = time.Duration(min(seconds, longestRateLimit.Seconds()) * float64(time.Second))
 	}
 	return pause + rand.N(100*time.Millisecond)
-}
-
-func sleep(ctx context.Context, pause time.Duration) error {
-	select {
-	case <-time.After(pause):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -11,7 +11,6 @@ import (
 	"hash/fnv"
 	"io"
 	"net"
-	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -30,32 +29,34 @@ type Backend struct {
 }
 
 // Open takes the settings of a `backend "pg"` block.
-func Open(settings backend.Settings, workspace string, env backend.Env) (*Backend, error) {
+func Open(block backend.Block) (backend.Backend, error) {
 	b := &Backend{
-		connection: cmp.Or(settings.Text("conn_str"), env.Get("PG_CONN_STR")),
-		schema:     cmp.Or(settings.Text("schema_name"), env.Get("PG_SCHEMA_NAME"), "terraform_remote_state"),
-		table:      cmp.Or(settings.Text("table_name"), env.Get("PG_TABLE_NAME"), "states"),
-		workspace:  workspace,
+		connection: cmp.Or(block.Settings.Text("conn_str"), block.Env.Get("PG_CONN_STR")),
+		schema:     cmp.Or(block.Settings.Text("schema_name"), block.Env.Get("PG_SCHEMA_NAME"), "terraform_remote_state"),
+		table:      cmp.Or(block.Settings.Text("table_name"), block.Env.Get("PG_TABLE_NAME"), "states"),
+		workspace:  block.Workspace,
 	}
 	config, err := b.config()
 	if err != nil {
 		return nil, err
 	}
 	b.location = fmt.Sprintf("postgres://%s/%s (%s.%s, workspace %s)",
-		net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))), config.Database, b.schema, b.table, workspace)
+		net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))), config.Database, b.schema, b.table, b.workspace)
 	return b, nil
 }
 
 // OpenURL takes a connection URL, with schema_name and table_name as further parameters.
-func OpenURL(address *url.URL, workspace string) (*Backend, error) {
-	settings, parameters, connection := backend.Settings{}, address.Query(), *address
+func OpenURL(source backend.URL) (backend.Backend, error) {
+	settings := backend.Settings{}
+	parameters := source.Address.Query()
+	connection := *source.Address
 	for _, name := range []string{"schema_name", "table_name"} {
 		settings[name] = parameters.Get(name)
 		parameters.Del(name)
 	}
 	connection.RawQuery = strings.ReplaceAll(parameters.Encode(), "+", "%20")
 	settings["conn_str"] = connection.String()
-	return Open(settings, workspace, backend.Env{})
+	return Open(backend.Block{Settings: settings, Workspace: source.StoredWorkspace(), Env: backend.Env{}})
 }
 
 // config is read for each connection, so that a changed ~/.pgpass is noticed.

@@ -12,7 +12,8 @@ func TestOtherSpellingsOfParameters(t *testing.T) {
 		"endpoint_url=http://127.0.0.1:1&path_style=true",
 		"endpoints.s3=http://127.0.0.1:1&s3ForcePathStyle=true&skip_credentials_validation=true&encrypt=true",
 	} {
-		b, err := OpenURL(&url.URL{Scheme: "s3", Host: "bucket", Path: "/key", RawQuery: query}, "default", backend.Env{})
+		opened, err := OpenURL(backend.URL{Address: &url.URL{Scheme: "s3", Host: "bucket", Path: "/key", RawQuery: query}, Env: backend.Env{}})
+		b, _ := opened.(*Backend)
 		if err != nil {
 			t.Fatalf("%s: %v", query, err)
 		}

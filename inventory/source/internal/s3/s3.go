@@ -39,25 +39,29 @@ type Backend struct {
 	session *session
 }
 
-// Open takes the settings of a `backend "s3"` block, whose paths start at dir.
-func Open(settings backend.Settings, dir, workspace string, env backend.Env) (*Backend, error) {
-	b := &Backend{bucket: settings.Text("bucket"), key: settings.Text("key"), settings: settings, dir: dir, env: env}
+// Open takes a `backend "s3"` block.
+func Open(block backend.Block) (backend.Backend, error) { return open(block, false) }
+
+func open(block backend.Block, guessLockFile bool) (backend.Backend, error) {
+	settings := block.Settings
+	b := &Backend{bucket: settings.Text("bucket"), key: settings.Text("key"), settings: settings, dir: block.Dir, env: block.Env, guessLockFile: guessLockFile}
 	if b.bucket == "" || b.key == "" {
 		return nil, errors.New("an S3 source needs a bucket and a key, as in s3://BUCKET/KEY")
 	}
-	if workspace != "default" {
+	if block.Workspace != backend.DefaultWorkspace {
 		prefix, set := settings["workspace_key_prefix"].(string)
 		if !set {
 			prefix = "env:"
 		}
-		b.key = path.Join(prefix, workspace, b.key)
+		b.key = path.Join(prefix, block.Workspace, b.key)
 	}
 	b.lockFile.Store(settings.Enabled("use_lockfile"))
 	return b, nil
 }
 
 // OpenURL takes s3://BUCKET/KEY, with the backend's settings as parameters.
-func OpenURL(address *url.URL, workspace string, env backend.Env) (*Backend, error) {
+func OpenURL(source backend.URL) (backend.Backend, error) {
+	address := source.Address
 	flags := []string{"use_lockfile", "use_path_style", "force_path_style", "insecure", "skip_metadata_api_check"}
 	texts := []string{
 		"region", "endpoint", "profile", "workspace_key_prefix", "dynamodb_table", "dynamodb_endpoint",
@@ -78,11 +82,7 @@ func OpenURL(address *url.URL, workspace string, env backend.Env) (*Backend, err
 			return nil, fmt.Errorf("an s3:// URL has no parameter %q; it has %s", name, strings.Join(slices.Concat(texts, flags), ", "))
 		}
 	}
-	b, err := Open(settings, "", workspace, env)
-	if err == nil {
-		b.guessLockFile = !parameters.Has("use_lockfile")
-	}
-	return b, err
+	return open(backend.Block{Settings: settings, Workspace: source.StoredWorkspace(), Env: source.Env}, !parameters.Has("use_lockfile"))
 }
 
 // withBackendNames accepts other tools' spellings of a parameter, and drops the

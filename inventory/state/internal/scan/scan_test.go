@@ -23,6 +23,7 @@ func samples() []string {
 		`{"a":` + strings.Repeat(`[{"k":`, 40) + `1` + strings.Repeat(`}]`, 40) + `,"id":2}`,
 		`[01]`, `[1.]`, `[-]`, `[1e]`, `[+1]`, `[tru]`, `[nulll]`, `[truefalse]`, `[1 2]`, `[1,]`, `[,1]`, `[1}`, `{"a":1]`,
 		`{"a":1,}`, `{"a"}`, `{a:1}`, `{"a":"\x"}`, `["\u12g4"]`, "[\"a\tb\"]", "[\"a\x00\"]", "[1\x00]", "[\"\xff\"]", `[NaN]`,
+		"[{\"\xff\":\"\xff\"}]",
 	}
 }
 
@@ -47,9 +48,12 @@ func agree(t *testing.T, text []byte, shift int) {
 	var copied bytes.Buffer
 	scanned("Skip", (*Scanner).Skip)
 	scanned("Copy", func(s *Scanner) { s.Copy(&copied) })
+	if !utf8.Valid(text) {
+		valid = false // a stray byte may be skipped, but not read
+	}
 	scanned("Value", func(s *Scanner) { value = s.Value() })
 	sieved := map[string]any{}
-	if bytes.HasPrefix(text, []byte("{")) {
+	if bytes.HasPrefix(text, []byte("{")) && utf8.Valid(text) {
 		var sieve Sieve
 		sieve.Add("id")
 		scanned("MembersThrough", func(s *Scanner) {
@@ -59,7 +63,7 @@ func agree(t *testing.T, text []byte, shift int) {
 			}
 		})
 	}
-	if !valid || !utf8.Valid(text) {
+	if !valid {
 		return
 	}
 	var want any

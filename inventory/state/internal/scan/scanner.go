@@ -69,6 +69,9 @@ type Scanner struct {
 	// before it would scan the same bytes once for each level of nesting.
 	unsure int64
 
+	// skipping is set inside a value that is dropped.
+	skipping bool
+
 	copyTo   io.Writer
 	copyFrom int
 
@@ -293,7 +296,10 @@ func (s *Scanner) Skip() {
 		}
 		s.unsure = s.offset + int64(end)
 	}
+	wasSkipping := s.skipping
+	s.skipping = true
 	s.skipByTokens(first)
+	s.skipping = wasSkipping
 }
 
 func (s *Scanner) skipByTokens(first byte) {

@@ -8,7 +8,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/encoding/charmap"
+
+	"github.com/muster/muster/internal/textfile"
 )
 
 var errTooLarge = fmt.Errorf("one value is larger than the limit of %d MiB", MaxValue>>20)
@@ -54,7 +55,12 @@ func (s *Scanner) unquote() []byte {
 			length++
 		}
 	}
-	quoted := UTF8(s.buf[s.pos : s.pos+length])
+	quoted := s.buf[s.pos : s.pos+length]
+	// A stray byte is harmless in what is skipped, and fast.go does not see it there.
+	if !s.skipping && !utf8.Valid(quoted) {
+		s.Fail(textfile.ErrStrayByte)
+		return nil
+	}
 	var err error
 	// Half a surrogate pair is an error to AppendUnquote, which still gives the
 	// text with U+FFFD in its place, as Terraform's own decoder does.
@@ -65,19 +71,6 @@ func (s *Scanner) unquote() []byte {
 	}
 	s.pos += length
 	return s.text
-}
-
-// UTF8 returns text that is valid UTF-8 as it is, and takes any other for
-// Windows-1252, which is what Windows programs mean by "ANSI".
-func UTF8(text []byte) []byte {
-	if utf8.Valid(text) {
-		return text
-	}
-	converted := make([]byte, 0, len(text)+len(text)/8)
-	for _, c := range text {
-		converted = utf8.AppendRune(converted, charmap.Windows1252.DecodeByte(c))
-	}
-	return converted
 }
 
 // word reads a number, true, false or null.

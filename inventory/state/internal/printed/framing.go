@@ -1,4 +1,4 @@
-package state
+package printed
 
 import (
 	"bufio"
@@ -7,15 +7,18 @@ import (
 	"fmt"
 	"io"
 	"strings"
+
+	"github.com/muster/muster/internal/textfile"
+	"github.com/muster/muster/inventory/state/internal/decode"
 )
 
 // maxText bounds what is not a JSON object: plain outputs, and the lines around
 // a JSON document. Those are held whole.
 const maxText = 64 << 20
 
-// findJSON reads lines until one opens a JSON object, and leaves text at its
+// FindJSON reads lines until one opens a JSON object, and leaves text at its
 // brace. If there is no such line, head is the whole document.
-func findJSON(text *bufio.Reader) (head []byte, found bool, err error) {
+func FindJSON(text *bufio.Reader) (head []byte, found bool, err error) {
 	// Plain outputs have braces too: indented in a list, and anywhere in a heredoc.
 	inValue, inText := false, false
 	for {
@@ -29,7 +32,7 @@ func findJSON(text *bufio.Reader) (head []byte, found bool, err error) {
 			var part []byte
 			part, err = text.ReadSlice('\n')
 			if head = append(head, part...); len(head) > maxText {
-				return nil, false, tooLarge("the text that is not a JSON object", maxText)
+				return nil, false, decode.TooLarge("the text that is not a JSON object", maxText)
 			}
 		}
 		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failed read, not the end
@@ -37,7 +40,7 @@ func findJSON(text *bufio.Reader) (head []byte, found bool, err error) {
 		} else if err != nil {
 			return nil, false, err
 		}
-		line := strings.TrimSpace(stripColour(string(head[start:])))
+		line := strings.TrimSpace(textfile.WithoutColour(string(head[start:])))
 		inText = inText || opensHeredoc(line) || opensList(line)
 		inValue = inValue || opensValue(line) || isAssignment(line) || isYAMLKey(line)
 	}
@@ -47,7 +50,7 @@ func findJSON(text *bufio.Reader) (head []byte, found bool, err error) {
 // ahead opens a JSON document, or -1.
 func objectStart(ahead []byte) int {
 	brace := bytes.IndexByte(ahead, '{')
-	if brace < 0 || strings.Trim(stripColour(string(ahead[:brace])), " \t\r\uFEFF") != "" {
+	if brace < 0 || strings.Trim(textfile.WithoutColour(string(ahead[:brace])), " \t\r\uFEFF") != "" {
 		return -1
 	}
 	rest := string(ahead[brace:])
@@ -77,18 +80,18 @@ func opensList(line string) bool {
 	return ok && (rest == "" || strings.ContainsAny(rest[:1], `"{[`))
 }
 
-// checkTrailer reads what follows a JSON document. Wrappers add lines of their
+// CheckTrailer reads what follows a JSON document. Wrappers add lines of their
 // own there, but more JSON means that the document is not the whole story.
-func checkTrailer(rest io.Reader, line int) error {
+func CheckTrailer(rest io.Reader, line int) error {
 	trailer, err := io.ReadAll(io.LimitReader(rest, maxText+1))
 	if err != nil {
 		return err
 	}
 	if len(trailer) > maxText {
-		return tooLarge("the text after the JSON document", maxText)
+		return decode.TooLarge("the text after the JSON document", maxText)
 	}
 	sameLine := true
-	for text := range strings.Lines(stripColour(string(trailer))) {
+	for text := range strings.Lines(textfile.WithoutColour(string(trailer))) {
 		text = strings.Trim(text, blank)
 		switch {
 		case text == "", isJSONLog(text), strings.HasPrefix(text, "::"), sameLine && text == "%":
@@ -105,23 +108,3 @@ func checkTrailer(rest io.Reader, line int) error {
 
 // blank is white space, with the padding and end-of-file marks of some copies.
 const blank = " \t\r\n\x00\x1a\uFEFF"
-
-// stripColour removes a terminal's control sequences.
-func stripColour(text string) string {
-	if !strings.Contains(text, "\x1b[") {
-		return text
-	}
-	var plain strings.Builder
-	for {
-		before, sequence, found := strings.Cut(text, "\x1b[")
-		plain.WriteString(before)
-		if !found {
-			return plain.String()
-		}
-		if text = strings.TrimLeft(sequence, "0123456789;?"); text != "" && text[0] >= '@' && text[0] <= '~' {
-			text = text[1:]
-		}
-	}
-}
-
-func countLines(text []byte) int { return bytes.Count(text, []byte{'\n'}) }

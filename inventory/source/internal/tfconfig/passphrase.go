@@ -1,4 +1,4 @@
-package source
+package tfconfig
 
 import (
 	"errors"
@@ -14,74 +14,45 @@ import (
 	"github.com/zclconf/go-cty/cty/function/stdlib"
 	"github.com/zclconf/go-cty/cty/gocty"
 
+	"github.com/muster/muster/internal/textfile"
+	"github.com/muster/muster/inventory/source/internal/backend"
 	"github.com/muster/muster/inventory/state"
 )
 
-// Keys finds the passphrases that may open the state if OpenTofu encrypted it:
-// the source's own; else those of TF_ENCRYPTION and of the encryption block in
-// the Terraform folder that the source names.
-func (s *Source) Keys() ([]state.Key, error) {
-	env := environment(s.spec.Env)
-	var (
-		blocks     []hcl.Body
-		unreadable error
-	)
+// Keys gives the passphrase, or if that is empty those of TF_ENCRYPTION and of
+// the encryption block in dir. Dir may be empty too.
+func Keys(passphrase, dir string, env backend.Env) ([]state.Key, error) {
+	var blocks []hcl.Body
 	if text := env.Get("TF_ENCRYPTION"); strings.TrimSpace(text) != "" {
-		if body := parseConfig("TF_ENCRYPTION", []byte(text)); body != nil {
+		body, err := parse("TF_ENCRYPTION", []byte(text))
+		if err == nil {
 			blocks = append(blocks, body)
-		} else {
-			unreadable = errors.New("TF_ENCRYPTION is neither HCL nor JSON; it holds the inside of an encryption block, not a bare passphrase")
+		} else if passphrase == "" {
+			return nil, errors.New("TF_ENCRYPTION is neither HCL nor JSON; it holds the inside of an encryption block, not a bare passphrase")
 		}
 	}
-	dir := s.moduleDir()
-	var module []hcl.Body
+	var (
+		load   loader
+		module Module
+	)
 	if dir != "" {
-		module = rootModule(dir)
+		module = load.module(dir)
 	}
-	blocks = append(blocks, bodiesOf(blocksOf(bodiesOf(blocksOf(module, "terraform", 0)), "encryption", 0))...)
-	scope := moduleScope(dir, module, env)
+	blocks = append(blocks, bodiesOf(blocksOf(module.settings(), "encryption", 0))...)
+	scope := moduleScope(dir, module.bodies, moduleVariables(&load, dir, module.bodies, env), env)
 
-	keys, err := s.ownKey()
-	if err != nil {
-		return nil, err
-	}
-	if keys == nil {
-		if unreadable != nil {
-			return nil, unreadable
-		}
+	keys := []state.Key{{Passphrase: passphrase}}
+	if passphrase == "" {
 		keys = providerKeys(blocks, scope)
+	}
+	if _, misencoded := errors.AsType[*textfile.Error](load.skipped); misencoded && len(keys) == 0 {
+		return nil, load.skipped
 	}
 	return withAdditionalData(keys, blocks, scope), nil
 }
 
-func (s *Source) ownKey() (keys []state.Key, err error) {
-	passphrase := s.spec.Passphrase
-	if s.spec.PassphraseFile != "" {
-		if passphrase, err = readSecret("passphrase_file", s.spec.PassphraseFile); err != nil {
-			return nil, err
-		}
-	}
-	if passphrase == "" {
-		return nil, nil
-	}
-	return []state.Key{{Passphrase: passphrase}}, nil
-}
-
-// moduleDir is the Terraform folder that the source names, or empty. Naming a
-// file gives no leave to search its neighbours for secrets.
-func (s *Source) moduleDir() string {
-	if s.spec.From == "-" || isURL(s.spec.From) {
-		return ""
-	}
-	path := s.spec.path()
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return path
-	}
-	return ""
-}
-
-// providerKeys lets the first passphrase of each name stand, as OpenTofu lays
-// TF_ENCRYPTION over the configuration.
+// providerKeys takes the first passphrase of each name, because TF_ENCRYPTION
+// comes first and overrides the configuration.
 func providerKeys(blocks []hcl.Body, scope *hcl.EvalContext) []state.Key {
 	var (
 		keys  []state.Key
@@ -138,17 +109,18 @@ func evaluateInto[T any](expr hcl.Expression, scope *hcl.EvalContext, target *T)
 
 // moduleScope has what a passphrase is commonly made of: variables, locals
 // and files.
-func moduleScope(dir string, module []hcl.Body, env environment) *hcl.EvalContext {
+func moduleScope(dir string, module []hcl.Body, variables map[string]cty.Value, env backend.Env) *hcl.EvalContext {
 	unchanged := stringFunction(func(text string) (string, error) { return text, nil })
 	here := cty.StringVal(".")
 	scope := &hcl.EvalContext{
 		Variables: map[string]cty.Value{
-			"var":  cty.ObjectVal(moduleVariables(dir, module, env)),
+			"var":  cty.ObjectVal(variables),
 			"path": cty.ObjectVal(map[string]cty.Value{"module": here, "root": here}),
 		},
 		Functions: map[string]function.Function{
 			"chomp": stdlib.ChompFunc, "trimspace": stdlib.TrimSpaceFunc, "sensitive": unchanged, "pathexpand": unchanged,
 			"file": stringFunction(func(path string) (string, error) {
+				// OpenTofu does not decode the file, so a mark is part of the passphrase.
 				content, err := os.ReadFile(env.Path(dir, path))
 				return string(content), err
 			}),
@@ -167,7 +139,7 @@ func moduleScope(dir string, module []hcl.Body, env environment) *hcl.EvalContex
 }
 
 // moduleVariables follows Terraform's order, in which the last one wins.
-func moduleVariables(dir string, module []hcl.Body, env environment) map[string]cty.Value {
+func moduleVariables(load *loader, dir string, module []hcl.Body, env backend.Env) map[string]cty.Value {
 	values := map[string]cty.Value{}
 	for _, variable := range blocksOf(module, "variable", 1) {
 		if expr := attributeOf(variable.Body, "default"); expr != nil {
@@ -186,13 +158,11 @@ func moduleVariables(dir string, module []hcl.Body, env environment) map[string]
 		return values
 	}
 	for _, name := range []string{"terraform.tfvars", "terraform.tfvars.json"} {
-		if text, err := os.ReadFile(filepath.Join(dir, name)); err == nil {
-			if body := parseConfig(name, text); body != nil {
-				assign(values, body, nil)
-			}
+		if body := load.file(filepath.Join(dir, name)); body != nil {
+			assign(values, body, nil)
 		}
 	}
-	for _, body := range configFiles(dir, ".auto.tfvars", ".auto.tfvars.json") {
+	for _, body := range load.files(dir, ".auto.tfvars", ".auto.tfvars.json") {
 		assign(values, body, nil)
 	}
 	return values

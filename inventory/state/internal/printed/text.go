@@ -1,64 +1,88 @@
-package state
+// Package printed reads what Terraform and its wrappers print for people: plain
+// `terraform output`, and the lines around a JSON document.
+package printed
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"net/netip"
 	"strings"
 
+	"github.com/muster/muster/internal/textfile"
+	"github.com/muster/muster/inventory/state/internal/decode"
 	"github.com/muster/muster/inventory/state/internal/scan"
 )
 
-// readText reads a document that holds no JSON object: what `terraform output`
+// Nameless is state.Nameless.
+const Nameless = ""
+
+// Output has the fields of state.Output.
+type Output struct {
+	Value     any
+	Sensitive bool
+	Unknown   bool
+}
+
+// Outputs reads a document that holds no JSON object: what `terraform output`
 // prints without -json, or with the name of an output that is no map.
-func readText(document []byte) (*Snapshot, error) {
-	text := stripColour(string(scan.UTF8(document)))
+func Outputs(document []byte) (map[string]Output, error) {
+	text := textfile.WithoutColour(string(document))
 	if !strings.Contains(text, "\n") {
 		text = strings.ReplaceAll(text, "\r", "\n")
 	}
 	text = strings.TrimRight(strings.ReplaceAll(text, "\r\n", "\n"), "\x00\x1a")
 	if strings.Trim(text, blank) == "" {
-		return nil, fmt.Errorf("%w: it is empty; %s, or else check the command that made it", ErrIncomplete, whenComplete)
+		return nil, fmt.Errorf("%w: it is empty; %s, or else check the command that made it", decode.ErrIncomplete, decode.WhenComplete)
 	}
 	body, line := skipToOutputs(text)
 	if body == "" {
 		return readBareText(text)
 	}
-	first, _, _ := strings.Cut(body, "\n")
-	p := &printed{rest: body, line: line}
-	if isAssignment(first) {
-		outputs, err := p.outputs()
-		if err != nil {
-			return nil, err
-		}
-		for _, output := range outputs {
-			if mentionsHosts(output.Value) {
-				return outputSnapshot(outputs), nil
-			}
-		}
-		// Variable files and many others have this form too.
-		return nil, errors.New("these NAME = VALUE lines hold no address, host name or inventory; " + whatIsRead)
+	if first, _, _ := strings.Cut(body, "\n"); isAssignment(first) {
+		return readNamed(body, line)
 	}
-
-	if first[0] == '[' || first[0] == '"' {
-		s := scan.New(strings.NewReader(body), line)
-		if value := s.Value(); s.Err() == nil {
-			if err := checkTrailer(s.Rest(), s.Line()); err != nil {
-				return nil, err
-			}
-			return namelessSnapshot(Output{Value: value})
-		} else if errors.Is(s.Err(), scan.ErrCut) {
-			return nil, explain(s.Err())
-		}
-	}
-	output, err := p.output()
-	if err == nil {
-		err = checkTrailer(strings.NewReader(p.rest), p.line)
-	}
+	output, err := readNameless(body, line)
 	if err != nil {
 		return nil, err
 	}
-	return namelessSnapshot(output)
+	return map[string]Output{Nameless: output}, nil
+}
+
+// readNamed reads the NAME = VALUE lines of `terraform output`.
+func readNamed(body string, line int) (map[string]Output, error) {
+	p := &parser{rest: body, line: line}
+	outputs, err := p.outputs()
+	if err != nil {
+		return nil, err
+	}
+	for _, output := range outputs {
+		if MentionsHosts(output.Value) {
+			return outputs, nil
+		}
+	}
+	// Variable files and many others have this form too.
+	return nil, errors.New("these NAME = VALUE lines hold no address, host name or inventory; " + decode.WhatIsRead)
+}
+
+// readNameless reads one value. A list or a string may be JSON, whose escapes
+// differ from those of plain output, so JSON is tried first.
+func readNameless(body string, line int) (Output, error) {
+	if body[0] == '[' || body[0] == '"' {
+		s := scan.New(strings.NewReader(body), line)
+		value := s.Value()
+		if s.Err() == nil {
+			return Output{Value: value}, CheckTrailer(s.Rest(), s.Line())
+		}
+		if errors.Is(s.Err(), scan.ErrCut) {
+			return Output{}, decode.Explain(s.Err())
+		}
+	}
+	p := &parser{rest: body, line: line}
+	output, err := p.output()
+	if err != nil {
+		return Output{}, err
+	}
+	return output, CheckTrailer(strings.NewReader(p.rest), p.line)
 }
 
 // skipToOutputs returns the text from the first line that Terraform printed as
@@ -68,7 +92,8 @@ func skipToOutputs(text string) (body string, line int) {
 	// The log of an apply lists the outputs last, after much that looks like them.
 	if before, after, found := strings.Cut("\n"+text, "\nOutputs:\n"); found && !strings.Contains(before, "<<EOT") &&
 		isAssignment(strings.TrimSpace(after)) {
-		text, line = after, strings.Count(before, "\n")+2
+		text = after
+		line = strings.Count(before, "\n") + 2
 	}
 	inMessage := false
 	for ; text != ""; line++ {
@@ -91,11 +116,15 @@ func skipToOutputs(text string) (body string, line int) {
 
 // readBareText reads what `output -raw` prints. Only an inventory or addresses
 // will do, since any text at all could be an output.
-func readBareText(text string) (*Snapshot, error) {
+func readBareText(text string) (map[string]Output, error) {
 	var kept strings.Builder
+	var strayByte error
+	number := 0
 	for line := range strings.Lines(text) {
+		number++
 		if !isWrapperLine(line) {
 			kept.WriteString(line)
+			strayByte = cmp.Or(strayByte, checkOutsideComment(number, line))
 		}
 	}
 	complaint := ""
@@ -112,18 +141,30 @@ func readBareText(text string) (*Snapshot, error) {
 			"check the directory and the workspace")
 	case strings.HasPrefix(complaint, "Error: "):
 		return nil, errors.New("this is an error message from Terraform, and no output; run the command by itself to read it")
+	case strayByte != nil:
+		return nil, strayByte
 	case isHostList(bare):
-		return namelessSnapshot(Output{Value: strings.TrimSpace(bare)})
+		return map[string]Output{Nameless: {Value: strings.TrimSpace(bare)}}, nil
 	case isInventory(bare):
-		return namelessSnapshot(Output{Value: bare})
+		return map[string]Output{Nameless: {Value: bare}}, nil
 	case complaint != "":
 		return nil, errors.New("this is a warning from Terraform, and no output; run the command by itself to read it")
 	case strings.Contains(text, `{"@level":`):
-		return nil, errors.New("this is the log that `terraform plan -json` or `apply -json` prints; " + whatIsRead)
+		return nil, errors.New("this is the log that `terraform plan -json` or `apply -json` prints; " + decode.WhatIsRead)
 	case strings.HasPrefix(strings.TrimSpace(text), "<"):
-		return nil, fmt.Errorf("an HTML or XML page, %w", errNotTerraform)
+		return nil, fmt.Errorf("an HTML or XML page, %w", decode.ErrNotTerraform)
 	}
-	return nil, errNotTerraform
+	return nil, decode.ErrNotTerraform
+}
+
+// checkOutsideComment refuses a stray byte in a line that may be an inventory's.
+// One that may stand in a comment stays in the text, for the inventory's parser
+// to pass over or refuse.
+func checkOutsideComment(number int, line string) error {
+	if comment := strings.IndexAny(line, "#;"); comment >= 0 {
+		line = line[:comment]
+	}
+	return textfile.Check("", number, []byte(line))
 }
 
 // isWrapperLine knows the lines that Terragrunt, CI wrappers and Terraform's own
@@ -145,57 +186,4 @@ func isWrapperLine(line string) bool {
 		return strings.Count(clock, ":") >= 2
 	}
 	return isJSONLog(line)
-}
-
-// isHostList knows IP addresses and dotted DNS names, between spaces or commas.
-func isHostList(text string) bool {
-	found := false
-	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r <= ' ' }) {
-		_, err := netip.ParseAddrPort(word)
-		if found = err == nil || isHostAddress(word) || isDottedName(word); !found {
-			return false
-		}
-	}
-	return found
-}
-
-func isDottedName(word string) bool {
-	labels := strings.Split(word, ".")
-	for _, label := range labels {
-		if label == "" || nameLength(label) != len(label) {
-			return false
-		}
-	}
-	return len(labels) > 1 && labels[len(labels)-1][0] > '9'
-}
-
-// isInventory knows the text of an Ansible inventory by one telling line.
-func isInventory(text string) bool {
-	for line := range strings.Lines(text) {
-		line = strings.TrimSpace(line)
-		host, variables, _ := strings.Cut(line, " ")
-		variables = strings.TrimSpace(variables)
-		if isSection(line) || isYAMLKey(line) || strings.HasPrefix(line, "{") && strings.Contains(text, `"hosts"`) ||
-			isHostList(host) && strings.HasPrefix(variables[nameLength(variables):], "=") ||
-			strings.HasPrefix(variables, "ansible_") && strings.Contains(variables, "=") {
-			return true
-		}
-	}
-	return false
-}
-
-// isSection knows the [group] lines of an INI inventory.
-func isSection(line string) bool {
-	name, rest, closed := strings.Cut(line, "]")
-	name, opened := strings.CutPrefix(name, "[")
-	rest = strings.TrimSpace(rest)
-	return opened && closed && name != "" && nameLength(name) > 0 && strings.Trim(name, "0123456789.") != "" &&
-		!strings.ContainsAny(name, ` ,"`) && (rest == "" || rest[0] == '#' || rest[0] == ';')
-}
-
-// isYAMLKey knows the lines that every YAML inventory has, quoted as yamlencode does or not.
-func isYAMLKey(line string) bool {
-	key, value, found := strings.Cut(line, ":")
-	key, value = strings.Trim(key, `"`), strings.TrimSpace(value)
-	return found && (key == "hosts" || key == "children" || key == "all") && (value == "" || value[0] == '{' || value[0] == '#')
 }

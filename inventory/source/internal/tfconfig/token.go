@@ -1,4 +1,4 @@
-package source
+package tfconfig
 
 import (
 	"context"
@@ -13,37 +13,39 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"golang.org/x/net/idna"
+
+	"github.com/muster/muster/inventory/source/internal/backend"
 )
 
-// tokenFinder looks where Terraform does, in its order, and last at TFE_TOKEN.
-// It also says where the token came from, for when the server refuses it.
-func tokenFinder(host, configured string, env environment) func(context.Context) (token, origin string, err error) {
-	return func(ctx context.Context) (string, string, error) {
-		if configured != "" {
-			return configured, "the backend block", nil
-		}
-		files := cliConfigFiles(env)
-		names := []string{canonicalHost(host)}
-		if bare, _, err := net.SplitHostPort(names[0]); err == nil {
-			names = append(names, bare) // a shell cannot put a port in a variable's name
-		}
-		for _, name := range names {
-			if token, variable := tokenFromEnv(name, env); token != "" {
-				return token, variable, nil
-			}
-			if token, file := tokenFromFiles(name, files); token != "" {
-				return token, file, nil
-			}
-		}
-		if token, err := tokenFromHelper(ctx, names[0], files, env); token != "" || err != nil {
-			return token, "the credentials helper", err
-		}
-		if token := env.Get("TFE_TOKEN"); token != "" {
-			return token, "TFE_TOKEN", nil
-		}
-		variable := "TF_TOKEN_" + strings.NewReplacer("-", "__", ".", "_").Replace(names[len(names)-1])
-		return "", "", fmt.Errorf("no token for %s; run `terraform login %s`, or set %s or TFE_TOKEN", host, host, variable)
+// Token finds a host's API token. It looks where Terraform does, in its order,
+// and last at TFE_TOKEN. Origin says where the token came from.
+func Token(ctx context.Context, host string, env backend.Env) (token, origin string, err error) {
+	var load loader
+	files := cliConfigFiles(&load, env)
+	names := []string{canonicalHost(host)}
+	if bare, _, err := net.SplitHostPort(names[0]); err == nil {
+		names = append(names, bare) // a shell cannot put a port in a variable's name
 	}
+	for _, name := range names {
+		if token, variable := tokenFromEnv(name, env); token != "" {
+			return token, variable, nil
+		}
+		if token, file := tokenFromFiles(name, files); token != "" {
+			return token, file, nil
+		}
+	}
+	if token, err := tokenFromHelper(ctx, names[0], files, env); token != "" || err != nil {
+		return token, "the credentials helper", err
+	}
+	if token := env.Get("TFE_TOKEN"); token != "" {
+		return token, "TFE_TOKEN", nil
+	}
+	variable := "TF_TOKEN_" + strings.NewReplacer("-", "__", ".", "_").Replace(names[len(names)-1])
+	err = fmt.Errorf("no token for %s; run `terraform login %s`, or set %s or TFE_TOKEN", host, host, variable)
+	if load.skipped != nil {
+		err = fmt.Errorf("%w (passed over: %w)", err, load.skipped)
+	}
+	return "", "", err
 }
 
 func canonicalHost(host string) string {
@@ -54,7 +56,7 @@ func canonicalHost(host string) string {
 	return host
 }
 
-func tokenFromEnv(host string, env environment) (token, variable string) {
+func tokenFromEnv(host string, env backend.Env) (token, variable string) {
 	for _, entry := range slices.Backward(env.All()) {
 		variable, token, _ := strings.Cut(entry, "=")
 		encoded, isToken := strings.CutPrefix(variable, "TF_TOKEN_")
@@ -71,7 +73,7 @@ type cliConfigFile struct {
 }
 
 // cliConfigFiles are in the order in which a later one wins.
-func cliConfigFiles(env environment) []cliConfigFile {
+func cliConfigFiles(load *loader, env backend.Env) []cliConfigFile {
 	var paths []string
 	if named := env.Get("TF_CLI_CONFIG_FILE", "TERRAFORM_CONFIG"); named != "" {
 		paths = []string{named}
@@ -86,10 +88,8 @@ func cliConfigFiles(env environment) []cliConfigFile {
 	}
 	var files []cliConfigFile
 	for _, path := range paths {
-		if text, err := os.ReadFile(path); err == nil {
-			if body := parseConfig(path, text); body != nil {
-				files = append(files, cliConfigFile{path, body})
-			}
+		if body := load.file(path); body != nil {
+			files = append(files, cliConfigFile{path, body})
 		}
 	}
 	return files
@@ -116,7 +116,7 @@ func tokenFromFiles(host string, files []cliConfigFile) (token, path string) {
 	return "", ""
 }
 
-func tokenFromHelper(ctx context.Context, host string, files []cliConfigFile, env environment) (string, error) {
+func tokenFromHelper(ctx context.Context, host string, files []cliConfigFile, env backend.Env) (string, error) {
 	for _, file := range slices.Backward(files) {
 		for _, block := range blocksOf([]hcl.Body{file.body}, "credentials_helper", 1) {
 			program := findHelper(block.Labels[0], env)
@@ -125,7 +125,7 @@ func tokenFromHelper(ctx context.Context, host string, files []cliConfigFile, en
 			}
 			var arguments []string
 			evaluateInto(attributeOf(block.Body, "args"), nil, &arguments)
-			output, err := run(ctx, "", env.All(), slices.Concat([]string{program}, arguments, []string{"get", host})...)
+			output, err := backend.Run(ctx, "", env.All(), slices.Concat([]string{program}, arguments, []string{"get", host})...)
 			if err != nil {
 				return "", err
 			}
@@ -139,13 +139,13 @@ func tokenFromHelper(ctx context.Context, host string, files []cliConfigFile, en
 	return "", nil
 }
 
-func findHelper(name string, env environment) string {
+func findHelper(name string, env backend.Env) string {
 	plugins := filepath.Join(env.Get("HOME"), ".terraform.d", "plugins")
 	for _, dir := range []string{plugins, filepath.Join(plugins, runtime.GOOS+"_"+runtime.GOARCH)} {
 		program := filepath.Join(dir, "terraform-credentials-"+name)
 		versions, _ := filepath.Glob(program + "_v*")
 		for _, path := range append(versions, program) {
-			if filepath.IsAbs(path) && exists(path) {
+			if _, err := os.Stat(path); err == nil && filepath.IsAbs(path) {
 				return path
 			}
 		}

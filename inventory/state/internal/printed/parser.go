@@ -1,4 +1,4 @@
-package state
+package printed
 
 import (
 	"encoding/json"
@@ -8,13 +8,15 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/muster/muster/internal/textfile"
+	"github.com/muster/muster/inventory/state/internal/decode"
 	"github.com/muster/muster/inventory/state/internal/scan"
 )
 
-// printed parses values as plain `terraform output` prints them. They look like
+// parser parses values as plain `terraform output` prints them. They look like
 // HCL but are not: strings are quoted as in Go, nothing in a heredoc is escaped,
 // and before 0.14 many strings have no quotes at all.
-type printed struct {
+type parser struct {
 	rest  string
 	line  int
 	depth int
@@ -22,8 +24,8 @@ type printed struct {
 	sensitive, unknown bool
 }
 
-// nameLength is the length of the identifier that text begins with.
-func nameLength(text string) int {
+// NameLength is the length of the identifier that text begins with.
+func NameLength(text string) int {
 	for i := range len(text) {
 		if c := text[i]; c != '_' && c != '-' && c-'0' > 9 && (c|0x20)-'a' >= 26 && c < 0x80 || strings.HasPrefix(text[i:], "│") {
 			return i
@@ -37,11 +39,11 @@ func keyLength(text string) int {
 	if quoted, err := strconv.QuotedPrefix(text); err == nil {
 		return len(quoted)
 	}
-	return nameLength(text)
+	return NameLength(text)
 }
 
 func isAssignment(line string) bool {
-	length := nameLength(line)
+	length := NameLength(line)
 	return length > 0 && (strings.HasPrefix(line[length:], " = ") || line[length:] == " =")
 }
 
@@ -66,16 +68,16 @@ func conversionLength(text string) int {
 	return 0
 }
 
-func (p *printed) advance(length int) {
+func (p *parser) advance(length int) {
 	p.line += strings.Count(p.rest[:length], "\n")
 	p.rest = p.rest[length:]
 }
 
-func (p *printed) skip(characters string) {
+func (p *parser) skip(characters string) {
 	p.advance(len(p.rest) - len(strings.TrimLeft(p.rest, characters)))
 }
 
-func (p *printed) take(prefix string) bool {
+func (p *parser) take(prefix string) bool {
 	found := strings.HasPrefix(p.rest, prefix)
 	if found {
 		p.advance(len(prefix))
@@ -83,20 +85,23 @@ func (p *printed) take(prefix string) bool {
 	return found
 }
 
-func (p *printed) restOfLine() string {
+func (p *parser) restOfLine() string {
 	line, _, _ := strings.Cut(p.rest, "\n")
 	return line
 }
 
-func (p *printed) expected(what string) error {
+// check refuses a stray byte in text of the present line.
+func (p *parser) check(text string) error { return textfile.Check("", p.line, []byte(text)) }
+
+func (p *parser) expected(what string) error {
 	if strings.TrimSpace(p.rest) == "" {
-		return cutShort(p.line)
+		return decode.CutShort(p.line)
 	}
 	return fmt.Errorf("line %d: expected %s, as `terraform output` prints it; `terraform output -json` is the safer form", p.line, what)
 }
 
 // outputs parses NAME = VALUE entries to the end of the text.
-func (p *printed) outputs() (map[string]Output, error) {
+func (p *parser) outputs() (map[string]Output, error) {
 	outputs := map[string]Output{}
 	inMessage := false
 	for ; p.rest != ""; p.take("\n") {
@@ -111,9 +116,12 @@ func (p *printed) outputs() (map[string]Output, error) {
 		if !isAssignment(line) {
 			return nil, p.expected("NAME = VALUE")
 		}
-		name := line[:nameLength(line)]
+		name := line[:NameLength(line)]
 		if _, repeated := outputs[name]; repeated {
 			return nil, p.expected("each output once")
+		}
+		if err := p.check(name); err != nil {
+			return nil, err
 		}
 		p.advance(len(name) + len(" ="))
 		output, err := p.output()
@@ -130,13 +138,13 @@ func (p *printed) outputs() (map[string]Output, error) {
 	return outputs, nil
 }
 
-func (p *printed) output() (Output, error) {
+func (p *parser) output() (Output, error) {
 	p.sensitive, p.unknown = false, false
 	value, err := p.value()
 	return Output{Value: value, Sensitive: p.sensitive, Unknown: p.unknown}, err
 }
 
-func (p *printed) value() (any, error) {
+func (p *parser) value() (any, error) {
 	if p.depth++; p.depth > scan.MaxDepth {
 		return nil, fmt.Errorf("line %d: values are nested deeper than the limit of %d levels", p.line, scan.MaxDepth)
 	}
@@ -155,11 +163,11 @@ func (p *printed) value() (any, error) {
 	case strings.HasPrefix(p.rest, `"`):
 		return p.quoted()
 	}
-	return p.bare(), nil
+	return p.bare()
 }
 
 // converted parses the rest of tolist([...]) or tomap(null) /* of string */.
-func (p *printed) converted() (value any, err error) {
+func (p *parser) converted() (value any, err error) {
 	if !p.take("null") {
 		if value, err = p.value(); err != nil {
 			return nil, err
@@ -176,19 +184,23 @@ func (p *printed) converted() (value any, err error) {
 	return value, nil
 }
 
-func (p *printed) quoted() (string, error) {
+func (p *parser) quoted() (string, error) {
 	quoted, err := strconv.QuotedPrefix(p.rest)
 	if err != nil {
 		if !strings.Contains(p.rest, "\n") {
-			return "", cutShort(p.line)
+			return "", decode.CutShort(p.line)
 		}
 		return "", p.expected("a string in double quotes")
+	}
+	// Unquote would turn a stray byte into U+FFFD.
+	if err := p.check(quoted); err != nil {
+		return "", err
 	}
 	p.advance(len(quoted))
 	return strconv.Unquote(quoted)
 }
 
-func (p *printed) list() ([]any, error) {
+func (p *parser) list() ([]any, error) {
 	list := []any{}
 	for p.skip(" \t\n"); !p.take("]"); p.skip(" \t\n") {
 		if p.rest == "" || strings.ContainsAny(p.rest[:1], ",})") {
@@ -206,14 +218,17 @@ func (p *printed) list() ([]any, error) {
 	return list, nil
 }
 
-func (p *printed) object() (map[string]any, error) {
+func (p *parser) object() (map[string]any, error) {
 	object := map[string]any{}
 	for p.skip(" \t\n"); !p.take("}"); p.skip(" \t\n,") {
 		key := p.rest[:keyLength(p.rest)]
+		if err := p.check(key); err != nil {
+			return nil, err
+		}
 		p.advance(len(key))
 		if p.skip(" \t"); key == "" || !p.take("=") {
 			if !strings.Contains(p.rest, "\n") {
-				return nil, cutShort(p.line)
+				return nil, decode.CutShort(p.line)
 			}
 			return nil, p.expected(`"KEY" = VALUE or }`)
 		}
@@ -230,10 +245,10 @@ func (p *printed) object() (map[string]any, error) {
 
 // heredoc parses the rest of <<EOT or <<-EOT. The newline before the closing
 // word is not part of the text, unlike in HCL.
-func (p *printed) heredoc() (string, error) {
+func (p *parser) heredoc() (string, error) {
 	indented := p.take("-")
 	word := strings.TrimSpace(p.restOfLine())
-	if word == "" || nameLength(word) != len(word) {
+	if word == "" || NameLength(word) != len(word) {
 		return "", p.expected("a heredoc's word")
 	}
 	var lines []string
@@ -248,14 +263,17 @@ func (p *printed) heredoc() (string, error) {
 			p.advance(len(indent) + len(word))
 			return strings.Join(lines, "\n"), nil
 		}
+		if err := checkOutsideComment(p.line, line); err != nil {
+			return "", err
+		}
 		lines = append(lines, line)
 	}
-	return "", cutShort(p.line)
+	return "", decode.CutShort(p.line)
 }
 
 // bare parses a value without quotes. That of a whole output runs to the end of
 // the line.
-func (p *printed) bare() any {
+func (p *parser) bare() (any, error) {
 	ends := "\n"
 	if p.depth > 1 {
 		ends = "\n,]}"
@@ -264,8 +282,16 @@ func (p *printed) bare() any {
 	if end := strings.IndexAny(word, ends); end >= 0 {
 		word = word[:end]
 	}
+	if err := p.check(word); err != nil {
+		return nil, err
+	}
 	p.advance(len(word))
-	switch word = strings.TrimSpace(word); {
+	return p.meaning(strings.TrimSpace(word)), nil
+}
+
+// meaning is the value of a word without quotes.
+func (p *parser) meaning(word string) any {
+	switch {
 	case word == "null", strings.HasPrefix(word, "null /*"):
 		return nil
 	case word == "true", word == "false":

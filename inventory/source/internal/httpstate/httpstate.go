@@ -1,4 +1,6 @@
-package source
+// Package httpstate reads Terraform's http backend, which GitLab serves. Its
+// protocol cannot ask about a lock without taking it, so muster sees none.
+package httpstate
 
 import (
 	"cmp"
@@ -14,46 +16,53 @@ import (
 	"github.com/muster/muster/inventory/source/internal/backend"
 )
 
-// httpState is the http backend, which GitLab serves. The protocol can only
-// take and release a lock, so there is none to see.
-type httpState struct {
+// Backend is one state on a server.
+type Backend struct {
 	address  *url.URL
 	settings backend.Settings
-	env      environment
+	env      backend.Env
 
 	client *http.Client
 	// etag is the server's name for the revision whose ID is etagOf.
 	etag, etagOf string
 }
 
-func openHTTP(settings backend.Settings, env environment) (*httpState, error) {
-	address, err := url.Parse(cmp.Or(settings.Text("address"), env.Get("TF_HTTP_ADDRESS")))
+// Open takes the block of the http backend.
+func Open(block backend.Block) (backend.Backend, error) {
+	address, err := url.Parse(cmp.Or(block.Settings.Text("address"), block.Env.Get("TF_HTTP_ADDRESS")))
 	if err != nil || address.Host == "" {
 		return nil, errors.New("the http backend has no valid address; set it in the backend block or in TF_HTTP_ADDRESS")
 	}
-	return &httpState{address: address, settings: settings, env: env}, nil
+	return &Backend{address: address, settings: block.Settings, env: block.Env}, nil
 }
 
-func (h *httpState) Traits() Traits {
+// OpenURL takes the address of the state.
+func OpenURL(source backend.URL) (backend.Backend, error) {
+	return Open(backend.Block{Settings: backend.Settings{"address": source.Address.String()}, Env: source.Env})
+}
+
+// Traits implements backend.Backend.
+func (h *Backend) Traits() backend.Traits {
 	shown := url.URL{Scheme: h.address.Scheme, Host: h.address.Host, Path: h.address.Path}
-	return Traits{Location: shown.String(), Interval: 10 * time.Second}
+	return backend.Traits{Location: shown.String(), Interval: 10 * time.Second}
 }
 
-func (h *httpState) Fetch(ctx context.Context, previous Revision) (io.ReadCloser, Revision, error) {
+// Fetch implements backend.Backend.
+func (h *Backend) Fetch(ctx context.Context, previous backend.Revision) (io.ReadCloser, backend.Revision, error) {
 	response, err := h.get(ctx, previous)
 	if err != nil {
-		return nil, Revision{}, err
+		return nil, backend.Revision{}, err
 	}
 	defer response.Body.Close()
-	if err := httpRefusal(response); err != nil {
-		return nil, Revision{}, err
+	if err := refusal(response); err != nil {
+		return nil, backend.Revision{}, err
 	}
 	document, err := io.ReadAll(response.Body)
 	if err != nil {
-		return nil, Revision{}, fmt.Errorf("the download broke off: %w", backend.RequestFailed(err))
+		return nil, backend.Revision{}, fmt.Errorf("the download broke off: %w", backend.RequestFailed(err))
 	}
 	if len(document) == 0 {
-		return nil, Revision{}, fmt.Errorf("%w: the server's answer is empty", ErrNoState)
+		return nil, backend.Revision{}, fmt.Errorf("%w: the server's answer is empty", backend.ErrNoState)
 	}
 	body, revision, err := backend.Whole(document, previous)
 	h.etag, h.etagOf = response.Header.Get("ETag"), cmp.Or(revision.ID, previous.ID)
@@ -62,25 +71,25 @@ func (h *httpState) Fetch(ctx context.Context, previous Revision) (io.ReadCloser
 	return body, revision, err
 }
 
-func httpRefusal(response *http.Response) error {
+func refusal(response *http.Response) error {
 	status := fmt.Sprintf("%d %s", response.StatusCode, http.StatusText(response.StatusCode))
 	switch response.StatusCode {
 	case http.StatusOK:
 		return nil
 	case http.StatusNotModified:
-		return ErrUnchanged
+		return backend.ErrUnchanged
 	case http.StatusNoContent, http.StatusNotFound:
-		return fmt.Errorf("%w: the server answered %s", ErrNoState, status)
+		return fmt.Errorf("%w: the server answered %s", backend.ErrNoState, status)
 	case http.StatusLocked:
 		record, _ := io.ReadAll(io.LimitReader(response.Body, backend.LockLimit))
-		return &BusyError{Reason: "the state is locked" + backend.ParseLock(record).Holder(), Locked: true}
+		return &backend.BusyError{Reason: "the state is locked" + backend.ParseLock(record).Holder(), Locked: true}
 	case http.StatusUnauthorized, http.StatusForbidden:
 		return fmt.Errorf("the server refused the credentials (%s); check TF_HTTP_USERNAME and TF_HTTP_PASSWORD, or those in the URL or backend block", status)
 	}
 	return fmt.Errorf("the server answered %s", status)
 }
 
-func (h *httpState) get(ctx context.Context, previous Revision) (*http.Response, error) {
+func (h *Backend) get(ctx context.Context, previous backend.Revision) (*http.Response, error) {
 	if h.client == nil {
 		config, err := h.tls()
 		if err != nil {
@@ -114,11 +123,11 @@ func (h *httpState) get(ctx context.Context, previous Revision) (*http.Response,
 	return response, nil
 }
 
-func (h *httpState) setting(name, variable string) string {
+func (h *Backend) setting(name, variable string) string {
 	return cmp.Or(h.settings.Text(name), h.env.Get(variable))
 }
 
-func (h *httpState) tls() (*tls.Config, error) {
+func (h *Backend) tls() (*tls.Config, error) {
 	authority := h.setting("client_ca_certificate_pem", "TF_HTTP_CLIENT_CA_CERTIFICATE_PEM")
 	config, err := backend.TLS(h.env, []byte(authority), h.settings.Enabled("skip_cert_verification"))
 	if err != nil {
