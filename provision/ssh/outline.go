@@ -63,6 +63,12 @@ func (o *outline) read(file, home string, depth int) {
 			if hasTokens {
 				o.individual = append(o.individual, block...)
 			}
+		case "proxyjump":
+			// A jump host is not sent through itself, so its answer is not the others'.
+			for _, text := range arguments {
+				hop, _ := parseHop(text)
+				o.individual = append(o.individual, hop.Address)
+			}
 		case "canonicalizehostname":
 			o.individual = append(o.individual, block...)
 		case "include":
