@@ -55,7 +55,7 @@ type Kubeconfig struct {
 	Context, Token string
 }
 
-// limit bounds one try, and makes the end of that time read as what it is.
+// limit bounds one try. When the time is up, the context's cause says how long that was.
 func limit(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
 	timeout = cmp.Or(timeout, defaultTimeout)
 	return context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %s", timeout))

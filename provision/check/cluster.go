@@ -88,7 +88,8 @@ func connect(ctx context.Context, from From) (*cluster, error) {
 		return nil, err
 	}
 	c := &cluster{server: strings.TrimSuffix(server.String(), "/"), namespace: namespace, resources: map[string][]resource{}}
-	if c.forgetLogin, err = cmp.Or(from.Logins, &Logins{}).logIn(ctx, config, kubeconfig.Remote); err != nil {
+	c.forgetLogin, err = cmp.Or(from.Logins, &Logins{}).logIn(ctx, config, kubeconfig.Remote)
+	if err != nil {
 		return nil, err
 	}
 	// A server treats an expired certificate as none, and would only say 401.
@@ -103,7 +104,8 @@ func connect(ctx context.Context, from From) (*cluster, error) {
 	if _, here := from.Executor.(*local.Executor); here && transport.Proxy == nil {
 		transport.Proxy = http.ProxyFromEnvironment
 	}
-	if transport.TLSClientConfig, err = rest.TLSConfigFor(config); err != nil {
+	transport.TLSClientConfig, err = rest.TLSConfigFor(config)
+	if err != nil {
 		return nil, fmt.Errorf("the cluster's certificates cannot be used: %w", err)
 	}
 	config.UserAgent = "muster"

@@ -59,8 +59,12 @@ func (f Flux) Probe(ctx context.Context, from From) error {
 		}
 		found.judge(controllers, unavailable)
 
-		objects, unfound := f.selected(ctx, c)
+		objects, static, unfound := f.selected(ctx, c)
 		found = append(found, unfound...)
+		found.judge(static, suspended)
+		if f.Revision != "" && len(objects) == 0 && len(static) > 0 {
+			found.add(fmt.Errorf("expected revision %s, but %s has none: add a source or a kustomization to objects", f.Revision, title(static[0])))
+		}
 		onlyCharts := !slices.ContainsFunc(objects, func(o *object) bool { return o.GetKind() != "HelmRelease" })
 		found.judge(objects, func(o *object) error {
 			if err := unsynced(o); err != nil || f.Revision == "" || o.GetKind() == "HelmRelease" && !onlyCharts {
@@ -93,11 +97,14 @@ func unavailable(controller *object) error {
 	return notCurrent(controller)
 }
 
-// selected returns the objects to judge, and why any could not be had.
-func (f Flux) selected(ctx context.Context, c *cluster) (objects []*object, unfound failures) {
-	references, find := f.Objects, c.require
+// selected returns the objects to judge, and why any could not be had. The
+// static ones have no status, since no controller reconciles them.
+func (f Flux) selected(ctx context.Context, c *cluster) (objects, static []*object, unfound failures) {
+	references := f.Objects
+	find := c.require
 	if len(f.Objects) == 0 {
-		references, find = []string{"gitrepositories.source", "kustomizations.kustomize", "helmreleases.helm"}, c.find
+		references = []string{"gitrepositories.source", "kustomizations.kustomize", "helmreleases.helm"}
+		find = c.find
 	}
 	for _, reference := range references {
 		kind, name, named := strings.Cut(reference, "/")
@@ -105,35 +112,49 @@ func (f Flux) selected(ctx context.Context, c *cluster) (objects []*object, unfo
 		if _, unknown := errors.AsType[unknownKindError](err); unknown && len(f.Objects) == 0 {
 			continue
 		}
+		if err != nil {
+			unfound.add(err)
+			continue
+		}
 		namespace := allNamespaces
 		if named {
 			namespace = fluxNamespace
 		}
-		var matched []*object
-		if err == nil {
-			matched, err = find(ctx, selection{r, cmp.Or(f.Namespace, namespace), name, f.Selector})
+		matched, err := find(ctx, selection{r, cmp.Or(f.Namespace, namespace), name, f.Selector})
+		if err != nil {
+			unfound.add(err)
+			continue
 		}
-		if unfound.add(err); err == nil {
-			objects = append(objects, matched...)
+		for _, o := range matched {
+			if !r.hasStatus || r.Kind == "HelmRepository" && text(o.Object, "spec", "type") == "oci" {
+				static = append(static, o)
+			} else {
+				objects = append(objects, o)
+			}
 		}
 	}
-	if len(objects)+len(unfound) == 0 {
+	if len(objects)+len(static)+len(unfound) == 0 {
 		kinds := resource{Name: "gitrepositories, kustomizations or helmreleases", Namespaced: true}
 		unfound.add(selection{kinds, cmp.Or(f.Namespace, allNamespaces), "", f.Selector}.absent())
 	}
-	return objects, unfound
+	return objects, static, unfound
+}
+
+func suspended(o *object) error {
+	if suspend, _, _ := unstructured.NestedBool(o.Object, "spec", "suspend"); suspend {
+		return errors.New("suspended; `flux resume` starts it again")
+	}
+	return nil
 }
 
 // unsynced is stricter than kstatus, which calls an object with no status Current.
 func unsynced(o *object) error {
-	if suspended, _, _ := unstructured.NestedBool(o.Object, "spec", "suspend"); suspended {
-		return errors.New("suspended; `flux resume` starts it again")
+	if err := suspended(o); err != nil {
+		return err
 	}
-	if o.GetKind() == "HelmRepository" && text(o.Object, "spec", "type") == "oci" {
-		// No controller reconciles these, so they never have a status.
-		return nil
-	}
-	ready, observed := conditionOf(o, "Ready"), number(o.Object, "status", "observedGeneration")
+	ready := conditionOf(o, "Ready")
+	// An ExternalArtifact gives the generation only in its conditions.
+	observed := cmp.Or(number(o.Object, "status", "observedGeneration"), ready.generation)
 	switch {
 	// Flux leaves observedGeneration behind while it retries, so the condition tells more.
 	case ready.status != "" && ready.status != "True" && ready.generation == o.GetGeneration() && observed != ready.generation:
@@ -177,8 +198,10 @@ func sameRevision(actual, wanted string) bool {
 // splitRevision reads main@sha1:COMMIT, the older main/COMMIT, or either half alone.
 func splitRevision(revision string) (ref, commit string) {
 	at := strings.LastIndexAny(revision, "@:/")
-	if commit = revision[at+1:]; len(commit) < shortestCommit || strings.Trim(commit, "0123456789abcdef") != "" {
-		ref, commit = revision, ""
+	commit = revision[at+1:]
+	if len(commit) < shortestCommit || strings.Trim(commit, "0123456789abcdef") != "" {
+		ref = revision
+		commit = ""
 	} else if at >= 0 && revision[at] == ':' {
 		ref = revision[:max(0, strings.LastIndexByte(revision, '@'))]
 	} else {

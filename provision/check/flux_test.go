@@ -57,10 +57,46 @@ func testFlux(t *testing.T, k *lab.Kubernetes) {
 	fails(t, from, all, "kustomization/apps in flux-system: stalled: invalid path")
 	k.Sync(t, apps, 3, revision)
 
+	testFluxWithoutStatus(t, k, revision)
+
 	passes(t, from, check.Flux{Controllers: []string{"source-controller"}})
 	fails(t, from, check.Flux{Controllers: []string{"helm-controller"}}, "deployment/helm-controller: not found")
 	k.RollOut(t, "flux-system", "source-controller", 0)
 	fails(t, from, all, "deployment/source-controller in flux-system: 0/2 ready")
 	k.Patch(t, "/apis/apps/v1/namespaces/flux-system/deployments/source-controller", `{"spec": {"replicas": 0}}`)
 	fails(t, from, all, "scaled to zero")
+}
+
+func testFluxWithoutStatus(t *testing.T, k *lab.Kubernetes, revision string) {
+	const (
+		notification = "/apis/notification.toolkit.fluxcd.io/v1beta3"
+		alerts       = notification + "/namespaces/flux-system/alerts"
+		artifacts    = "/apis/source.toolkit.fluxcd.io/v1/namespaces/flux-system/externalartifacts"
+	)
+	k.Create(t, "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", `
+metadata: {name: alerts.notification.toolkit.fluxcd.io}
+spec:
+  group: notification.toolkit.fluxcd.io
+  scope: Namespaced
+  names: {kind: Alert, plural: alerts}
+  versions:
+  - {name: v1beta3, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}`)
+	from := as(t, k, admin)
+	alert := check.Flux{Objects: []string{"alert/slack"}}
+	lab.Eventually(t, "alerts to be served", func() bool { return k.Has(notification) && k.Has(alerts) })
+	k.Create(t, alerts, "{apiVersion: notification.toolkit.fluxcd.io/v1beta3, kind: Alert, metadata: {name: slack}}")
+	lab.Eventually(t, "the alert to pass", func() bool { return alert.Probe(t.Context(), from) == nil })
+	fails(t, from, check.Flux{Objects: []string{"alert/other"}}, "not found")
+	passes(t, from, check.Flux{Objects: []string{"alert/slack", "kustomization/apps"}, Revision: revision})
+	fails(t, from, check.Flux{Objects: alert.Objects, Revision: revision}, "alert/slack in flux-system has none")
+	k.Patch(t, alerts+"/slack", `{"spec": {"suspend": true}}`)
+	fails(t, from, alert, "suspended")
+
+	k.Define(t, "source.toolkit.fluxcd.io/v1", "ExternalArtifact", "externalartifacts")
+	k.Create(t, artifacts, "{apiVersion: source.toolkit.fluxcd.io/v1, kind: ExternalArtifact, metadata: {name: built}}")
+	artifact := check.Flux{Objects: []string{"externalartifact/built"}}
+	k.Patch(t, artifacts+"/built/status", `{"status": {"conditions": [{"type": "Ready", "status": "True", "observedGeneration": 1}]}}`)
+	lab.Eventually(t, "the artifact to pass", func() bool { return artifact.Probe(t.Context(), from) == nil })
+	k.Patch(t, artifacts+"/built", `{"spec": {"changed": true}}`)
+	fails(t, from, artifact, "stale status")
 }

@@ -19,18 +19,22 @@ func probeFront(ctx context.Context, from From, front *object, request HTTP) err
 	if err != nil {
 		return err
 	}
-	request.URL, request.Host, request.dialled = "", address, address
+	request.URL = ""
+	request.Host = address
+	request.dialled = address
 	if front.GetKind() == "Ingress" {
 		request = forIngress(front, request)
-	} else if request, err = forService(front, request); err != nil {
-		return err
+	} else {
+		request, err = forService(front, request)
+		if err != nil {
+			return err
+		}
 	}
-	if err := request.Probe(ctx, from); err != nil && request.Host != address {
+	err = request.Probe(ctx, from)
+	if err != nil && request.Host != address {
 		return fmt.Errorf("at %s: %w", address, err)
-	} else if err != nil {
-		return err
 	}
-	return nil
+	return err
 }
 
 // frontAddress is the load balancer's. A Service of another type has its
@@ -78,7 +82,8 @@ func forService(service *object, request HTTP) (HTTP, error) {
 	}
 	wanted := cmp.Or(strings.ToLower(request.Protocol), "http")
 	port := ports[max(0, slices.IndexFunc(ports, func(port map[string]any) bool { return protocolOf(port) == wanted }))]
-	request.Port, request.Protocol = int(number(port, "port")), cmp.Or(request.Protocol, protocolOf(port))
+	request.Port = int(number(port, "port"))
+	request.Protocol = cmp.Or(request.Protocol, protocolOf(port))
 	return request, nil
 }
 

@@ -149,7 +149,8 @@ func (h HTTP) ask(ctx context.Context, from provision.Executor, target *url.URL)
 	transport := transportVia(ctx, from, h.dialled)
 	transport.DisableKeepAlives = true
 	defer transport.CloseIdleConnections()
-	if transport.TLSClientConfig, err = h.trust(ctx, from, request.Host); err != nil {
+	transport.TLSClientConfig, err = h.trust(ctx, from, request.Host)
+	if err != nil {
 		return err
 	}
 	client := &http.Client{Transport: transport, CheckRedirect: func(next *http.Request, past []*http.Request) error {
@@ -209,7 +210,8 @@ func (h HTTP) judge(ctx context.Context, response *http.Response) error {
 }
 
 func quote(body []byte) string {
-	if body = bytes.TrimSpace(body); len(body) == 0 || len(body) > quotedBody || body[0] == '<' {
+	body = bytes.TrimSpace(body)
+	if len(body) == 0 || len(body) > quotedBody || body[0] == '<' {
 		return ""
 	}
 	return "; the server said: " + string(body)

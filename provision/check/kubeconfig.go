@@ -20,7 +20,8 @@ import (
 func (k Kubeconfig) load(ctx context.Context) (config *rest.Config, namespace string, err error) {
 	content := k.Content
 	if content == nil {
-		if content, err = k.read(ctx, k.Path); err != nil {
+		content, err = k.read(ctx, k.Path)
+		if err != nil {
 			return nil, "", fmt.Errorf("reading the kubeconfig: %w", err)
 		}
 	}

@@ -16,7 +16,8 @@ type Kubernetes struct {
 	// Namespace defaults to the context's, else "default". "*" means all.
 	Namespace string
 	// Objects are written as for kubectl get: KIND/NAME, or KIND for all of that
-	// kind that Selector matches. Each must be Current by kstatus.
+	// kind that Selector matches. Each must be Current by kstatus, and must not
+	// have failed.
 	Objects []string
 	// Selector is a label selector. With no Objects it selects Deployments,
 	// StatefulSets and DaemonSets.
@@ -59,7 +60,7 @@ func (k Kubernetes) Probe(ctx context.Context, from From) error {
 		}
 		objects, unfound := k.selected(ctx, c, namespace)
 		found = append(found, unfound...)
-		found.judge(objects, notCurrent)
+		found.judge(objects, unhealthy)
 		for _, front := range []selection{
 			{resource: builtIn("v1", "Service", "services"), namespace: namespace, name: k.Service},
 			{resource: builtIn("networking.k8s.io/v1", "Ingress", "ingresses"), namespace: namespace, name: k.Ingress},
@@ -68,9 +69,11 @@ func (k Kubernetes) Probe(ctx context.Context, from From) error {
 				continue
 			}
 			objects, err := c.require(ctx, front)
-			if found.add(err); err == nil {
-				found.judge(objects, func(o *object) error { return probeFront(ctx, from, o, k.HTTP) })
+			if err != nil {
+				found.add(err)
+				continue
 			}
+			found.judge(objects, func(o *object) error { return probeFront(ctx, from, o, k.HTTP) })
 		}
 		return found.orNil()
 	})
@@ -82,13 +85,7 @@ func (k Kubernetes) probeNodes(ctx context.Context, c *cluster) error {
 		return err
 	}
 	var unready failures
-	// kstatus would call a node with no conditions Current.
-	unready.judge(nodes, func(node *object) error {
-		if conditionOf(node, "Ready").status == "True" {
-			return nil
-		}
-		return errors.New(joinParts(": ", "NotReady", explanation(node)))
-	})
+	unready.judge(nodes, nodeNotReady)
 	ready := len(nodes) - len(unready)
 	if ready >= k.MinNodes {
 		return nil
@@ -101,13 +98,16 @@ func (k Kubernetes) selected(ctx context.Context, c *cluster, namespace string) 
 	for _, reference := range k.Objects {
 		kind, name, _ := strings.Cut(reference, "/")
 		r, err := c.resolve(ctx, kind, "")
-		var matched []*object
-		if err == nil {
-			matched, err = c.require(ctx, selection{r, namespace, name, k.Selector})
+		if err != nil {
+			unfound.add(err)
+			continue
 		}
-		if unfound.add(err); err == nil {
-			objects = append(objects, matched...)
+		matched, err := c.require(ctx, selection{r, namespace, name, k.Selector})
+		if err != nil {
+			unfound.add(err)
+			continue
 		}
+		objects = append(objects, matched...)
 	}
 	if len(k.Objects) > 0 || k.Selector == "" {
 		return objects, unfound

@@ -28,6 +28,8 @@ type resource struct {
 	Namespaced   bool     `json:"namespaced"`
 
 	groupVersion string
+	// hasStatus means that the kind has a status for a controller to write.
+	hasStatus bool
 }
 
 // builtIn describes a resource that every cluster serves, and so needs no discovery.
@@ -86,6 +88,7 @@ func (c *cluster) resolve(ctx context.Context, spelling, groupSuffix string) (re
 			for _, r := range served {
 				if !strings.Contains(r.Name, "/") && (kind == r.Name || kind == r.SingularName || kind == strings.ToLower(r.Kind) || slices.Contains(r.ShortNames, kind)) {
 					r.groupVersion = version.GroupVersion
+					r.hasStatus = slices.ContainsFunc(served, func(other resource) bool { return other.Name == r.Name+"/status" })
 					return r, nil
 				}
 			}

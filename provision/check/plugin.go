@@ -75,19 +75,24 @@ func (l *Logins) logIn(ctx context.Context, config *rest.Config, remote provisio
 	kept, _ := l.issued.Load(key)
 	issued, ok := kept.(credential)
 	if !ok || !issued.Expires.IsZero() && time.Until(issued.Expires) < expiryMargin {
-		if issued, err = p.issue(ctx); err != nil {
+		issued, err = p.issue(ctx)
+		if err != nil {
 			return nil, err
 		}
 		l.issued.Store(key, issued)
 	}
-	config.BearerToken, config.CertData, config.KeyData = issued.Token, []byte(issued.Certificate), []byte(issued.Key)
+	config.BearerToken = issued.Token
+	config.CertData = []byte(issued.Certificate)
+	config.KeyData = []byte(issued.Key)
 	return func() { l.issued.Delete(key) }, nil
 }
 
 func (p plugin) issue(ctx context.Context) (credential, error) {
-	run, where := p.runHere, "where muster runs"
+	run := p.runHere
+	where := "where muster runs"
 	if p.remote != nil {
-		run, where = p.runThere, "on the machine that holds the kubeconfig"
+		run = p.runThere
+		where = "on the machine that holds the kubeconfig"
 	}
 	stdout, err := run(ctx)
 	failure, exited := errors.AsType[*provision.ScriptError](err)
@@ -112,7 +117,8 @@ func (p plugin) runHere(ctx context.Context) ([]byte, error) {
 	var stdout, stderr bytes.Buffer
 	command := exec.CommandContext(ctx, p.command, p.args...)
 	command.Env = append(os.Environ(), p.env...)
-	command.Stdout, command.Stderr = &stdout, &stderr
+	command.Stdout = &stdout
+	command.Stderr = &stderr
 	command.WaitDelay = time.Second
 	err := command.Run()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {

@@ -72,7 +72,8 @@ func notCurrent(o *object) error {
 	if result.Status == status.CurrentStatus {
 		return nil
 	}
-	state, counts := "not ready", readyCounts(o)
+	state := "not ready"
+	counts := readyCounts(o)
 	switch {
 	case result.Status == status.TerminatingStatus:
 		return errors.New("terminating")
@@ -111,7 +112,7 @@ func staleGeneration(o *object, observed int64) string {
 // readyCounts gives the READY column of kubectl get.
 func readyCounts(o *object) string {
 	switch o.GetKind() {
-	case "Deployment", "StatefulSet", "ReplicaSet":
+	case "Deployment", "StatefulSet", "ReplicaSet", "ReplicationController":
 		return fmt.Sprintf("%d/%d ready", number(o.Object, "status", "readyReplicas"), number(o.Object, "spec", "replicas"))
 	case "DaemonSet":
 		return fmt.Sprintf("%d/%d ready", number(o.Object, "status", "numberReady"), number(o.Object, "status", "desiredNumberScheduled"))
@@ -134,6 +135,11 @@ type condition struct {
 	generation              int64
 }
 
+// String is the reason and the message, on one line.
+func (c condition) String() string {
+	return strings.Join(strings.Fields(joinParts(": ", c.reason, c.message)), " ")
+}
+
 // conditionOf returns the zero value when the object has no such condition.
 func conditionOf(o *object, kind string) condition {
 	for _, c := range items(o.Object, "status", "conditions") {
@@ -146,17 +152,29 @@ func conditionOf(o *object, kind string) condition {
 
 // explanation is the most specific complaint in the object's status.
 func explanation(o *object) string {
-	for _, container := range items(o.Object, "status", "containerStatuses") {
-		if reason := text(container, "state", "waiting", "reason"); reason != "" {
-			return joinParts(": ", reason, text(container, "state", "waiting", "message"))
-		}
+	if complaint := containerComplaint(o); complaint != "" {
+		return complaint
 	}
 	for _, bad := range [...]struct{ kind, status string }{
 		{"Stalled", "True"}, {"Failed", "True"}, {"ReplicaFailure", "True"}, {"Progressing", "False"}, {"PodScheduled", "False"},
 		{"Ready", "False"}, {"Ready", "Unknown"}, {"Available", "False"}, {"Reconciling", "True"},
 	} {
 		if c := conditionOf(o, bad.kind); c.status == bad.status && c.reason+c.message != "" {
-			return strings.Join(strings.Fields(joinParts(": ", c.reason, c.message)), " ")
+			return c.String()
+		}
+	}
+	return ""
+}
+
+// containerComplaint is why a pod's container does not run. Init containers
+// come first, because the others only wait for them.
+func containerComplaint(pod *object) string {
+	for _, container := range slices.Concat(items(pod.Object, "status", "initContainerStatuses"), items(pod.Object, "status", "containerStatuses")) {
+		if reason := text(container, "state", "waiting", "reason"); reason != "" && reason != "PodInitializing" {
+			return joinParts(": ", reason, text(container, "state", "waiting", "message"))
+		}
+		if code := number(container, "state", "terminated", "exitCode"); code != 0 {
+			return joinParts(": ", text(container, "state", "terminated", "reason"), fmt.Sprintf("container %s exited with code %d", text(container, "name"), code))
 		}
 	}
 	return ""
