@@ -75,7 +75,7 @@ func (a *attempt) start(ctx context.Context) error {
 		a.mayHaveStarted = a.mayHaveStarted || !errors.Is(err, ErrNotStarted)
 		return err
 	})
-	// A refusal by the host's own shell comes after it has looked for the id.
+	// The host's shell refuses only a job that it does not have yet, so no earlier Start got through.
 	var refusal *ScriptError
 	if errors.Is(err, ErrNotStarted) && errors.As(err, &refusal) {
 		a.mayHaveStarted = false
@@ -88,7 +88,7 @@ func (a *attempt) start(ctx context.Context) error {
 	case a.number > 1:
 		return fmt.Errorf("attempt %d: %w", a.number, started{err})
 	}
-	// Taking the intent back keeps a later call from fearing that the job ran.
+	// Nothing ran. The saved progress is cleared, so that a later call starts afresh.
 	return errors.Join(err, a.tracker.save(Progress{}))
 }
 
@@ -126,7 +126,7 @@ func (a *attempt) cancel(ctx context.Context) error {
 		return started{err}
 	}
 	if a.output.to != nil {
-		// What the job said as it was stopped is worth having, but not an error.
+		// The job's last output is fetched if possible. The cancel has worked either way.
 		_, _ = a.ex.Attach(ctx, a.id, a.output.offset, &a.output)
 	}
 	return nil

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/muster/muster/internal/wait"
 )
 
 const (
@@ -27,12 +29,15 @@ const (
 // command once for each attempt.
 func Reboot(ctx context.Context, ex Executor, id string, step Step, tracker Tracker) error {
 	if step.Script == "" {
-		step.Interpreter, step.Script, step.User = "sh", usualReboot, cmp.Or(step.User, "root")
+		step.Interpreter = "sh"
+		step.Script = usualReboot
+		step.User = cmp.Or(step.User, "root")
 	}
-	step.Timeout, step.StoreResult = cmp.Or(step.Timeout, defaultRebootTimeout), false
+	step.Timeout = cmp.Or(step.Timeout, defaultRebootTimeout)
+	step.StoreResult = false
 	resumed := tracker.Progress.Attempt > 0
 	if !resumed {
-		if err := pause(ctx, step.PauseBefore); err != nil {
+		if err := wait.Sleep(ctx, step.PauseBefore); err != nil {
 			return NotStarted(err)
 		}
 		boot, err := bootID(ctx, ex)
@@ -46,12 +51,12 @@ func Reboot(ctx context.Context, ex Executor, id string, step Step, tracker Trac
 		resumed = false
 		mayRetry, err := try.reboot(ctx)
 		if err == nil {
-			return pause(ctx, step.PauseAfter)
+			return wait.Sleep(ctx, step.PauseAfter)
 		}
 		if !mayRetry || number >= step.Attempts {
 			return err
 		}
-		if err := pause(ctx, step.AttemptPause); err != nil {
+		if err := wait.Sleep(ctx, step.AttemptPause); err != nil {
 			return err
 		}
 	}
@@ -84,6 +89,7 @@ func (a *attempt) reboot(ctx context.Context) (mayRetry bool, err error) {
 			return false, nil
 		}
 	}
+	// A lost link is expected here, so the start is not sent again.
 	a.step.Patience = time.Nanosecond
 	if err := a.start(ctx); err != nil && !errors.Is(err, ErrOutcomeUnknown) {
 		return false, err

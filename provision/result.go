@@ -22,7 +22,8 @@ func (a *attempt) result(ctx context.Context, exit Exit) (result Result, err err
 		result.Stdout = strings.TrimRight(string(exit.Stdout), "\r\n")
 	}
 	if name := a.step.StructuredResultFile; name != "" {
-		if result.Structured, err = a.structuredResult(ctx); err != nil {
+		result.Structured, err = a.structuredResult(ctx)
+		if err != nil {
 			return Result{}, fmt.Errorf("structured_result_file %s: %w", name, started{err})
 		}
 	}
@@ -46,7 +47,8 @@ func (a *attempt) structuredResult(ctx context.Context) (any, error) {
 	decoder := json.NewDecoder(bytes.NewReader(content))
 	decoder.UseNumber()
 	err = decoder.Decode(&value)
-	if _, end := decoder.Token(); err != nil || !errors.Is(end, io.EOF) {
+	_, end := decoder.Token()
+	if err != nil || !errors.Is(end, io.EOF) {
 		// The decoder's own message would quote the content, which may be secret.
 		return nil, errors.New("the file does not hold one JSON value")
 	}

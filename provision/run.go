@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/muster/muster/internal/wait"
 )
 
 // Run takes a step to its end on one machine, trying it again as the step
@@ -19,7 +21,7 @@ import (
 // an attempt may have run and its end cannot be learnt.
 func Run(ctx context.Context, ex Executor, id string, step Step, tracker Tracker) (Result, error) {
 	if tracker.Progress.Attempt == 0 {
-		if err := pause(ctx, step.PauseBefore); err != nil {
+		if err := wait.Sleep(ctx, step.PauseBefore); err != nil {
 			return Result{}, NotStarted(err)
 		}
 	}
@@ -40,9 +42,9 @@ func Run(ctx context.Context, ex Executor, id string, step Step, tracker Tracker
 			if err != nil {
 				return Result{}, err
 			}
-			return result, pause(ctx, step.PauseAfter)
+			return result, wait.Sleep(ctx, step.PauseAfter)
 		}
-		// A Judge that could not see the evidence has not found the attempt bad.
+		// The Judge could not read the outcome, so the attempt may have passed and is not repeated.
 		if errors.Is(failure, ErrOutcomeUnknown) || errors.Is(failure, ErrLinkLost) {
 			return Result{}, started{failure}
 		}
@@ -55,7 +57,7 @@ func Run(ctx context.Context, ex Executor, id string, step Step, tracker Tracker
 			}
 			return Result{}, failure
 		}
-		if err := pause(ctx, step.AttemptPause); err != nil {
+		if err := wait.Sleep(ctx, step.AttemptPause); err != nil {
 			return Result{}, err
 		}
 	}
@@ -103,27 +105,16 @@ func (t *Tracker) output(attempt int) io.Writer {
 	return cmp.Or(t.Output(attempt), io.Discard)
 }
 
-func pause(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
-		return nil
-	}
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
-}
-
 // persist repeats a call for as long as it fails by a lost link, until the
 // time that deadline gives for the latest failure has passed.
 func persist(ctx context.Context, deadline func() time.Time, call func() error) error {
-	for wait := 50 * time.Millisecond; ; wait = min(2*wait, 2*time.Second) {
+	pauses := wait.Doubling(50*time.Millisecond, 2*time.Second)
+	for {
 		err := call()
 		if !errors.Is(err, ErrLinkLost) || !time.Now().Before(deadline()) {
 			return err
 		}
-		if err := pause(ctx, wait); err != nil {
+		if err := wait.Sleep(ctx, pauses.NextBackOff()); err != nil {
 			return err
 		}
 	}

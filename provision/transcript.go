@@ -24,7 +24,8 @@ type transcript struct {
 
 func (t *transcript) Write(p []byte) (int, error) {
 	if !t.hidden {
-		if _, t.err = t.to.Write(p); t.err != nil {
+		_, t.err = t.to.Write(p)
+		if t.err != nil {
 			return 0, t.err
 		}
 		t.tail = append(t.tail, p[max(0, len(p)-2*longestQuote):]...)

@@ -19,6 +19,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/muster/muster/internal/homedir"
 	"github.com/muster/muster/provision"
 	"github.com/muster/muster/provision/internal/shell"
 )
@@ -45,7 +46,7 @@ func (e *Executor) resolve(path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
-	return filepath.Join(e.Base, shell.Relative(path))
+	return filepath.Join(e.Base, homedir.Relative(path))
 }
 
 // Put implements provision.Executor.
@@ -92,7 +93,8 @@ func (e *Executor) Dial(ctx context.Context, network, address string) (net.Conn,
 func session(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer) (int, error) {
 	sh := exec.CommandContext(ctx, "/bin/sh")
 	sh.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	sh.Stdout, sh.Stderr = stdout, stderr
+	sh.Stdout = stdout
+	sh.Stderr = stderr
 	// A job must not speak to systemd in muster's name.
 	sh.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool {
 		return strings.HasPrefix(pair, "NOTIFY_SOCKET=") || strings.HasPrefix(pair, "WATCHDOG_")

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/muster/muster/internal/wait"
 	"github.com/muster/muster/provision"
 )
 
@@ -41,12 +42,13 @@ func (m Machine) Attach(ctx context.Context, id string, offset int64, output io.
 	prompter.Go(func() {
 		defer send.Close()
 		command := m.wrap(m.inFolder(id) + fmt.Sprintf("attach %d", offset))
-		for pause := briskPoll; ; pause = min(2*pause, idlePoll) {
+		pauses := wait.Doubling(briskPoll, idlePoll)
+		for {
 			if _, err := io.WriteString(send, command); err != nil {
 				return
 			}
 			if log.grew.Swap(false) {
-				pause = briskPoll
+				pauses.Reset()
 			}
 			select {
 			case <-ctx.Done():
@@ -54,7 +56,7 @@ func (m Machine) Attach(ctx context.Context, id string, offset int64, output io.
 			case <-ended:
 				fmt.Fprintf(send, "finish %d\n", provision.MaxResult)
 				return
-			case <-time.After(pause):
+			case <-time.After(pauses.NextBackOff()):
 				command = "copy_log\n"
 			}
 		}
@@ -91,10 +93,11 @@ func parseOutcome(code int, report []byte) (provision.Exit, error) {
 	case "cancel":
 		exit.Cancelled = true
 	default:
-		var err error
-		if exit.Code, err = strconv.Atoi(outcome); err != nil {
+		number, err := strconv.Atoi(outcome)
+		if err != nil {
 			return provision.Exit{}, provision.ErrJobLost
 		}
+		exit.Code = number
 	}
 	return exit, nil
 }

@@ -17,6 +17,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/muster/muster/internal/homedir"
 	"github.com/muster/muster/provision"
 )
 
@@ -46,7 +47,8 @@ const (
 func compact(source string) string {
 	var script strings.Builder
 	for line := range strings.Lines(source) {
-		if line = strings.TrimLeft(line, "\t"); line != "\n" && !strings.HasPrefix(line, "#") {
+		line = strings.TrimLeft(line, "\t")
+		if line != "\n" && !strings.HasPrefix(line, "#") {
 			script.WriteString(line)
 		}
 	}
@@ -73,7 +75,7 @@ func assign(name, value string) string { return name + "=" + provision.Quote(val
 
 // inFolder is the start of every script about a job.
 func (m Machine) inFolder(id string) string {
-	jobs := provision.Quote(Relative(m.JobsDir))
+	jobs := provision.Quote(homedir.Relative(m.JobsDir))
 	if !path.IsAbs(m.JobsDir) {
 		jobs = `"$home"/` + jobs
 	}
@@ -90,7 +92,7 @@ func (m Machine) Start(ctx context.Context, id string, job provision.Job) error 
 	var failed *provision.ScriptError
 	switch {
 	case string(output) == "started\n":
-		// The shell that answered is then killed, on purpose.
+		// The script kills its own shell after this answer, so the error means nothing.
 		return nil
 	case errors.As(err, &failed) && failed.Code == refusedCode:
 		if strings.Contains(failed.Stderr, "sudo:") {
@@ -125,7 +127,7 @@ func describe(job provision.Job) (string, error) {
 		keep = "yes"
 	}
 	return assign("script", job.Script) + assign("launcher", launcher) + assign("launcher_script", launcherScript) +
-		assign("dir", Relative(job.Dir)) + assign("user", forSudo(job.User)) + assign("group", forSudo(job.Group)) +
+		assign("dir", homedir.Relative(job.Dir)) + assign("user", forSudo(job.User)) + assign("group", forSudo(job.Group)) +
 		assign("scratch", "/tmp/muster-"+rand.Text()) + assign("keep", keep) + assign("signal", signal) +
 		assign("timeout", seconds(job.Timeout)) + assign("grace", seconds(job.StopTimeout)), nil
 }
@@ -133,7 +135,8 @@ func describe(job provision.Job) (string, error) {
 func exportAll(env map[string]string) (string, error) {
 	var exports strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(env)) {
-		const letters, digits = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_", "0123456789"
+		const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
+		const digits = "0123456789"
 		if name == "" || strings.Trim(name, letters+digits) != "" || strings.Contains(digits, name[:1]) {
 			return "", fmt.Errorf("%q cannot name an environment variable: use letters, digits and _", name)
 		}

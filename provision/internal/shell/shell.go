@@ -84,14 +84,6 @@ func (m Machine) Output(ctx context.Context, script string) ([]byte, error) {
 // JobDir implements provision.Executor.
 func (m Machine) JobDir(id string) string { return path.Join(m.JobsDir, folderName(id)) }
 
-// Relative drops the "~/" that a path may start with.
-func Relative(name string) string {
-	if name == "~" {
-		return "."
-	}
-	return strings.TrimPrefix(name, "~/")
-}
-
 type afterGreeting struct {
 	to     io.Writer
 	before []byte
