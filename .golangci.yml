@@ -37,6 +37,10 @@ linters:
             - { pkg: k8s.io/client-go/kubernetes, desc: the typed clientset slows every start }
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # Exported plumbing is deprecated for other programs, and muster still calls it.
+      - linters: [staticcheck]
+        text: "SA1019: .* is deprecated: This is for muster's own use"
 formatters:
   enable: [gofmt]
 issues:

@@ -75,17 +75,17 @@ func (t *inventoryTemplate) Render(inv *inventory.Inventory, ctx *hcl.EvalContex
 		text = strings.ReplaceAll(text, "\uFFFD", "\xff")
 	}
 	// The shield has replaced the state's text, so any Jinja here is the operator's.
-	laid, err := format.ParseTrusted(t.path+" (as rendered)", []byte(text))
+	rendered, err := format.ParseTrusted(t.path+" (as rendered)", []byte(text))
 	if err != nil {
 		return nil, &rules.Error{Message: shield.Show(err.Error())}
 	}
-	if err := restore(laid, shield); err != nil {
+	if err := restore(rendered, shield); err != nil {
 		return nil, &rules.Error{Message: t.path + ": " + err.Error()}
 	}
-	if err := laid.Validate(); err != nil {
+	if err := rendered.Validate(); err != nil {
 		return nil, fmt.Errorf("%s: %w", t.path, err)
 	}
-	return laid, nil
+	return rendered, nil
 }
 
 func hostLineNames() []string {

@@ -17,16 +17,19 @@ func restore(inv *inventory.Inventory, shield *rules.Shield) error {
 	for _, host := range inv.Hosts {
 		if host.Address != "" {
 			host.Vars = maps.Collect(maps.All(host.Vars))
-			host.Vars["ansible_host"], host.Address = host.Address, ""
+			host.Vars["ansible_host"] = host.Address
+			host.Address = ""
 		}
-		host.Name, host.Vars = r.name(host.Name), r.vars(host.Vars)
+		host.Name = r.name(host.Name)
+		host.Vars = r.vars(host.Vars)
 		if address, isText := host.Vars["ansible_host"].(string); isText {
 			host.Address = address
 			delete(host.Vars, "ansible_host")
 		}
 	}
 	for _, group := range inv.Groups {
-		group.Name, group.Vars = r.name(group.Name), r.vars(group.Vars)
+		group.Name = r.name(group.Name)
+		group.Vars = r.vars(group.Vars)
 		for _, names := range [][]string{group.Hosts, group.Children} {
 			for i, name := range names {
 				names[i] = r.name(name)

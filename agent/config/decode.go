@@ -52,20 +52,22 @@ func (p *Pipeline) decodeSources(funcs functions) (diags hcl.Diagnostics) {
 			continue
 		}
 		spec, found := source.Decode(block.AsHCLBlock(), p.Dir, &hcl.EvalContext{Functions: funcs})
-		if diags = append(diags, found...); found.HasErrors() {
+		diags = append(diags, found...)
+		if found.HasErrors() {
 			continue
 		}
 		p.Sources = append(p.Sources, spec)
 		var err error
-		if p.workspaces, err = source.Workspaces(p.Sources); err != nil {
+		p.workspaces, err = source.Workspaces(p.Sources)
+		if err != nil {
 			return append(diags, attr.Problem(block.DefRange(), "Conflicting workspaces", "%v.", err))
 		}
 	}
 	return diags
 }
 
-// decodeSettings reads what needs no state, and rehearses the rest. An empty
-// workspace is one that is not known yet.
+// decodeSettings reads what needs no state. It evaluates the rest with the state
+// unknown, to find mistakes. An empty workspace is one that is not known yet.
 func (p *Pipeline) decodeSettings(workspace string, funcs functions) hcl.Diagnostics {
 	p.workspace = workspace
 	variables := map[string]cty.Value{"workspace": cty.StringVal(workspace)}
@@ -75,20 +77,21 @@ func (p *Pipeline) decodeSettings(workspace string, funcs functions) hcl.Diagnos
 	for _, root := range []string{"host", "group", "output", "resource", "cluster", "source", "step"} {
 		variables[root] = cty.DynamicVal
 	}
-	rehearse := func(funcs functions) *attr.Evaluation {
+	withoutState := func(funcs functions) *attr.Evaluation {
 		e := newEvaluation(&hcl.EvalContext{Variables: variables, Functions: funcs}, p.Dir)
 		e.AllowUnknown = true
 		return e
 	}
 
-	settings := rehearse(funcs)
+	settings := withoutState(funcs)
 	file := settings.File(p.file)
 	p.decodeLimits(file)
 	p.Bastion = NoBastion
 	if bastion := file.Block("bastion"); bastion.Present() {
 		p.Bastion = BastionMode(bastion.Choice("mode", string(OnBastion), string(OnBastion), string(ThroughBastion)))
 	}
-	p.Stages, p.Notify = nil, nil
+	p.Stages = nil
+	p.Notify = nil
 	for _, block := range file.Blocks() {
 		switch block.Node.Type {
 		case "step", "check":
@@ -101,13 +104,13 @@ func (p *Pipeline) decodeSettings(workspace string, funcs functions) hcl.Diagnos
 		return settings.Problems
 	}
 
-	// Whoever only renders or validates need not have the environment that a
-	// run needs, nor its keys.
-	stages := rehearse(deferring(funcs, "env"))
+	// Someone who only renders or validates may lack the environment variables and
+	// the keys that a run needs.
+	stages := withoutState(deferring(funcs, "env"))
 	for _, stage := range p.Stages {
-		stage.rehearse(stages)
+		stage.evaluateAll(stages)
 	}
-	access := rehearse(deferring(funcs, "env", "file", "filebase64"))
+	access := withoutState(deferring(funcs, "env", "file", "filebase64"))
 	p.readAccess(access.File(p.file))
 	access.File(p.file).Block("guard").Flag("approve", false)
 	return append(append(stages.Problems, access.Problems...), p.checkCrossReferences()...)
@@ -129,7 +132,8 @@ func deferring(funcs functions, names ...string) functions {
 
 func (p *Pipeline) decodeLimits(file reader) {
 	p.MaxRemoved = readAmount(file.Block("guard"), "max_removed", Amount{Percent: 50})
-	journal, repair := file.Block("journal"), file.Block("repair")
+	journal := file.Block("journal")
+	repair := file.Block("repair")
 	p.Retention = Retention{Runs: journal.Integer("keep_runs", 50, 1, attr.NoLimit), Age: journal.Duration("keep_for", 0)}
 	p.Repair = RepairLimit{Interval: repair.Duration("interval", 10*time.Minute), PerDay: repair.Integer("max_per_day", 10, 1, attr.NoLimit)}
 }

@@ -21,20 +21,24 @@ func (s *Stage) Probes(scope *Scope, host *inventory.Host) ([]check.Probe, error
 
 // Secrets lists the sensitive texts in the stage's values for a host, to mask
 // in whatever it prints.
+//
+// Deprecated: This is for muster's own use. The agent masks a step's output.
 func (s *Stage) Secrets(scope *Scope, host *inventory.Host) []string {
 	r := s.reader(scope, host)
 	r.Eval.AllowUnknown = true
-	s.rehearse(r.Eval)
+	s.evaluateAll(r.Eval)
 	return r.Eval.Secrets
 }
 
 func (s *Stage) readProbes(r reader) []check.Probe {
 	var probes []check.Probe
 	for _, block := range r.Blocks() {
-		unknowns, problems, secrets := r.Eval.Unknowns, len(r.Eval.Problems), len(r.Eval.Secrets)
+		unknowns := r.Eval.Unknowns
+		problems := len(r.Eval.Problems)
+		secrets := len(r.Eval.Secrets)
 		probe := s.readProbe(block)
 		probes = append(probes, probe)
-		// A probe with a gap in it would be faulted for that gap.
+		// Validate would report an unknown or invalid value as a missing one.
 		validator, ok := probe.(interface{ Validate() error })
 		if !ok || r.Eval.Unknowns > unknowns || len(r.Eval.Problems) > problems {
 			continue
@@ -60,7 +64,9 @@ func (s *Stage) readProbe(r reader) check.Probe {
 		return check.Port{Host: r.Text("host"), Port: r.Integer("port", 0, 1, 65535), Timeout: timeout}
 	case "http_health":
 		probe := readRequest(r)
-		probe.URL, probe.Host, probe.Timeout = r.Text("url"), r.Text("host"), timeout
+		probe.URL = r.Text("url")
+		probe.Host = r.Text("host")
+		probe.Timeout = timeout
 		return probe
 	case "script_health":
 		// The gate and the thresholds already do the retrying.

@@ -2,14 +2,15 @@ package config
 
 import "maps"
 
-// sight is how much an attribute's expression may see. Each level includes
+// visibility is how much an attribute's expression may use. Each level includes
 // those before it.
-type sight int
+type visibility int
 
 const (
-	// seesWorkspace is a setting, which is needed before the state is read.
-	seesWorkspace sight = iota
-	// seesNoData is a script's text, which state must never become.
+	// seesWorkspace is for a setting that is needed before the state is read.
+	seesWorkspace visibility = iota
+	// seesNoData is for a script's text, where text from the state would run as
+	// code.
 	seesNoData
 	seesState
 	seesResults
@@ -30,22 +31,22 @@ type schema struct {
 	repeats bool
 	// foreign marks a block whose body another package checks.
 	foreign    bool
-	attributes map[string]sight
+	attributes map[string]visibility
 	blocks     map[string]schema
-	// hints answer names that people bring from other tools.
+	// hints is the advice for names that people bring from other tools.
 	hints map[string]string
 }
 
-func seeing(level sight, names ...string) map[string]sight {
-	attributes := make(map[string]sight, len(names))
+func seeing(level visibility, names ...string) map[string]visibility {
+	attributes := make(map[string]visibility, len(names))
 	for _, name := range names {
 		attributes[name] = level
 	}
 	return attributes
 }
 
-func union(sets ...map[string]sight) map[string]sight {
-	all := map[string]sight{}
+func union(sets ...map[string]visibility) map[string]visibility {
+	all := map[string]visibility{}
 	for _, set := range sets {
 		maps.Copy(all, set)
 	}
@@ -128,20 +129,20 @@ func stepSchema() schema {
 }
 
 func checkSchema() schema {
-	pace := seeing(seesWorkspace, "period", "failure_threshold", "success_threshold")
+	timing := seeing(seesWorkspace, "period", "failure_threshold", "success_threshold")
 	timeout := seeing(seesHost, "timeout")
 	request := seeing(seesHost, "protocol", "port", "path", "method", "http_codes", "headers", "request_body",
 		"body_contains", "body_match", "ca_file", "ca", "server_name", "insecure")
 	objects := seeing(seesHost, "namespace", "objects", "selector")
-	probe := func(sets ...map[string]sight) schema {
-		return schema{repeats: true, attributes: union(append(sets, pace)...)}
+	probe := func(sets ...map[string]visibility) schema {
+		return schema{repeats: true, attributes: union(append(sets, timing)...)}
 	}
 	script := probe(seeing(seesWorkspace, "type"), seeing(seesNoData, "script"))
 	script.blocks = map[string]schema{"options": optionsSchema()}
 	script.hints = map[string]string{"content": `Did you mean "script"?`}
 	return schema{
 		naming: named, repeats: true,
-		attributes: union(pace,
+		attributes: union(timing,
 			seeing(seesWorkspace, "timeout", "tolerate", "parallel", "sensitive"),
 			seeing(seesResults, "hosts"),
 			seeing(seesHost, "when")),

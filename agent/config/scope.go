@@ -58,7 +58,8 @@ func (r StepResult) fields() map[string]cty.Value {
 	return map[string]cty.Value{"result": rules.FromVar(r.Result), "structured_result": rules.FromVar(r.Structured)}
 }
 
-// bastions falls back on the state's, which a template need not list.
+// bastions uses the state's bastions if the inventory has no such group, as with a
+// template that leaves it out.
 func (s *Scope) bastions() []*inventory.Host {
 	if s.inventory.Group(inventory.Bastions) != nil {
 		return s.inventory.Members(inventory.Bastions)

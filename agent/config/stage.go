@@ -82,7 +82,8 @@ func (s *Stage) decodeStep(r reader) {
 	s.On = r.Choices("on", events[:3], events)
 	s.Gate = r.Texts("gate")
 	unset := Amount{Count: -1}
-	switch s.Batch = readAmount(r, "batch", unset); s.Batch {
+	s.Batch = readAmount(r, "batch", unset)
+	switch s.Batch {
 	case unset:
 		s.Batch = Amount{}
 	case Amount{}:
@@ -92,7 +93,8 @@ func (s *Stage) decodeStep(r reader) {
 	s.StoreResult = r.Block("options").Flag("store_result", true)
 
 	r.Require("type")
-	if s.Type = r.Choice("type", "", Ansible, Bash, Python, Reboot); s.Type == "" {
+	s.Type = r.Choice("type", "", Ansible, Bash, Python, Reboot)
+	if s.Type == "" {
 		return
 	}
 	for _, attribute := range attributesOf(r.Node.Body) {
@@ -121,9 +123,9 @@ func typesThatTake(attribute string) []string {
 	return nil
 }
 
-// decodeCheck lets period and the thresholds stand on the check or, as in ivkcs,
-// on its probes. The probes are tried together, so the keenest period holds,
-// and the most patient thresholds.
+// decodeCheck reads period and the thresholds from the check or, as in ivkcs, from
+// its probes. The probes are tried together, so the shortest period and the
+// highest thresholds apply.
 func (s *Stage) decodeCheck(r reader) {
 	s.Timeout = r.Limit("timeout", 5*time.Minute)
 	probes := r.Blocks()
@@ -143,7 +145,7 @@ func (s *Stage) decodeCheck(r reader) {
 	s.SuccessThreshold = cmp.Or(s.SuccessThreshold, 1)
 }
 
-// checkHostUse refuses `host` where there will be none to give.
+// checkHostUse refuses `host` in a stage that does not run for each host.
 func (s *Stage) checkHostUse(r reader) {
 	switch options := r.Block("options"); {
 	case !s.PerHost:
@@ -158,8 +160,9 @@ func (s *Stage) checkHostUse(r reader) {
 	}
 }
 
-// rehearse evaluates all of the stage, for the problems that this finds.
-func (s *Stage) rehearse(e *attr.Evaluation) {
+// evaluateAll evaluates every attribute of the stage, only to find problems and
+// secrets.
+func (s *Stage) evaluateAll(e *attr.Evaluation) {
 	r := e.Block(s.node)
 	readPattern(r)
 	r.Flag("when", true)
@@ -174,13 +177,15 @@ func (s *Stage) rehearse(e *attr.Evaluation) {
 // Rehearse finds what is wrong with the stage on this state, passing over what
 // waits for a result, or for a host when that is nil. It lets a mistake in a
 // late step stop a run before the first step.
+//
+// Deprecated: This is for muster's own use. The agent calls it before a run.
 func (s *Stage) Rehearse(scope *Scope, host *inventory.Host) error {
 	if run, known, err := s.When(scope, host); err != nil || !run || !known {
 		return err
 	}
 	r := s.reader(scope, host)
 	r.Eval.AllowUnknown = true
-	s.rehearse(r.Eval)
+	s.evaluateAll(r.Eval)
 	return errorOf(r, host)
 }
 
@@ -220,7 +225,7 @@ func readPattern(r reader) string {
 	patterns := r.TextsOf("hosts", value)
 	pattern := strings.TrimSpace(strings.Join(patterns, ","))
 	if patterns != nil && pattern == "" {
-		// Taken as left out, it would move the work to where Ansible runs.
+		// If this counted as left out, the step would run where Ansible does.
 		r.Invalid("hosts", "is empty. Name some hosts, or use when to pass over this while there are none")
 	}
 	return pattern

@@ -63,7 +63,9 @@ func (s *Stage) readStep(r reader) *Step {
 		step.Interpreter = s.Type
 		step.Script = r.Filled("content")
 	}
-	step.StoreResult, step.Sensitive, step.Secrets = s.StoreResult, s.Sensitive, r.Eval.Secrets
+	step.StoreResult = s.StoreResult
+	step.Sensitive = s.Sensitive
+	step.Secrets = r.Eval.Secrets
 	return step
 }
 

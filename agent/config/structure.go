@@ -106,8 +106,8 @@ func validName(name string) bool {
 	return name != "" && len(name) <= maxNameLength && strings.Contains(word, name[:1]) && strings.Trim(name, word+"-.") == ""
 }
 
-// sightOf is how far an expression must see to use a variable.
-func sightOf(root string) (level sight, known bool) {
+// visibilityOf is the level that an expression needs to use a variable.
+func visibilityOf(root string) (level visibility, known bool) {
 	switch root {
 	case "workspace":
 		return seesWorkspace, true
@@ -121,15 +121,17 @@ func sightOf(root string) (level sight, known bool) {
 	return 0, false
 }
 
-func (s *structure) checkReferences(attribute *hclsyntax.Attribute, level sight) {
+func (s *structure) checkReferences(attribute *hclsyntax.Attribute, level visibility) {
 	references := attribute.Expr.Variables()
 	if len(references) > 0 {
 		s.expressions = append(s.expressions, attribute.Expr)
 	}
 	before := len(s.diags)
 	for _, reference := range references {
-		name, root, at := attribute.Name, reference.RootName(), reference.SourceRange()
-		needs, known := sightOf(root)
+		name := attribute.Name
+		root := reference.RootName()
+		at := reference.SourceRange()
+		needs, known := visibilityOf(root)
 		switch {
 		case !known && level == seesNoData:
 			s.fail(at, "Unknown variable", "muster has no variable %q. For the shell's, write $%s or $${%s}.", root, root, root)

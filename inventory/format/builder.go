@@ -58,7 +58,8 @@ func (b *builder) checkText(line int, words ...string) error {
 }
 
 func (b *builder) spend(line, items int) error {
-	if b.spent += items; b.spent > maxListed {
+	b.spent += items
+	if b.spent > maxListed {
 		return b.errorAt(line, "the inventory expands to more than %d items; check its ranges and aliases", maxListed)
 	}
 	return nil
@@ -74,7 +75,8 @@ func (b *builder) text(text string) any {
 
 func (b *builder) group(name string, line int) *inventory.Group {
 	if b.groups[name] == nil {
-		b.groups[name], b.groupLines[name] = &inventory.Group{Name: name}, line
+		b.groups[name] = &inventory.Group{Name: name}
+		b.groupLines[name] = line
 		b.inv.Groups = append(b.inv.Groups, b.groups[name])
 	}
 	return b.groups[name]
@@ -112,7 +114,8 @@ func (b *builder) addHosts(group *inventory.Group, pattern string, vars inventor
 			if port != "" {
 				host.Vars = inventory.Vars{"ansible_port": port}
 			}
-			b.hosts[name], b.hostLines[name] = host, line
+			b.hosts[name] = host
+			b.hostLines[name] = line
 			b.inv.Hosts = append(b.inv.Hosts, host)
 		}
 		setVars(&host.Vars, vars)
@@ -160,7 +163,8 @@ func cutPort(pattern string) (string, json.Number) {
 	if at < 0 || err != nil {
 		return pattern, ""
 	}
-	name, number := pattern[:at], json.Number(strconv.FormatUint(port, 10))
+	name := pattern[:at]
+	number := json.Number(strconv.FormatUint(port, 10))
 	if inner, ok := strings.CutPrefix(name, "["); ok && strings.HasSuffix(inner, "]") {
 		if _, err := netip.ParseAddr(inner[:len(inner)-1]); err == nil {
 			return inner[:len(inner)-1], number
@@ -212,7 +216,8 @@ func rangeItems(bounds []string) (items []string, ok bool) {
 	if len(bounds) < 2 || len(bounds) > 3 || step == 0 {
 		return nil, false
 	}
-	first, last := bounds[0], bounds[1]
+	first := bounds[0]
+	last := bounds[1]
 	if len(first) == 1 && len(last) == 1 && isLetter(first[0]) && isLetter(last[0]) {
 		for i := strings.Index(letters, first); i <= strings.Index(letters, last); i += int(step) {
 			items = append(items, letters[i:i+1])

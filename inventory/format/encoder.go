@@ -172,7 +172,8 @@ func (e *encoder) number(text string) {
 		return
 	}
 	// YAML 1.1 reads an exponent only after a dot, and only with a sign.
-	mantissa, exponent := text[:at], text[at+1:]
+	mantissa := text[:at]
+	exponent := text[at+1:]
 	e.write(mantissa)
 	if !strings.Contains(mantissa, ".") {
 		e.write(".0")
@@ -225,7 +226,8 @@ func (e *encoder) quoted(text string) {
 	e.buf = append(e.buf, '"')
 	copied := 0
 	for i := 0; i < len(text); {
-		r, size := rune(text[i]), 1
+		r := rune(text[i])
+		size := 1
 		plain := ' ' <= r && r <= '~' && r != '"' && r != '\\' && (r != '\'' || e.dialect != inPython)
 		if r >= utf8.RuneSelf {
 			r, size = utf8.DecodeRuneInString(text[i:])

@@ -232,25 +232,31 @@ func shellWords(line string) ([]string, error) {
 	for i := 0; i < len(line); i++ {
 		switch c := line[i]; {
 		case c == '\\' && quote != '\'':
-			if i++; i == len(line) {
+			i++
+			if i == len(line) {
 				return nil, errors.New("the line ends in a backslash; a host's variables must be on one line")
 			}
 			if quote == '"' && line[i] != '"' && line[i] != '\\' {
 				word = append(word, c)
 			}
-			word, started = append(word, line[i]), true
+			word = append(word, line[i])
+			started = true
 		case quote != 0 && c == quote:
 			quote = 0
 		case quote != 0:
 			word = append(word, c)
 		case c == '"' || c == '\'':
-			quote, started = c, true
+			quote = c
+			started = true
 		case c == '#':
 			i = len(line)
 		case c != ' ' && c != '\t':
-			word, started = append(word, c), true
+			word = append(word, c)
+			started = true
 		case started:
-			words, word, started = append(words, string(word)), word[:0], false
+			words = append(words, string(word))
+			word = word[:0]
+			started = false
 		}
 	}
 	if quote != 0 {

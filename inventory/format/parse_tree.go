@@ -176,7 +176,8 @@ func (b *builder) listed(node *yaml.Node, what string) ([]entry, error) {
 	}
 	entries := make([]entry, len(names))
 	for i, name := range names {
-		if name = resolved(name); name.Kind != yaml.ScalarNode {
+		name = resolved(name)
+		if name.Kind != yaml.ScalarNode {
 			return nil, b.errorAt(name.Line, "%s is a mapping of names, or a list of names", what)
 		}
 		entries[i] = entry{name.Value, name.Line, &yaml.Node{Kind: yaml.ScalarNode}}

@@ -37,13 +37,15 @@ type pythonReader struct {
 }
 
 func (p *pythonReader) fail() any {
-	p.failed, p.rest = true, ""
+	p.failed = true
+	p.rest = ""
 	return nil
 }
 
 // peek skips spaces and a comment, and returns the next byte or 0.
 func (p *pythonReader) peek() byte {
-	if p.rest = strings.TrimLeft(p.rest, " \t"); p.rest == "" || p.rest[0] == '#' {
+	p.rest = strings.TrimLeft(p.rest, " \t")
+	if p.rest == "" || p.rest[0] == '#' {
 		p.rest = ""
 		return 0
 	}
@@ -181,7 +183,8 @@ func (p *pythonReader) stringPrefix() (prefix string, ok bool) {
 	if at < 0 {
 		return "", false
 	}
-	switch prefix = strings.ToLower(p.rest[:at]); prefix {
+	prefix = strings.ToLower(p.rest[:at])
+	switch prefix {
 	case "", "r", "u", "b", "rb", "br":
 		return prefix, true
 	}
@@ -228,7 +231,9 @@ func (p *pythonReader) readEscape(text *strings.Builder) {
 		p.rest = p.rest[2:]
 		return
 	}
-	start, end, base := 2, 2, 16
+	start := 2
+	end := 2
+	base := 16
 	switch {
 	case c == 'x':
 		end += 2
@@ -238,7 +243,9 @@ func (p *pythonReader) readEscape(text *strings.Builder) {
 		end += 8
 	case '0' <= c && c <= '7':
 		digits := p.rest[1:min(4, len(p.rest))]
-		start, end, base = 1, 1+len(digits)-len(strings.TrimLeft(digits, "01234567")), 8
+		start = 1
+		end = 1 + len(digits) - len(strings.TrimLeft(digits, "01234567"))
+		base = 8
 	default:
 		// Python keeps the backslash of an escape that it does not know.
 		text.WriteByte('\\')

@@ -35,7 +35,8 @@ func (b *builder) document(text []byte) (*yaml.Node, error) {
 	}
 	var document yaml.Node
 	if err := yaml.Unmarshal(text, &document); err != nil {
-		line, reason := 1, strings.TrimPrefix(err.Error(), "yaml: ")
+		line := 1
+		reason := strings.TrimPrefix(err.Error(), "yaml: ")
 		if _, err := fmt.Sscanf(reason, "line %d:", &line); err == nil {
 			_, reason, _ = strings.Cut(reason, ": ")
 		}
@@ -71,9 +72,11 @@ func (r *jsonReader) node() *yaml.Node {
 		}
 		_, _ = r.decoder.Token()
 	case string:
-		node.Value, node.Style = token, yaml.DoubleQuotedStyle
+		node.Value = token
+		node.Style = yaml.DoubleQuotedStyle
 	case json.Number:
-		node.Value, node.Tag = string(token), jsonNumberTag
+		node.Value = string(token)
+		node.Tag = jsonNumberTag
 	case bool:
 		node.Value = strconv.FormatBool(token)
 	}
@@ -104,7 +107,8 @@ func (b *builder) entries(node *yaml.Node, what string, depth int) ([]entry, err
 	}
 	var merged, own []entry
 	for i := 0; i+1 < len(node.Content); i += 2 {
-		key, value := resolved(node.Content[i]), resolved(node.Content[i+1])
+		key := resolved(node.Content[i])
+		value := resolved(node.Content[i+1])
 		if key.Kind != yaml.ScalarNode {
 			return nil, b.errorAt(key.Line, "a key is not text; put quotes around a value that starts with {{")
 		}

@@ -75,10 +75,12 @@ func (b *builder) addWrittenHost(host *inventory.Host, kind, path string) *Machi
 	return m
 }
 
-// takeVariables lays a host's line in an operator's file over the machine.
+// takeVariables gives the machine the address and the variables that an operator's
+// file sets for it. They replace the machine's own.
 func (m *Machine) takeVariables(written *inventory.Host, path string) {
 	if written.Address != "" && written.Address != m.Host.Address {
-		m.Host.Address, m.addressFrom = written.Address, path
+		m.Host.Address = written.Address
+		m.addressFrom = path
 	}
 	for name, value := range written.Vars {
 		if m.varsFrom == nil {
@@ -91,8 +93,8 @@ func (m *Machine) takeVariables(written *inventory.Host, path string) {
 	m.Host.Vars = merged(m.Host.Vars, written.Vars)
 }
 
-// machinesByAlias indexes machines by name, and by whatever else tells one of
-// them from all the others.
+// machinesByAlias indexes machines by name, and by each address and DNS name that
+// only one machine has.
 func machinesByAlias(machines []*Machine) map[string]*Machine {
 	index := make(map[string]*Machine, len(machines))
 	for _, m := range machines {

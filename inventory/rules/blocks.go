@@ -24,7 +24,8 @@ type groupRule struct {
 	vars, hostVars  []*varRule
 	// writtenChildren are the children that are known without a state.
 	writtenChildren []string
-	// takesAddedFrom names the group whose new hosts are here for one run.
+	// takesAddedFrom names a group. The hosts that a run adds to that group are
+	// moved into this one for that run.
 	takesAddedFrom string
 }
 
@@ -39,8 +40,9 @@ type groupByRule struct {
 	value  *expression
 }
 
-// requirement is a condition without which the inventory is refused or, as a
-// reminder, a condition under which the variable with its name should be set.
+// requirement is a require block or a remind block. A require block refuses the
+// inventory when its condition is false. A remind block, when its condition is
+// true, asks for the variable that has its name.
 type requirement struct {
 	name               string
 	condition, message *expression
@@ -218,7 +220,8 @@ func items(expr hcl.Expression) (names []string, values []hcl.Expression, ok boo
 		if !literal {
 			return nil, nil, false
 		}
-		names, values = append(names, name), append(values, pair.Value)
+		names = append(names, name)
+		values = append(values, pair.Value)
 	}
 	return names, values, !diags.HasErrors()
 }
@@ -230,7 +233,8 @@ func (d *decoder) groupBy(attribute *hcl.Attribute) (rules []*groupByRule) {
 	prefixes, values, isMap := items(attribute.Expr)
 	if !isMap {
 		var diags hcl.Diagnostics
-		if values, diags = hcl.ExprList(attribute.Expr); diags.HasErrors() {
+		values, diags = hcl.ExprList(attribute.Expr)
+		if diags.HasErrors() {
 			values = []hcl.Expression{attribute.Expr}
 		}
 		prefixes = make([]string, len(values))
@@ -249,9 +253,11 @@ func (d *decoder) groupBy(attribute *hcl.Attribute) (rules []*groupByRule) {
 // no group for a host that lacks the tag.
 func (d *decoder) fieldPath(path string, at hcl.Range) (prefix string, expr hcl.Expression) {
 	field, key, keyed := strings.Cut(strings.TrimPrefix(path, "host."), ".")
-	source, prefix := "host."+field, field
+	source := "host." + field
+	prefix = field
 	if keyed {
-		source, prefix = fmt.Sprintf("lookup(host.%s, %q, null)", field, key), key
+		source = fmt.Sprintf("lookup(host.%s, %q, null)", field, key)
+		prefix = key
 	}
 	expr, diags := hclsyntax.ParseExpression([]byte(source), at.Filename, at.Start)
 	if diags.HasErrors() || CheckExpression(expr, true).HasErrors() {

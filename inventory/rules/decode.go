@@ -62,7 +62,8 @@ func (d *decoder) settings(attributes hcl.Attributes) {
 
 func (r *Rules) usePreset(name string) error {
 	if name == LegacyPreset {
-		r.Preset, r.preset = name, layer{}
+		r.Preset = name
+		r.preset = layer{}
 		return nil
 	}
 	source, err := fs.ReadFile(r.env.Presets, name+".hcl")
@@ -74,7 +75,8 @@ func (r *Rules) usePreset(name string) error {
 	outer, diags := file.Body.Content(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "inventory"}}})
 	d.diags = d.diags.Extend(diags)
 	for _, block := range outer.Blocks {
-		r.Preset, r.preset = name, d.layer(d.content(block.Body, nil, "group", "require", "remind"))
+		r.Preset = name
+		r.preset = d.layer(d.content(block.Body, nil, "group", "require", "remind"))
 	}
 	return Describe(d.diags, nil)
 }
@@ -254,7 +256,8 @@ func (d *decoder) addressPreference(attribute *hcl.Attribute) {
 		return
 	}
 	if word, ok := literalText(attribute.Expr); ok && (word == private || word == public) {
-		d.rules.prefer, d.rules.own.address = word, nil
+		d.rules.prefer = word
+		d.rules.own.address = nil
 	}
 }
 

@@ -14,7 +14,7 @@ const (
 	public  = "public"
 )
 
-// fieldRule settles one thing about every host.
+// fieldRule sets one field of every host.
 type fieldRule struct {
 	// field is what it sets, and exprs are what it evaluates to do so.
 	field string
@@ -22,9 +22,9 @@ type fieldRule struct {
 	run   func() error
 }
 
-// describeHosts settles which hosts there are, and their addresses, roles and
-// names. A rule that reads a field waits for the rule that sets it, so that it
-// sees the value in the inventory. Rules that wait for each other see defaults.
+// describeHosts decides which hosts there are, and their addresses, roles and
+// names. A rule that reads a field runs after the rule that sets it. If two rules
+// read each other's fields, the first sees the default.
 func (b *builder) describeHosts() error {
 	own := &b.rules.own
 	b.chooseAddresses()
@@ -60,7 +60,8 @@ func (b *builder) exclude() error {
 	rule := b.rules.own.exclude
 	excluded, err := rule.filter(b.scope, b.live)
 	for _, m := range excluded {
-		m.Excluded, m.LeftOut = true, "it matches exclude at "+place(rule.at())
+		m.Excluded = true
+		m.LeftOut = "it matches exclude at " + place(rule.at())
 	}
 	b.dropLeftOut()
 	return err
@@ -70,15 +71,16 @@ func (b *builder) dropLeftOut() {
 	b.live = slices.DeleteFunc(b.live, func(m *Machine) bool { return m.LeftOut != "" })
 }
 
-// reachable are the machines worth describing. A stopped one often lacks what
-// an expression reads, and must not make the whole inventory fail.
+// reachable leaves out the machines that have no address. A stopped machine often
+// lacks what an expression reads, and that must not fail the whole inventory.
 func (b *builder) reachable() []*Machine {
 	return slices.DeleteFunc(slices.Clone(b.live), func(m *Machine) bool { return m.lacksAddress() })
 }
 
 func (m *Machine) lacksAddress() bool { return m.Host.Address == "" && !m.declared() && !m.pending() }
 
-// bastionsWhere decides who is a bastion, which is needed before other groups.
+// bastionsWhere is the operator's condition for the group bastions, or nil. It is
+// applied before the other groups, because it decides which address a host gets.
 func (b *builder) bastionsWhere() *expression {
 	for _, rule := range b.rules.own.groups {
 		if rule.name == inventory.Bastions && rule.where != nil && !rule.where.uses.Roots["group"] {
@@ -116,13 +118,16 @@ func (b *builder) assignRoles() error {
 }
 
 func (b *builder) chooseAddresses() {
-	prefer, why := b.rules.prefer, "as asked"
+	prefer := b.rules.prefer
+	why := "as asked"
 	switch {
 	case prefer != "":
 	case b.input.Bastion || slices.ContainsFunc(b.Machines, (*Machine).isBastion):
-		prefer, why = private, "since there is a bastion"
+		prefer = private
+		why = "since there is a bastion"
 	default:
-		prefer, why = public, "since there is no bastion"
+		prefer = public
+		why = "since there is no bastion"
 	}
 	preferred := "the " + prefer + " address, " + why
 	for _, m := range b.Machines {
@@ -131,15 +136,20 @@ func (b *builder) chooseAddresses() {
 		case m.dictated != "" && (b.rules.prefer == "" || m.declared() || host.PrivateIP == "" || host.PublicIP == ""):
 		case m.declared() && isIP(host.Name), host.PrivateIP == "" && host.PublicIP == "":
 		case host.PublicIP == "":
-			host.Address, m.addressFrom = host.PrivateIP, "the private address, since there is no public one"
+			host.Address = host.PrivateIP
+			m.addressFrom = "the private address, since there is no public one"
 		case host.PrivateIP == "":
-			host.Address, m.addressFrom = host.PublicIP, "the public address, since there is no private one"
+			host.Address = host.PublicIP
+			m.addressFrom = "the public address, since there is no private one"
 		case m.isBastion():
-			host.Address, m.addressFrom = host.PublicIP, "the public address, since this is a bastion"
+			host.Address = host.PublicIP
+			m.addressFrom = "the public address, since this is a bastion"
 		case prefer == private:
-			host.Address, m.addressFrom = host.PrivateIP, preferred
+			host.Address = host.PrivateIP
+			m.addressFrom = preferred
 		default:
-			host.Address, m.addressFrom = host.PublicIP, preferred
+			host.Address = host.PublicIP
+			m.addressFrom = preferred
 		}
 	}
 }
@@ -190,7 +200,8 @@ func (b *builder) dropUnaddressed() error {
 	return nil
 }
 
-// dialled is what ssh is given: a host written as inventory may go by its name.
+// dialled is the name or address that ssh is given. A host from a written
+// inventory may have only a name.
 func (m *Machine) dialled() string {
 	if m.Host.Address == "" && m.declared() {
 		return m.Host.Name

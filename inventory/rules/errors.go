@@ -25,6 +25,8 @@ func mistake(at hcl.Range, summary, detail string) *hcl.Diagnostic {
 // Describe turns the errors among diags into an *Error, or nil if there is
 // none. It gives the file and line, names the host if there is one, and quotes
 // no sensitive value.
+//
+// Deprecated: This is for muster's own use. config.Load describes its errors.
 func Describe(diags hcl.Diagnostics, host *inventory.Host) error {
 	const most = 5
 	var lines []string
@@ -112,7 +114,9 @@ func callInLoop(diag *hcl.Diagnostic) bool {
 // withoutQuotations keeps the function's name, and empties what its error quotes.
 func withoutQuotations(detail string) string {
 	lead, cause, _ := strings.Cut(detail, ": ")
-	if first, last := strings.IndexByte(cause, '"'), strings.LastIndexByte(cause, '"'); first < last {
+	first := strings.IndexByte(cause, '"')
+	last := strings.LastIndexByte(cause, '"')
+	if first < last {
 		cause = cause[:first+1] + "…" + cause[last:]
 	}
 	return lead + ": " + cause

@@ -65,7 +65,8 @@ func (e *expression) each(scope *Scope, machines []*Machine, visit func(*Machine
 	}
 	ctx := scope.context(e.uses)
 	shares := slices.Collect(slices.Chunk(machines, max(leastShare, len(machines)/runtime.GOMAXPROCS(0)+1)))
-	values, errs := make([][]any, len(shares)), make([]error, len(shares))
+	values := make([][]any, len(shares))
+	errs := make([]error, len(shares))
 	var helpers sync.WaitGroup
 	for i := 1; i < len(shares); i++ {
 		own := &hcl.EvalContext{Variables: maps.Clone(ctx.Variables), Functions: ctx.Functions}
@@ -87,23 +88,27 @@ func (e *expression) each(scope *Scope, machines []*Machine, visit func(*Machine
 	return nil
 }
 
-// values gives, with an error, those of the machines before the one that caused it.
+// values evaluates the expression for each machine. After an error, it also
+// returns the values of the machines before the one that failed.
 func (e *expression) values(ctx *hcl.EvalContext, machines []*Machine) ([]any, error) {
-	// Remembering stops paying when the inputs turn out to be all different.
+	// The cache is bounded, because it is useless when all inputs differ.
 	const mostRemembered = 1024
-	values, remembered := make([]any, 0, len(machines)), map[string]any{}
+	values := make([]any, 0, len(machines))
+	remembered := map[string]any{}
 	var input []byte
 	for _, m := range machines {
 		value, found := e.direct(m)
 		shared := false
 		if !found {
-			if input, shared = e.appendInput(input[:0], m); shared {
+			input, shared = e.appendInput(input[:0], m)
+			if shared {
 				value, found = remembered[string(input)]
 			}
 		}
 		if !found {
 			var err error
-			if value, err = e.value(ctx, m); err != nil {
+			value, err = e.value(ctx, m)
+			if err != nil {
 				return values, err
 			}
 			if shared && len(remembered) < mostRemembered {
@@ -126,7 +131,7 @@ func (e *expression) direct(m *Machine) (any, bool) {
 	return nil, false
 }
 
-// appendInput spells out, unambiguously, all that the expression reads of m.
+// appendInput appends a cache key: all that the expression reads of m.
 func (e *expression) appendInput(input []byte, m *Machine) ([]byte, bool) {
 	if !e.shared || m.pending() {
 		return input, false

@@ -8,10 +8,12 @@ import (
 	"github.com/muster/muster/inventory/rules/internal/funcs"
 )
 
-// applyGroupBlocks settles members and children. An operator's `where` stands
-// in for the preset's, at the preset's place in the order.
+// applyGroupBlocks sets each group's members and children. If the operator and the
+// preset both give a group a `where`, the operator's is used, and it is applied
+// where the preset's would have been.
 func (b *builder) applyGroupBlocks() error {
-	preset, own := b.rules.preset.groups, b.rules.own.groups
+	preset := b.rules.preset.groups
+	own := b.rules.own.groups
 	named := func(rules []*groupRule, name string) *groupRule {
 		if i := slices.IndexFunc(rules, func(rule *groupRule) bool { return rule.name == name }); i >= 0 {
 			return rules[i]
@@ -42,7 +44,7 @@ func (b *builder) applyGroupBlocks() error {
 		}
 	}
 	for _, rule := range slices.Concat(preset, own) {
-		if b.groups.byName[rule.name] == nil && rule.isHollow() && named(preset, rule.name) == nil {
+		if b.groups.byName[rule.name] == nil && rule.hasOnlyVariables() && named(preset, rule.name) == nil {
 			b.warn("%s: the group %q has no hosts, as there is no such role and the block has no where or children.%s",
 				place(rule.at), rule.name, suggest(rule.name, slices.Sorted(slices.Values(b.groups.names()))))
 		}
@@ -61,8 +63,9 @@ func (rule *groupRule) readsGroups() bool {
 	return rule.where != nil && rule.where.uses.Roots["group"] || rule.children != nil && rule.children.uses.Roots["group"]
 }
 
-// isHollow reports whether the block gives variables to a group without saying who is in it.
-func (rule *groupRule) isHollow() bool {
+// hasOnlyVariables reports whether the block gives variables to a group without
+// saying who is in it.
+func (rule *groupRule) hasOnlyVariables() bool {
 	return rule.name != inventory.All && rule.where == nil && rule.children == nil && rule.takesAddedFrom == "" &&
 		len(rule.vars)+len(rule.hostVars) > 0
 }
@@ -72,7 +75,8 @@ func (b *builder) applyWhere(rule *groupRule) error {
 		return nil
 	}
 	g := b.groups.get(rule.name)
-	g.from, g.chosen = "where at "+place(rule.where.at()), !rule.where.inPreset
+	g.from = "where at " + place(rule.where.at())
+	g.chosen = !rule.where.inPreset
 	if rule.where == b.bastionsWhere() {
 		return nil
 	}
@@ -82,7 +86,8 @@ func (b *builder) applyWhere(rule *groupRule) error {
 		return err
 	}
 	g.replace(matching)
-	// A preset goes by roles, so it must learn whom the operator chose.
+	// A preset's expressions read roles, so the roles must match the operator's
+	// choice.
 	if slices.Contains(standardGroups(), g.name) && !rule.inPreset {
 		giveRoleTo(b.live, matching, g.name)
 	}
@@ -111,7 +116,8 @@ func (b *builder) applyChildren(rule *groupRule) error {
 	}
 	g := b.groups.get(rule.name)
 	if g.from == etcdOfMasters {
-		g.direct, g.from = nil, ""
+		g.direct = nil
+		g.from = ""
 	}
 	for _, item := range asList(value) {
 		name, err := rule.children.text(nil, "a child", item)

@@ -96,14 +96,16 @@ func (b *builder) takeGroup(written *inventory.Group, byName map[string]*Machine
 		return
 	}
 	if g.from == etcdOfMasters {
-		g.direct, g.from = nil, ""
+		g.direct = nil
+		g.from = ""
 	}
 	g.ordered = true
 	g.add(members)
 	b.keepAppliedOrder(g)
 }
 
-// keepAppliedOrder is followApplied for a group with an order of its own.
+// keepAppliedOrder puts the hosts that are applied already first, in their applied
+// order. It is for a group whose order the operator wrote.
 func (b *builder) keepAppliedOrder(g *group) {
 	if b.input.Applied == nil {
 		return
@@ -179,7 +181,8 @@ func (rule *groupByRule) eachKey(host *inventory.Host, prefix string, value any,
 		}
 	default:
 		var text string
-		if text, err = rule.value.text(host, "a group's name", value); text != "" {
+		text, err = rule.value.text(host, "a group's name", value)
+		if text != "" {
 			visit(joinKey(prefix, text))
 		}
 	}

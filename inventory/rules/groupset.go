@@ -7,8 +7,8 @@ import (
 	"github.com/muster/muster/inventory"
 )
 
-// group is a group in the making. It holds machines rather than names, which
-// may still change.
+// group is a group that is still being built. It holds machines rather than names,
+// because names may still change.
 type group struct {
 	name     string
 	direct   []*Machine
@@ -43,7 +43,8 @@ func (s *groupSet) get(name string) *group {
 			s.byName = map[string]*group{}
 		}
 		g = &group{name: name}
-		s.all, s.byName[name] = append(s.all, g), g
+		s.all = append(s.all, g)
+		s.byName[name] = g
 	}
 	return g
 }
@@ -65,7 +66,8 @@ func (s *groupSet) members(name string) ([]*Machine, bool) {
 	visited := map[*group]bool{}
 	for queue := []*group{root}; len(queue) > 0; queue = queue[1:] {
 		if g := queue[0]; g != nil && !visited[g] {
-			visited[g], members = true, append(members, g.direct...)
+			visited[g] = true
+			members = append(members, g.direct...)
 			for _, child := range g.children {
 				queue = append(queue, s.byName[child])
 			}
@@ -116,7 +118,9 @@ func (g *group) addChild(name string) {
 
 func (g *group) set(name string, value any, from string) {
 	if g.vars == nil {
-		g.vars, g.varsFrom = inventory.Vars{}, map[string]string{}
+		g.vars = inventory.Vars{}
+		g.varsFrom = map[string]string{}
 	}
-	g.vars[name], g.varsFrom[name] = value, from
+	g.vars[name] = value
+	g.varsFrom[name] = from
 }

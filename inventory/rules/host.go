@@ -123,7 +123,7 @@ func (m *Machine) attributeObject(used *uses.Names) cty.Value {
 		}
 	}
 	if used.Any() {
-		// Taking all the attributes does not name the secrets among them.
+		// A secret attribute is left out unless the expression asks for it by key.
 		for name, value := range m.attributes() {
 			if used.Computed || !holdsSecret(value) {
 				items[name] = FromVar(value)

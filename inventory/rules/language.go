@@ -18,26 +18,37 @@ import (
 )
 
 // Sensitive is the cty mark of a secret, and of whatever is computed from one.
+//
+// Deprecated: This is for muster's own use. Secrets in an inventory are
+// inventory.Secret values.
 const Sensitive = funcs.Sensitive
 
 // ToVar converts an expression's value to a variable's: a sensitive value
 // becomes an inventory.Secret, and the result of jinja() an inventory.Jinja. A
 // value that a plan does not know yet becomes the text "(known after apply)".
+//
+// Deprecated: This is for muster's own use. Build gives converted values.
 func ToVar(value cty.Value) (any, error) { return funcs.ToVar(value) }
 
 // FromVar is the inverse of ToVar.
+//
+// Deprecated: This is for muster's own use. Scope.Context gives converted values.
 func FromVar(value any) cty.Value { return funcs.FromVar(value) }
 
 // Functions returns what expressions can call. Paths start at dir.
 func Functions(dir string) map[string]function.Function { return funcs.Table(dir) }
 
 // Shield keeps text from state from becoming syntax in a Template.
+//
+// Deprecated: This is for muster's own use. Use the templates of templates.Env.
 type Shield = funcs.Shield
 
 var functionNames = sync.OnceValue(func() []string { return slices.Sorted(maps.Keys(funcs.Table(""))) })
 
 // CheckExpression finds the mistakes that need no state: unknown variables,
 // host fields and functions. extra are further variables, such as "step".
+//
+// Deprecated: This is for muster's own use. Decode checks its expressions.
 func CheckExpression(expr hcl.Expression, withHost bool, extra ...string) hcl.Diagnostics {
 	roots := append(stateRoots(), extra...)
 	if withHost {
@@ -105,10 +116,12 @@ func checkCall(node hclsyntax.Node) hcl.Diagnostics {
 // few, all of them. It starts with a space.
 func suggest(given string, choices []string) string {
 	const nearEnough, few = 3, 12
-	best, bestDistance := "", nearEnough
+	best := ""
+	bestDistance := nearEnough
 	for _, choice := range choices {
 		if distance := levenshtein.Distance(given, choice, nil); distance < bestDistance {
-			best, bestDistance = choice, distance
+			best = choice
+			bestDistance = distance
 		}
 	}
 	switch {

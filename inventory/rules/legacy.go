@@ -41,8 +41,9 @@ func (k LegacyKeys) addressKeys() []string {
 	}
 }
 
-// legacyVariables are the attributes that become host variables. That tool
-// gives them all, user data and passwords included.
+// legacyVariables are the attributes that become host variables. It is a short
+// list, because terraform-inventory gives them all, user data and passwords
+// included.
 func legacyVariables() []string {
 	return []string{
 		"id", "name", "ami", "arn", "availability_zone", "image", "instance_type", "key_name", "location",
@@ -119,7 +120,8 @@ func (k LegacyKeys) find(source Source) *discover.Found {
 			continue
 		}
 		if !listed[m.Name] {
-			listed[m.Name], found.Machines = true, append(found.Machines, m)
+			listed[m.Name] = true
+			found.Machines = append(found.Machines, m)
 		}
 		groups.add(resource, m.Name, byID)
 	}
@@ -150,7 +152,9 @@ func (k LegacyKeys) machine(source string, resource *state.Resource) *discover.M
 	}}
 	m.Why = discover.Reasons{Name: "its address", Address: "the attribute " + keys[at], Vars: "the resource's attributes"}
 	if name := flatText(resource.Attributes, k.Name); name != "" {
-		m.Name, m.MachineName, m.Why.Name = name, name, "the attribute "+k.Name
+		m.Name = name
+		m.MachineName = name
+		m.Why.Name = "the attribute " + k.Name
 	}
 	for _, name := range legacyVariables() {
 		if value := resource.Attributes[name]; value != nil && !holdsSecret(value) {
@@ -207,7 +211,8 @@ func (g legacyGroups) add(resource *state.Resource, host string, byID map[string
 		if named := byID[strings.ToLower(text)]; named != nil {
 			text = legacyName(named)
 			if category := byID[strings.ToLower(flatText(named.Attributes, "category_id"))]; named.Type == "vsphere_tag" && category != nil {
-				key, text = flatText(category.Attributes, "name"), flatText(named.Attributes, "name")
+				key = flatText(category.Attributes, "name")
+				text = flatText(named.Attributes, "name")
 			}
 		}
 		name := key

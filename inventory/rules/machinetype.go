@@ -48,7 +48,8 @@ func (rule *machineRule) machineType(functions func() map[string]function.Functi
 			if err != nil {
 				return discover.Facts{}, err
 			}
-			// A constant makes no sense for most facts, so it is an attribute's name.
+			// A literal string names an attribute, since most facts differ between
+			// machines.
 			if path, ok := literalText(e.expr); ok && !strings.HasPrefix(name, "role") {
 				if named := attributeAt(attributes, path); named != nil || name != "zone" {
 					value = named

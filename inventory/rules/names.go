@@ -9,8 +9,8 @@ import (
 	"github.com/muster/muster/inventory"
 )
 
-// keepName spares an applied host a new name that has nothing to do with it: a
-// moved block, or a namesake that came or went.
+// keepName keeps an applied host's name when only its derived name would change:
+// after a moved block, or because another machine with the same name came or went.
 func (m *Machine) keepName(applied *inventory.Host) {
 	host := m.Host
 	namesakeCame := host.NameDerived && applied.Name == host.MachineName
@@ -20,7 +20,9 @@ func (m *Machine) keepName(applied *inventory.Host) {
 	if host.Name != applied.Name {
 		m.nameFrom = "the applied inventory"
 	}
-	host.Name, host.NameDerived, m.nameKept = applied.Name, applied.NameDerived, true
+	host.Name = applied.Name
+	host.NameDerived = applied.NameDerived
+	m.nameKept = true
 }
 
 func (b *builder) evaluateNames() error {
@@ -35,13 +37,17 @@ func (b *builder) evaluateNames() error {
 		if !inventory.ValidHostName(name) {
 			return failAt(rule.at(), m.Host, "%q cannot be a host's name; use letters, digits, '_', '.' and '-'", name)
 		}
-		m.Host.Name, m.Host.NameDerived, m.nameFrom, m.nameFixed = name, false, from, true
+		m.Host.Name = name
+		m.Host.NameDerived = false
+		m.nameFrom = from
+		m.nameFixed = true
 		return nil
 	})
 }
 
-// settleNames makes names unique, also among groups. Names that the operator
-// chose come first, then those already applied; the others give way.
+// settleNames makes each host's name differ from those of other hosts and of
+// groups. Names that the operator chose have priority, then those that are applied
+// already. Any other host in a clash is renamed.
 func (b *builder) settleNames() error {
 	owners := make(map[string]*Machine, len(b.live))
 	isGroup := func(name string) bool { return b.groups.byName[name] != nil || isReserved(name) }
@@ -63,7 +69,8 @@ func (b *builder) settleNames() error {
 			case m.nameFixed:
 				return b.clash(m, owner)
 			case owner != nil && !owner.nameFixed && !owner.nameKept && !shared[name]:
-				shared[name], losers = true, append(losers, owner, m)
+				shared[name] = true
+				losers = append(losers, owner, m)
 			default:
 				losers = append(losers, m)
 			}
@@ -94,7 +101,8 @@ func (b *builder) deriveNames(machines []*Machine, taken func(string) bool) {
 		}
 		given[name] = true
 		m.nameFrom = fmt.Sprintf("the Terraform address, since another host or a group is called %q", m.Host.Name)
-		m.Host.Name, m.Host.NameDerived = name, true
+		m.Host.Name = name
+		m.Host.NameDerived = true
 	}
 }
 

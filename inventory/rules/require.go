@@ -8,8 +8,8 @@ import (
 	"github.com/muster/muster/inventory"
 )
 
-// Check returns what the installer would refuse. It is apart from Build, so
-// that a cluster that was destroyed can be held rather than fail to load.
+// Check returns the require blocks that fail. Build does not check them, so that a
+// destroyed cluster still loads and a guard can hold it.
 func (r *Result) Check() error {
 	scope := r.ownScope()
 	var refusals []error
@@ -34,7 +34,8 @@ func (required *requirement) check(scope *Scope, preset string) error {
 	}
 	var message any = fmt.Sprintf("the requirement %q is not met", required.name)
 	if required.message != nil {
-		if message, err = required.message.once(scope); err != nil {
+		message, err = required.message.once(scope)
+		if err != nil {
 			return err
 		}
 	}
@@ -48,7 +49,8 @@ func (required *requirement) check(scope *Scope, preset string) error {
 func (r *Result) ownScope() *Scope {
 	scope := r.Scope(r.Inventory)
 	if r.rules.template == nil {
-		// These are the same groups, and need no index.
+		// With no template, the inventory's groups are the result's, which are indexed
+		// already.
 		scope.groups = &r.groups
 	}
 	return scope
@@ -60,7 +62,8 @@ func (b *builder) remind() error {
 	if b.rules.VarsDir != "" {
 		return nil
 	}
-	scope, inv := b.ownScope(), b.Inventory
+	scope := b.ownScope()
+	inv := b.Inventory
 	for _, reminder := range slices.Concat(b.rules.preset.reminders, b.rules.own.reminders) {
 		if slices.ContainsFunc(inv.Groups, func(g *inventory.Group) bool { return g.Vars[reminder.name] != nil }) ||
 			slices.ContainsFunc(inv.Hosts, func(h *inventory.Host) bool { return h.Vars[reminder.name] != nil }) {

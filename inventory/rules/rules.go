@@ -20,7 +20,7 @@ import (
 	"github.com/muster/muster/inventory/state"
 )
 
-// Env is what the caller lends to the rules.
+// Env gives the rules their presets and templates. templates.Env makes one.
 type Env struct {
 	// Presets holds NAME.hcl for each preset.
 	Presets fs.FS
@@ -29,6 +29,8 @@ type Env struct {
 }
 
 // Template lays an inventory out in the operator's own way.
+//
+// Deprecated: This is for muster's own use. Use the templates of templates.Env.
 type Template interface {
 	// Expression is the whole template, so that what it uses can be kept.
 	Expression() hcl.Expression
@@ -48,7 +50,7 @@ type Rules struct {
 	env       Env
 	functions func() map[string]function.Function
 
-	// own is what the operator wrote, and preset what it is laid over.
+	// own is what the operator wrote. It overrides the preset.
 	own, preset  layer
 	prefer       string
 	output       string
@@ -93,7 +95,8 @@ func (r *Rules) With(o Overrides) (*Rules, error) {
 	switch o.Address {
 	case "":
 	case private, public:
-		changed.prefer, changed.own.address = o.Address, nil
+		changed.prefer = o.Address
+		changed.own.address = nil
 	default:
 		return nil, &Error{"--address must be private or public, not " + inventory.Printable(o.Address)}
 	}

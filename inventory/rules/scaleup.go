@@ -6,10 +6,11 @@ import (
 	"github.com/muster/muster/inventory"
 )
 
-// ScaleUp prepares one run that adds hosts to a working cluster. It puts the
-// added hosts of inv into the groups that take them, such as new_nodes. They
-// stay in their usual groups there, for patterns and expressions to find. The
-// inventory that it returns is the one for the installer, where they have left.
+// ScaleUp prepares one run that adds hosts to a working cluster. It changes inv,
+// putting the added hosts into the groups that take them, such as new_nodes. In
+// inv they stay in their usual groups too, so that patterns and expressions find
+// them. The result is the inventory for the installer, in which they are not in
+// those usual groups.
 func (r *Result) ScaleUp(inv *inventory.Inventory, added []string) *inventory.Inventory {
 	isAdded := make(map[string]bool, len(added))
 	for _, name := range added {
@@ -23,7 +24,7 @@ func (r *Result) ScaleUp(inv *inventory.Inventory, added []string) *inventory.In
 		}
 		hosts := slices.DeleteFunc(slices.Clone(from.Hosts), func(name string) bool { return !isAdded[name] })
 		if len(hosts) > 0 {
-			standIn(inv, rule.name, from).Hosts = hosts
+			makeSibling(inv, rule.name, from).Hosts = hosts
 			sources = append(sources, from.Name)
 		}
 	}
@@ -38,9 +39,9 @@ func (r *Result) ScaleUp(inv *inventory.Inventory, added []string) *inventory.In
 	return moved
 }
 
-// standIn gives the named group the parents and the variables of another, so
-// that a host loses nothing by moving from that one to it.
-func standIn(inv *inventory.Inventory, name string, usual *inventory.Group) *inventory.Group {
+// makeSibling gives the named group the parents and the variables of the usual
+// one, so that a host loses nothing by moving to it.
+func makeSibling(inv *inventory.Inventory, name string, usual *inventory.Group) *inventory.Group {
 	group := inv.Group(name)
 	if group == nil {
 		group = &inventory.Group{Name: name}

@@ -25,7 +25,8 @@ type Scope struct {
 
 	mutex  sync.Mutex
 	frames map[string]*frame
-	// known holds on to the expressions whose addresses are the keys of frames.
+	// known keeps the expressions alive, because their addresses are the keys of
+	// frames.
 	known []hcl.Expression
 }
 
@@ -82,7 +83,8 @@ func (s *Scope) frame(exprs []hcl.Expression) *frame {
 		if s.frames == nil {
 			s.frames = map[string]*frame{}
 		}
-		s.frames[string(key)], s.known = f, append(s.known, exprs...)
+		s.frames[string(key)] = f
+		s.known = append(s.known, exprs...)
 	}
 	return f
 }
@@ -126,7 +128,8 @@ func (s *Scope) groupObject(used *uses.Uses) cty.Value {
 		}
 		hosts := make([]cty.Value, len(machines))
 		for i, m := range machines {
-			if hosts[i] = cty.EmptyObjectVal; !used.Member.Fields.None() {
+			hosts[i] = cty.EmptyObjectVal
+			if !used.Member.Fields.None() {
 				hosts[i] = m.object(&used.Member)
 			}
 		}
@@ -144,7 +147,7 @@ func outputObject(sources []Source, used *uses.Names) cty.Value {
 	outputs := map[string]cty.Value{}
 	for _, source := range slices.Backward(sources) {
 		for name, output := range source.Snapshot.Outputs {
-			// Taking all the outputs does not name the secrets among them.
+			// A sensitive output is left out unless the expression asks for it by key.
 			withheld := output.Sensitive && !used.Computed && !used.Named(name)
 			hidden := output.Unknown && source.Snapshot.Kind == state.KindOutputs
 			if !used.Has(name) || withheld || hidden {
@@ -207,7 +210,8 @@ func clusterObject(clusters []*inventory.Cluster) cty.Value {
 			"source": cluster.Source, "resource": cluster.Resource, "type": cluster.Type,
 			"name": cluster.Name, "incarnation": cluster.Incarnation, "endpoint": cluster.Endpoint,
 		} {
-			if fields[name] = cty.NullVal(cty.String); text != "" {
+			fields[name] = cty.NullVal(cty.String)
+			if text != "" {
 				fields[name] = text
 			}
 		}
@@ -229,7 +233,8 @@ func (f *finishedGroups) index() {
 	if f.groups != nil {
 		return
 	}
-	f.hosts, f.groups = f.inv.ByName(), map[string]*inventory.Group{}
+	f.hosts = f.inv.ByName()
+	f.groups = map[string]*inventory.Group{}
 	for _, group := range f.inv.Groups {
 		f.groups[group.Name] = group
 	}
@@ -245,7 +250,7 @@ func (f *finishedGroups) members(name string) ([]*Machine, bool) {
 	var hosts []*inventory.Host
 	switch group := f.groups[name]; {
 	case name == inventory.Bastions && group == nil:
-		// A template need not list the bastion for muster to go through it.
+		// muster goes through a bastion even if the template leaves it out.
 		return f.result.bastions, true
 	case name == inventory.All || group != nil && len(group.Children) > 0:
 		hosts = f.inv.Members(name)

@@ -10,40 +10,45 @@ import (
 // applyTemplate replaces the inventory by the one that the template lays out.
 // Its hosts are matched to the machines, whose identity and variables they keep.
 func (b *builder) applyTemplate() error {
-	template, path := b.rules.template, b.rules.templatePath
+	template := b.rules.template
+	path := b.rules.templatePath
 	if template == nil {
 		return nil
 	}
 	before := b.Inventory
-	laid, err := template.Render(before, b.Scope(before).Context(nil, template.Expression()), funcs.NewShield())
+	rendered, err := template.Render(before, b.Scope(before).Context(nil, template.Expression()), funcs.NewShield())
 	if err != nil {
 		return err
 	}
 	known := machinesByAlias(b.live)
-	listed := make(map[*Machine]bool, len(laid.Hosts))
-	for i, host := range laid.Hosts {
+	listed := make(map[*Machine]bool, len(rendered.Hosts))
+	for i, host := range rendered.Hosts {
 		m := cmp.Or(known[host.Name], known[host.Address])
 		if m == nil || listed[m] {
 			m = b.addWrittenHost(host, "template", path)
 		} else if m.Host.Name != host.Name {
-			m.Host.Name, m.Host.NameDerived, m.nameFrom = host.Name, false, path
+			m.Host.Name = host.Name
+			m.Host.NameDerived = false
+			m.nameFrom = path
 			if isIP(host.Name) {
-				m.Host.Address, m.addressFrom = host.Name, path
+				m.Host.Address = host.Name
+				m.addressFrom = path
 			}
 		}
 		m.takeVariables(host, path)
-		listed[m], laid.Hosts[i] = true, m.Host
+		listed[m] = true
+		rendered.Hosts[i] = m.Host
 	}
-	b.keepBastions(laid, listed)
+	b.keepBastions(rendered, listed)
 	for _, m := range b.live {
 		if !listed[m] {
 			m.LeftOut = "the template " + path + " does not list it"
 		}
 	}
-	if all := before.Group(inventory.All); all != nil && laid.Group(inventory.All) == nil {
-		laid.Groups = append(laid.Groups, &inventory.Group{Name: inventory.All})
+	if all := before.Group(inventory.All); all != nil && rendered.Group(inventory.All) == nil {
+		rendered.Groups = append(rendered.Groups, &inventory.Group{Name: inventory.All})
 	}
-	for _, group := range laid.Groups {
+	for _, group := range rendered.Groups {
 		if g := b.groups.byName[group.Name]; g != nil {
 			for name := range group.Vars {
 				delete(g.varsFrom, name)
@@ -51,18 +56,18 @@ func (b *builder) applyTemplate() error {
 			group.Vars = merged(g.vars, group.Vars)
 		}
 	}
-	if len(laid.Hosts) == 0 && len(b.live) > 0 {
+	if len(rendered.Hosts) == 0 && len(b.live) > 0 {
 		b.warn("the template %s lists none of the %d hosts", path, len(b.live))
 	}
-	laid.Clusters = before.Clusters
-	b.Inventory = laid
+	rendered.Clusters = before.Clusters
+	b.Inventory = rendered
 	return nil
 }
 
 // keepBastions adds the group bastions to a template that leaves it out, when
 // the configuration has steps go through one.
-func (b *builder) keepBastions(laid *inventory.Inventory, listed map[*Machine]bool) {
-	if !b.input.Bastion || laid.Group(inventory.Bastions) != nil {
+func (b *builder) keepBastions(rendered *inventory.Inventory, listed map[*Machine]bool) {
+	if !b.input.Bastion || rendered.Group(inventory.Bastions) != nil {
 		return
 	}
 	group := &inventory.Group{Name: inventory.Bastions}
@@ -71,9 +76,10 @@ func (b *builder) keepBastions(laid *inventory.Inventory, listed map[*Machine]bo
 			continue
 		}
 		if !listed[m] {
-			listed[m], laid.Hosts = true, append(laid.Hosts, m.Host)
+			listed[m] = true
+			rendered.Hosts = append(rendered.Hosts, m.Host)
 		}
 		group.Hosts = append(group.Hosts, m.Host.Name)
 	}
-	laid.Groups = append(laid.Groups, group)
+	rendered.Groups = append(rendered.Groups, group)
 }

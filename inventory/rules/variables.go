@@ -13,7 +13,8 @@ import (
 // setVariables applies vars and host_vars. A preset only fills gaps: whatever
 // the operator wrote, here or as inventory, wins over it.
 func (b *builder) setVariables() error {
-	preset, own := b.rules.preset.groups, b.rules.own.groups
+	preset := b.rules.preset.groups
+	own := b.rules.own.groups
 	if len(preset)+len(own) == 0 {
 		return nil
 	}
@@ -115,7 +116,8 @@ func (b *builder) eachHostVar(rule *groupRule, set func(m *Machine, variable *va
 func (m *Machine) set(name string, value any) {
 	if address, isText := value.(string); isText && name == "ansible_host" {
 		if address != funcs.Unknown {
-			m.Host.Address, m.addressFrom = address, "the variable ansible_host"
+			m.Host.Address = address
+			m.addressFrom = "the variable ansible_host"
 		}
 		delete(m.Host.Vars, name)
 		return

@@ -32,7 +32,8 @@ func (d *onDisk) Traits() Traits {
 	d.mu.Unlock()
 	if current == nil {
 		var err error
-		if current, err = d.resolve(); err != nil {
+		current, err = d.resolve()
+		if err != nil {
 			return localFile{d.path}.Traits() // Fetch reports the error
 		}
 	}
@@ -61,7 +62,8 @@ func (d *onDisk) resolve() (backend.Backend, error) {
 		if err != nil {
 			return nil, err
 		}
-		d.stamp, d.current = "", localFile{path}
+		d.stamp = ""
+		d.current = localFile{path}
 		return d.current, nil
 	}
 
@@ -75,13 +77,15 @@ func (d *onDisk) resolve() (backend.Backend, error) {
 		if err != nil {
 			return nil, err
 		}
-		d.stamp, d.current = stamp, found
+		d.stamp = stamp
+		d.current = found
 	}
 	return d.current, nil
 }
 
-// stateFile takes a workspace's name for a mere label of the file that is
-// named, unless that is a terraform.tfstate with other workspaces beside it.
+// stateFile is the file to read when the source names a file. The workspace is
+// then only a label, unless the file is a terraform.tfstate with a folder of
+// workspaces beside it.
 func (d *onDisk) stateFile() (string, error) {
 	several := len(d.spec.Workspaces) > 1
 	if d.spec.templated || d.workspace == defaultWorkspace {

@@ -24,8 +24,8 @@ func (l localFile) Traits() Traits {
 	return Traits{Location: l.path, File: l.path, ShowsLock: true, Interval: 5 * time.Second}
 }
 
-// Fetch notes the file's revision, then sees that it is not locked, and Close
-// sees that the revision still stands. So what was read between them is what
+// Fetch takes the file's revision and then checks that it is not locked. Close
+// checks that the revision has not changed. So what was read in between is what
 // the file held while no apply was running.
 func (l localFile) Fetch(ctx context.Context, previous Revision) (io.ReadCloser, Revision, error) {
 	// O_NONBLOCK keeps a named pipe that appears here from blocking for ever.
@@ -118,7 +118,8 @@ func readLockInfo(state string) (record []byte, found bool) {
 		if !filepath.IsAbs(target) {
 			target = filepath.Join(filepath.Dir(state), target)
 		}
-		if file, err = os.Open(lockInfoPath(target)); err != nil {
+		file, err = os.Open(lockInfoPath(target))
+		if err != nil {
 			return nil, false
 		}
 	}

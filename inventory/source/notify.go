@@ -35,9 +35,9 @@ func (n *Notifier) Subscribe() *Subscription {
 // Events has a value when the file may have changed since it last had one.
 func (s *Subscription) Events() <-chan struct{} { return s.events }
 
-// Follow turns to a file, which need not exist. Call it again after an event,
-// as the directories on the way to the file may have come or gone. When it
-// reports false, only polling will show a change.
+// Follow switches to a file, which need not exist. Call it again after an event,
+// as the directories on the way to the file may have come or gone. When it reports
+// false, only polling will show a change.
 func (s *Subscription) Follow(file string) bool {
 	var paths []string
 	if file != "" {
@@ -89,7 +89,8 @@ func (n *Notifier) replace(s *Subscription, paths []string) (following bool, sto
 	}
 	s.paths = nil
 	if len(paths) > 0 && n.start() {
-		s.paths, following = paths, true
+		s.paths = paths
+		following = true
 	}
 	for _, path := range s.paths {
 		if dir := filepath.Dir(path); !slices.Contains(n.byDir[dir], s) {
@@ -105,7 +106,8 @@ func (n *Notifier) replace(s *Subscription, paths []string) (following bool, sto
 	}
 	if len(n.byDir) == 0 && n.watcher != nil {
 		go n.watcher.Close() // it waits for dispatch, which may be waiting for mu
-		n.watcher, stopped = nil, n.stopped
+		n.watcher = nil
+		stopped = n.stopped
 	}
 	return following, stopped
 }
@@ -119,7 +121,9 @@ func (n *Notifier) start() bool {
 		return false
 	}
 	stopped := make(chan struct{})
-	n.watcher, n.stopped, n.byDir = watcher, stopped, map[string][]*Subscription{}
+	n.watcher = watcher
+	n.stopped = stopped
+	n.byDir = map[string][]*Subscription{}
 	go func() {
 		defer close(stopped)
 		for {

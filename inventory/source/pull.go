@@ -115,7 +115,8 @@ func (p *statePull) consulDataDir() (string, error) {
 	}
 	settings := record.Block("backend").Block("config")
 	settings["path"] = settings.Text("path") + "-env:" + p.workspace
-	if content, err = json.Marshal(record); err != nil {
+	content, err = json.Marshal(record)
+	if err != nil {
 		return "", err
 	}
 

@@ -98,8 +98,8 @@ func (s *limitedStream) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Close repeats a failed read's error, so that a broken link is not taken for
-// a state that is half-written.
+// Close returns the error of a failed read again, so that a broken link is not
+// taken for a half-written state.
 func (s *limitedStream) Close() error {
 	defer s.cancel()
 	return cmp.Or(s.body.Close(), s.failure)

@@ -83,7 +83,8 @@ func (s Spec) For(workspace string) (Spec, error) {
 		if diags.HasErrors() {
 			return Spec{}, &SpecError{diags.Error()}
 		}
-		evaluated.Env, evaluated.Stdin = s.Env, s.Stdin
+		evaluated.Env = s.Env
+		evaluated.Stdin = s.Stdin
 		s = evaluated
 	}
 	s.Workspace = workspace
@@ -93,8 +94,12 @@ func (s Spec) For(workspace string) (Spec, error) {
 // At is the spec with its settings kept and the state taken from elsewhere: a
 // command-line argument, whose relative path starts at the current directory.
 func (s Spec) At(from string) Spec {
-	s.From, s.Dir, s.Command, s.evaluate = from, "", nil, nil
-	s.Workspaces, s.templated = nil, false
+	s.From = from
+	s.Dir = ""
+	s.Command = nil
+	s.evaluate = nil
+	s.Workspaces = nil
+	s.templated = false
 	return s
 }
 

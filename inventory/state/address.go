@@ -61,15 +61,19 @@ func splitAddress(address string) (steps []Step, ok bool) {
 			return nil, false
 		}
 		step := Step{Name: address[:end]}
-		if address = address[end:]; strings.HasPrefix(address, "[") {
-			if step.Key, address, ok = cutKey(address[1:]); !ok {
+		address = address[end:]
+		if strings.HasPrefix(address, "[") {
+			step.Key, address, ok = cutKey(address[1:])
+			if !ok {
 				return nil, false
 			}
 		}
-		if steps = append(steps, step); address == "" {
+		steps = append(steps, step)
+		if address == "" {
 			return steps, true
 		}
-		if address, ok = strings.CutPrefix(address, "."); !ok {
+		address, ok = strings.CutPrefix(address, ".")
+		if !ok {
 			return nil, false
 		}
 	}
@@ -89,7 +93,8 @@ func cutKey(text string) (key any, rest string, ok bool) {
 
 func cutModules(steps []Step) (modules, rest []Step) {
 	for len(steps) >= 2 && steps[0] == (Step{Name: "module"}) {
-		modules, steps = append(modules, steps[1]), steps[2:]
+		modules = append(modules, steps[1])
+		steps = steps[2:]
 	}
 	return modules, steps
 }
@@ -99,12 +104,15 @@ func parseAddress(address string) (r Resource, ok bool) {
 	steps, _ := splitAddress(address)
 	r.Modules, steps = cutModules(steps)
 	if len(steps) == 3 && steps[0] == (Step{Name: "data"}) {
-		r.Data, steps = true, steps[1:]
+		r.Data = true
+		steps = steps[1:]
 	}
 	if len(steps) != 2 || steps[0].Key != nil {
 		return Resource{}, false
 	}
-	r.Type, r.Name, r.Key = steps[0].Name, steps[1].Name, steps[1].Key
+	r.Type = steps[0].Name
+	r.Name = steps[1].Name
+	r.Key = steps[1].Key
 	return r, true
 }
 

@@ -20,20 +20,20 @@ type collector struct {
 	resources []*Resource
 	outputs   map[string]Output
 	counts    map[string]int
-	survey    *survey // nil unless asked for
+	finder    *addressFinder // nil unless asked for
 }
 
 func newCollector(keep Keep) *collector {
 	c := &collector{selection: newSelection(keep), outputs: map[string]Output{}, counts: map[string]int{}}
 	if keep.Survey {
-		c.survey = newSurvey()
+		c.finder = newAddressFinder()
 	}
 	return c
 }
 
 // toDecode returns the attributes that a reader must decode for an instance.
 func (c *collector) toDecode(r *Resource) *wanted {
-	if c.survey.wants(r) {
+	if c.finder.wants(r) {
 		return &wanted{all: true}
 	}
 	return c.selection.atMost(r)
@@ -66,11 +66,11 @@ func scanAttributes(s *scan.Scanner, w *wanted) map[string]any {
 
 // add takes an instance whose attributes were decoded as toDecode said.
 func (c *collector) add(r *Resource) {
-	surveyed := c.survey.wants(r)
-	if surveyed {
-		c.survey.note(r)
+	sampled := c.finder.wants(r)
+	if sampled {
+		c.finder.add(r)
 	}
-	if surveyed || r.Attributes == nil {
+	if sampled || r.Attributes == nil {
 		narrow(r, c.selection.atMost(r))
 	}
 	if r.Attributes != nil || r.Tainted {
@@ -104,7 +104,7 @@ func place(resources []*Resource, modules []Step) {
 func (c *collector) snapshot(kind Kind) (*Snapshot, error) {
 	snapshot := &Snapshot{Kind: kind, Outputs: c.outputs, Types: make(map[string]TypeSummary, len(c.counts))}
 	for name, count := range c.counts {
-		snapshot.Types[name] = TypeSummary{Count: count, AddressAttributes: c.survey.paths(name)}
+		snapshot.Types[name] = TypeSummary{Count: count, AddressAttributes: c.finder.paths(name)}
 	}
 	var address []byte
 	snapshot.Resources = slices.Grow(snapshot.Resources, len(c.resources))
@@ -135,8 +135,9 @@ func sortSnapshot(snapshot *Snapshot) {
 	slices.SortFunc(snapshot.Resources, func(a, b Resource) int { return compareAddresses(a.Address, b.Address) })
 }
 
-// compareAddresses is inventory.NaturalCompare, less the work on the long prefix
-// that neighbours share. It stops short of digits, which compare as a whole.
+// compareAddresses gives the result of inventory.NaturalCompare faster, by
+// skipping the long prefix that neighbours share. The prefix ends before a digit,
+// because a number compares as a whole.
 func compareAddresses(a, b string) int {
 	shared := 0
 	for i := 0; i < len(a) && i < len(b) && a[i] == b[i] && (a[i] < '0' || a[i] > '9'); i++ {

@@ -33,7 +33,8 @@ type envelope struct {
 
 func (e *envelope) scanData(s *scan.Scanner) {
 	var err error
-	if e.data, err = base64.StdEncoding.AppendDecode(nil, s.Bytes()); err != nil {
+	e.data, err = base64.StdEncoding.AppendDecode(nil, s.Bytes())
+	if err != nil {
 		s.Fail(errors.New("expected base64 as the encrypted_data"))
 	}
 }
@@ -94,7 +95,7 @@ func (e *envelope) open(keyring *Keyring) ([]byte, error) {
 		ErrEncrypted, shortName(providers[0]))
 }
 
-// recipes knows pbkdf2 providers by their fields, because an alias can hide the
+// recipes recognises pbkdf2 providers by their fields, because an alias can hide the
 // provider's type. It returns at least one.
 func (e *envelope) recipes() (map[string]recipe, error) {
 	recipes := map[string]recipe{}

@@ -39,7 +39,8 @@ func scanFlat(s *scan.Scanner, w *wanted) map[string]any {
 
 // split groups the entries by the first part of their keys.
 func (f flat) split() (scalars map[string]any, nested map[string]flat) {
-	scalars, nested = map[string]any{}, map[string]flat{}
+	scalars = map[string]any{}
+	nested = map[string]flat{}
 	for key, value := range f {
 		switch head, rest, found := strings.Cut(key, "."); {
 		case !found:
@@ -72,7 +73,8 @@ func (f flat) collection(depth int, isItem bool) any {
 	_, counted := f["#"]
 	delete(f, "%")
 	delete(f, "#")
-	numbered, holdsCollections := !isMap, false
+	numbered := !isMap
+	holdsCollections := false
 	for key := range f {
 		head, _, _ := strings.Cut(key, ".")
 		numbered = numbered && isFlatIndex(head)
@@ -101,7 +103,7 @@ func (f flat) list(depth int) []any {
 	return list
 }
 
-// isFlatIndex knows a position in a list, or the hash of a set's member.
+// isFlatIndex recognises a position in a list, or the hash of a set's member.
 func isFlatIndex(text string) bool {
 	digits := strings.TrimLeft(text, "~-")
 	return digits != "" && strings.Trim(digits, "0123456789") == ""

@@ -54,8 +54,8 @@ func (k *Keyring) keys() ([]Key, error) {
 	return k.find()
 }
 
-// derive remembers the keys of wrong passphrases too, or a watcher with one
-// would pay for it at every look.
+// derive remembers the keys of wrong passphrases too. Otherwise a watcher with a
+// wrong one would derive it again at every poll.
 func (k *Keyring) derive(passphrase string, r recipe) ([]byte, error) {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()

@@ -43,7 +43,8 @@ func parseLegacyKey(key string) (r Resource, ok bool) {
 	r.Type, r.Name, _ = strings.Cut(key, ".")
 	if dot := strings.LastIndexByte(r.Name, '.'); dot >= 0 {
 		if index, err := strconv.Atoi(r.Name[dot+1:]); err == nil {
-			r.Name, r.Key = r.Name[:dot], index
+			r.Name = r.Name[:dot]
+			r.Key = index
 		}
 	}
 	return r, r.Type != "" && r.Name != ""

@@ -53,10 +53,12 @@ func (d jsonOutputs) snapshot() (*Snapshot, error) {
 	if isObject && len(members) == 0 {
 		return nil, errNoOutputs
 	}
-	outputs, recognised := map[string]Output{}, 0
+	outputs := map[string]Output{}
+	recognised := 0
 	for name, member := range members {
 		if output, ok := asOutput(member); ok {
-			if recognised++; output.Value != nil || output.Unknown {
+			recognised++
+			if output.Value != nil || output.Unknown {
 				outputs[name] = output
 			}
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/muster/muster/inventory/state/internal/scan"
 )
 
-// plan holds the parts of a plan that tell of the future.
+// plan holds the parts of a plan that describe the state after the apply.
 type plan struct {
 	values        *showReader
 	changes       map[string]change // by address; those that change nothing are left out
@@ -144,7 +144,8 @@ func (p *plan) after(prior *Snapshot) (*Snapshot, error) {
 	})
 	for i := range planned.Resources {
 		r := &planned.Resources[i]
-		r.Pending, r.PreviousAddress = p.changes[r.Address].creates, p.changes[r.Address].previousAddress
+		r.Pending = p.changes[r.Address].creates
+		r.PreviousAddress = p.changes[r.Address].previousAddress
 		fillUnknown(r, staying[r.Address], p.values.selection.exactly(r))
 		delete(staying, r.Address)
 	}

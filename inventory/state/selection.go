@@ -31,7 +31,8 @@ func sparseSet(names []string) *wanted {
 func (w *wanted) with(names []string) *wanted {
 	wider := &wanted{names: map[string]string{}, sparse: map[string]bool{}}
 	if w != nil {
-		wider.all, wider.sieve = w.all, w.sieve
+		wider.all = w.all
+		wider.sieve = w.sieve
 		maps.Copy(wider.names, w.names)
 		maps.Copy(wider.sparse, w.sparse)
 	}
@@ -67,7 +68,7 @@ func (w *wanted) trim(attributes map[string]any) {
 	}
 }
 
-// selection is a Keep in the form that the readers ask it in.
+// selection is a Keep, indexed for the readers' look-ups.
 type selection struct {
 	keep   Keep
 	byType map[typeModes]*wanted
@@ -110,7 +111,8 @@ func (s *selection) ofType(key typeModes) *wanted {
 			w = s.gather(key)
 			s.byType[key] = w
 		}
-		s.latestKey, s.latest = key, w
+		s.latestKey = key
+		s.latest = w
 	}
 	return s.latest
 }
@@ -154,7 +156,8 @@ func (s *selection) exactly(r *Resource) *wanted {
 	})
 }
 
-// mayOvershoot reports whether atMost can have given more than exactly does.
+// mayOvershoot reports whether atMost may have kept attributes that exactly would
+// drop.
 func (s *selection) mayOvershoot(r *Resource) bool {
 	_, alsoAsData := s.keep.Types[dataPrefix+r.Type]
 	return r.Data || alsoAsData || len(s.byName[[2]string{r.Type, r.Name}]) > 0
@@ -165,7 +168,8 @@ func (s *selection) matching(r *Resource, modes typeModes, matches func(target *
 	for _, rule := range s.byName[[2]string{r.Type, r.Name}] {
 		if matches(&rule.target) {
 			if rule.widened == nil || rule.base != w {
-				rule.base, rule.widened = w, w.with(rule.attributes)
+				rule.base = w
+				rule.widened = w.with(rule.attributes)
 			}
 			w = rule.widened
 		}

@@ -92,7 +92,8 @@ func (d *showDocument) snapshot() (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	if prior.Planned, err = d.plan.after(prior); err != nil {
+	prior.Planned, err = d.plan.after(prior)
+	if err != nil {
 		return nil, err
 	}
 	return prior, nil
@@ -189,7 +190,8 @@ func (v *showReader) scanResource(s *scan.Scanner) {
 	v.count(&r, 1)
 }
 
-// scanAttributesLater is apart so that its closure does not move every Resource to the heap.
+// scanAttributesLater is a function of its own so that its closure does not move
+// every Resource to the heap.
 func scanAttributesLater(later func(func(*scan.Scanner)), w *wanted) (attributes map[string]any) {
 	later(func(s *scan.Scanner) { attributes = scanAttributes(s, w) })
 	return attributes
@@ -217,7 +219,10 @@ func completeIdentity(r *Resource, address []byte) bool {
 	if r.Type == "" || r.Name == "" || r.Key == nil && bytes.HasSuffix(address, []byte("]")) ||
 		r.Modules == nil && bytes.HasPrefix(address, []byte("module.")) {
 		if parsed, ok := parseAddress(string(address)); ok {
-			r.Modules, r.Type, r.Name, r.Data = parsed.Modules, parsed.Type, parsed.Name, r.Data || parsed.Data
+			r.Modules = parsed.Modules
+			r.Type = parsed.Type
+			r.Name = parsed.Name
+			r.Data = r.Data || parsed.Data
 			if r.Key == nil {
 				r.Key = parsed.Key
 			}

@@ -15,7 +15,9 @@ import (
 func sniff(r io.Reader, line int) (Kind, io.Reader, error) {
 	var seen spool
 	s := scan.New(io.TeeReader(r, &seen), line)
-	kind, hasVersion, hasBody := KindOutputs, false, false
+	kind := KindOutputs
+	hasVersion := false
+	hasBody := false
 	for name := range s.Members {
 		first := s.Peek()
 		isNumber := first >= '0' && first <= '9'

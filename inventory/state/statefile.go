@@ -106,7 +106,9 @@ func (f *stateFile) snapshot() (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	snapshot.Serial, snapshot.HasSerial, snapshot.Lineage = f.serial, f.hasSerial, f.lineage
+	snapshot.Serial = f.serial
+	snapshot.HasSerial = f.hasSerial
+	snapshot.Lineage = f.lineage
 	return snapshot, nil
 }
 
@@ -119,7 +121,8 @@ func shortName(name string) string { return inventory.Printable(fmt.Sprintf("%.6
 func (f *stateFile) scanResource(s *scan.Scanner) {
 	var resource Resource
 	var later func(func(*scan.Scanner))
-	first, instances := len(f.resources), 0
+	first := len(f.resources)
+	instances := 0
 	scanInstances := func(s *scan.Scanner) {
 		for range s.Items {
 			if f.scanInstance(s, resource) {
@@ -154,7 +157,8 @@ func (f *stateFile) scanResource(s *scan.Scanner) {
 		later(scanInstances)
 	}
 	for i := first; i < len(f.resources); i++ {
-		f.resources[i].Modules, f.resources[i].Data = resource.Modules, resource.Data
+		f.resources[i].Modules = resource.Modules
+		f.resources[i].Data = resource.Data
 	}
 	f.count(&resource, instances)
 }
@@ -176,11 +180,13 @@ func (f *stateFile) scanInstance(s *scan.Scanner, r Resource) (current bool) {
 			current = len(s.Bytes()) == 0
 		case "attributes":
 			if attributes := scanAttributes(s, f.toDecode(&r)); len(attributes) > 0 {
-				r.Attributes, r.Flat = attributes, false
+				r.Attributes = attributes
+				r.Flat = false
 			}
 		case "attributes_flat":
 			if attributes := scanFlat(s, f.toDecode(&r)); len(attributes) > 0 && r.Attributes == nil {
-				r.Attributes, r.Flat = attributes, true
+				r.Attributes = attributes
+				r.Flat = true
 			}
 		case "sensitive_attributes":
 			for range s.Items {
@@ -218,7 +224,7 @@ func unwrapDynamic(r *Resource) {
 	}
 }
 
-// isType knows a type as Terraform writes it: "string", or ["list", "string"].
+// isType recognises a type as Terraform writes it: "string", or ["list", "string"].
 func isType(value any) bool {
 	if list, ok := value.([]any); ok && len(list) >= 2 {
 		return list[0] == "list" || list[0] == "set" || list[0] == "tuple" || list[0] == "map" || list[0] == "object"

@@ -8,51 +8,54 @@ import (
 	"github.com/muster/muster/inventory/state/internal/printed"
 )
 
-// surveyedInstances is how many instances of each type a survey decodes whole.
-const surveyedInstances = 5
+// sampledInstances is how many instances of each type an addressFinder decodes
+// whole.
+const sampledInstances = 5
 
-// A survey notes where each type of resource holds IP addresses. A nil one
-// notes nothing.
-type survey struct {
+// An addressFinder records the attributes in which each type of resource holds IP
+// addresses, for Keep.Survey. A nil one records nothing.
+type addressFinder struct {
 	seen  map[string]int
 	found map[string]map[string]bool
 }
 
-func newSurvey() *survey {
-	return &survey{seen: map[string]int{}, found: map[string]map[string]bool{}}
+func newAddressFinder() *addressFinder {
+	return &addressFinder{seen: map[string]int{}, found: map[string]map[string]bool{}}
 }
 
-func (s *survey) wants(r *Resource) bool {
-	return s != nil && !r.Data && s.seen[r.Type] < surveyedInstances
+func (s *addressFinder) wants(r *Resource) bool {
+	return s != nil && !r.Data && s.seen[r.Type] < sampledInstances
 }
 
-func (s *survey) note(r *Resource) {
-	if s.seen[r.Type]++; s.found[r.Type] == nil {
+func (s *addressFinder) add(r *Resource) {
+	s.seen[r.Type]++
+	if s.found[r.Type] == nil {
 		s.found[r.Type] = map[string]bool{}
 	}
 	for name, value := range r.Attributes {
-		noteAddresses(s.found[r.Type], name, value)
+		findAddresses(s.found[r.Type], name, value)
 	}
 }
 
-func (s *survey) paths(resourceType string) []string {
+func (s *addressFinder) paths(resourceType string) []string {
 	if s == nil {
 		return nil
 	}
 	return slices.Sorted(maps.Keys(s.found[resourceType]))
 }
 
-// noteAddresses reports whether value holds an address. Of a list, it notes only
-// the first item that does.
-func noteAddresses(paths map[string]bool, path string, value any) (found bool) {
+// findAddresses adds the path of each address in value, and reports whether there
+// is any. Of a list, it adds only the first item that has one.
+func findAddresses(paths map[string]bool, path string, value any) (found bool) {
 	switch value := value.(type) {
 	case string:
-		if found = printed.IsHostAddress(value); found {
+		found = printed.IsHostAddress(value)
+		if found {
 			paths[path] = true
 		}
 	case []any:
 		for i := 0; i < len(value) && !found; i++ {
-			found = noteAddresses(paths, path+"["+strconv.Itoa(i)+"]", value[i])
+			found = findAddresses(paths, path+"["+strconv.Itoa(i)+"]", value[i])
 		}
 	case map[string]any:
 		for key, item := range value {
@@ -60,7 +63,7 @@ func noteAddresses(paths map[string]bool, path string, value any) (found bool) {
 			if printed.NameLength(key) != len(key) || key == "" || key[0] <= '9' {
 				step = string(appendKey(nil, key))
 			}
-			found = noteAddresses(paths, path+step, item) || found
+			found = findAddresses(paths, path+step, item) || found
 		}
 	}
 	return found

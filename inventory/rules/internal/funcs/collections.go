@@ -41,7 +41,9 @@ func lookup() function.Function {
 	fallback := anything("default")
 	return define(func(args []cty.Value) (cty.Value, error) {
 		mapping, marks := args[0].Unmark()
-		switch kind, key := mapping.Type(), args[1]; {
+		kind := mapping.Type()
+		key := args[1]
+		switch {
 		case len(args) > 3:
 			return cty.NilVal, errors.New("takes two or three arguments")
 		case !mapping.IsKnown():
@@ -108,7 +110,8 @@ func one() function.Function {
 
 func matchKeys() function.Function {
 	return onSequence(func(items, rest []cty.Value) (cty.Value, error) {
-		keys, wanted := rest[0].AsValueSlice(), rest[1].AsValueSlice()
+		keys := rest[0].AsValueSlice()
+		wanted := rest[1].AsValueSlice()
 		if len(keys) != len(items) {
 			return cty.NilVal, function.NewArgErrorf(1, "must be as long as the list of values")
 		}
@@ -161,7 +164,7 @@ func sum() function.Function {
 	})
 }
 
-// truth makes alltrue, or else anytrue.
+// truth makes the function alltrue, or with false the function anytrue.
 func truth(all bool) function.Function {
 	return define(func(args []cty.Value) (cty.Value, error) {
 		result := cty.BoolVal(all)

@@ -49,7 +49,8 @@ func isFiller(part hclsyntax.Expression) bool {
 	}
 	for line := range strings.Lines(literal.Val.AsString()) {
 		isComment := strings.HasPrefix(strings.TrimSpace(line), "#") && strings.HasSuffix(line, "\n")
-		if line = strings.TrimSpace(line); line != "" && line != "---" && !isComment {
+		line = strings.TrimSpace(line)
+		if line != "" && line != "---" && !isComment {
 			return false
 		}
 	}
@@ -81,14 +82,16 @@ func guardTree(expr hclsyntax.Expression) hclsyntax.Expression {
 		return &guarded
 	case *hclsyntax.ForExpr:
 		guarded := *e
-		guarded.CollExpr, guarded.ValExpr = call(spreadName, e.CollExpr), guardTree(e.ValExpr)
+		guarded.CollExpr = call(spreadName, e.CollExpr)
+		guarded.ValExpr = guardTree(e.ValExpr)
 		if e.KeyExpr != nil {
 			guarded.KeyExpr = guard(e.KeyExpr, nil)
 		}
 		return &guarded
 	case *hclsyntax.ConditionalExpr:
 		guarded := *e
-		guarded.TrueResult, guarded.FalseResult = guardTree(e.TrueResult), guardTree(e.FalseResult)
+		guarded.TrueResult = guardTree(e.TrueResult)
+		guarded.FalseResult = guardTree(e.FalseResult)
 		return &guarded
 	case *hclsyntax.FunctionCallExpr:
 		if e.Name == "merge" {

@@ -7,13 +7,13 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
+	"github.com/muster/muster/internal/homedir"
 	"github.com/muster/muster/internal/textfile"
 )
 
@@ -24,19 +24,11 @@ type folder string
 func Resolve(dir, path string) (string, error) { return folder(dir).resolve(path) }
 
 func (f folder) resolve(path string) (string, error) {
-	path, err := expandHome(path)
+	path, err := homedir.Expand(path)
 	if err != nil || filepath.IsAbs(path) {
 		return path, err
 	}
 	return filepath.Abs(filepath.Join(string(f), path))
-}
-
-func expandHome(path string) (string, error) {
-	if path != "~" && !strings.HasPrefix(path, "~/") {
-		return path, nil
-	}
-	home, err := os.UserHomeDir()
-	return home + path[1:], err
 }
 
 // through reads a file and passes its content on.

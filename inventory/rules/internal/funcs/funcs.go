@@ -16,10 +16,15 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 	"github.com/zclconf/go-cty/cty/function/stdlib"
+
+	"github.com/muster/muster/internal/homedir"
 )
 
 // Table returns every function. Paths start at dir. Terraform's timestamp and
 // uuid are left out, since the same input must give the same inventory.
+//
+// The CIDR, hash and YAML functions are not those of go-cty-funcs and
+// go-cty-yaml. Those give other results, which would change stored digests.
 func Table(dir string) map[string]function.Function {
 	files := folder(dir)
 	table := map[string]function.Function{
@@ -64,7 +69,7 @@ func Table(dir string) map[string]function.Function {
 		"cidrnetmask": onText(cidrNetmask),
 
 		"abspath": onText(files.resolve), "basename": onText(infallible(filepath.Base)),
-		"dirname": onText(infallible(filepath.Dir)), "pathexpand": onText(expandHome),
+		"dirname": onText(infallible(filepath.Dir)), "pathexpand": onText(homedir.Expand),
 		"file": onText(files.text), "fileexists": files.exists(),
 		"filebase64": onText(files.through(infallible(encodeBase64))),
 		"filemd5":    onText(files.through(digest(md5.New))),

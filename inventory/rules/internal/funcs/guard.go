@@ -46,12 +46,14 @@ func guard(expr hclsyntax.Expression, trusted []string) hclsyntax.Expression {
 		return &hclsyntax.TupleConsExpr{Exprs: each(e.Exprs), SrcRange: e.SrcRange, OpenRange: e.OpenRange}
 	case *hclsyntax.ConditionalExpr:
 		guarded := *e
-		guarded.TrueResult, guarded.FalseResult = guard(e.TrueResult, trusted), guard(e.FalseResult, trusted)
+		guarded.TrueResult = guard(e.TrueResult, trusted)
+		guarded.FalseResult = guard(e.FalseResult, trusted)
 		return &guarded
 	case *hclsyntax.ForExpr:
 		if e.KeyExpr == nil {
 			guarded := *e
-			guarded.CollExpr, guarded.ValExpr = call(spreadName, e.CollExpr), guard(e.ValExpr, trusted)
+			guarded.CollExpr = call(spreadName, e.CollExpr)
+			guarded.ValExpr = guard(e.ValExpr, trusted)
 			return &guarded
 		}
 	case *hclsyntax.FunctionCallExpr:

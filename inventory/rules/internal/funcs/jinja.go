@@ -50,11 +50,15 @@ func mayBeCode(source string) bool {
 	var closer string
 	var quote byte
 	for i := 0; i < len(source); i++ {
-		switch rest, c := source[i:], source[i]; {
+		rest := source[i:]
+		c := source[i]
+		switch {
 		case closer == "" && strings.HasPrefix(rest, "{{"):
-			closer, i = "}}", i+1
+			closer = "}}"
+			i++
 		case closer == "" && strings.HasPrefix(rest, "{%"):
-			closer, i = "%}", i+1
+			closer = "%}"
+			i++
 		case closer == "":
 		case quote != 0 && c == '\\':
 			i++
@@ -70,7 +74,8 @@ func mayBeCode(source string) bool {
 		case len(closer) > 2 && c == '}':
 			closer = closer[1:]
 		case strings.HasPrefix(rest, closer):
-			closer, i = "", i+1
+			closer = ""
+			i++
 		}
 	}
 	return closer != "" || strings.HasSuffix(source, "{")

@@ -21,7 +21,8 @@ func regex() function.Function {
 		compiled := last.Load()
 		if compiled == nil || compiled.String() != pattern.AsString() {
 			var err error
-			if compiled, err = regexp.Compile(pattern.AsString()); err != nil {
+			compiled, err = regexp.Compile(pattern.AsString())
+			if err != nil {
 				return nil
 			}
 			last.Store(compiled)
@@ -41,7 +42,8 @@ func regex() function.Function {
 			return stdlib.RegexFunc.ReturnTypeForValues(args)
 		},
 		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
-			compiled, text := plainPattern(args[0]), args[1].AsString()
+			compiled := plainPattern(args[0])
+			text := args[1].AsString()
 			if compiled == nil {
 				return stdlib.RegexFunc.Call(args)
 			}

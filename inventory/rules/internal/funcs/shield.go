@@ -24,7 +24,8 @@ type Shield struct {
 	// prefix starts every stand-in. It is random, so no state can hold it.
 	prefix string
 	values []any
-	// texts makes equal strings equal words, as two mentions of a host must be.
+	// texts gives equal strings the same stand-in, so that two mentions of a host
+	// match.
 	texts map[string]string
 }
 
@@ -90,7 +91,8 @@ func (s *Shield) evaluate(expr hclsyntax.Expression, ctx *hcl.EvalContext) (stri
 	if diags.HasErrors() {
 		return "", diags
 	}
-	// Secrets are behind stand-ins by now. What marks remain come from conditions.
+	// Stand-ins have replaced the secrets. Any mark that is left comes from a
+	// condition.
 	value, _ = value.UnmarkDeep()
 	value, err := convert.Convert(value, cty.String)
 	if err != nil || value.IsNull() {

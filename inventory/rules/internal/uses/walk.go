@@ -35,8 +35,8 @@ type walker struct {
 	*Uses
 	// items are the current items of the enclosing splat expressions.
 	items []shape
-	// escaped are the hosts that were lost sight of. From then on, `.attributes`
-	// of an unknown value may be theirs.
+	// escaped are the hosts that went where the walker cannot follow. After that,
+	// `.attributes` of any untracked value may be theirs.
 	escaped []*Host
 }
 
@@ -49,7 +49,8 @@ func (w *walker) consume(expr hclsyntax.Expression, bound bindings) {
 func (w *walker) escape(s shape) {
 	switch s.kind {
 	case aHost, hostList:
-		s.host.Fields.Whole, s.host.Tags.Whole = true, true
+		s.host.Fields.Whole = true
+		s.host.Tags.Whole = true
 		w.escaped = append(w.escaped, s.host)
 	case groupMap:
 		w.Groups.Whole = true
@@ -278,11 +279,14 @@ func (w *walker) call(e *hclsyntax.FunctionCallExpr, bound bindings) shape {
 	case e.Name == "try" || e.Name == "concat" || e.Name == "coalescelist":
 		return w.either(bound, e.Args...)
 	case e.Name == "slice" || e.Name == "reverse":
-		result, followed = w.either(bound, e.Args[0]), 1
+		result = w.either(bound, e.Args[0])
+		followed = 1
 	case e.Name == "element" || e.Name == "one":
-		result, followed = w.element(w.walk(e.Args[0], bound)), 1
+		result = w.element(w.walk(e.Args[0], bound))
+		followed = 1
 	case e.Name == "lookup" && len(e.Args) > 1:
-		result, followed = w.index(w.walk(e.Args[0], bound), e.Args[1], bound), 2
+		result = w.index(w.walk(e.Args[0], bound), e.Args[1], bound)
+		followed = 2
 	case e.Name == "length" || e.Name == "can":
 		if s := w.walk(e.Args[0], bound); s.kind != hostList {
 			w.escape(s)

@@ -23,7 +23,8 @@ func TLS(env Env, extra []byte, insecure bool) (*tls.Config, error) {
 		return config, nil
 	}
 	var err error
-	if config.RootCAs, err = x509.SystemCertPool(); err != nil {
+	config.RootCAs, err = x509.SystemCertPool()
+	if err != nil {
 		config.RootCAs = x509.NewCertPool()
 	}
 	// Go reads this variable itself only on Linux, and only once.

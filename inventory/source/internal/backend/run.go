@@ -17,13 +17,17 @@ func Run(ctx context.Context, dir string, env Env, arguments ...string) ([]byte,
 	program := arguments[0]
 	if !strings.Contains(program, "/") {
 		var err error
-		if program, err = FindProgram(program, env); err != nil {
+		program, err = FindProgram(program, env)
+		if err != nil {
 			return nil, err
 		}
 	}
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, program, arguments[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, env, &stdout, &stderr
+	cmd.Dir = dir
+	cmd.Env = env
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	// The program's own children must end with it when time runs out.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }

@@ -115,10 +115,12 @@ func (b *Backend) fetch(ctx context.Context, previous backend.Revision) (io.Read
 	}
 
 	revision.Modified = backend.EndOfSecond(version.CreatedAt)
-	if revision.Failure, err = b.failure(ctx, workspace, version); err != nil {
+	revision.Failure, err = b.failure(ctx, workspace, version)
+	if err != nil {
 		return nil, revision, err
 	}
-	if revision.ID = version.ID + " " + revision.Failure; revision.ID == previous.ID {
+	revision.ID = version.ID + " " + revision.Failure
+	if revision.ID == previous.ID {
 		return nil, revision, backend.ErrUnchanged
 	}
 	// On Enterprise a snapshot from the middle of an apply can be current, and
@@ -187,7 +189,8 @@ func (e statusError) Error() string {
 
 func hasStatus(err error, status int) bool { return errors.Is(err, statusError(status)) }
 
-// isHidden is the API's one answer for what is absent and for what is secret.
+// isHidden reports the answer that the API gives both for what does not exist and
+// for what the token may not see.
 func isHidden(err error) bool { return hasStatus(err, http.StatusNotFound) }
 
 func isDenied(err error) bool { return isHidden(err) || hasStatus(err, http.StatusForbidden) }

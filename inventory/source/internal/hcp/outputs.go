@@ -49,14 +49,16 @@ func (b *Backend) fetchOutputs(ctx context.Context, workspace *tfe.Workspace, pr
 	if len(outputs) == 0 {
 		return nil, revision, fmt.Errorf("%w: the token from %s can read no state there, and the workspace has no outputs", backend.ErrNoState, b.origin)
 	}
-	if revision.Failure, err = b.failure(ctx, workspace, &tfe.StateVersion{}); err != nil {
+	revision.Failure, err = b.failure(ctx, workspace, &tfe.StateVersion{})
+	if err != nil {
 		return nil, revision, err
 	}
 	listing, err := json.Marshal(outputs)
 	if err != nil {
 		return nil, revision, err
 	}
-	if revision.ID = fmt.Sprintf("%x %s", sha256.Sum256(listing), revision.Failure); revision.ID == previous.ID {
+	revision.ID = fmt.Sprintf("%x %s", sha256.Sum256(listing), revision.Failure)
+	if revision.ID == previous.ID {
 		return nil, revision, backend.ErrUnchanged
 	}
 
@@ -106,7 +108,8 @@ func (b *Backend) listOutputs(ctx context.Context, workspace *tfe.Workspace) ([]
 		case page.Meta.Pagination.Next <= number:
 			return append(outputs, page.Data...), nil
 		default:
-			outputs, number = append(outputs, page.Data...), page.Meta.Pagination.Next
+			outputs = append(outputs, page.Data...)
+			number = page.Meta.Pagination.Next
 		}
 	}
 }
@@ -115,13 +118,15 @@ func (b *Backend) listOutputs(ctx context.Context, workspace *tfe.Workspace) ([]
 func (b *Backend) outputDocument(ctx context.Context, outputs []output) (document []byte, withheld []string, err error) {
 	entries := map[string]any{}
 	for _, o := range outputs {
-		name, sensitive := o.Attributes.Name, o.Attributes.Sensitive
+		name := o.Attributes.Name
+		sensitive := o.Attributes.Sensitive
 		if sensitive && o.isNull() {
 			var single struct{ Data output }
 			if err := b.get(ctx, "state-version-outputs/"+url.PathEscape(o.ID), nil, &single); err != nil && !isDenied(err) {
 				return nil, nil, err
 			}
-			if o = single.Data; o.isNull() {
+			o = single.Data
+			if o.isNull() {
 				withheld = append(withheld, name)
 			}
 		}

@@ -10,8 +10,8 @@ import (
 	"github.com/muster/muster/inventory/source/internal/backend"
 )
 
-// checkLock lets pass a run that has not got as far as applying. It holds the
-// lock too, for days if nobody confirms it, but the state is a finished one.
+// checkLock ignores a run that has not started to apply. Such a run holds the lock
+// too, for days if nobody confirms it, but the state is that of a finished apply.
 func (b *Backend) checkLock(ctx context.Context, workspace *tfe.Workspace) error {
 	if !workspace.Locked {
 		return nil
@@ -84,7 +84,8 @@ func (b *Backend) failure(ctx context.Context, workspace *tfe.Workspace, version
 	if writer.Status == "" && mayHaveWritten(latest, version) {
 		writer = latest
 	}
-	// A later run that had nothing to change writes no state, yet vouches for this one.
+	// A later run that had nothing to change writes no state, but shows that this
+	// one is complete.
 	vouched := latest.Status == tfe.RunApplied || latest.Status == tfe.RunPlannedAndFinished && !latest.PlanOnly && !latest.HasChanges
 	if !failed(writer) || vouched && latest.ID != writer.ID {
 		return "", nil

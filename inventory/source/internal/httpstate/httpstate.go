@@ -65,7 +65,8 @@ func (h *Backend) Fetch(ctx context.Context, previous backend.Revision) (io.Read
 		return nil, backend.Revision{}, fmt.Errorf("%w: the server's answer is empty", backend.ErrNoState)
 	}
 	body, revision, err := backend.Whole(document, previous)
-	h.etag, h.etagOf = response.Header.Get("ETag"), cmp.Or(revision.ID, previous.ID)
+	h.etag = response.Header.Get("ETag")
+	h.etagOf = cmp.Or(revision.ID, previous.ID)
 	modified, _ := http.ParseTime(response.Header.Get("Last-Modified"))
 	revision.Modified = backend.EndOfSecond(modified)
 	return body, revision, err

@@ -101,7 +101,8 @@ func (b *Backend) Fetch(ctx context.Context, previous backend.Revision) (io.Read
 // rowVersion changes with every write, and costs the server no pass over the state.
 const rowVersion = `concat_ws(' ', tableoid, id, xmin)`
 
-// read notes the row's version, sees that it is not locked, and then reads that version.
+// read takes the row's version, checks that the row is not locked, and then reads
+// that version.
 func (b *Backend) read(ctx context.Context, conn *pgconn.PgConn, previous backend.Revision) ([]byte, backend.Revision, error) {
 	var revision backend.Revision
 	table := quote(b.schema) + "." + quote(b.table)
@@ -120,7 +121,8 @@ func (b *Backend) read(ctx context.Context, conn *pgconn.PgConn, previous backen
 		keys = b.creationKeys()
 	}
 	if row != nil {
-		keys, revision.ID = append(keys, string(row[0])), string(row[1])
+		keys = append(keys, string(row[0]))
+		revision.ID = string(row[1])
 	}
 	if err := checkLocks(ctx, conn, keys); err != nil {
 		return nil, revision, err

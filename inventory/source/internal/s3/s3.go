@@ -119,7 +119,8 @@ func (b *Backend) Traits() backend.Traits {
 func (b *Backend) Fetch(ctx context.Context, previous backend.Revision) (io.ReadCloser, backend.Revision, error) {
 	if b.session == nil {
 		var err error
-		if b.session, err = newSession(ctx, b.settings, b.dir, b.env); err != nil {
+		b.session, err = newSession(ctx, b.settings, b.dir, b.env)
+		if err != nil {
 			return nil, backend.Revision{}, err
 		}
 	}
@@ -144,9 +145,9 @@ func (b *Backend) Fetch(ctx context.Context, previous backend.Revision) (io.Read
 	return object.Body, revision, nil
 }
 
-// confirm sees that no lock is held and that the object is then still the same.
-// An apply may have begun after the first look at the lock, and written this
-// revision on its way.
+// confirm checks that no lock is held, and then that the object has not changed.
+// An apply may have started after the first check of the lock, and written this
+// revision.
 func (b *Backend) confirm(ctx context.Context, revision, previous backend.Revision) error {
 	if revision.ID != "" && revision.ID == previous.ID {
 		return backend.ErrUnchanged // the server ignores If-None-Match
@@ -201,7 +202,8 @@ func isAbsent(err error) bool {
 
 // explain leaves out the request IDs, so that one cause always reads the same.
 func (b *Backend) explain(action string, err error) error {
-	status, code := statusOf(err), backend.Excerpt(codeOf(err))
+	status := statusOf(err)
+	code := backend.Excerpt(codeOf(err))
 	// The SDK has no type for a failure to find credentials.
 	_, identityProblem, noIdentity := strings.Cut(err.Error(), "get identity: ")
 	_, unreachable := errors.AsType[*url.Error](err)

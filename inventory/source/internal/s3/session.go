@@ -28,7 +28,8 @@ import (
 	"github.com/muster/muster/inventory/source/internal/backend"
 )
 
-// session is the clients and credentials that a backend's settings come to.
+// session holds the clients and credentials that are made from a backend's
+// settings.
 type session struct {
 	settings backend.Settings
 	dir      string
@@ -49,7 +50,8 @@ func newSession(ctx context.Context, settings backend.Settings, dir string, env 
 	if err != nil {
 		return nil, err
 	}
-	if s.config, err = config.LoadDefaultConfig(ctx, options...); err != nil {
+	s.config, err = config.LoadDefaultConfig(ctx, options...)
+	if err != nil {
 		return nil, fmt.Errorf("load the AWS configuration: %w", err)
 	}
 	s.assumeRoles()
@@ -85,7 +87,8 @@ func (s *session) loadOptions() ([]func(*config.LoadOptions) error, error) {
 	var authorities []byte
 	if bundle := cmp.Or(s.settings.Text("custom_ca_bundle"), s.env.Get("AWS_CA_BUNDLE")); bundle != "" {
 		var err error
-		if authorities, err = os.ReadFile(s.path(bundle)); err != nil {
+		authorities, err = os.ReadFile(s.path(bundle))
+		if err != nil {
 			return nil, fmt.Errorf("read the CA bundle: %w", err)
 		}
 	}
@@ -100,10 +103,11 @@ func (s *session) loadOptions() ([]func(*config.LoadOptions) error, error) {
 		config.WithSharedConfigProfile(s.settings.Text("profile")),
 		config.WithAppID(backend.UserAgent),
 		config.WithLogger(logging.Nop{}),
-		// Longer outages are the watcher's to wait out.
+		// The watcher retries after a longer outage.
 		config.WithRetryer(func() aws.Retryer {
 			return retry.NewStandard(func(o *retry.StandardOptions) {
-				o.Backoff, o.RateLimiter = retry.NewExponentialJitterBackoff(300*time.Millisecond), ratelimit.None
+				o.Backoff = retry.NewExponentialJitterBackoff(300 * time.Millisecond)
+				o.RateLimiter = ratelimit.None
 			})
 		}),
 	}
@@ -117,9 +121,13 @@ func (s *session) loadOptions() ([]func(*config.LoadOptions) error, error) {
 		options = append(options, config.WithEC2IMDSClientEnableState(imds.ClientDisabled))
 	}
 
-	key, secret, token := s.settings.Text("access_key"), s.settings.Text("secret_key"), s.settings.Text("token")
+	key := s.settings.Text("access_key")
+	secret := s.settings.Text("secret_key")
+	token := s.settings.Text("token")
 	if key == "" && s.settings.Text("profile") == "" {
-		key, secret, token = s.env.Get("AWS_ACCESS_KEY_ID"), s.env.Get("AWS_SECRET_ACCESS_KEY"), s.env.Get("AWS_SESSION_TOKEN")
+		key = s.env.Get("AWS_ACCESS_KEY_ID")
+		secret = s.env.Get("AWS_SECRET_ACCESS_KEY")
+		token = s.env.Get("AWS_SESSION_TOKEN")
 	}
 	if key != "" && secret != "" {
 		options = append(options, config.WithCredentialsProvider(credentials.NewStaticCredentialsProvider(key, secret, token)))

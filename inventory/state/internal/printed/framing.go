@@ -20,7 +20,8 @@ const maxText = 64 << 20
 // brace. If there is no such line, head is the whole document.
 func FindJSON(text *bufio.Reader) (head []byte, found bool, err error) {
 	// Plain outputs have braces too: indented in a list, and anywhere in a heredoc.
-	inValue, inText := false, false
+	inValue := false
+	inText := false
 	for {
 		ahead, _ := text.Peek(512)
 		if brace := objectStart(ahead); brace >= 0 && !inText && (!inValue || ahead[0] != ' ' && ahead[0] != '\t') {
@@ -31,7 +32,8 @@ func FindJSON(text *bufio.Reader) (head []byte, found bool, err error) {
 		for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull); {
 			var part []byte
 			part, err = text.ReadSlice('\n')
-			if head = append(head, part...); len(head) > maxText {
+			head = append(head, part...)
+			if len(head) > maxText {
 				return nil, false, decode.TooLarge("the text that is not a JSON object", maxText)
 			}
 		}
@@ -65,7 +67,8 @@ func objectStart(ahead []byte) int {
 	return brace
 }
 
-// isJSONLog knows a line of Terragrunt's JSON log, or of `terraform apply -json`.
+// isJSONLog recognises a line of Terragrunt's JSON log, or of `terraform apply
+// -json`.
 func isJSONLog(line string) bool {
 	members, isObject := strings.CutPrefix(line, "{")
 	members, _, _ = strings.Cut(members, "{") // an output can have such members too
@@ -101,7 +104,8 @@ func CheckTrailer(rest io.Reader, line int) error {
 			return fmt.Errorf("line %d: invalid JSON: it goes on after its closing brace; "+
 				"use the document as Terraform wrote it", line)
 		}
-		line, sameLine = line+1, false
+		line++
+		sameLine = false
 	}
 	return nil
 }

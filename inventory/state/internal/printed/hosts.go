@@ -40,12 +40,13 @@ func IsHostAddress(text string) bool {
 	return err == nil && prefix != prefix.Masked()
 }
 
-// isHostList knows IP addresses and dotted DNS names, between spaces or commas.
+// isHostList recognises IP addresses and dotted DNS names, between spaces or commas.
 func isHostList(text string) bool {
 	found := false
 	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r <= ' ' }) {
 		_, err := netip.ParseAddrPort(word)
-		if found = err == nil || IsHostAddress(word) || isDottedName(word); !found {
+		found = err == nil || IsHostAddress(word) || isDottedName(word)
+		if !found {
 			return false
 		}
 	}
@@ -62,7 +63,7 @@ func isDottedName(word string) bool {
 	return len(labels) > 1 && labels[len(labels)-1][0] > '9'
 }
 
-// isInventory knows the text of an Ansible inventory by one telling line.
+// isInventory recognises the text of an Ansible inventory by one telling line.
 func isInventory(text string) bool {
 	for line := range strings.Lines(text) {
 		line = strings.TrimSpace(line)
@@ -77,7 +78,7 @@ func isInventory(text string) bool {
 	return false
 }
 
-// isSection knows the [group] lines of an INI inventory.
+// isSection recognises the [group] lines of an INI inventory.
 func isSection(line string) bool {
 	name, rest, closed := strings.Cut(line, "]")
 	name, opened := strings.CutPrefix(name, "[")
@@ -86,9 +87,10 @@ func isSection(line string) bool {
 		!strings.ContainsAny(name, ` ,"`) && (rest == "" || rest[0] == '#' || rest[0] == ';')
 }
 
-// isYAMLKey knows the lines that every YAML inventory has, quoted as yamlencode does or not.
+// isYAMLKey recognises the lines that every YAML inventory has, quoted as yamlencode does or not.
 func isYAMLKey(line string) bool {
 	key, value, found := strings.Cut(line, ":")
-	key, value = strings.Trim(key, `"`), strings.TrimSpace(value)
+	key = strings.Trim(key, `"`)
+	value = strings.TrimSpace(value)
 	return found && (key == "hosts" || key == "children" || key == "all") && (value == "" || value[0] == '{' || value[0] == '#')
 }

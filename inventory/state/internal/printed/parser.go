@@ -52,7 +52,7 @@ func opensHeredoc(line string) bool {
 	return strings.HasSuffix(line, "<<EOT") || strings.HasSuffix(line, "<<-EOT")
 }
 
-// opensValue knows the first line of a value that is printed without its name.
+// opensValue recognises the first line of a value that is printed without its name.
 func opensValue(line string) bool {
 	_, err := strconv.Unquote(line)
 	return line == "{" || opensList(line) || strings.HasPrefix(line, "<<") && opensHeredoc(line) || conversionLength(line) > 0 ||
@@ -139,13 +139,15 @@ func (p *parser) outputs() (map[string]Output, error) {
 }
 
 func (p *parser) output() (Output, error) {
-	p.sensitive, p.unknown = false, false
+	p.sensitive = false
+	p.unknown = false
 	value, err := p.value()
 	return Output{Value: value, Sensitive: p.sensitive, Unknown: p.unknown}, err
 }
 
 func (p *parser) value() (any, error) {
-	if p.depth++; p.depth > scan.MaxDepth {
+	p.depth++
+	if p.depth > scan.MaxDepth {
 		return nil, fmt.Errorf("line %d: values are nested deeper than the limit of %d levels", p.line, scan.MaxDepth)
 	}
 	defer func() { p.depth-- }()
@@ -169,7 +171,8 @@ func (p *parser) value() (any, error) {
 // converted parses the rest of tolist([...]) or tomap(null) /* of string */.
 func (p *parser) converted() (value any, err error) {
 	if !p.take("null") {
-		if value, err = p.value(); err != nil {
+		value, err = p.value()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -211,7 +214,8 @@ func (p *parser) list() ([]any, error) {
 			return nil, err
 		}
 		list = append(list, item)
-		if p.skip(" \t\n"); !p.take(",") && !strings.HasPrefix(p.rest, "]") {
+		p.skip(" \t\n")
+		if !p.take(",") && !strings.HasPrefix(p.rest, "]") {
 			return nil, p.expected("a comma or ]")
 		}
 	}
@@ -226,7 +230,8 @@ func (p *parser) object() (map[string]any, error) {
 			return nil, err
 		}
 		p.advance(len(key))
-		if p.skip(" \t"); key == "" || !p.take("=") {
+		p.skip(" \t")
+		if key == "" || !p.take("=") {
 			if !strings.Contains(p.rest, "\n") {
 				return nil, decode.CutShort(p.line)
 			}
@@ -236,7 +241,8 @@ func (p *parser) object() (map[string]any, error) {
 			key = unquoted
 		}
 		var err error
-		if object[key], err = p.value(); err != nil {
+		object[key], err = p.value()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -297,7 +303,8 @@ func (p *parser) meaning(word string) any {
 	case word == "true", word == "false":
 		return word == "true"
 	case word == "<sensitive>", word == "(sensitive value)", word == "(sensitive)":
-		p.sensitive, p.unknown = true, true
+		p.sensitive = true
+		p.unknown = true
 		return nil
 	case word == "(known after apply)":
 		p.unknown = true

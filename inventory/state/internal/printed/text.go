@@ -167,7 +167,7 @@ func checkOutsideComment(number int, line string) error {
 	return textfile.Check("", number, []byte(line))
 }
 
-// isWrapperLine knows the lines that Terragrunt, CI wrappers and Terraform's own
+// isWrapperLine recognises the lines that Terragrunt, CI wrappers and Terraform's own
 // boxed warnings add. Around JSON any line will do, but text has no brackets to
 // say where it ends.
 func isWrapperLine(line string) bool {

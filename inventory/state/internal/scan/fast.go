@@ -49,7 +49,8 @@ func plainEnd(b []byte, i int) int {
 // byte, or 0 when it is not sure.
 func plainMember(b []byte, i int) (name []byte, value int) {
 	if b[i] != '"' {
-		if i = skipSpace(b, i); b[i] != '"' {
+		i = skipSpace(b, i)
+		if b[i] != '"' {
 			return nil, 0
 		}
 	}
@@ -57,7 +58,8 @@ func plainMember(b []byte, i int) (name []byte, value int) {
 	if b[end] != '"' || b[end+1] != ':' {
 		return nil, 0
 	}
-	if value = end + 2; b[value] == ' ' {
+	value = end + 2
+	if b[value] == ' ' {
 		value++
 	}
 	if b[value] <= ' ' {
@@ -90,24 +92,29 @@ func skipValid(b []byte, i int) (end int, valid bool) {
 value:
 	switch c := b[i]; c {
 	case '"':
-		if i = plainEnd(b, i+1); b[i] != '"' {
-			if i = escapedEnd(b, i); b[i] != '"' {
+		i = plainEnd(b, i+1)
+		if b[i] != '"' {
+			i = escapedEnd(b, i)
+			if b[i] != '"' {
 				return i, false
 			}
 		}
 		i++
 	case '{', '[':
-		if i++; b[i] <= ' ' {
+		i++
+		if b[i] <= ' ' {
 			i = skipSpace(b, i)
 		}
 		if b[i] == c+2 { // the matching bracket
 			i++
 			break
 		}
-		if depth++; depth >= fastDepth {
+		depth++
+		if depth >= fastDepth {
 			return i, false
 		}
-		if objects <<= 1; c == '[' {
+		objects <<= 1
+		if c == '[' {
 			goto value
 		}
 		objects |= 1
@@ -138,15 +145,19 @@ value:
 	for depth > 0 {
 		switch c := b[i]; {
 		case c == ',':
-			if i++; objects&1 == 0 {
+			i++
+			if objects&1 == 0 {
 				goto value
 			}
 			goto name
 		case c == ']'+byte(objects&1)*('}'-']'):
-			i, depth, objects = i+1, depth-1, objects>>1
+			i++
+			depth--
+			objects >>= 1
 		default:
 			start := i
-			if i = skipSpace(b, i); i == start {
+			i = skipSpace(b, i)
+			if i == start {
 				return i, false
 			}
 		}
@@ -155,14 +166,17 @@ value:
 
 name:
 	if b[i] != '"' {
-		if i = skipSpace(b, i); b[i] != '"' {
+		i = skipSpace(b, i)
+		if b[i] != '"' {
 			return i, false
 		}
 	}
-	if i = plainEnd(b, i+1); b[i] != '"' || b[i+1] != ':' {
+	i = plainEnd(b, i+1)
+	if b[i] != '"' || b[i+1] != ':' {
 		return i, false
 	}
-	if i += 2; b[i] == ' ' {
+	i += 2
+	if b[i] == ' ' {
 		i++
 	}
 	goto value

@@ -109,7 +109,9 @@ func (s *Scanner) Fail(cause error) {
 // Abort ends the scan with an error that no position would help with.
 func (s *Scanner) Abort(err error) {
 	if s.err == nil {
-		s.err, s.ended, s.copyTo = err, true, nil
+		s.err = err
+		s.ended = true
+		s.copyTo = nil
 		s.pos = s.end
 	}
 }
@@ -136,7 +138,8 @@ func (s *Scanner) fill() bool {
 		return false
 	}
 	s.line = s.Line()
-	s.windows, s.lastObject = s.windows+1, decodedObject{}
+	s.windows++
+	s.lastObject = decodedObject{}
 	s.offset += int64(s.pos)
 	old := s.buf[s.pos:s.end]
 	size := len(s.buf) - padding
@@ -144,7 +147,9 @@ func (s *Scanner) fill() bool {
 		size = wanted
 		s.buf = make([]byte, size+padding)
 	}
-	s.pos, s.copyFrom, s.end = 0, 0, copy(s.buf, old)
+	s.pos = 0
+	s.copyFrom = 0
+	s.end = copy(s.buf, old)
 
 	// The window is at least half filled, so that a long token is not scanned
 	// again for each small read.
@@ -185,7 +190,8 @@ func (s *Scanner) Peek() byte {
 
 func (s *Scanner) peekPastSpace() byte {
 	for {
-		if s.pos = skipSpace(s.buf, s.pos); s.pos < s.end {
+		s.pos = skipSpace(s.buf, s.pos)
+		if s.pos < s.end {
 			return s.buf[s.pos]
 		}
 		if !s.fill() {
@@ -204,7 +210,8 @@ func (s *Scanner) expected(what string) {
 func (s *Scanner) open(opening, closing byte, what string) bool {
 	switch c := s.Peek(); {
 	case c != opening:
-		if s.Skip(); c != 'n' {
+		s.Skip()
+		if c != 'n' {
 			s.Fail(fmt.Errorf("expected %s", what))
 		}
 		return false
@@ -254,8 +261,11 @@ func (s *Scanner) members(sieve *Sieve, yield func(name []byte) bool) {
 		name, value := plainMember(s.buf, s.pos)
 		if value > 0 {
 			s.pos = value
-		} else if name = s.memberName(); s.err != nil {
-			return
+		} else {
+			name = s.memberName()
+			if s.err != nil {
+				return
+			}
 		}
 		if !yield(name) {
 			return
@@ -321,10 +331,12 @@ func (s *Scanner) skipByTokens(first byte) {
 
 // Copy checks the next value and writes its text to w.
 func (s *Scanner) Copy(w io.Writer) {
-	if s.Peek(); s.err != nil {
+	s.Peek()
+	if s.err != nil {
 		return
 	}
-	s.copyTo, s.copyFrom = w, s.pos
+	s.copyTo = w
+	s.copyFrom = s.pos
 	s.Skip()
 	s.flushCopy()
 	s.copyTo = nil

@@ -18,7 +18,8 @@ var errTooLarge = fmt.Errorf("one value is larger than the limit of %d MiB", Max
 // until the Scanner's next call.
 func (s *Scanner) Bytes() []byte {
 	if c := s.Peek(); c != '"' {
-		if s.Skip(); c != 'n' {
+		s.Skip()
+		if c != 'n' {
 			s.Fail(errors.New("expected a string"))
 		}
 		return nil
@@ -41,7 +42,8 @@ func (s *Scanner) unquote() []byte {
 			}
 		}
 		end := plainEnd(s.buf, s.pos+length)
-		if length = end - s.pos; end == s.end {
+		length = end - s.pos
+		if end == s.end {
 			continue
 		}
 		c := s.buf[end]
@@ -49,7 +51,8 @@ func (s *Scanner) unquote() []byte {
 			s.expected("a closing quote")
 			return nil
 		}
-		if length++; c == '"' {
+		length++
+		if c == '"' {
 			break
 		} else if c == '\\' {
 			length++
@@ -64,7 +67,8 @@ func (s *Scanner) unquote() []byte {
 	var err error
 	// Half a surrogate pair is an error to AppendUnquote, which still gives the
 	// text with U+FFFD in its place, as Terraform's own decoder does.
-	if s.text, err = jsontext.AppendUnquote(s.text[:0], quoted); err != nil &&
+	s.text, err = jsontext.AppendUnquote(s.text[:0], quoted)
+	if err != nil &&
 		!jsontext.Value(quoted).IsValid(jsontext.AllowInvalidUTF8(true)) {
 		s.expected("a valid escape after a backslash")
 		return nil
@@ -75,10 +79,12 @@ func (s *Scanner) unquote() []byte {
 
 // word reads a number, true, false or null.
 func (s *Scanner) word() []byte {
-	length, digits := 0, true
+	length := 0
+	digits := true
 	for {
 		for c := s.buf[s.pos+length]; inWord(c); c = s.buf[s.pos+length] {
-			length, digits = length+1, digits && c-'0' <= 9
+			length++
+			digits = digits && c-'0' <= 9
 		}
 		if s.pos+length < s.end || !s.fill() {
 			break
@@ -123,7 +129,8 @@ func (s *Scanner) SharedValue() any {
 		s.pos += len(last.text)
 		return last.value
 	}
-	start, window := s.pos, s.windows
+	start := s.pos
+	window := s.windows
 	value := s.Value()
 	if s.windows == window && s.err == nil {
 		*last = decodedObject{s.buf[start:s.pos], s.depth, value}
