@@ -29,7 +29,7 @@ func load(path string) (rules.Template, error) {
 	if err != nil {
 		return nil, &rules.Error{Message: "template: " + err.Error()}
 	}
-	text, hasStrayBytes := hideStrayBytes(strings.ReplaceAll(string(source), "\r\n", "\n"))
+	text, hasStrayBytes := hideStrayBytes(textfile.UnixLines(string(source)))
 	if err := textfile.Check(path, 1, []byte(text)); err != nil {
 		return nil, &rules.Error{Message: err.Error()}
 	}

@@ -80,10 +80,7 @@ func readText(path string) ([]byte, error) {
 	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
 		return nil, errorf("%s:1: this is JSON, and a configuration is HCL; a state is named as an argument or in a source block", path)
 	}
-	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
-	if !bytes.Contains(text, []byte("\n")) {
-		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
-	}
+	text = []byte(textfile.UnixLines(string(text)))
 	if !bytes.HasSuffix(text, []byte("\n")) {
 		text = append(text, '\n')
 	}

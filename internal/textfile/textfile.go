@@ -142,4 +142,13 @@ func Check(path string, line int, text []byte) error {
 	return nil
 }
 
+// UnixLines ends every line with LF. A lone CR ends a line only in a file that
+// has no LF, and is otherwise part of the text.
+func UnixLines(text string) string {
+	if !strings.Contains(text, "\n") {
+		return strings.ReplaceAll(text, "\r", "\n")
+	}
+	return strings.ReplaceAll(text, "\r\n", "\n")
+}
+
 func lineAt(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }

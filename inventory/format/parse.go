@@ -78,7 +78,7 @@ func LooksLikeInventory(text []byte) bool {
 // isTree tells YAML and JSON from INI by the first line that says anything. No
 // INI line can start with a word that ends in a colon.
 func isTree(text []byte) bool {
-	for line := range bytes.Lines(text) {
+	for line := range bytes.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
 		for word := range bytes.FieldsSeq(line) {
 			if word[0] == '#' {
 				break

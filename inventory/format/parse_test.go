@@ -78,7 +78,7 @@ func TestAnInventoryReadsTheSameHoweverItWasSaved(t *testing.T) {
 		for _, r := range strings.ReplaceAll(clean, "\n", "\r\n") {
 			utf16 += string([]byte{byte(r), 0})
 		}
-		for _, text := range []string{"\uFEFF" + clean, utf16, strings.ReplaceAll(clean, "é", "\xe9")} {
+		for _, text := range []string{"\uFEFF" + clean, utf16, strings.ReplaceAll(clean, "\n", "\r"), strings.ReplaceAll(clean, "é", "\xe9")} {
 			got, err := format.Parse("f", []byte(text))
 			if err != nil || outline(got) != outline(want) || !format.LooksLikeInventory([]byte(text)) {
 				t.Errorf("%q: got %v, %v", text, got, err)

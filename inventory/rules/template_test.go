@@ -25,6 +25,13 @@ func TestAStrayByteInATemplateIsHarmlessOnlyInAComment(t *testing.T) {
 	template("all:\n  vars:\n    motd: |\n      # caf\xe9\n", nil).fails(t, "hosts.tftpl (as rendered):3: the line is not UTF-8")
 }
 
+func TestATemplateMayHaveAnyLineEnds(t *testing.T) {
+	for _, end := range []string{"\r\n", "\r"} {
+		inv := template("[masters]"+end+"${master_hosts}"+end, nil).build(t).Inventory
+		wantGroups(t, inv, map[string]string{"masters": "m1 m2 m3"})
+	}
+}
+
 func TestReadyMadeHostLines(t *testing.T) {
 	s := template(`[OSEv3:children]
 masters

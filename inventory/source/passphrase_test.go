@@ -93,7 +93,12 @@ func TestPassphraseLookup(t *testing.T) {
 		}
 	}
 
-	_, err := open(t, source.Spec{Dir: t.TempDir()}, "TF_ENCRYPTION="+lab.WrongSecret).Keys()
+	_, err := open(t, source.Spec{Dir: tree(t, files{"a.tf": module(provider("passphrase = '" + lab.WrongSecret + "'"))})}).Keys()
+	if err == nil || !strings.Contains(err.Error(), "a.tf:4: the syntax is invalid") || strings.Contains(err.Error(), lab.WrongSecret) {
+		t.Errorf("a file that does not parse gave: %v", err)
+	}
+
+	_, err = open(t, source.Spec{Dir: t.TempDir()}, "TF_ENCRYPTION="+lab.WrongSecret).Keys()
 	if err == nil || strings.Contains(err.Error(), lab.WrongSecret) {
 		t.Errorf("a bare passphrase in TF_ENCRYPTION gave: %v", err)
 	}

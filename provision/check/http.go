@@ -13,13 +13,13 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/provision"
 )
 
@@ -232,7 +232,7 @@ func (h HTTP) trust(ctx context.Context, from provision.Executor, hostHeader str
 	if h.CAFile == "" {
 		return config, nil
 	}
-	authorities, err := os.ReadFile(h.CAFile)
+	authorities, err := textfile.Read(h.CAFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		authorities, err = readThrough(ctx, from, h.CAFile)
 	}

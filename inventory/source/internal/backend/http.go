@@ -8,8 +8,9 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"os"
 	"time"
+
+	"github.com/muster/muster/internal/textfile"
 )
 
 // UserAgent lets a server's log tell muster's reads from Terraform's.
@@ -28,7 +29,7 @@ func TLS(env Env, extra []byte, insecure bool) (*tls.Config, error) {
 		config.RootCAs = x509.NewCertPool()
 	}
 	// Go reads this variable itself only on Linux, and only once.
-	if named, err := os.ReadFile(file); err == nil {
+	if named, err := textfile.Read(file); err == nil {
 		config.RootCAs.AppendCertsFromPEM(named)
 	}
 	if len(extra) > 0 && !config.RootCAs.AppendCertsFromPEM(extra) {

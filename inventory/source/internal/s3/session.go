@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"strings"
 	"time"
 
@@ -25,6 +24,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts/types"
 	"github.com/aws/smithy-go/logging"
 
+	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/inventory/source/internal/backend"
 )
 
@@ -87,7 +87,7 @@ func (s *session) loadOptions() ([]func(*config.LoadOptions) error, error) {
 	var authorities []byte
 	if bundle := cmp.Or(s.settings.Text("custom_ca_bundle"), s.env.Get("AWS_CA_BUNDLE")); bundle != "" {
 		var err error
-		authorities, err = os.ReadFile(s.path(bundle))
+		authorities, err = textfile.Read(s.path(bundle))
 		if err != nil {
 			return nil, fmt.Errorf("read the CA bundle: %w", err)
 		}

@@ -2,6 +2,7 @@ package tfconfig
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,7 +15,6 @@ import (
 	"github.com/zclconf/go-cty/cty/function/stdlib"
 	"github.com/zclconf/go-cty/cty/gocty"
 
-	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/inventory/source/internal/backend"
 	"github.com/muster/muster/inventory/state"
 )
@@ -45,8 +45,8 @@ func Keys(passphrase, dir string, env backend.Env) ([]state.Key, error) {
 	if passphrase == "" {
 		keys = providerKeys(blocks, scope)
 	}
-	if _, misencoded := errors.AsType[*textfile.Error](load.skipped); misencoded && len(keys) == 0 {
-		return nil, load.skipped
+	if len(keys) == 0 && load.skipped != nil {
+		return nil, fmt.Errorf("%w; mend that file if it holds the passphrase, or else set TF_ENCRYPTION or the source's passphrase_file", load.skipped)
 	}
 	return withAdditionalData(keys, blocks, scope), nil
 }

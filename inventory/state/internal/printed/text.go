@@ -26,11 +26,8 @@ type Output struct {
 // Outputs reads a document that holds no JSON object: what `terraform output`
 // prints without -json, or with the name of an output that is no map.
 func Outputs(document []byte) (map[string]Output, error) {
-	text := textfile.WithoutColour(string(document))
-	if !strings.Contains(text, "\n") {
-		text = strings.ReplaceAll(text, "\r", "\n")
-	}
-	text = strings.TrimRight(strings.ReplaceAll(text, "\r\n", "\n"), "\x00\x1a")
+	text := textfile.UnixLines(textfile.WithoutColour(string(document)))
+	text = strings.TrimRight(text, "\x00\x1a")
 	if strings.Trim(text, blank) == "" {
 		return nil, fmt.Errorf("%w: it is empty; %s, or else check the command that made it", decode.ErrIncomplete, decode.WhenComplete)
 	}
