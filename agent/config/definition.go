@@ -2,14 +2,11 @@ package config
 
 import (
 	"encoding/json"
-	"fmt"
-	"slices"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/muster/muster/internal/attr"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/rules"
 )
@@ -56,58 +53,20 @@ func canonical(expr hclsyntax.Expression, ctx *hcl.EvalContext) any {
 			})
 		}
 	}
-	var parts []any
 	switch expr := expr.(type) {
 	case *hclsyntax.ParenthesesExpr:
 		return canonical(expr.Expression, ctx)
 	case *hclsyntax.ObjectConsExpr:
 		items := map[string]any{}
 		for _, item := range expr.Items {
-			items[fmt.Sprint(canonical(item.KeyExpr, ctx))] = canonical(item.ValueExpr, ctx)
+			items[spellKey(canonical(item.KeyExpr, ctx))] = canonical(item.ValueExpr, ctx)
 		}
 		return items
-	default:
-		for _, part := range attr.Parts(expr) {
-			parts = append(parts, canonical(part, ctx))
-		}
 	}
-	return map[string]any{"(" + formOf(expr) + ")": parts}
-}
-
-// formOf spells whatever in an expression is not one of its parts.
-func formOf(expr hclsyntax.Expression) string {
-	operators := []*hclsyntax.Operation{
-		hclsyntax.OpLogicalOr, hclsyntax.OpLogicalAnd, hclsyntax.OpLogicalNot, hclsyntax.OpEqual, hclsyntax.OpNotEqual,
-		hclsyntax.OpGreaterThan, hclsyntax.OpGreaterThanOrEqual, hclsyntax.OpLessThan, hclsyntax.OpLessThanOrEqual,
-		hclsyntax.OpAdd, hclsyntax.OpSubtract, hclsyntax.OpMultiply, hclsyntax.OpDivide, hclsyntax.OpModulo, hclsyntax.OpNegate,
+	label, inner := formOf(expr)
+	var parts []any
+	for _, part := range inner {
+		parts = append(parts, canonical(part, ctx))
 	}
-	switch expr := expr.(type) {
-	case *hclsyntax.ScopeTraversalExpr:
-		return spell(expr.Traversal)
-	case *hclsyntax.RelativeTraversalExpr:
-		return spell(expr.Traversal)
-	case *hclsyntax.FunctionCallExpr:
-		return fmt.Sprint("call ", expr.Name, expr.ExpandFinal)
-	case *hclsyntax.BinaryOpExpr:
-		return fmt.Sprint("operator ", slices.Index(operators, expr.Op))
-	case *hclsyntax.UnaryOpExpr:
-		return fmt.Sprint("operator ", slices.Index(operators, expr.Op))
-	case *hclsyntax.ForExpr:
-		return fmt.Sprintf("for %s %s %t %t", expr.KeyVar, expr.ValVar, expr.KeyExpr != nil, expr.Group)
-	}
-	return fmt.Sprintf("%T", expr)
-}
-
-func spell(traversal hcl.Traversal) string {
-	var text string
-	for i, part := range traversal {
-		if name, ok := nameAt(traversal, i); ok {
-			text += fmt.Sprintf("[%q]", name)
-		} else if root, ok := part.(hcl.TraverseRoot); ok {
-			text += root.Name
-		} else if index, ok := part.(hcl.TraverseIndex); ok && index.Key.Type() == cty.Number {
-			text += "[" + index.Key.AsBigFloat().String() + "]"
-		}
-	}
-	return text
+	return map[string]any{"(" + label + ")": parts}
 }
