@@ -19,6 +19,7 @@ lint:
 	@test/setup.sh lint
 	$(LINT)/golangci-lint run
 	go vet ./...
+	test/upgrade/apidiff.sh
 	$(LINT)/ruff check --no-cache .
 	$(LINT)/mypy --cache-dir=/dev/null provision/ansible
 

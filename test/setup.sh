@@ -70,12 +70,15 @@ lab() {
 
 opentofu() { have tofu || conda opentofu tofu opentofu=1.11; }
 
-nfpm() {
-  local module=github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
-  [ -x "$tools/nfpm/bin/nfpm" ] && return
-  echo "Installing $module into $tools/nfpm" >&2
-  GOBIN=$tools/nfpm/bin go install $module || missing+=("nfpm: GOBIN=$tools/nfpm/bin go install $module")
+# go_tool PROGRAM PACKAGE@VERSION installs a Go program into a folder of its own.
+go_tool() {
+  local bin=$tools/$1/bin
+  [ -x "$bin/$1" ] && return
+  echo "Installing $2 into $tools/$1" >&2
+  GOBIN=$bin go install "$2" || missing+=("$1: GOBIN=$bin go install $2")
 }
+
+nfpm() { go_tool nfpm github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0; }
 
 case ${1:-} in
   demo)
@@ -114,6 +117,7 @@ case ${1:-} in
     ;;
   lint)
     conda lint golangci-lint golangci-lint ruff mypy
+    go_tool apidiff golang.org/x/exp/cmd/apidiff@v0.0.0-20261211212107-2c960c75c82f
     ;;
   *)
     echo "usage: $0 demo|test|bench|lint|dist" >&2
