@@ -1,6 +1,8 @@
 package lab
 
 import (
+	"crypto/ed25519"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"net"
@@ -32,7 +34,8 @@ type Host struct {
 
 	lab *Lab
 	// namespace is a process that holds the host's network, in an isolated lab.
-	namespace *os.Process
+	namespace   *os.Process
+	keysWritten int
 
 	mu     sync.Mutex
 	sshd   *os.Process
@@ -51,8 +54,19 @@ func (l *Lab) newHost(name string) (*Host, error) {
 		return nil, err
 	}
 	l.onClose(h.Stop)
-	_, err := WriteKey(h.Path("../key"))
-	return h, err
+	return h, h.writeHostKey()
+}
+
+// writeHostKey gives the host its next key.
+func (h *Host) writeHostKey() error {
+	path := h.Path("../key")
+	if h.lab.options.Fixed == 0 {
+		_, err := WriteKey(path)
+		return err
+	}
+	h.keysWritten++
+	seed := sha256.Sum256(fmt.Appendf(nil, "%s %d", h.Address, h.keysWritten))
+	return writeKeyPair(path, ed25519.NewKeyFromSeed(seed[:]))
 }
 
 // Path is a file under the host's home.
@@ -75,6 +89,13 @@ func (h *Host) Log() string { return h.Read("../log") }
 
 // Logins counts the logins that it has accepted.
 func (h *Host) Logins() int { return strings.Count(h.Log(), "Accepted publickey") }
+
+// ProxyCommand is a command for ssh_config that connects to this host, whatever
+// address is asked for. It lets a state keep addresses that must not be dialled.
+func (h *Host) ProxyCommand() (string, error) {
+	program, err := FindProgram("sshd")
+	return fmt.Sprintf("%s -i -E %s -f %s", program, h.Path("../log"), h.Path("../sshd_config")), err
+}
 
 func (h *Host) config() string {
 	// For most keywords the first line wins, so Config goes first.
@@ -162,7 +183,7 @@ func (h *Host) Restart() error {
 // Rekey restarts the host with a new host key, as a replaced machine has.
 func (h *Host) Rekey() error {
 	h.Stop()
-	if _, err := WriteKey(h.Path("../key")); err != nil {
+	if err := h.writeHostKey(); err != nil {
 		return err
 	}
 	if err := h.lab.writeKnownHosts(); err != nil {

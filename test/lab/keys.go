@@ -17,15 +17,19 @@ func WriteKey(path string) (ed25519.PrivateKey, error) {
 	if err != nil {
 		return nil, err
 	}
+	return key, writeKeyPair(path, key)
+}
+
+func writeKeyPair(path string, key ed25519.PrivateKey) error {
 	block, err := ssh.MarshalPrivateKey(key, "")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	public, err := ssh.NewPublicKey(key.Public())
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return key, errors.Join(
+	return errors.Join(
 		os.WriteFile(path, pem.EncodeToMemory(block), 0o600),
 		os.WriteFile(path+".pub", ssh.MarshalAuthorizedKey(public), 0o600))
 }

@@ -11,7 +11,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -25,7 +27,14 @@ type Options struct {
 	Isolated bool
 	// BastionWithoutKey leaves the bastion no key of its own for the nodes.
 	BastionWithoutKey bool
+	// Fixed, unless it is 0, gives the lab the same addresses (127.255.FIXED.10
+	// and up), port (FixedPort) and host keys on every run, so that stored files
+	// can name them. A second lab with that number waits for the first to close.
+	Fixed uint8
 }
+
+// FixedPort is below the range from which the system hands out ports.
+const FixedPort = 22022
 
 // Lab is a bastion and its nodes, each a real sshd with an address in 127/8
 // and a home of its own. They share this machine's files and users.
@@ -101,7 +110,18 @@ func Start(options Options) (_ *Lab, err error) {
 
 // claimPort holds a port on the subnet's first address, which keeps other labs off it.
 func (l *Lab) claimPort() error {
-	claim, err := net.Listen("tcp", fmt.Sprintf("127.%d.%d.1:0", l.subnet[0], l.subnet[1]))
+	port := 0
+	if l.options.Fixed != 0 {
+		l.subnet = [2]int{255, int(l.options.Fixed)}
+		port = FixedPort
+	}
+	address := fmt.Sprintf("127.%d.%d.1:%d", l.subnet[0], l.subnet[1], port)
+	deadline := time.Now().Add(5 * time.Minute)
+	claim, err := net.Listen("tcp", address)
+	for errors.Is(err, syscall.EADDRINUSE) && time.Now().Before(deadline) {
+		time.Sleep(100 * time.Millisecond)
+		claim, err = net.Listen("tcp", address)
+	}
 	if err != nil {
 		return err
 	}

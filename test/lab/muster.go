@@ -53,6 +53,8 @@ type Muster struct {
 	Binary string
 	Dir    string
 	Env    []string
+	// Launcher is a command, such as unshare, that runs the binary.
+	Launcher []string
 }
 
 // NewMuster has an empty folder and an empty HOME. With a lab, which may be
@@ -88,8 +90,11 @@ func (m *Muster) WriteState(t testing.TB, state *State) {
 
 // Command prepares a run, which dies with this process.
 func (m *Muster) Command(args ...string) *exec.Cmd {
-	cmd := exec.Command(m.Binary, args...)
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = m.Dir, slices.Clone(m.Env), tiedToParent()
+	words := slices.Concat(m.Launcher, []string{m.Binary}, args)
+	cmd := exec.Command(words[0], words[1:]...)
+	cmd.Dir = m.Dir
+	cmd.Env = slices.Clone(m.Env)
+	cmd.SysProcAttr = tiedToParent()
 	return cmd
 }
 

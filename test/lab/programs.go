@@ -46,11 +46,20 @@ func FindProgram(name string) (string, error) {
 // Program is FindProgram for a test, which it ends when the program is missing.
 func Program(t testing.TB, name string) string {
 	t.Helper()
+	Slow(t, "needs "+name)
 	path, err := FindProgram(name)
 	if err != nil {
 		Unavailable(t, err.Error())
 	}
 	return path
+}
+
+// Slow skips a test under -short, which must be quick and need only Go.
+func Slow(t testing.TB, reason string) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("not with -short: this test " + reason)
+	}
 }
 
 // Unavailable skips a test that this machine cannot run, or fails it in CI.
