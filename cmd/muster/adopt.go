@@ -6,6 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/agent"
+	"github.com/muster/muster/cmd/muster/internal/ui"
+	"github.com/muster/muster/internal/prose"
 )
 
 func newAdoptCommand(a *app) *cobra.Command {
@@ -17,11 +19,11 @@ steps, so the install steps are not run on a working cluster.`,
 		Example: `  muster adopt --workspace pro`,
 		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withProgress(cmd.Context(), func(ctx context.Context, display *progress, reconcilers []*agent.Reconciler) error {
+			return a.withProgress(cmd.Context(), func(ctx context.Context, display *ui.Progress, reconcilers []*agent.Reconciler) error {
 				return forEach(ctx, reconcilers, func(r *agent.Reconciler) error {
 					applied, err := r.Adopt(ctx)
 					if err == nil {
-						display.print(printableLine(titleOf(r) + ": adopted " + counted(applied.Hosts, "host") + ". No step was run."))
+						display.Print(ui.PrintableLine(titleOf(r) + ": adopted " + prose.Count(applied.Hosts, "host") + ". No step was run."))
 					}
 					return err
 				})

@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/notify"
+	"github.com/muster/muster/cmd/muster/internal/ui"
 )
 
 const defaultConfig = "muster.hcl"
@@ -165,7 +166,7 @@ func (a *app) sources(args []string) []string {
 
 // warn prints a warning, which may quote text from a state.
 func (a *app) warn(text string) {
-	fmt.Fprintf(a.stderr, "muster: warning: %s\n", printableLines(text))
+	fmt.Fprintf(a.stderr, "muster: warning: %s\n", ui.PrintableLines(text))
 }
 
 // printJSON writes the answer to --json.

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/agent"
+	"github.com/muster/muster/cmd/muster/internal/ui"
 )
 
 func newApplyCommand(a *app) *cobra.Command {
@@ -28,10 +29,11 @@ the step goes on, and the next apply picks it up.`,
 			if options.Wait < 0 {
 				return usagef("--wait cannot be negative")
 			}
-			return a.withProgress(cmd.Context(), func(ctx context.Context, display *progress, reconcilers []*agent.Reconciler) error {
+			return a.withProgress(cmd.Context(), func(ctx context.Context, display *ui.Progress, reconcilers []*agent.Reconciler) error {
 				return forEach(ctx, reconcilers, func(r *agent.Reconciler) error {
 					outcome, err := r.Apply(ctx, options)
-					return display.conclude(r, outcome, err)
+					display.PrintSummary(titleOf(r), outcome, err)
+					return err
 				})
 			})
 		},

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/agent"
+	"github.com/muster/muster/cmd/muster/internal/ui"
 )
 
 func newApproveCommand(a *app) *cobra.Command {
@@ -47,7 +48,7 @@ that you reviewed: a stale ID fails.`,
 			if err != nil {
 				return err
 			}
-			a.tell("%s: approved %s (%s).\n%s", titleOf(r), hold.ID, guardReasons(hold), whoRunsIt(r))
+			a.tell("%s: approved %s (%s).\n%s", titleOf(r), hold.ID, ui.GuardReasons(hold), whoRunsIt(r))
 			return nil
 		},
 	}

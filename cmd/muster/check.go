@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/agent"
+	"github.com/muster/muster/cmd/muster/internal/ui"
 )
 
 // checkReport is one entry of check --json.
@@ -41,7 +42,7 @@ Exits 1 if a check fails.`,
 				if len(checks) == 0 && err == nil {
 					a.warn(titleOf(r) + " has no check to run")
 				} else if len(checks) > 0 && !asJSON {
-					fmt.Fprintf(a.stdout, "%s\n%s", printableLine(titleOf(r)), stepTable(paletteFor(a.stdout), checks, "  "))
+					fmt.Fprintf(a.stdout, "%s\n%s", ui.PrintableLine(titleOf(r)), ui.StepTable(ui.PaletteFor(a.stdout), checks, "  "))
 				}
 				return err
 			})

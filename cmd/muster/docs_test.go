@@ -12,12 +12,13 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/muster/muster/cmd/muster/internal/manual"
 	"github.com/muster/muster/test/lab"
 )
 
 func TestCommandsPageIsCurrent(t *testing.T) {
 	path := filepath.Join(lab.Root(), "docs", "commands.md")
-	page := commandsPage(newRootCommand(&app{}))
+	page := manual.CommandsPage(newRootCommand(&app{}))
 	if os.Getenv("UPDATE") != "" {
 		lab.Must(t, os.WriteFile(path, []byte(page), 0o644))
 	}
@@ -27,7 +28,7 @@ func TestCommandsPageIsCurrent(t *testing.T) {
 }
 
 func TestEveryCommandHasHelp(t *testing.T) {
-	for _, cmd := range documented(newRootCommand(&app{})) {
+	for _, cmd := range manual.Commands(newRootCommand(&app{})) {
 		if cmd.Short == "" || cmd.Long == "" || !strings.Contains(cmd.Example, cmd.CommandPath()) {
 			t.Errorf("%s lacks a summary, a description or an example", cmd.CommandPath())
 		}

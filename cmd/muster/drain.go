@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/agent"
+	"github.com/muster/muster/cmd/muster/internal/ui"
 	"github.com/muster/muster/internal/textfile"
 )
 
@@ -40,9 +41,9 @@ func runDrain(ctx context.Context, a *app, hosts []string, undo bool) error {
 	}
 	ctx, release := interruptible(ctx)
 	defer release()
-	display, stop := a.showProgress()
-	defer stop()
-	r, err := a.openOne(stdinUse(!fromPlan), display.observe)
+	display := ui.StartProgress(a.stderr)
+	defer display.Stop()
+	r, err := a.openOne(stdinUse(!fromPlan), display.Observe)
 	if err != nil {
 		return err
 	}
@@ -56,22 +57,22 @@ func runDrain(ctx context.Context, a *app, hosts []string, undo bool) error {
 			return err
 		}
 		if len(hosts) == 0 {
-			display.print("The plan destroys no host, so there is nothing to drain.")
+			display.Print("The plan destroys no host, so there is nothing to drain.")
 			return nil
 		}
 	}
 	if undo {
 		if err = r.Undrain(ctx, hosts); err == nil {
-			display.print("No longer drained: " + someOf(hosts) + ".")
+			display.Print("No longer drained: " + ui.SomeOf(hosts) + ".")
 		}
 		return err
 	}
 	var outcome agent.Outcome
 	if outcome, err = r.Drain(ctx, hosts); len(outcome.Runs) > 0 || outcome.Delegated {
-		err = display.conclude(r, outcome, err)
+		display.PrintSummary(titleOf(r), outcome, err)
 	}
 	if err == nil && !outcome.Delegated {
-		display.print("Drained: " + someOf(hosts) + ".")
+		display.Print("Drained: " + ui.SomeOf(hosts) + ".")
 	}
 	return err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/agent"
+	"github.com/muster/muster/cmd/muster/internal/ui"
 )
 
 const followInterval = 150 * time.Millisecond
@@ -110,7 +111,7 @@ func pauseToFollow(ctx context.Context) error {
 
 func printLog(ctx context.Context, a *app, r *agent.Reconciler, run *agent.Run, options logsOptions) error {
 	a.tell("%s: run %s", titleOf(r), run.ID)
-	out, colours := bufio.NewWriter(a.stdout), paletteFor(a.stdout)
+	out, colours := bufio.NewWriter(a.stdout), ui.PaletteFor(a.stdout)
 	encoder := json.NewEncoder(out)
 	for offset := int64(0); ; {
 		// The run was looked at before this page, so once it has ended an empty
@@ -121,7 +122,7 @@ func printLog(ctx context.Context, a *app, r *agent.Reconciler, run *agent.Run, 
 		}
 		for _, line := range lines {
 			if !options.asJSON {
-				fmt.Fprintln(out, logLine(colours, line))
+				fmt.Fprintln(out, ui.LogLine(colours, line))
 			} else if err := encoder.Encode(line); err != nil {
 				return err
 			}
@@ -134,7 +135,7 @@ func printLog(ctx context.Context, a *app, r *agent.Reconciler, run *agent.Run, 
 			continue
 		}
 		if !options.follow || run.Result != agent.ResultRunning {
-			fmt.Fprintln(a.stderr, "Run "+runTitle(paletteFor(a.stderr), run)+after(": ", run.Error))
+			fmt.Fprintln(a.stderr, ui.RunEnding(ui.PaletteFor(a.stderr), run))
 			return nil
 		}
 		if err := pauseToFollow(ctx); err != nil {
@@ -158,7 +159,7 @@ func listRuns(ctx context.Context, a *app, reconcilers []*agent.Reconciler, asJS
 		for _, run := range runs {
 			entries = append(entries, entry{r.Name(), r.Workspace(), run})
 			if !asJSON {
-				fmt.Fprintf(a.stdout, "%s  %s\n", printableLine(titleOf(r)), runTitle(paletteFor(a.stdout), run))
+				fmt.Fprintf(a.stdout, "%s  %s\n", ui.PrintableLine(titleOf(r)), ui.RunTitle(ui.PaletteFor(a.stdout), run))
 			}
 		}
 		return err

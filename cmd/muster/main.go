@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/desired"
+	"github.com/muster/muster/cmd/muster/internal/ui"
 	"github.com/muster/muster/inventory/rules"
 	"github.com/muster/muster/inventory/source"
 )
@@ -98,6 +99,6 @@ func report(w io.Writer, err error) {
 			report(w, err)
 		}
 	} else if !is[remoteExit](err) {
-		fmt.Fprintf(w, "muster: %s\n", printableLines(err.Error()))
+		fmt.Fprintf(w, "muster: %s\n", ui.PrintableLines(err.Error()))
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/cmd/muster/internal/ui"
 )
 
 // stdinUse says whether a command may take its state from standard input.
@@ -71,12 +72,12 @@ func (a *app) openAll(use stdinUse, observe func(agent.Event)) ([]*agent.Reconci
 
 // withProgress is openAll for a command that may start work, which a signal
 // interrupts and whose progress is shown.
-func (a *app) withProgress(ctx context.Context, do func(context.Context, *progress, []*agent.Reconciler) error) error {
+func (a *app) withProgress(ctx context.Context, do func(context.Context, *ui.Progress, []*agent.Reconciler) error) error {
 	ctx, release := interruptible(ctx)
 	defer release()
-	display, stop := a.showProgress()
-	defer stop()
-	reconcilers, err := a.openAll(stateFromStdin, display.observe)
+	display := ui.StartProgress(a.stderr)
+	defer display.Stop()
+	reconcilers, err := a.openAll(stateFromStdin, display.Observe)
 	if err != nil {
 		return err
 	}
@@ -238,5 +239,5 @@ func (a *app) openPlan(path string) (io.ReadCloser, error) {
 
 // tell prints a message that is no data, and may quote text from a state.
 func (a *app) tell(format string, args ...any) {
-	fmt.Fprintln(a.stderr, printableLines(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(a.stderr, ui.PrintableLines(fmt.Sprintf(format, args...)))
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/agent"
+	"github.com/muster/muster/cmd/muster/internal/ui"
 )
 
 func newResultCommand(a *app) *cobra.Command {
@@ -38,8 +39,8 @@ A sensitive result is printed too: this is the one way to read it.`,
 				return fmt.Errorf("step %s has no structured result; it needs structured_result_file in its options", args[0])
 			case structured || result.Result == "" && result.Structured != nil:
 				return a.printJSON(result.Structured)
-			case terminalOf(a.stdout) != nil:
-				result.Result = printableLines(result.Result)
+			case ui.IsTerminal(a.stdout):
+				result.Result = ui.PrintableLines(result.Result)
 			}
 			_, err = fmt.Fprintln(a.stdout, strings.TrimSuffix(result.Result, "\n"))
 			return err

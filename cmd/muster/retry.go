@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/agent"
+	"github.com/muster/muster/cmd/muster/internal/ui"
 )
 
 func newRetryCommand(a *app) *cobra.Command {
@@ -19,7 +20,7 @@ is running, and is otherwise carried out in the foreground.`,
   muster retry`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withProgress(cmd.Context(), func(ctx context.Context, display *progress, reconcilers []*agent.Reconciler) error {
+			return a.withProgress(cmd.Context(), func(ctx context.Context, display *ui.Progress, reconcilers []*agent.Reconciler) error {
 				r, err := pick(reconcilers, "has a failed run", whose(func(status *agent.Status) bool {
 					run := status.LastRun
 					return status.Phase == agent.PhaseFailed || run != nil && run.Result != agent.ResultPassed && run.Result != agent.ResultRunning
@@ -28,7 +29,8 @@ is running, and is otherwise carried out in the foreground.`,
 					return err
 				}
 				outcome, err := r.Retry(ctx)
-				return display.conclude(r, outcome, err)
+				display.PrintSummary(titleOf(r), outcome, err)
+				return err
 			})
 		},
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/agent/api"
 	"github.com/muster/muster/agent/notify"
+	"github.com/muster/muster/internal/prose"
 	"github.com/muster/muster/inventory/source"
 )
 
@@ -169,5 +170,5 @@ func (s *server) reload() {
 }
 
 func (s *server) serving() string {
-	return fmt.Sprintf("STATUS=Serving %s", counted(len(s.service.Reconcilers()), "pipeline"))
+	return fmt.Sprintf("STATUS=Serving %s", prose.Count(len(s.service.Reconcilers()), "pipeline"))
 }

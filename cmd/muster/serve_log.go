@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent"
+	"github.com/muster/muster/cmd/muster/internal/ui"
 )
 
 func newServiceLog(w io.Writer, format, level string) (*slog.Logger, error) {
@@ -22,7 +23,7 @@ func newServiceLog(w io.Writer, format, level string) (*slog.Logger, error) {
 		return slog.New(slog.NewJSONHandler(w, options)), nil
 	case "text":
 		// systemd's journal stamps each line itself.
-		if os.Getenv("JOURNAL_STREAM") != "" && terminalOf(w) == nil {
+		if os.Getenv("JOURNAL_STREAM") != "" && !ui.IsTerminal(w) {
 			options.ReplaceAttr = withoutTime
 		}
 		return slog.New(slog.NewTextHandler(w, options)), nil
@@ -63,12 +64,12 @@ func logEvents(log *slog.Logger) func(agent.Event) {
 			event.Result = event.Run.Result
 		case agent.Held:
 			add("id", event.Hold.ID)
-			add("reason", guardReasons(event.Hold))
+			add("reason", ui.GuardReasons(event.Hold))
 		}
 		add("step", event.Step)
 		add("type", event.Type)
 		add("host", event.Host)
-		add("hosts", someOf(event.Hosts))
+		add("hosts", ui.SomeOf(event.Hosts))
 		add("result", event.Result)
 		if event.Duration > 0 {
 			add("took", event.Duration.Round(time.Millisecond).String())

@@ -2,6 +2,8 @@ package main
 
 import (
 	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/internal/prose"
 )
 
 func newValidateCommand(a *app) *cobra.Command {
@@ -50,7 +52,7 @@ func runValidate(a *app, asJSON bool) error {
 				checks++
 			}
 		}
-		a.tell("%s is valid: %s, %s.", p.Path, counted(len(p.Stages)-checks, "step"), counted(checks, "check"))
+		a.tell("%s is valid: %s, %s.", p.Path, prose.Count(len(p.Stages)-checks, "step"), prose.Count(checks, "check"))
 	}
 	if verdict.Valid = err == nil; !verdict.Valid {
 		verdict.Error = err.Error()

@@ -1,4 +1,4 @@
-package main
+package ui
 
 import (
 	"cmp"
@@ -6,12 +6,13 @@ import (
 	"strings"
 
 	"github.com/muster/muster/agent"
+	"github.com/muster/muster/internal/prose"
 	"github.com/muster/muster/inventory"
 )
 
 // summary is what apply, retry and drain print last. It is empty when the error
 // says all there is.
-func summary(c palette, title string, outcome agent.Outcome, err error) string {
+func summary(c Palette, title string, outcome agent.Outcome, err error) string {
 	var text strings.Builder
 	title = inventory.Printable(title)
 	switch {
@@ -21,21 +22,21 @@ func summary(c palette, title string, outcome agent.Outcome, err error) string {
 		if len(outcome.Checks) > 0 {
 			text.WriteString("\n")
 		}
-		fmt.Fprintf(&text, "%s: %s.\n%s", title, inventory.Printable(cmp.Or(outcome.Recorded, "no changes")), stepTable(c, outcome.Checks, "  "))
+		fmt.Fprintf(&text, "%s: %s.\n%s", title, inventory.Printable(cmp.Or(outcome.Recorded, "no changes")), StepTable(c, outcome.Checks, "  "))
 	}
 	for _, run := range outcome.Runs {
-		fmt.Fprintf(&text, "\n%s: run %s %s", title, inventory.Printable(run.ID), c.verdict(run.Result, run.Result))
+		fmt.Fprintf(&text, "\n%s: run %s %s", title, inventory.Printable(run.ID), c.paintResult(run.Result, run.Result))
 		if run.Ended.Sub(run.Started) >= noticeable {
 			fmt.Fprintf(&text, " in %s", elapsed(run.Ended.Sub(run.Started)))
 		}
-		fmt.Fprintf(&text, ".\n%s", stepTable(c, run.Steps, "  "))
+		fmt.Fprintf(&text, ".\n%s", StepTable(c, run.Steps, "  "))
 	}
 	return strings.TrimSuffix(text.String(), "\n")
 }
 
-// stepTable has a row for each step, and under it one for each of the first few
+// StepTable has a row for each step, and under it one for each of the first few
 // hosts that failed.
-func stepTable(c palette, steps []agent.RunStep, indent string) string {
+func StepTable(c Palette, steps []agent.RunStep, indent string) string {
 	const failuresShown = 10
 	var resultWidth, titleWidth int
 	for _, step := range steps {
@@ -56,7 +57,7 @@ func stepTable(c palette, steps []agent.RunStep, indent string) string {
 			}
 		}
 		if hosts > 0 {
-			facts = append(facts, counted(hosts, "host"))
+			facts = append(facts, prose.Count(hosts, "host"))
 		}
 		if len(failures) > 0 {
 			facts = append(facts, fmt.Sprintf("%d failed", len(failures)))
@@ -67,7 +68,7 @@ func stepTable(c palette, steps []agent.RunStep, indent string) string {
 		if step.Message != "" && len(failures) == 0 {
 			facts = append(facts, hanging(strings.TrimPrefix(step.Message, step.Result+" "), indent+"    "))
 		}
-		row := fmt.Sprintf("%s%s  %-*s  %s", indent, c.verdict(step.Result, fmt.Sprintf("%-*s", resultWidth, step.Result)),
+		row := fmt.Sprintf("%s%s  %-*s  %s", indent, c.paintResult(step.Result, fmt.Sprintf("%-*s", resultWidth, step.Result)),
 			titleWidth, stageTitle(step.Name, step.Type), strings.Join(facts, ", "))
 		text.WriteString(strings.TrimRight(row, " ") + "\n")
 		for _, host := range failures[:min(len(failures), failuresShown)] {
@@ -78,12 +79,4 @@ func stepTable(c palette, steps []agent.RunStep, indent string) string {
 		}
 	}
 	return text.String()
-}
-
-// conclude prints the summary of an outcome, and passes its error on.
-func (p *progress) conclude(r *agent.Reconciler, outcome agent.Outcome, err error) error {
-	if text := summary(p.colours, titleOf(r), outcome, err); text != "" {
-		p.print(text)
-	}
-	return err
 }

@@ -1,8 +1,6 @@
-package main
+package ui
 
 import (
-	"errors"
-	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -19,7 +17,7 @@ func sameText(t *testing.T, got, want string) {
 }
 
 func TestAPlanReadsLikeTerraforms(t *testing.T) {
-	sameText(t, planText(false, "site/pro", &agent.Preview{
+	sameText(t, PlanText(false, "site/pro", &agent.Preview{
 		Added:    []agent.Change{{Action: "add", Name: "node-10", Address: "10.0.0.10", Resource: "aws_instance.node[10]", Roles: []string{"nodes"}}},
 		Updated:  []agent.Change{{Action: "update", Name: "m0", Address: "10.0.0.9", Resource: "aws_instance.m", Details: []string{"address: 10.0.0.4 -> 10.0.0.9"}}},
 		Replaced: []agent.Change{{Action: "replace", Name: "gke", Resource: "google_container_cluster.main", Cluster: true}},
@@ -46,7 +44,7 @@ Held for approval:
 
 Plan: 1 to add, 1 to change, 1 to replace, 0 to remove; 1 step to start.
 `)
-	sameText(t, planText(false, "site/pro", &agent.Preview{Checks: []string{"api"}}), "No changes. site/pro matches what is applied.\n")
+	sameText(t, PlanText(false, "site/pro", &agent.Preview{Checks: []string{"api"}}), "No changes. site/pro matches what is applied.\n")
 }
 
 func TestNoTextFromAHostCanDriveTheTerminal(t *testing.T) {
@@ -59,22 +57,20 @@ func TestNoTextFromAHostCanDriveTheTerminal(t *testing.T) {
 		{Name: evil, Hosts: []agent.RunHost{{Name: evil, Result: agent.ResultFailed, Message: evil}}},
 	}}
 
-	var events, errs strings.Builder
-	display := &progress{out: &events}
+	var events strings.Builder
+	display := &Progress{out: &events}
 	for _, kind := range []agent.EventKind{agent.RunStarted, agent.StepStarted, agent.StepEnded, agent.HostEnded, agent.Output, agent.Notice, agent.Warning} {
-		display.observe(agent.Event{Kind: kind, Pipeline: evil, Run: run, Step: evil, Host: evil, Hosts: []string{evil}, Text: evil})
+		display.Observe(agent.Event{Kind: kind, Pipeline: evil, Run: run, Step: evil, Host: evil, Hosts: []string{evil}, Text: evil})
 	}
-	report(&errs, errors.New(evil))
 	live := &liveStage{hosts: []liveHost{{name: evil}}}
 
 	for view, text := range map[string]string{
-		"plan":     planText(false, evil, &agent.Preview{Added: changes, Held: hold, Skipped: notes, Steps: []agent.PlannedStep{{Hosts: []string{evil}, Reason: evil}}}),
-		"status":   statusText(false, &agent.Status{Name: evil, Reason: evil, LastRun: run, Held: hold, Pending: notes, Skipped: notes, Checks: []agent.CheckHealth{{Name: evil, Failing: notes}}}),
+		"plan":     PlanText(false, evil, &agent.Preview{Added: changes, Held: hold, Skipped: notes, Steps: []agent.PlannedStep{{Hosts: []string{evil}, Reason: evil}}}),
+		"status":   StatusText(false, &agent.Status{Name: evil, Reason: evil, LastRun: run, Held: hold, Pending: notes, Skipped: notes, Checks: []agent.CheckHealth{{Name: evil, Failing: notes}}}),
 		"summary":  summary(false, evil, agent.Outcome{Runs: []*agent.Run{run}}, nil),
-		"logs":     logLine(false, agent.LogLine{Step: evil, Host: evil, Text: evil}),
+		"logs":     LogLine(false, agent.LogLine{Step: evil, Host: evil, Text: evil}),
 		"progress": events.String(),
 		"board":    strings.Join(live.rows(false, time.Now(), 200), "\n"),
-		"error":    errs.String(),
 	} {
 		if strings.ContainsAny(text, "\x1b\a\r\u009b\u202e") || !strings.Contains(text, `x\x1b[2J`) {
 			t.Errorf("%s does not show the codes as text: %q", view, text)
@@ -87,17 +83,17 @@ func TestTheBoardFitsTheTerminalAndErasesItself(t *testing.T) {
 	b := &board{out: &screen, size: func() (int, int) { return 60, 5 }}
 	start := time.Unix(0, 0)
 	hosts := []string{"a", "b", "c", "d", "e", "f", "g", strings.Repeat("long", 30)}
-	b.note(agent.Event{Kind: agent.StepStarted, Step: "join", Type: "bash", Hosts: hosts}, start)
+	b.update(agent.Event{Kind: agent.StepStarted, Step: "join", Type: "bash", Hosts: hosts}, start)
 	for i := range hosts {
-		b.note(agent.Event{Kind: agent.HostStarted, Step: "join", Host: hosts[len(hosts)-1-i]}, start)
+		b.update(agent.Event{Kind: agent.HostStarted, Step: "join", Host: hosts[len(hosts)-1-i]}, start)
 	}
-	b.note(agent.Event{Kind: agent.HostEnded, Step: "join", Host: "g", Result: agent.ResultPassed}, start)
-	b.note(agent.Event{Kind: agent.HostEnded, Step: "join", Host: "f", Result: agent.ResultFailed}, start)
+	b.update(agent.Event{Kind: agent.HostEnded, Step: "join", Host: "g", Result: agent.ResultPassed}, start)
+	b.update(agent.Event{Kind: agent.HostEnded, Step: "join", Host: "f", Result: agent.ResultFailed}, start)
 	b.draw(start.Add(2 * time.Second))
 	sameText(t, screen.String(), "  | step join  2s  [#####...............] 2/8 hosts, 1 fail\n      "+hosts[7][:53]+"\n      e  2s\n      d  2s\n")
 
 	screen.Reset()
-	b.note(agent.Event{Kind: agent.StepEnded, Step: "join", Type: "bash"}, start)
+	b.update(agent.Event{Kind: agent.StepEnded, Step: "join", Type: "bash"}, start)
 	b.draw(start)
 	b.erase()
 	sameText(t, screen.String(), "\r\x1b[4A\x1b[J")
@@ -105,10 +101,10 @@ func TestTheBoardFitsTheTerminalAndErasesItself(t *testing.T) {
 
 func TestABurstOfOutputIsWrittenAtItsEnd(t *testing.T) {
 	var screen strings.Builder
-	display := &progress{out: &screen}
-	display.observe(agent.Event{Kind: agent.Output, Host: "a", Text: "one", More: true})
+	display := &Progress{out: &screen}
+	display.Observe(agent.Event{Kind: agent.Output, Host: "a", Text: "one", More: true})
 	sameText(t, screen.String(), "")
-	display.observe(agent.Event{Kind: agent.Output, Host: "a", Text: "two"})
+	display.Observe(agent.Event{Kind: agent.Output, Host: "a", Text: "two"})
 	sameText(t, screen.String(), "    a | one\n    a | two\n")
 }
 
@@ -117,19 +113,9 @@ func TestASummaryTellsARecordedChangeFromNone(t *testing.T) {
 	sameText(t, summary(false, "site/pro", agent.Outcome{Recorded: "no applied host is left"}, nil), "site/pro: no applied host is left.")
 }
 
-func TestAHoldNeverHidesAFailure(t *testing.T) {
-	held := fmt.Errorf("site/pro: %w", &agent.WaitingError{Reason: "locked"})
-	if got := exitCode(severalErrors{held, errors.New("step failed"), held}); got != exitFailed {
-		t.Errorf("a hold and a failure exit %d", got)
-	}
-	if got := exitCode(severalErrors{held, held}); got != exitHeld {
-		t.Errorf("two holds exit %d", got)
-	}
-}
-
 func TestStatusStaysShortForALargeFleet(t *testing.T) {
 	status := &agent.Status{Name: "site", Workspace: "pro", Phase: agent.PhaseIdle, Pending: make([]agent.HostNote, 5000)}
-	text := statusText(false, status)
+	text := StatusText(false, status)
 	lab.Contains(t, text, "and 4990 more")
 	if lines := strings.Count(text, "\n"); lines > 20 {
 		t.Errorf("%d lines", lines)

@@ -1,4 +1,7 @@
-package main
+// Package ui words what the commands show to a person: plans, status, summaries
+// and the progress of a run. Text from a state or a host is made printable here,
+// so that it cannot drive the terminal.
+package ui
 
 import (
 	"fmt"
@@ -10,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/muster/muster/agent"
+	"github.com/muster/muster/internal/prose"
 	"github.com/muster/muster/inventory"
 )
 
@@ -25,12 +29,16 @@ const (
 	cyan   colour = "36"
 )
 
-// palette colours text, or leaves it alone.
-type palette bool
+// Palette colours text, or leaves it alone.
+type Palette bool
 
-func paletteFor(w io.Writer) palette {
-	return palette(terminalOf(w) != nil && os.Getenv("NO_COLOR") == "")
+// PaletteFor colours only for a terminal, and never with NO_COLOR.
+func PaletteFor(w io.Writer) Palette {
+	return Palette(terminalOf(w) != nil && os.Getenv("NO_COLOR") == "")
 }
+
+// IsTerminal reports whether w is a terminal that understands escape sequences.
+func IsTerminal(w io.Writer) bool { return terminalOf(w) != nil }
 
 // terminalOf is nil unless w is a terminal that understands escape sequences.
 func terminalOf(w io.Writer) *os.File {
@@ -40,15 +48,15 @@ func terminalOf(w io.Writer) *os.File {
 	return nil
 }
 
-func (p palette) paint(c colour, text string) string {
+func (p Palette) paint(c colour, text string) string {
 	if !p || text == "" {
 		return text
 	}
 	return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
 }
 
-// verdict colours text by the result or phase that it stands for.
-func (p palette) verdict(word, text string) string {
+// paintResult colours text by the result or phase that it stands for.
+func (p Palette) paintResult(word, text string) string {
 	switch word {
 	case agent.ResultPassed, agent.PhaseIdle:
 		return p.paint(green, text)
@@ -62,38 +70,32 @@ func (p palette) verdict(word, text string) string {
 	return p.paint(yellow, text)
 }
 
-// printableLine is inventory.Printable for a program's output, where a tab is
+// PrintableLine is inventory.Printable for a program's output, where a tab is
 // layout and a last carriage return is part of the line's end.
-func printableLine(text string) string {
+func PrintableLine(text string) string {
 	return inventory.Printable(strings.ReplaceAll(strings.TrimSuffix(text, "\r"), "\t", "    "))
 }
 
-// printableLines is printableLine for text that keeps its line breaks.
-func printableLines(text string) string { return hanging(text, "") }
+// PrintableLines is PrintableLine for text that keeps its line breaks.
+func PrintableLines(text string) string { return hanging(text, "") }
 
-// hanging is printableLines with every line but the first indented.
+// hanging is PrintableLines with every line but the first indented.
 func hanging(text, indent string) string {
 	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
 	for i, line := range lines {
-		lines[i] = printableLine(line)
+		lines[i] = PrintableLine(line)
 	}
 	return strings.Join(lines, "\n"+indent)
 }
 
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
+// SomeOf lists a few names and counts the rest.
+func SomeOf(names []string) string {
+	most := 8
+	if len(names) > most {
+		// The count takes the last name's place.
+		most--
 	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// someOf lists a few names and counts the rest.
-func someOf(names []string) string {
-	const most = 8
-	if len(names) <= most {
-		return inventory.Printable(strings.Join(names, ", "))
-	}
-	return fmt.Sprintf("%s and %d more", inventory.Printable(strings.Join(names[:most-1], ", ")), len(names)-most+1)
+	return inventory.Printable(prose.List(names, most))
 }
 
 // noticeable is the least duration worth printing.

@@ -1,4 +1,4 @@
-package main
+package ui
 
 import (
 	"fmt"
@@ -23,12 +23,13 @@ const (
 // board is the rows at the bottom of a terminal that are drawn again and again.
 type board struct {
 	out     io.Writer
-	colours palette
+	colours Palette
 	size    func() (width, height int)
 
-	// A gate is at work inside its step, so there can be more than one.
+	// stages are those in progress. There are two while a step waits for its gate.
 	stages []*liveStage
-	drawn  int
+	// drawn is how many rows are on the screen.
+	drawn int
 }
 
 type liveStage struct {
@@ -51,7 +52,7 @@ func sizeOf(terminal *os.File) (width, height int) {
 	return width, height
 }
 
-func (b *board) note(event agent.Event, now time.Time) {
+func (b *board) update(event agent.Event, now time.Time) {
 	title := stageTitle(event.Step, event.Type)
 	switch event.Kind {
 	case agent.StepStarted:
@@ -63,14 +64,14 @@ func (b *board) note(event agent.Event, now time.Time) {
 	case agent.HostStarted, agent.HostEnded:
 		for _, stage := range slices.Backward(b.stages) {
 			if _, name, _ := strings.Cut(stage.title, " "); name == event.Step && event.Host != "" {
-				stage.note(event, now)
+				stage.update(event, now)
 				break
 			}
 		}
 	}
 }
 
-func (s *liveStage) note(event agent.Event, now time.Time) {
+func (s *liveStage) update(event agent.Event, now time.Time) {
 	if event.Kind == agent.HostStarted {
 		s.hosts = append(s.hosts, liveHost{event.Host, now})
 		return
@@ -118,7 +119,7 @@ func (b *board) eraser() string {
 	return fmt.Sprintf("\r\x1b[%dA\x1b[J", b.drawn)
 }
 
-func (s *liveStage) rows(c palette, now time.Time, width int) []string {
+func (s *liveStage) rows(c Palette, now time.Time, width int) []string {
 	clip := func(text string) string { return fmt.Sprintf("%.*s", max(width-1, 0), text) }
 	since := func(then time.Time) time.Duration { return now.Sub(then).Truncate(time.Second) }
 	spinner := `|/-\`[now.UnixMilli()/frameTime.Milliseconds()%4]

@@ -1,0 +1,118 @@
+package ui
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/muster/muster/agent"
+	"github.com/muster/muster/internal/prose"
+	"github.com/muster/muster/inventory"
+)
+
+// valueIndent is the column in which status's values start.
+const valueIndent = "            "
+
+// StatusText is one pipeline's part of `muster status`.
+func StatusText(c Palette, status *agent.Status) string {
+	var text strings.Builder
+	field := func(label string, lines ...string) {
+		if len(lines) > 0 {
+			fmt.Fprintf(&text, "  %-*s%s\n", len(valueIndent)-2, label, strings.Join(lines, "\n"+valueIndent))
+		}
+	}
+	fmt.Fprintf(&text, "%s: %s\n", c.paint(bold, inventory.Printable(status.Name+"/"+status.Workspace)), c.paintResult(status.Phase, status.Phase))
+	if status.Reason != "" {
+		field("Reason", hanging(strings.TrimPrefix(status.Reason, status.Phase+": "), valueIndent))
+	}
+	field("Applied", appliedText(status.Applied))
+	if status.Held != nil {
+		field("Held", heldLines(c, status.Held)...)
+	}
+	if run := status.LastRun; run != nil {
+		field("Last run", RunTitle(c, run))
+		text.WriteString(StepTable(c, run.Steps, valueIndent))
+	}
+	field("Health", healthLines(c, status.Checks)...)
+	field("Pending", noteLines(status.Pending, "")...)
+	field("Skipped", noteLines(status.Skipped, "")...)
+	if status.Served {
+		field("Service", "running")
+	} else {
+		field("Service", "not running")
+	}
+	return text.String()
+}
+
+func appliedText(applied *agent.Applied) string {
+	if applied == nil {
+		return "nothing yet"
+	}
+	text := prose.Count(applied.Hosts, "host")
+	if applied.Serial != nil {
+		text += fmt.Sprintf(", serial %d", *applied.Serial)
+	}
+	return text + ", " + ago(applied.Time)
+}
+
+// RunEnding is the line that follows a run's log.
+func RunEnding(c Palette, run *agent.Run) string {
+	return "Run " + RunTitle(c, run) + suffix(": ", run.Error)
+}
+
+// RunTitle names a run, with its events, result and age.
+func RunTitle(c Palette, run *agent.Run) string {
+	title := inventory.Printable(run.ID)
+	if len(run.Events) > 0 {
+		title += " (" + strings.Join(run.Events, ", ") + ")"
+	}
+	title += " " + c.paintResult(run.Result, run.Result)
+	if run.Ended.IsZero() {
+		return title + ", started " + ago(run.Started)
+	}
+	return title + ", " + ago(run.Ended)
+}
+
+// linesShown keeps the status of a large fleet to one screen; --json has it all.
+const linesShown = 10
+
+func andMore(total int) []string {
+	if total <= linesShown {
+		return nil
+	}
+	return []string{fmt.Sprintf("and %d more", total-linesShown)}
+}
+
+func heldLines(c Palette, hold *agent.Hold) []string {
+	lines := []string{"to let it run: " + c.paint(bold, "muster approve "+inventory.Printable(hold.ID))}
+	var changes strings.Builder
+	writeChanges(&changes, c, "", hold.Changes[:min(len(hold.Changes), linesShown)])
+	for line := range strings.Lines(changes.String()) {
+		lines = append(lines, strings.TrimSuffix(line, "\n"))
+	}
+	return append(lines, andMore(len(hold.Changes))...)
+}
+
+func healthLines(c Palette, checks []agent.CheckHealth) []string {
+	var lines []string
+	for _, check := range checks {
+		health := c.paint(green, "healthy")
+		if !check.Healthy {
+			health = c.paint(red, "unhealthy")
+		}
+		lines = append(lines, fmt.Sprintf("%s: %s since %s", inventory.Printable(check.Name), health, ago(check.Since)))
+		lines = append(lines, noteLines(check.Failing, "  ")...)
+	}
+	return lines
+}
+
+func noteLines(notes []agent.HostNote, indent string) []string {
+	var lines []string
+	for _, note := range notes[:min(len(notes), linesShown)] {
+		line := hanging(note.Reason, valueIndent+indent+"  ")
+		if note.Host != "" {
+			line = inventory.Printable(note.Host) + ": " + line
+		}
+		lines = append(lines, indent+line)
+	}
+	return append(lines, andMore(len(notes))...)
+}
