@@ -43,18 +43,27 @@ type SyncOptions struct {
 	// Skip lists local folders that are never sent, by whatever name or link
 	// they are reached, such as muster's state directory. They need not exist.
 	Skip []string
+	// Ignore is patterns in gitignore syntax, which start at the uploaded folder.
+	Ignore []string
+	// Dir may name a folder that holds the uploaded one. The .musterignore
+	// files from there down then count too.
+	Dir string
 }
 
 // Sync makes remoteDir hold the files of localDir, less .git. It sends those
 // whose content differs, and deletes only what an earlier Sync has sent.
 func Sync(ctx context.Context, ex Executor, localDir, remoteDir string) error {
-	return SyncWith(ctx, ex, localDir, remoteDir, SyncOptions{})
+	return upload(ctx, ex, localDir, remoteDir, filetree.Rules{All: true})
 }
 
-// SyncWith is Sync with options. A file that an earlier upload sent, and that
+// SyncWith is Sync without editors' swap and backup files, and without what the
+// options or a .musterignore name. A file that an earlier upload sent, and that
 // is left out of this one, is deleted from the host.
 func SyncWith(ctx context.Context, ex Executor, localDir, remoteDir string, options SyncOptions) error {
-	rules := filetree.Rules{Skip: options.Skip}
+	return upload(ctx, ex, localDir, remoteDir, filetree.Rules{Skip: options.Skip, Ignore: options.Ignore, Dir: options.Dir})
+}
+
+func upload(ctx context.Context, ex Executor, localDir, remoteDir string, rules filetree.Rules) error {
 	if err := syncTree(ctx, ex, localDir, path.Clean(homedir.Relative(remoteDir)), rules); err != nil {
 		return fmt.Errorf("uploading %s: %w", localDir, err)
 	}
@@ -94,7 +103,7 @@ func syncTree(ctx context.Context, ex Executor, localDir, remoteDir string, rule
 	puts, putCtx := errgroup.WithContext(ctx)
 	puts.SetLimit(parallelPuts)
 	for name, file := range wanted {
-		// Without a hash program on the host, the manifest has to be believed.
+		// Without a hash program on the host, the manifest alone says what is there.
 		if !file.Mode.IsRegular() || sent[name] == file && (present == nil || present[name] == file.Content) {
 			continue
 		}

@@ -108,7 +108,7 @@ func TestDigest(t *testing.T) {
 	wantError(t, err, "loop is a link to a folder that holds it")
 }
 
-func TestSyncLeavesOutSkippedFolders(t *testing.T) {
+func TestSyncWithLeavesFilesOut(t *testing.T) {
 	t.Parallel()
 	source := t.TempDir()
 	home := t.TempDir()
@@ -119,9 +119,13 @@ func TestSyncLeavesOutSkippedFolders(t *testing.T) {
 	if !exists(filepath.Join(home, "up/state/secret")) {
 		t.Fatal("a folder that is not skipped was not sent")
 	}
-	options := provision.SyncOptions{Skip: []string{filepath.Join(source, "state")}}
+	for _, name := range []string{".site.yml.swp", "notes.md", ".vault_pass"} {
+		write(t, filepath.Join(source, name), "")
+	}
+	write(t, filepath.Join(source, ".musterignore"), ".vault_pass")
+	options := provision.SyncOptions{Skip: []string{filepath.Join(source, "state")}, Ignore: []string{"*.md"}}
 	lab.Must(t, provision.SyncWith(t.Context(), machine, source, "up", options))
-	if exists(filepath.Join(home, "up/state")) || !exists(filepath.Join(home, "up/site.yml")) {
-		t.Error("the host should have site.yml and no state")
+	if left, err := os.ReadDir(filepath.Join(home, "up")); len(left) != 1 || left[0].Name() != "site.yml" {
+		t.Errorf("the host has %v, %v; want only site.yml", left, err)
 	}
 }

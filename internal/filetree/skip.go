@@ -14,22 +14,24 @@ const mostLinks = 40
 // skippedFolders are absolute paths with no links in them.
 type skippedFolders []string
 
-func findSkipped(root string, folders []string) (skippedFolders, error) {
+// skippedBelow leaves out the folders that are the root or hold it.
+func skippedBelow(root string, folders []string) skippedFolders {
 	var skipped skippedFolders
 	for _, folder := range folders {
-		if folder == "" {
-			continue
-		}
-		resolved := resolve(folder, mostLinks)
-		resolvedRoot := resolve(root, mostLinks)
-		if resolved == resolvedRoot {
-			return nil, fmt.Errorf("%s is muster's state directory, which is never watched or uploaded: name a folder in it, or use another --state-dir", root)
-		}
-		if !isWithin(resolved, resolvedRoot) {
+		if resolved := resolve(folder, mostLinks); folder != "" && !isWithin(resolved, resolve(root, mostLinks)) {
 			skipped = append(skipped, resolved)
 		}
 	}
-	return skipped, nil
+	return skipped
+}
+
+func checkNotSkipped(root string, folders []string) error {
+	for _, folder := range folders {
+		if folder != "" && resolve(folder, mostLinks) == resolve(root, mostLinks) {
+			return fmt.Errorf("%s is muster's state directory, which is never watched or uploaded: name a folder in it, or use another --state-dir", root)
+		}
+	}
+	return nil
 }
 
 // has reports whether a folder is one of the skipped. It looks them up each

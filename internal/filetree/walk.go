@@ -1,6 +1,7 @@
 package filetree
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -19,21 +20,25 @@ type file struct {
 }
 
 type walker struct {
-	skipped skippedFolders
-	visit   func(file) error
+	skipped  skippedFolders
+	patterns *ignorer
+	visit    func(file) error
 }
 
 // walk visits root and all that the rules leave in it, always in the same order.
 func (r Rules) walk(root string, visit func(file) error) error {
-	skipped, err := findSkipped(root, r.Skip)
-	if err != nil {
+	if err := checkNotSkipped(root, r.Skip); err != nil {
 		return err
 	}
 	info, err := os.Stat(root)
 	if err != nil {
 		return err
 	}
-	w := walker{skipped: skipped, visit: visit}
+	patterns, err := r.newIgnorer(root)
+	if err != nil {
+		return err
+	}
+	w := walker{skipped: skippedBelow(root, r.Skip), patterns: patterns, visit: visit}
 	return w.enter(root, ".", info, nil)
 }
 
@@ -41,6 +46,8 @@ func (r Rules) walk(root string, visit func(file) error) error {
 // devices are passed over.
 func (w walker) enter(local, name string, info fs.FileInfo, ancestors []fs.FileInfo) error {
 	switch {
+	case name != "." && w.patterns.ignores(name, info.IsDir()):
+		return nil
 	case info.Mode().IsRegular():
 		return w.visit(file{path: local, name: name, mode: info.Mode().Perm()})
 	case !info.IsDir() || w.skipped.has(info):
@@ -49,6 +56,9 @@ func (w walker) enter(local, name string, info fs.FileInfo, ancestors []fs.FileI
 		return fmt.Errorf("%s is a link to a folder that holds it", local)
 	}
 	if err := w.visit(file{path: local, name: name, mode: fs.ModeDir}); err != nil {
+		return err
+	}
+	if err := w.patterns.enter(local, name); err != nil {
 		return err
 	}
 	children, err := os.ReadDir(local)
@@ -71,6 +81,10 @@ func (w walker) enter(local, name string, info fs.FileInfo, ancestors []fs.FileI
 // as a link. One that leads out would dangle on a host, so it is followed.
 func (w walker) child(local, name string, ancestors []fs.FileInfo) error {
 	info, err := os.Lstat(local)
+	if errors.Is(err, fs.ErrNotExist) {
+		// It has gone since the folder was listed, as an editor's files do.
+		return nil
+	}
 	if err != nil {
 		return err
 	}
@@ -83,13 +97,20 @@ func (w walker) child(local, name string, ancestors []fs.FileInfo) error {
 	}
 	link := file{path: local, name: name, mode: fs.ModeSymlink, target: target}
 	if !path.IsAbs(target) && filepath.IsLocal(path.Join(path.Dir(name), target)) {
-		return w.visit(link)
+		return w.keepLink(link)
 	}
 	if w.skipped.hold(local) {
 		return nil
 	}
 	if followed, err := os.Stat(local); err == nil {
 		return w.enter(local, name, followed, ancestors)
+	}
+	return w.keepLink(link)
+}
+
+func (w walker) keepLink(link file) error {
+	if w.patterns.ignores(link.name, false) {
+		return nil
 	}
 	return w.visit(link)
 }
