@@ -36,6 +36,8 @@ type manifest struct {
 
 // Digest is a hash of a local file or folder, as Sync sees it. It depends on
 // names, content and the executable bit, so it is the same in every checkout.
+//
+// Deprecated: This is for muster's own use. The agent tells by it whether a step has changed.
 func Digest(name string) (string, error) { return filetree.Digest(name) }
 
 // SyncOptions say what an upload leaves out.

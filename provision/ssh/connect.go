@@ -38,7 +38,9 @@ type connection struct {
 type waitKey struct{}
 
 // WithWait replaces Options.Wait for the calls made with the context.
-// Executor.Waiting does the same as a plain option, and wins over this.
+//
+// Deprecated: This is for muster's own use. Executor.Waiting does the same as a
+// plain option, and wins over this.
 func WithWait(ctx context.Context, wait time.Duration) context.Context {
 	return context.WithValue(ctx, waitKey{}, wait)
 }

@@ -119,6 +119,8 @@ func (p *Pins) KnownHosts() []byte {
 
 // Has tells whether KnownHosts has this machine's key, under its HostKeyAlias if
 // it has one. The target must be one that Executor.Resolved returned.
+//
+// Deprecated: This is for muster's own use. Key tells whether a machine is pinned.
 func (p *Pins) Has(target Target) (found bool) {
 	_ = p.view(func(set *pinSet) {
 		machine := login{Target: target}.pin("")
