@@ -106,7 +106,7 @@ func TestOneAddressInTwoSites(t *testing.T) {
 		reachBoth(t, ssh.Options{Strict: true, KnownHosts: write(t, filepath.Join(t.TempDir(), "known"), known)}, withAlias)
 	})
 
-	// The first release reached both through the first bastion, and wrote this.
+	// The first release reached both through the first bastion, and so wrote pins like these.
 	t.Run("after one machine was pinned for both", func(t *testing.T) {
 		path := write(t, filepath.Join(t.TempDir(), "pins.json"), fmt.Sprintf(`{"version": 1, "pins": [
 			{"identity": "a.node", "incarnation": "100", "endpoint": "127.0.0.1:22", "key": %[1]q},
