@@ -21,7 +21,8 @@ func Match(before, after []*Host) []int {
 		for i, host := range after {
 			if k, ok := keyOf(host); ok && pairs[i] < 0 {
 				if found, ok := waiting[k]; ok {
-					pairs[i], taken[found] = found, true
+					pairs[i] = found
+					taken[found] = true
 					delete(waiting, k)
 				}
 			}

@@ -34,8 +34,12 @@ type Host struct {
 	Roles     []string          `json:"roles,omitempty"`
 	Tainted   bool              `json:"tainted,omitempty"`
 	Vars      Vars              `json:"vars,omitempty"`
-	// Jump is what ssh_config writes as ProxyJump. Ansible learns of it only
-	// through Vars.
+	// Place is set only where there are several bastions to choose from.
+	Place *Place `json:"place,omitempty"`
+	// Route is set in an inventory that is ready to be written out, and is what
+	// ssh_config follows. Ansible learns of it only through Vars.
+	Route *Route `json:"-"`
+	// Jump is the route when that is one jump host. It counts only without Route.
 	Jump *Jump `json:"-"`
 
 	// Skip keeps a listed host out of steps and checks.
@@ -54,6 +58,18 @@ func (h *Host) Instance() string {
 		return h.Identity()
 	}
 	return h.Type + "#" + h.Incarnation
+}
+
+// ShownAddress is the address as it may be printed: masked if it was made from a
+// sensitive value, and as written if it is a template.
+func (h *Host) ShownAddress() string {
+	switch value := h.Vars["ansible_host"].(type) {
+	case Secret:
+		return Masked
+	case Jinja:
+		return string(value)
+	}
+	return h.Address
 }
 
 // Cluster is a managed Kubernetes cluster.

@@ -8,13 +8,14 @@ import (
 // NaturalCompare orders text with runs of digits compared as numbers, so that
 // node[2] comes before node[10]. It is a total order: only equal texts tie.
 func NaturalCompare(a, b string) int {
-	i, j := 0, 0
+	var i, j int
 	for i < len(a) && j < len(b) {
 		if !isDigit(a[i]) || !isDigit(b[j]) {
 			if a[i] != b[j] {
 				return cmp.Compare(a[i], b[j])
 			}
-			i, j = i+1, j+1
+			i++
+			j++
 			continue
 		}
 		var left, right string

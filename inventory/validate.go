@@ -127,7 +127,8 @@ func indexGroups(groups []*Group, loose bool) (map[string]*Group, error) {
 		if err := group.Vars.Validate(); err != nil {
 			return nil, groupProblem(group, "%v", err)
 		}
-		index[group.Name], normalised[normal] = group, group.Name
+		index[group.Name] = group
+		normalised[normal] = group.Name
 	}
 	return index, nil
 }
@@ -169,7 +170,8 @@ func validateAncestry(groups []*Group, index map[string]*Group) error {
 				return err
 			}
 		}
-		state[group], path = closed, path[:len(path)-1]
+		state[group] = closed
+		path = path[:len(path)-1]
 		return nil
 	}
 	for _, group := range groups {
@@ -237,9 +239,11 @@ func (v Vars) Validate() error {
 			continue
 		}
 		if !ValidVariableName(name) {
-			first, firstName = fmt.Errorf("%q cannot be a variable's name; use letters, digits and underscores", name), name
+			first = fmt.Errorf("%q cannot be a variable's name; use letters, digits and underscores", name)
+			firstName = name
 		} else if err := cmp.Or(validateValue(value, 0), validateConnection(name, value, v)); err != nil {
-			first, firstName = fmt.Errorf("the variable %s %w", name, err), name
+			first = fmt.Errorf("the variable %s %w", name, err)
+			firstName = name
 		}
 	}
 	return first

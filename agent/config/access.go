@@ -148,12 +148,7 @@ func (p *Pipeline) readAccess(file reader) *Access {
 			CopyCredentials: r.Choice("credentials", "own", "own", "copy") == "copy",
 		}
 		access.Bastion.Key = key(r)
-		if r.Has("address") {
-			access.Bastion.Address = r.Filled("address")
-		}
-		if address := access.Bastion.Address; address != "" && !inventory.ValidAddress(address) {
-			r.Invalid("address", "must be an IP address or a host name alone; user and port have arguments of their own")
-		}
+		access.Bastion.Address = readBastionAddress(r)
 	}
 	ansible := file.Block("ansible")
 	access.Ansible = AnsibleSetup{
@@ -169,7 +164,7 @@ func (p *Pipeline) readAccess(file reader) *Access {
 	return access
 }
 
-// readSSH and readLogin leave out the key's text, which may not be at hand.
+// readSSH and readLogin leave out credentials, which whoever only renders may not have.
 func readSSH(r reader) SSH {
 	return SSH{
 		Login:      readLogin(r),
@@ -201,36 +196,57 @@ func (p *Pipeline) readKubernetes(r reader) *Kubernetes {
 	}
 	if kubernetes.Kubeconfig != "" && p.Bastion == OnBastion {
 		if _, err := os.Stat(kubernetes.Kubeconfig); err != nil {
-			kubernetes.Kubeconfig, kubernetes.Remote = strings.TrimPrefix(r.Text("kubeconfig"), "~/"), true
+			kubernetes.Kubeconfig = strings.TrimPrefix(r.Text("kubeconfig"), "~/")
+			kubernetes.Remote = true
 		}
 	}
 	return kubernetes
 }
 
+func readBastionAddress(r reader) string {
+	if !r.Has("address") {
+		return ""
+	}
+	address := r.Filled("address")
+	if address != "" && !inventory.ValidAddress(address) {
+		r.Invalid("address", "must be an IP address or a host name alone; user and port have arguments of their own")
+		return ""
+	}
+	return address
+}
+
 // findBastion completes the bastion from the inventory.
 func findBastion(r reader, bastion *Bastion, scope *Scope) {
-	candidates, inv := scope.bastions(), scope.inventory
+	bastion.Host, bastion.Address = locateBastion(r, bastion.Address, scope)
 	if bastion.Address == "" {
-		if len(candidates) == 0 {
-			r.Fail(r.Node.DefRange(), "No bastion", "No host is in the group bastions. Set address here, or give a machine that role.")
-			return
+		r.Fail(r.Node.DefRange(), "No bastion", "No host is in the group bastions. Set address here, or give a machine that role.")
+	}
+}
+
+// locateBastion gives the host that the block means, or nil, and the address to
+// dial. With no address written, that is the first bastion.
+func locateBastion(r reader, written string, scope *Scope) (*inventory.Host, string) {
+	bastions := scope.bastions()
+	if written == "" {
+		if len(bastions) == 0 {
+			return nil, ""
 		}
-		bastion.Host = candidates[0]
-		bastion.Address = outsideAddress(bastion.Host)
-		return
+		return bastions[0], outsideAddress(bastions[0])
 	}
 	// Bastions come first, since several hosts can share an address and differ by port.
-	for _, host := range append(candidates, inv.Hosts...) {
-		if slices.Contains([]string{host.Address, host.PublicIP, host.PrivateIP}, bastion.Address) {
-			if bastion.Host = host; spellsDefault(r) {
-				bastion.Address = outsideAddress(host)
-			}
-			return
+	for _, host := range slices.Concat(bastions, scope.inventory.Hosts) {
+		if !slices.Contains([]string{host.Address, host.PublicIP, host.PrivateIP}, written) {
+			continue
 		}
+		if spellsDefault(r) {
+			return host, outsideAddress(host)
+		}
+		return host, written
 	}
-	if bastion.Host = inv.Host(bastion.Address); bastion.Host != nil {
-		bastion.Address = outsideAddress(bastion.Host)
+	if host := scope.inventory.Host(written); host != nil {
+		return host, outsideAddress(host)
 	}
+	return nil, written
 }
 
 // spellsDefault reports whether the block's address is the default written out,
@@ -240,8 +256,8 @@ func spellsDefault(r reader) bool {
 	return ok && spell(expr.Traversal) == `group["bastions"][0]["address"]`
 }
 
-// outsideAddress sees through `address = host.private_ip`, a rule that is meant
-// for the hosts behind the bastion.
+// outsideAddress prefers the public address to the private one. A rule such as
+// `address = host.private_ip` is meant for the hosts behind the bastion.
 func outsideAddress(host *inventory.Host) string {
 	if host.Address == host.PrivateIP && host.PublicIP != "" {
 		return host.PublicIP
@@ -272,7 +288,7 @@ func findCluster(r reader, clusters []*inventory.Cluster) *inventory.Cluster {
 	case len(matches) == 1:
 		return matches[0]
 	case len(clusters) == 0 || r.Eval.Problems.HasErrors():
-		// A cluster that was destroyed is for the guards to speak of.
+		// If the cluster was destroyed, a guard holds the run and says so.
 	case wanted == nil:
 		r.Fail(r.Node.DefRange(), "Which cluster?", "The state has several. Set cluster to %s.", attr.Alternatives(addresses))
 	default:

@@ -1,9 +1,13 @@
 package config
 
 import (
+	"cmp"
 	"strings"
 
+	"github.com/muster/muster/internal/route"
+	"github.com/muster/muster/internal/varsdir"
 	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/inventory/rules"
 )
 
 // Route is the part of the ssh and bastion blocks that belongs in a rendered
@@ -12,6 +16,8 @@ import (
 type Route struct {
 	SSH SSH
 	// Bastion has what the bastion block sets, else the ssh block's user and port.
+	//
+	// Deprecated: each host has a route of its own. Use Render, in package desired.
 	Bastion inventory.Jump
 }
 
@@ -21,20 +27,54 @@ func (p *Pipeline) Route(scope *Scope) (*Route, error) {
 		return &Route{}, nil
 	}
 	file := p.reader(scope, "ssh", "bastion")
-	ssh, bastion := file.Block("ssh"), file.Block("bastion")
-	route := &Route{SSH: readSSH(ssh)}
-	route.Bastion = inventory.Jump{User: route.SSH.User, Port: bastion.Integer("port", route.SSH.Port, 1, 65535)}
-	if user := readAccount(bastion, "user"); user != "" {
-		route.Bastion.User = user
-	}
+	ssh := readSSH(file.Block("ssh"))
+	bastion := file.Block("bastion")
+	login := readLogin(bastion)
+	jump := inventory.Jump{User: cmp.Or(login.User, ssh.User), Port: cmp.Or(login.Port, ssh.Port)}
 	if bastion.Has("address") && len(scope.inventory.Hosts) > 0 {
-		found := &Bastion{Address: bastion.Filled("address")}
-		if found.Address != "" {
-			findBastion(bastion, found, scope)
-		}
-		route.Bastion.Address = found.Address
+		_, jump.Address = locateBastion(bastion, bastion.Filled("address"), scope)
 	}
-	return route, errorOf(file, nil)
+	return &Route{SSH: ssh, Bastion: jump}, errorOf(file, nil)
+}
+
+// Routing is all that the state and the configuration say about routes. Like
+// Route it needs no credential. It is for muster's own packages; other programs
+// get routes from package desired.
+func (p *Pipeline) Routing(built *rules.Result) (route.Input, error) {
+	input := built.RouteInput()
+	input.Files = varsdir.Read(p.Rules.VarsDir)
+	if p.Path == "" {
+		return input, nil
+	}
+	scope := NewScope(built, built.Inventory, nil)
+	file := p.reader(scope, "ssh", "bastion")
+	input.Login = publicLogin(readSSH(file.Block("ssh")).Login)
+	if bastion := file.Block("bastion"); bastion.Present() {
+		input.UseBastions = true
+		input.BastionLogin = publicLogin(readLogin(bastion))
+		if len(built.Inventory.Hosts) == 0 {
+			// An output that held the address may be gone with the hosts, which is
+			// no mistake. A reader of its own keeps that problem out of the result.
+			bastion = p.reader(scope, "bastion").Block("bastion")
+		}
+		input.Gate = p.readGate(bastion, scope)
+	}
+	return input, errorOf(file, nil)
+}
+
+func publicLogin(login Login) route.Login {
+	return route.Login{User: login.User, Port: login.Port, KeyFile: login.KeyFile, CertificateFile: login.CertificateFile}
+}
+
+func (p *Pipeline) readGate(r reader, scope *Scope) *route.Gate {
+	gate := &route.Gate{RunsAnsible: p.Bastion == OnBastion}
+	written := readBastionAddress(r)
+	host, address := locateBastion(r, written, scope)
+	gate.Host = host
+	if written != "" && !spellsDefault(r) {
+		gate.Address = address
+	}
+	return gate
 }
 
 // Kubernetes evaluates the kubernetes block alone. It is nil when there is none.

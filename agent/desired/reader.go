@@ -23,6 +23,8 @@ type Options struct {
 	// Sources are arguments. They, or else MUSTER_SOURCE, stand in for the
 	// pipeline's sources.
 	Sources []string
+	// Overrides, unless nil, win over the pipeline's inventory block.
+	Overrides *rules.Overrides
 	// Stdin is what the source "-" reads.
 	Stdin io.Reader
 	// Piped lets Stdin be the source when nothing names one and it is no
@@ -46,6 +48,7 @@ type Options struct {
 type Reader struct {
 	pipeline  *config.Pipeline
 	options   Options
+	overrides rules.Overrides
 	workspace string
 	keep      state.Keep
 	feeds     []*feed
@@ -60,13 +63,18 @@ type Reader struct {
 // a *source.SpecError.
 func Open(p *config.Pipeline, options Options) (*Reader, error) {
 	r := &Reader{pipeline: p, options: options}
-	specs, warnings := choose(p, options)
+	if options.Overrides != nil {
+		if err := r.override(*options.Overrides); err != nil {
+			return nil, err
+		}
+	}
+	specs, warnings := choose(p, r.options)
 	specs, leader, err := inWorkspace(specs, options.Workspace)
 	if err != nil {
 		return nil, err
 	}
 	r.warnings = warnings
-	r.keep = p.Rules.Keep(p.Expressions()...).Merge(options.Keep)
+	r.keep = r.pipeline.Rules.Keep(p.Expressions()...).Merge(options.Keep)
 	r.keep.Survey = r.keep.Survey || options.Survey
 	for _, spec := range specs {
 		spec.Env, spec.Stdin = options.Env, firstReader(spec.Stdin, options.Stdin)
@@ -151,9 +159,9 @@ func gravity(err error) int {
 }
 
 func (r *Reader) newState(versions []*version) *State {
-	s := &State{Warnings: slices.Clone(r.warnings), pipeline: r.pipeline, workspace: r.workspace}
+	s := &State{Warnings: slices.Clone(r.warnings), pipeline: r.pipeline, workspace: r.workspace, address: r.overrides.Address}
 	for i, v := range versions {
-		s.Sources = append(s.Sources, rules.Source{Name: r.feeds[i].spec.Name, Snapshot: v.snapshot})
+		s.Sources = append(s.Sources, rules.Source{Name: r.feeds[i].spec.Name, Snapshot: v.snapshot, Location: r.feeds[i].source.Traits().Location})
 		for _, warning := range []string{v.revision.Warning, v.revision.Failure} {
 			if warning != "" {
 				s.Warnings = append(s.Warnings, warning)

@@ -23,23 +23,30 @@ type State struct {
 
 	pipeline  *config.Pipeline
 	workspace string
+	// address is the kind of address that the command line asks for.
+	address string
 }
 
 // BuildOptions are the fields of rules.Input that differ between commands.
 type BuildOptions struct {
-	Applied      *inventory.Inventory
-	Jump, Strict bool
-	Via          func(*rules.Result) (inventory.Jump, error)
+	Applied *inventory.Inventory
+	Strict  bool
+	// Deprecated: use State.Render, which follows the whole configuration.
+	Jump bool
+	// Deprecated: use State.Render.
+	Via func(*rules.Result) (inventory.Jump, error)
 }
 
 // Build applies the pipeline's rules.
-func (s *State) Build(options BuildOptions) (*rules.Result, error) {
+func (s *State) Build(options BuildOptions) (*rules.Result, error) { return s.build(options) }
+
+func (s *State) build(options BuildOptions) (*rules.Result, error) {
 	built, err := s.pipeline.Rules.Build(rules.Input{
 		Sources:   s.Sources,
 		Workspace: s.workspace,
 		Bastion:   s.pipeline.Bastion != config.NoBastion,
-		Jump:      options.Jump,
-		Via:       options.Via,
+		Jump:      options.Jump, //nolint:staticcheck // one deprecated field serves the other
+		Via:       options.Via,  //nolint:staticcheck // likewise
 		Strict:    options.Strict,
 		Applied:   options.Applied,
 	})

@@ -2,12 +2,10 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -21,7 +19,8 @@ import (
 func addCompatibility(a *app, root *cobra.Command) {
 	if filepath.Base(a.program) == rules.LegacyPreset {
 		root.ResetCommands()
-		root.DisableFlagParsing, root.CompletionOptions.DisableDefaultCmd = true, true
+		root.DisableFlagParsing = true
+		root.CompletionOptions.DisableDefaultCmd = true
 		root.RunE = func(cmd *cobra.Command, args []string) error { return a.runAsLegacy(cmd.Context(), args) }
 		return
 	}
@@ -68,7 +67,7 @@ func (a *app) runAsLegacy(ctx context.Context, args []string) error {
 	if _, err := a.stdout.Write(answer); err != nil {
 		return err
 	}
-	// Every host has at least ansible_host.
+	// That tool fails on an unknown host. A known one has at least ansible_host.
 	if string(bytes.TrimSpace(answer)) == "{}" {
 		return fmt.Errorf("there is no host %s", inventory.Printable(*host))
 	}
@@ -78,12 +77,4 @@ func (a *app) runAsLegacy(ctx context.Context, args []string) error {
 func (a *app) renderLegacy(ctx context.Context, args []string) error {
 	a.findConfigByLink()
 	return a.render(ctx, renderOptions{format: "ini", overrides: rules.Overrides{Preset: rules.LegacyPreset}}, args)
-}
-
-// legacySources is the state that terraform-inventory's variables name, or nil.
-func legacySources() []string {
-	if path := cmp.Or(os.Getenv("TF_STATE"), os.Getenv("TI_TFSTATE")); path != "" {
-		return []string{path}
-	}
-	return nil
 }

@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/agent/desired"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/rules"
 )
@@ -19,9 +20,9 @@ func newExplainCommand(a *app) *cobra.Command {
 	var options inspectOptions
 	command := &cobra.Command{
 		Use:   "explain HOST [SOURCE...]",
-		Short: "Say why a host has its name, address, groups and variables",
-		Long: `Say where a host's name, address, groups and each of its variables come from, or
-why it is not in the inventory. Sensitive values are masked.
+		Short: "Say why a host has its name, address, route, groups and variables",
+		Long: `Say where a host's name, address, route, groups and each of its variables come
+from, or why it is not in the inventory. Sensitive values are masked.
 
 HOST is a name in the inventory, a Terraform address, the provider's name or id
 for the machine, or one of its IP addresses.`,
@@ -59,13 +60,20 @@ func runExplain(ctx context.Context, a *app, options inspectOptions, name string
 	if err != nil {
 		return err
 	}
-	_, result, err := inspectSources(ctx, t, options.Overrides, sources, a.stdin)
+	state, err := readSources(ctx, t, options.Overrides, sources, a.stdin)
 	if err != nil {
 		return err
 	}
-	told, err := explain(result, name)
+	found, err := state.Explain(name)
+	if _, ambiguous := errors.AsType[*desired.AmbiguousError](err); ambiguous {
+		return usagef("%v", err)
+	}
 	if err != nil {
 		return err
+	}
+	told := &explanation{
+		Host: newHostRecord(found.Host), LeftOut: textOrNull(found.LeftOut),
+		Facts: explainedItems(found.Facts), Groups: explainedItems(found.Groups), Vars: explainedItems(found.Vars),
 	}
 	if options.json {
 		return a.printJSON(told)
@@ -74,100 +82,12 @@ func runExplain(ctx context.Context, a *app, options inspectOptions, name string
 	return err
 }
 
-func explain(result *rules.Result, name string) (*explanation, error) {
-	told := &explanation{Facts: []explainedItem{}, Groups: []explainedItem{}, Vars: []explainedItem{}}
-	matches := machinesCalled(result.Machines, name)
-	if len(matches) > 1 {
-		return nil, usagef("%q fits several hosts; choose one of %s", name, someHostNames(matches))
+func explainedItems(reasons []rules.Reason) []explainedItem {
+	items := make([]explainedItem, len(reasons))
+	for i, reason := range reasons {
+		items[i] = explainedItem{Name: reason.Name, Value: reason.Value, From: reason.From}
 	}
-	if len(matches) == 0 {
-		for _, ignored := range result.Ignored {
-			if name == ignored.Resource || name == ignored.MachineName {
-				told.Host = newHostRecord(&inventory.Host{Resource: ignored.Resource, MachineName: ignored.MachineName})
-				told.LeftOut = &ignored.Reason
-				return told, nil
-			}
-		}
-		return nil, noSuchHost(result, name)
-	}
-
-	machine := matches[0]
-	host, reasons := machine.Host, result.Explain(machine)
-	told.Host, told.LeftOut = newHostRecord(host), textOrNull(machine.LeftOut)
-	fact := func(name, value, from string) {
-		if value != "" {
-			told.Facts = append(told.Facts, explainedItem{name, value, from})
-		}
-	}
-	fact("name", host.Name, reasons.Name)
-	fact("address", shownAddress(host), reasons.Address)
-	if found := machine.Found; found != nil {
-		fact("private_ip", host.PrivateIP, found.Why.PrivateIP)
-		fact("public_ip", host.PublicIP, found.Why.PublicIP)
-		fact("incarnation", host.Incarnation, found.Why.Incarnation)
-	}
-	for _, group := range reasons.Groups {
-		told.Groups = append(told.Groups, explainedItem{Name: group.Name, From: group.From})
-	}
-	for _, variable := range reasons.Vars {
-		told.Vars = append(told.Vars, explainedItem{variable.Name, variable.Value, variable.From})
-	}
-	return told, nil
-}
-
-// machinesCalled tries the surest ways of naming a machine first.
-func machinesCalled(machines []*rules.Machine, name string) []*rules.Machine {
-	for _, fits := range []func(*inventory.Host) bool{
-		func(h *inventory.Host) bool { return h.Name == name },
-		func(h *inventory.Host) bool { return h.Resource == name || h.Key == name },
-		func(h *inventory.Host) bool {
-			return slices.Contains([]string{h.MachineName, h.ID, shownAddress(h), h.PrivateIP, h.PublicIP}, name)
-		},
-		func(h *inventory.Host) bool { return strings.HasPrefix(h.Resource, name+"[") },
-	} {
-		if matches := slices.DeleteFunc(slices.Clone(machines), func(m *rules.Machine) bool { return !fits(m.Host) }); len(matches) > 0 {
-			return matches
-		}
-	}
-	return nil
-}
-
-func noSuchHost(result *rules.Result, name string) error {
-	for _, cluster := range result.Inventory.Clusters {
-		if name == cluster.Name || name == cluster.Resource {
-			return fmt.Errorf("%s is a managed cluster, not a host; `muster hosts` shows it", cluster.Resource)
-		}
-	}
-	// Names that start alike are the likeliest to have been meant.
-	shared := func(m *rules.Machine) int {
-		have, want := strings.ToLower(m.Host.Name), strings.ToLower(name)
-		if strings.Contains(have, want) {
-			return len(want)
-		}
-		length := 0
-		for length < min(len(have), len(want)) && have[length] == want[length] {
-			length++
-		}
-		return length
-	}
-	closest := slices.Clone(result.Machines)
-	slices.SortStableFunc(closest, func(a, b *rules.Machine) int { return cmp.Compare(shared(b), shared(a)) })
-	if len(closest) == 0 {
-		return fmt.Errorf("there is no host %q, nor any other; `muster hosts` says why", name)
-	}
-	return fmt.Errorf("there is no host %q; the hosts are %s", name, someHostNames(closest))
-}
-
-func someHostNames(machines []*rules.Machine) string {
-	const most = 6
-	var names []string
-	for _, machine := range machines[:min(len(machines), most)] {
-		names = append(names, machine.Host.Name)
-	}
-	if len(machines) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(machines)-most)
-	}
-	return strings.Join(names, ", ")
+	return items
 }
 
 func (e *explanation) String() string {

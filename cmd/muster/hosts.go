@@ -73,21 +73,22 @@ func runHosts(ctx context.Context, a *app, options inspectOptions, args []string
 
 // inspectSources reads the sources once and builds the inventory that render would.
 func inspectSources(ctx context.Context, t target, overrides rules.Overrides, args []string, stdin io.Reader) (*desired.State, *rules.Result, error) {
-	pipeline := *t.pipeline
-	var err error
-	if pipeline.Rules, err = pipeline.Rules.With(overrides); err != nil {
-		return nil, nil, err
-	}
-	reader, err := desired.Open(&pipeline, desired.Options{Workspace: t.workspace, Sources: args, Stdin: stdin, Piped: true, Survey: true})
+	state, err := readSources(ctx, t, overrides, args, stdin)
 	if err != nil {
 		return nil, nil, err
 	}
-	state, err := reader.Read(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	result, err := state.Build(desired.BuildOptions{Jump: true})
+	result, err := state.Inspect()
 	return state, result, err
+}
+
+func readSources(ctx context.Context, t target, overrides rules.Overrides, args []string, stdin io.Reader) (*desired.State, error) {
+	reader, err := desired.Open(t.pipeline, desired.Options{
+		Workspace: t.workspace, Sources: args, Overrides: &overrides, Stdin: stdin, Piped: true, Survey: true,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return reader.Read(ctx)
 }
 
 type hostsDocument struct {
@@ -135,7 +136,7 @@ func newHostRecord(host *inventory.Host) hostRecord {
 		Source: textOrNull(host.Source), Resource: textOrNull(host.Resource), Type: textOrNull(host.Type),
 		ID: textOrNull(host.ID), Incarnation: textOrNull(host.Incarnation),
 		Name: textOrNull(host.Name), MachineName: textOrNull(host.MachineName),
-		Address: textOrNull(shownAddress(host)), PrivateIP: textOrNull(host.PrivateIP), PublicIP: textOrNull(host.PublicIP),
+		Address: textOrNull(host.ShownAddress()), PrivateIP: textOrNull(host.PrivateIP), PublicIP: textOrNull(host.PublicIP),
 		Zone: textOrNull(host.Zone), Tags: host.Tags, Roles: host.Roles, Tainted: host.Tainted,
 	}
 	if record.Tags == nil {
@@ -152,15 +153,4 @@ func textOrNull(text string) *string {
 		return nil
 	}
 	return &text
-}
-
-// shownAddress masks an address that was made from a sensitive value.
-func shownAddress(host *inventory.Host) string {
-	switch value := host.Vars["ansible_host"].(type) {
-	case inventory.Secret:
-		return inventory.Masked
-	case inventory.Jinja:
-		return string(value)
-	}
-	return host.Address
 }

@@ -30,7 +30,7 @@ func hostsTables(machines []*rules.Machine, clusters []*inventory.Cluster, width
 		for _, machine := range machines {
 			host := machine.Host
 			rows = append(rows, []string{
-				host.Name, cmp.Or(shownAddress(host), "-"), cmp.Or(strings.Join(host.Roles, ","), "-"), cmp.Or(host.Resource, "-"), machineNote(machine),
+				host.Name, cmp.Or(host.ShownAddress(), "-"), cmp.Or(strings.Join(host.Roles, ","), "-"), cmp.Or(host.Resource, "-"), machineNote(machine),
 			})
 		}
 		// The resource gives way first, and the name and address, which people copy, last.

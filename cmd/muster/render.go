@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/agent/desired"
 	"github.com/muster/muster/internal/atomicfile"
 	"github.com/muster/muster/inventory/format"
 	"github.com/muster/muster/inventory/rules"
@@ -71,30 +72,36 @@ func (a *app) render(ctx context.Context, options renderOptions, args []string) 
 	if !slices.Contains(format.Names(), options.format) {
 		return usagef("there is no format %q; choose from %s", options.format, strings.Join(format.Names(), ", "))
 	}
-	r, err := a.newRenderer(options, args, stateFromStdin)
+	r, err := a.startReading(options.overrides, args, stateFromStdin)
 	if err != nil {
 		return err
 	}
-	document, err := r.read(ctx)
+	state, err := a.readState(ctx, r, options.wait)
+	if err != nil {
+		return err
+	}
+	document, err := state.Render(desired.RenderOptions{Format: options.format, NoJump: options.noJump, Strict: options.strict})
 	if err != nil {
 		return err
 	}
 	for _, warning := range document.Warnings {
 		a.warn(warning)
 	}
-	if options.format != "kubeconfig" {
-		for _, note := range document.Notes {
-			a.tell("muster: note: %s", note)
-		}
+	for _, note := range document.Notes {
+		a.tell("muster: note: %s", note)
 	}
-	// An encoder may refuse midway, and half an inventory must never get out.
-	content := document.newBuffer()
-	if err := document.encode(content); err != nil {
+	content, err := document.Encode()
+	if err != nil {
 		return err
 	}
-	if options.file == "" || options.file == "-" {
-		_, err := content.WriteTo(a.stdout)
+	return a.output(options.file, content, document.HoldsSecrets())
+}
+
+// output writes to the file that -o names, or else to standard output.
+func (a *app) output(file string, content []byte, private bool) error {
+	if file == "" || file == "-" {
+		_, err := a.stdout.Write(content)
 		return err
 	}
-	return atomicfile.WriteIfChanged(options.file, content.Bytes(), document.holdsSecrets())
+	return atomicfile.WriteIfChanged(file, content, private)
 }

@@ -28,7 +28,7 @@ func Keep(options Options) state.Keep {
 	for _, custom := range options.Custom {
 		types[custom.Type] = []string{state.All}
 	}
-	return state.Keep{Types: types, Sparse: sparse}
+	return state.Keep{Types: types, Sparse: sparse}.Merge(placeKeep())
 }
 
 // Find returns the machines and clusters of a snapshot that was read with Keep.

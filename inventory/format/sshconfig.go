@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/muster/muster/internal/sshargs"
 	"github.com/muster/muster/inventory"
 )
 
@@ -18,11 +19,8 @@ type SSHOptions struct {
 	KeyFile, CertificateFile, KnownHosts string
 	// HostKeyChecking is a value of StrictHostKeyChecking, or empty.
 	HostKeyChecking string
-}
-
-// login is how ssh reaches one host. Empty fields are left to ssh.
-type login struct {
-	connection, address, user, port, keyFile string
+	// Files, which may be nil, has more of the hosts' variables.
+	Files *inventory.VarFiles
 }
 
 // SSHConfig writes a file for ssh -F, in which each host goes by its inventory
@@ -37,28 +35,27 @@ func SSHConfigWith(w io.Writer, inv *inventory.Inventory, options SSHOptions) er
 	if err := inv.Validate(); err != nil {
 		return err
 	}
-	defaults := login{user: options.User, keyFile: options.KeyFile}
-	if options.Port != 0 {
-		defaults.port = strconv.Itoa(options.Port)
-	}
-	logins := loginsOf(inv, defaults)
-	file := &sshFile{options: options}
-	unlisted := map[string]bool{}
+	file := &sshFile{options: options, blocks: make(map[string]*inventory.Hop, len(inv.Hosts)), names: map[*inventory.Hop]string{}}
+	resolver := inventory.NewResolver(inv, *cmp.Or(options.Files, &inventory.VarFiles{}))
+	var names []string
 	for _, host := range inv.Hosts {
-		own := logins[host.Name]
-		if !inventory.OverSSH(own.connection) {
+		own := resolver.Connection(host)
+		if !inventory.OverSSH(own.Plugin) {
 			continue
 		}
-		proxy := ""
-		if jump := host.Jump; jump != nil && jump.Name != host.Name {
-			proxy = proxyJump(jump, logins[jump.Name])
-			// An unlisted bastion needs the key and the known hosts too.
-			if logins[jump.Name] == nil && logins[jump.Address] == nil && !unlisted[jump.Address] {
-				unlisted[jump.Address] = true
-				file.block(jump.Address, &defaults, "")
-			}
+		port, err := own.PortNumber()
+		if err != nil {
+			return unfit(host.Name, "Port")
 		}
-		file.block(host.Name, own, proxy)
+		login := file.withDefaults(inventory.Hop{Host: host, Address: own.Address, User: own.User, Port: port, KeyFile: own.KeyFile})
+		login.Route = file.routeOf(host)
+		login.Address = cmp.Or(login.Route.HostName, login.Address)
+		file.blocks[host.Name] = login
+		names = append(names, host.Name)
+	}
+	file.takeJumpLogins(names)
+	for _, name := range names {
+		file.block(name)
 	}
 	if file.err != nil {
 		return file.err
@@ -67,61 +64,163 @@ func SSHConfigWith(w io.Writer, inv *inventory.Inventory, options SSHOptions) er
 	return err
 }
 
-// proxyJump names a listed bastion by its own block, and adds only what that
-// block does not say.
-func proxyJump(jump *inventory.Jump, listed *login) string {
-	hop := *jump
-	if listed != nil && cmp.Or(listed.address, jump.Name) == jump.Address {
-		hop.Address = jump.Name
-		if listed.user == jump.User {
-			hop.User = ""
-		}
-		if listed.port == strconv.Itoa(jump.Port) {
-			hop.Port = 0
-		}
-	}
-	return hop.String()
-}
-
-// loginsOf lays each host's variables over the defaults.
-func loginsOf(inv *inventory.Inventory, defaults login) map[string]*login {
-	resolver := inventory.NewResolver(inv, inventory.VarFiles{})
-	logins := make(map[string]*login, len(inv.Hosts))
-	for _, host := range inv.Hosts {
-		own := resolver.Connection(host)
-		logins[host.Name] = &login{
-			connection: own.Plugin, address: own.Address,
-			user: cmp.Or(own.User, defaults.user), port: cmp.Or(own.Port, defaults.port), keyFile: cmp.Or(own.KeyFile, defaults.keyFile),
-		}
-	}
-	return logins
-}
-
-// sshFile keeps the first setting that ssh would not read as plain text.
+// sshFile is an ssh_config while it is written.
 type sshFile struct {
 	options SSHOptions
-	buf     []byte
-	host    string
-	err     error
+	// blocks has the login of each Host block, by its name.
+	blocks map[string]*inventory.Hop
+	// names has the block of each jump host.
+	names map[*inventory.Hop]string
+	// jumps has the route of each Host.Jump.
+	jumps map[inventory.Jump]*inventory.Route
+
+	buf []byte
+	// host is the block that is being written, and err the first setting that
+	// ssh would not read as plain text.
+	host string
+	err  error
 }
 
-func (f *sshFile) block(name string, l *login, proxy string) {
+func (f *sshFile) withDefaults(login inventory.Hop) *inventory.Hop {
+	login.User = cmp.Or(login.User, f.options.User)
+	login.Port = cmp.Or(login.Port, f.options.Port)
+	login.KeyFile = cmp.Or(login.KeyFile, f.options.KeyFile)
+	if login.KeyFile == f.options.KeyFile {
+		login.CertificateFile = f.options.CertificateFile
+	}
+	return &login
+}
+
+var directRoute = &inventory.Route{}
+
+func (f *sshFile) routeOf(host *inventory.Host) *inventory.Route {
+	jump := host.Jump
+	if host.Route != nil || jump == nil || jump.Name == host.Name {
+		return cmp.Or(host.Route, directRoute)
+	}
+	if f.jumps == nil {
+		f.jumps = map[inventory.Jump]*inventory.Route{}
+	}
+	if f.jumps[*jump] == nil {
+		hop := &inventory.Hop{Address: jump.Address, User: jump.User, Port: jump.Port, Route: directRoute}
+		if jump.Name != "" {
+			hop.Host = &inventory.Host{Name: jump.Name}
+		}
+		f.jumps[*jump] = &inventory.Route{Via: []*inventory.Hop{hop}}
+	}
+	return f.jumps[*jump]
+}
+
+// takeJumpLogins gives the block of a listed jump host the certificate that
+// routes use for it, which no variable can carry.
+func (f *sshFile) takeJumpLogins(names []string) {
+	for _, name := range names {
+		for _, hop := range f.blocks[name].Route.Via {
+			if listed := f.listed(hop); listed != nil && listed.KeyFile == hop.KeyFile {
+				listed.CertificateFile = hop.CertificateFile
+			}
+		}
+	}
+}
+
+// listed is the login of the host's own block, if that leads where the hop does.
+func (f *sshFile) listed(hop *inventory.Hop) *inventory.Hop {
+	if hop.Host == nil {
+		return nil
+	}
+	login := f.blocks[hop.Host.Name]
+	if login == nil || login.Address != hop.Address || hop.KeyFile != "" && hop.KeyFile != login.KeyFile {
+		return nil
+	}
+	if login.Route != hop.Route && (!login.Route.IsDirect() || !hop.Route.IsDirect()) {
+		return nil
+	}
+	return login
+}
+
+// proxyJump names a jump host by its block, and adds what that block does not
+// say. It writes the block of one that is not listed.
+func (f *sshFile) proxyJump(hop *inventory.Hop) string {
+	if login := f.listed(hop); login != nil {
+		jump := inventory.Jump{Address: hop.Host.Name}
+		if hop.User != login.User {
+			jump.User = hop.User
+		}
+		if hop.Port != login.Port {
+			jump.Port = hop.Port
+		}
+		return jump.String()
+	}
+	if f.names[hop] == "" {
+		name := hop.Address
+		for n := 1; f.blocks[name] != nil; n++ {
+			name = "jump-" + strconv.Itoa(n)
+		}
+		f.names[hop] = name
+		f.blocks[name] = hop
+		if hop.Route == directRoute {
+			// A Host.Jump has no key of its own.
+			f.blocks[name] = f.withDefaults(inventory.Hop{Address: hop.Address, Route: hop.Route})
+		}
+		f.block(name)
+	}
+	jump := inventory.Jump{Address: f.names[hop], Port: hop.Port}
+	if inventory.ValidUser(hop.User) {
+		jump.User = hop.User
+	}
+	return jump.String()
+}
+
+// launcher starts the ssh that tries one of several equal jump hosts. It cannot
+// be given this file, whose path is unknown.
+func (f *sshFile) launcher(*inventory.Hop) []string {
+	words := []string{"ssh"}
+	if f.options.KnownHosts != "" {
+		words = append(words, "-o", "UserKnownHostsFile="+sshargs.Path(f.options.KnownHosts))
+	}
+	if f.options.HostKeyChecking != "" {
+		words = append(words, "-o", "StrictHostKeyChecking="+f.options.HostKeyChecking)
+	}
+	return words
+}
+
+func (f *sshFile) block(name string) {
+	login := f.blocks[name]
+	route := login.Route
+	var jump, command string
+	if len(route.Via) == 1 {
+		jump = f.proxyJump(route.Via[0])
+	} else {
+		command = sshargs.ProxyCommand(route, login.Address, f.launcher)
+	}
+
 	if len(f.buf) > 0 {
 		f.buf = append(f.buf, '\n')
 	}
 	f.host = name
 	f.buf = append(append(append(f.buf, "Host "...), name...), '\n')
-	port, err := strconv.ParseUint(cmp.Or(l.port, "22"), 10, 16)
-	f.option("HostName", l.address, inventory.ValidAddress(l.address))
-	f.option("User", l.user, inventory.ValidUser(l.user) || isDomainUser(l.user))
-	f.option("Port", l.port, err == nil && port > 0)
-	f.path("IdentityFile", l.keyFile)
-	if l.keyFile == f.options.KeyFile {
-		f.path("CertificateFile", f.options.CertificateFile)
+	if login.Address != name || login.Host != nil && login.Host.Address != "" {
+		f.option("HostName", login.Address, inventory.ValidAddress(login.Address))
 	}
+	f.option("User", login.User, inventory.ValidUser(login.User) || isDomainUser(login.User))
+	if login.Port != 0 {
+		f.option("Port", strconv.Itoa(login.Port), 0 < login.Port && login.Port < 1<<16)
+	}
+	f.path("IdentityFile", login.KeyFile)
+	f.path("CertificateFile", login.CertificateFile)
 	f.path("UserKnownHostsFile", f.options.KnownHosts)
 	f.option("StrictHostKeyChecking", f.options.HostKeyChecking, inventory.ValidAddress(f.options.HostKeyChecking))
-	f.option("ProxyJump", proxy, true)
+	if route.Alias != "" {
+		f.option("HostKeyAlias", route.Alias, inventory.ValidAddress(route.Alias))
+		// If this file is included in another, a socket there may be named after the address.
+		f.option("ControlPath", "none", true)
+	}
+	f.option("ProxyJump", jump, !strings.ContainsFunc(jump, isUnsafeInJump))
+	f.option("ProxyCommand", command, !strings.ContainsFunc(command, unicode.IsControl))
+}
+
+func isUnsafeInJump(r rune) bool {
+	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_.-+@:[]", r)
 }
 
 func isDomainUser(user string) bool {
@@ -143,8 +242,12 @@ func (f *sshFile) option(keyword, value string, valid bool) {
 		return
 	}
 	if !valid && f.err == nil {
-		f.err = fmt.Errorf("host %q: its %s has a value that ssh_config cannot carry; correct the variable or the ssh block that sets it", f.host, keyword)
+		f.err = unfit(f.host, keyword)
 	}
 	f.buf = append(append(append(f.buf, "  "...), keyword...), ' ')
 	f.buf = append(append(f.buf, value...), '\n')
+}
+
+func unfit(host, keyword string) error {
+	return fmt.Errorf("host %q: its %s has a value that ssh_config cannot carry; correct the variable or the ssh block that sets it", host, keyword)
 }

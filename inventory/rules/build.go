@@ -16,6 +16,8 @@ import (
 type Source struct {
 	Name     string
 	Snapshot *state.Snapshot
+	// Location, which may be empty, is the state's path or URL.
+	Location string
 }
 
 // Input is what an inventory is built from.
@@ -25,9 +27,14 @@ type Input struct {
 	// Bastion prefers private addresses even when the state has no bastion.
 	Bastion bool
 	// Jump gives the other hosts a ProxyJump through the bastion.
+	//
+	// Deprecated: it knows nothing of the configuration's routes. Use Render, in
+	// package desired.
 	Jump bool
 	// Via, which may be nil, gives the bastion's address, user and port from the
 	// configuration. What it leaves empty comes from the state's bastion.
+	//
+	// Deprecated: see Jump.
 	Via func(*Result) (inventory.Jump, error)
 	// Strict makes every warning an error.
 	Strict bool
@@ -45,7 +52,8 @@ type builder struct {
 	live []*Machine
 	// written are the groups that the operator wrote as inventory in a state.
 	written []*inventory.Group
-	// ownStructure is set when those groups are all that there should be.
+	// ownStructure is set when the hosts come from an output that is itself an
+	// inventory. muster then adds no groups of its own.
 	ownStructure bool
 	// appliedPlaces has, by group and host name, the order that is applied.
 	appliedPlaces map[string]map[string]int
@@ -59,7 +67,7 @@ func (r *Rules) Build(input Input) (*Result, error) {
 	for _, step := range []func() error{
 		b.discover, b.followApplied, b.describeHosts, b.dropUnaddressed,
 		b.groupByRole, b.mergeBase, b.groupByValue, b.applyGroupBlocks, b.settleNames,
-		b.setVariables, b.markSkipped, b.assemble, b.applyTemplate, b.addJump, b.validate, b.remind,
+		b.setVariables, b.markSkipped, b.assemble, b.applyTemplate, b.placeHosts, b.addJump, b.validate, b.remind,
 	} {
 		if err := step(); err != nil {
 			return nil, err
@@ -77,7 +85,8 @@ func (r *Rules) Recall(inv *inventory.Inventory, input Input) (*Result, error) {
 	b := &builder{input: input, Result: &Result{Inventory: inv.Clone(), rules: r, workspace: cmp.Or(input.Workspace, "default")}}
 	for _, host := range b.Inventory.Hosts {
 		m := &Machine{Host: host}
-		if b.Machines = append(b.Machines, m); m.isBastion() {
+		b.Machines = append(b.Machines, m)
+		if m.isBastion() {
 			b.bastions = append(b.bastions, m)
 		}
 	}
@@ -157,7 +166,8 @@ func addRole(host *inventory.Host, role string) {
 	}
 }
 
-// followApplied orders the machines, so that a blank one never leads a group.
+// followApplied keeps the applied machines in their order and puts new ones last.
+// Installers take the first host of a group for its leader, which a new one cannot be.
 func (b *builder) followApplied() error {
 	if applied := b.input.Applied; applied != nil {
 		hosts := make([]*inventory.Host, len(b.Machines))
@@ -172,7 +182,8 @@ func (b *builder) followApplied() error {
 			}
 			m.keepName(applied.Hosts[match])
 			if inventory.SameMachine(applied.Hosts[match], m.Host) {
-				m.position, m.applied = match, applied.Hosts[match].Name
+				m.position = match
+				m.applied = applied.Hosts[match].Name
 			}
 		}
 		slices.SortStableFunc(b.Machines, byPosition)

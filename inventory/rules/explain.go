@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/discover"
 )
@@ -102,8 +103,11 @@ func (r *Result) whyMember(scope *Scope, m *Machine, name, inferred string) stri
 }
 
 func (r *Result) whyVariable(scope *Scope, m *Machine, name, found string) string {
-	if name == sshArguments && m.Host.Jump != nil {
-		return "the bastion " + cmp.Or(m.Host.Jump.Name, m.Host.Jump.Address)
+	if way := m.Host.Route; way != nil && route.Sets(way, name) {
+		if jump := m.Host.Jump; jump != nil {
+			return "the bastion " + cmp.Or(jump.Name, jump.Address)
+		}
+		return "its route"
 	}
 	lastSetter := func(rules []*groupRule) (from string) {
 		for _, rule := range rules {

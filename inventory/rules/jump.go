@@ -1,125 +1,90 @@
 package rules
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
+	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/inventory/discover"
+	"github.com/muster/muster/inventory/state"
 )
 
-const sshArguments = "ansible_ssh_common_args"
+// placeHosts notes where each machine stands, if there are bastions to choose
+// between. The journal keeps that for the day when a machine has left the state.
+func (b *builder) placeHosts() error {
+	bastions := len(b.Inventory.Members(inventory.Bastions))
+	for _, m := range b.Machines {
+		if m.isBastion() && (m.LeftOut != "" || b.Inventory.Group(inventory.Bastions) == nil) {
+			bastions++
+		}
+	}
+	if bastions < 2 {
+		return nil
+	}
+	var snapshots []*state.Snapshot
+	locations := map[string]string{}
+	for _, source := range b.sources {
+		snapshots = append(snapshots, source.Snapshot)
+		if len(b.sources) > 1 {
+			locations[source.Name] = source.Location
+		}
+	}
+	placeOf := discover.Places(snapshots)
+	shared := map[inventory.Place]*inventory.Place{{}: nil}
+	for _, m := range b.Machines {
+		if m.Found == nil {
+			continue
+		}
+		place := placeOf(m.Found)
+		place.State = locations[m.Host.Source]
+		if _, known := shared[place]; !known {
+			shared[place] = &place
+		}
+		m.Host.Place = shared[place]
+	}
+	return nil
+}
 
-// addJump sends every other host's SSH connection through a bastion: the first
-// of its own source, else the first of all.
+// addJump serves Input.Jump and Input.Via.
 func (b *builder) addJump() error {
 	if !b.input.Jump || b.rules.isLegacy() {
 		return nil
 	}
-	var via inventory.Jump
+	input := b.RouteInput()
+	input.UseBastions = true
 	if b.input.Via != nil {
-		var err error
-		if via, err = b.input.Via(b.Result); err != nil {
+		via, err := b.input.Via(b.Result)
+		if err != nil {
 			return err
 		}
-	}
-	if len(b.bastions) == 0 && via.Address == "" {
-		return nil
-	}
-	inv := b.Inventory
-	routes := map[string]*route{}
-	resolver := inventory.NewResolver(inv, inventory.VarFiles{})
-	for _, host := range inv.Hosts {
-		r := routes[host.Source]
-		if r == nil {
-			r = b.routeFor(host.Source, via, resolver)
-			routes[host.Source] = r
-		}
-		plugin := resolver.Connection(host).Plugin
-		if host.Name == r.jump.Name || slices.Contains(host.Roles, inventory.Bastions) || !inventory.OverSSH(plugin) ||
-			host.Name == "localhost" && host.Address == "" {
-			continue
-		}
-		setting, _ := resolver.Setting(host, sshArguments)
-		own := setting.Value
-		if hasOwnProxy(own) {
-			continue
-		}
-		host.Jump = &r.jump
-		if own == nil && len(host.Vars) == 0 {
-			host.Vars = r.vars
-		} else {
-			host.Vars = merged(host.Vars, inventory.Vars{sshArguments: withOption(own, r.option)})
+		input.BastionLogin = route.Login{User: via.User, Port: via.Port}
+		input.Gate = &route.Gate{Address: via.Address}
+		for _, m := range b.bastions {
+			if via.Address != "" && input.Gate.Host == nil && slices.Contains([]string{m.dialled(), m.Host.PublicIP}, via.Address) {
+				input.Gate.Host = m.Host
+			}
 		}
 	}
+	table, err := route.New(input)
+	if err != nil {
+		return err
+	}
+	table.Write(b.Inventory, route.Export{Routes: true})
+	b.Warnings = append(b.Warnings, table.Warnings...)
 	return nil
 }
 
-// route is the way through one bastion.
-type route struct {
-	jump   inventory.Jump
-	option string
-	// vars is shared by the hosts that have no other variable.
-	vars inventory.Vars
-}
-
-func (b *builder) routeFor(source string, via inventory.Jump, resolver *inventory.Resolver) *route {
-	jump := via
-	if bastion := b.bastionFor(source, via.Address); bastion != nil {
-		host := bastion.Host
-		address := bastion.dialled()
-		// A rule such as `address = host.private_ip` is about the way on from the
-		// bastion, which is itself reached from outside.
-		if address == host.PrivateIP && host.PublicIP != "" {
-			address = host.PublicIP
+// RouteInput is the state's part in deciding routes. It is for muster's own
+// packages; other programs get routes from package desired.
+func (r *Result) RouteInput() route.Input {
+	input := route.Input{Inventory: r.Inventory, Current: r.Inventory, Stopped: map[*inventory.Host]bool{}}
+	for _, m := range r.Machines {
+		if m.LeftOut != "" {
+			input.Unlisted = append(input.Unlisted, m.Host)
 		}
-		jump.Address = cmp.Or(via.Address, address)
-		if bastion.LeftOut == "" && jump.Address == bastion.dialled() {
-			jump.Name = host.Name
-		}
-		connection := resolver.Connection(host)
-		if user := connection.User; user != "" && (jump.User == "" || host.Vars["ansible_user"] != nil) {
-			jump.User = user
-		}
-		if port, err := strconv.Atoi(connection.Port); err == nil && (jump.Port == 0 || host.Vars["ansible_port"] != nil) {
-			jump.Port = port
+		if m.Found != nil && m.Found.Stopped {
+			input.Stopped[m.Host] = true
 		}
 	}
-	option := "-o ProxyJump=" + jump.String()
-	return &route{jump: jump, option: option, vars: inventory.Vars{sshArguments: option}}
-}
-
-// bastionFor returns nil if the configuration names an address that no bastion has.
-func (b *builder) bastionFor(source, address string) *Machine {
-	for _, m := range b.bastions {
-		if address == "" && m.Host.Source == source || address != "" && slices.Contains([]string{m.dialled(), m.Host.PublicIP}, address) {
-			return m
-		}
-	}
-	if address == "" {
-		return b.bastions[0]
-	}
-	return nil
-}
-
-func hasOwnProxy(arguments any) bool {
-	if arguments == nil {
-		return false
-	}
-	text := " " + strings.ToLower(fmt.Sprint(inventory.Reveal(arguments)))
-	return strings.Contains(text, "proxyjump") || strings.Contains(text, "proxycommand") || strings.Contains(text, " -j")
-}
-
-func withOption(arguments any, option string) any {
-	switch arguments := arguments.(type) {
-	case string:
-		return strings.TrimSpace(arguments + " " + option)
-	case inventory.Jinja:
-		return arguments + inventory.Jinja(" "+option)
-	case inventory.Secret:
-		return inventory.Secret{Value: withOption(arguments.Value, option)}
-	}
-	return option
+	return input
 }

@@ -1,0 +1,222 @@
+package route
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+
+	"github.com/muster/muster/inventory"
+)
+
+// hint is one thing that a host can have in common with a bastion.
+type hint struct {
+	// why completes "the bastion of its ...".
+	why string
+	// narrow returns the candidates that are closest to the host, or all of them.
+	narrow func(host *machine, candidates []*machine) []*machine
+}
+
+// hints are in order of strength.
+var hints = [...]hint{
+	{"source", byScore(func(host, bastion *machine) int { return oneIf(host.host.Source == bastion.host.Source) })},
+	{"network", byScore(func(host, bastion *machine) int { return oneIf(shareNetwork(host, bastion)) })},
+	{"module", byScore(func(host, bastion *machine) int { return commonStart(modulesOf(host), modulesOf(bastion)) })},
+	{"folder", byScore(func(host, bastion *machine) int { return oneIf(same(host.place().Folder, bastion.place().Folder)) })},
+	{"state's folder", byStateFolder},
+	{"environment tag", byScore(func(host, bastion *machine) int { return oneIf(same(environmentOf(host), environmentOf(bastion))) })},
+	{"environment name", byWords},
+	{"region", byScore(func(host, bastion *machine) int { return oneIf(same(host.place().Region, bastion.place().Region)) })},
+}
+
+// throughBest is the route through those of the candidates that the host is behind.
+func (t *Table) throughBest(m *machine, candidates []*machine) *inventory.Route {
+	if len(candidates) == 1 && !candidates[0].departed {
+		return t.throughSole(candidates[0])
+	}
+	if !m.departed {
+		candidates = slices.DeleteFunc(slices.Clone(candidates), func(bastion *machine) bool { return bastion.departed })
+	}
+	if len(candidates) == 0 {
+		return t.direct("")
+	}
+	why := "the state's bastion"
+	for _, h := range hints {
+		if inOneNetwork(candidates) {
+			break
+		}
+		if closest := h.narrow(m, candidates); len(closest) < len(candidates) {
+			candidates = closest
+			why = "the bastion of its " + h.why
+		}
+	}
+	candidates = byScore(func(_, bastion *machine) int { return bastion.fitness() })(m, candidates)
+	if len(candidates) == 1 {
+		return t.through(candidates, why)
+	}
+	if inOneNetwork(candidates) {
+		// A bastion behind another is there because the outer one does not reach everything.
+		rank := func(bastion *machine) int {
+			return 2*oneIf(same(m.place().Subnet, bastion.place().Subnet)) + oneIf(bastion.isInner())
+		}
+		slices.SortStableFunc(candidates, func(a, b *machine) int { return rank(b) - rank(a) })
+		return t.through(candidates, "equal bastions in one network")
+	}
+	names := make([]string, len(candidates))
+	for i, bastion := range candidates {
+		names[i] = bastion.host.Name
+	}
+	t.notices.add(warning, m, "nothing in the state tells which of the bastions %s leads to HOSTS, so the first, %s, is taken; "+
+		`to choose, add a block such as route { via = [%[2]q] }`, strings.Join(names, ", "), names[0])
+	return t.through(candidates[:1], "a guess: the first of the bastions "+strings.Join(names, ", "))
+}
+
+// throughSole is the common case, which must cost nothing for each host.
+func (t *Table) throughSole(bastion *machine) *inventory.Route {
+	if bastion.jump.behind == nil {
+		bastion.jump.behind = t.through([]*machine{bastion}, "the state's bastion")
+	}
+	return bastion.jump.behind
+}
+
+// fitness prefers a bastion that can be dialled, and then one that is listed.
+func (m *machine) fitness() int {
+	return 8*oneIf(!m.departed) + 4*oneIf(m.hasAddress()) + 2*oneIf(!m.stopped) + oneIf(!m.unlisted)
+}
+
+func (m *machine) place() inventory.Place {
+	if m.host.Place == nil {
+		return inventory.Place{}
+	}
+	return *m.host.Place
+}
+
+func shareNetwork(a, b *machine) bool {
+	return same(a.place().Network, b.place().Network) || same(a.place().Subnet, b.place().Subnet)
+}
+
+func inOneNetwork(bastions []*machine) bool {
+	return !slices.ContainsFunc(bastions[1:], func(other *machine) bool { return !shareNetwork(bastions[0], other) })
+}
+
+func byScore(score func(host, bastion *machine) int) func(*machine, []*machine) []*machine {
+	return func(host *machine, candidates []*machine) []*machine {
+		var best []*machine
+		most := 0
+		for _, bastion := range candidates {
+			points := score(host, bastion)
+			if points > most {
+				most = points
+				best = nil
+			}
+			if points == most {
+				best = append(best, bastion)
+			}
+		}
+		return best
+	}
+}
+
+var moduleStep = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^module\.[^.\[]+(\["(?:[^"\\]|\\.)*"\]|\[\d+\])?\.`)
+})
+
+// modulesOf lists the module calls in a machine's Terraform address, with their keys.
+func modulesOf(m *machine) []string {
+	var modules []string
+	for rest := m.host.Resource; strings.HasPrefix(rest, "module."); {
+		step := moduleStep().FindString(rest)
+		if step == "" {
+			break
+		}
+		modules = append(modules, step)
+		rest = rest[len(step):]
+	}
+	return modules
+}
+
+// byStateFolder prefers the state that is nearest in a tree such as live/prod/network.
+func byStateFolder(host *machine, candidates []*machine) []*machine {
+	depth := func(host, bastion *machine) int { return commonStart(foldersOf(host), foldersOf(bastion)) }
+	// A state in another kind of store is not further away for that.
+	if slices.ContainsFunc(candidates, func(bastion *machine) bool { return depth(host, bastion) == 0 }) {
+		return candidates
+	}
+	return byScore(depth)(host, candidates)
+}
+
+func foldersOf(m *machine) []string {
+	parts := strings.Split(m.place().State, "/")
+	return parts[:len(parts)-1]
+}
+
+func environmentOf(m *machine) string {
+	for _, key := range []string{"Environment", "environment", "Env", "env", "Stage", "stage"} {
+		if value := m.host.Tags[key]; value != "" {
+			return strings.ToLower(value)
+		}
+	}
+	return ""
+}
+
+// byWords pairs live_api with live_bastion. The host must have a word that some
+// of the bastions lack, and no word that points at the others.
+func byWords(host *machine, candidates []*machine) []*machine {
+	closest := candidates
+	for _, word := range wordsOf(host) {
+		having := slices.DeleteFunc(slices.Clone(candidates), func(bastion *machine) bool {
+			if bastion.jump.words == nil {
+				bastion.jump.words = wordsOf(bastion)
+			}
+			return !slices.Contains(bastion.jump.words, word)
+		})
+		if len(having) > 0 {
+			closest = slices.DeleteFunc(having, func(bastion *machine) bool { return !slices.Contains(closest, bastion) })
+		}
+	}
+	if len(closest) == 0 {
+		return candidates
+	}
+	return closest
+}
+
+// wordsOf gives the words in a machine's names that could name an environment.
+func wordsOf(m *machine) []string {
+	host := m.host
+	address := strings.Replace(host.Resource, host.Type+".", ".", 1)
+	text := strings.Join([]string{cmp.Or(host.MachineName, host.Name), address, host.Source, m.place().State}, " ")
+	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	return slices.DeleteFunc(words, func(word string) bool {
+		return len(word) < 2 || !unicode.IsLetter(rune(word[0])) || isGeneric(strings.TrimRight(word, "0123456789"))
+	})
+}
+
+// isGeneric knows the words that say what a thing is, and not where.
+func isGeneric(word string) bool {
+	switch word {
+	case "module", "output", "this", "main", "default", "terraform", "tfstate", "json", "state", "ip", "ips", "ipv", "address",
+		"public", "private", "host", "hosts", "server", "instance", "machine", "vm", "ec", "node", "bastion", "jump", "jumphost":
+		return true
+	}
+	return false
+}
+
+func commonStart(a, b []string) int {
+	length := 0
+	for length < min(len(a), len(b)) && a[length] == b[length] {
+		length++
+	}
+	return length
+}
+
+// same reports whether two facts are known and equal.
+func same(a, b string) bool { return a != "" && a == b }
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,177 @@
+package route
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/muster/muster/inventory"
+)
+
+// occupant is a machine at an address, by one route.
+type occupant struct {
+	hop *inventory.Hop
+	// machine is nil for a jump host that is not some machine's own hop.
+	machine *machine
+}
+
+// tellApart finds the machines that share an address. By different routes, each
+// gets an alias. By the same route they cannot be told apart at all.
+func (t *Table) tellApart() {
+	for _, occupants := range t.crowdedAddresses() {
+		byPort := map[int][]occupant{}
+		for _, o := range occupants {
+			port := cmp.Or(o.hop.Port, 22)
+			byPort[port] = append(byPort[port], o)
+		}
+		for _, together := range byPort {
+			giveAliases(together)
+			findTwins(together)
+		}
+	}
+	// A command that does not name its host leads everyone to one machine.
+	var commanded []occupant
+	for _, m := range t.machines {
+		if m.route != nil && len(m.route.Command) > 0 && m.usesSSH() {
+			commanded = append(commanded, occupant{&inventory.Hop{Host: m.host, Route: m.route}, m})
+		}
+	}
+	findTwins(commanded)
+}
+
+func (m *machine) usesSSH() bool { return inventory.OverSSH(m.resolver.Connection(m.host).Plugin) }
+
+// crowdedAddresses gives the occupants of each address that has several. A jump
+// host counts at the address that is dialled, and at the one that Ansible has.
+func (t *Table) crowdedAddresses() map[string][]occupant {
+	counts := make(map[string]int32, len(t.machines))
+	addresses := make([]string, len(t.machines))
+	for i, m := range t.machines {
+		if m.route == nil || m.route.Problem != "" {
+			continue
+		}
+		if own := m.resolver.Connection(m.host); inventory.OverSSH(own.Plugin) {
+			addresses[i] = own.Address
+			counts[own.Address]++
+		}
+	}
+	for _, hop := range t.hops {
+		counts[hop.Address]++
+	}
+
+	crowded := map[string][]occupant{}
+	for i, m := range t.machines {
+		if addresses[i] == "" || counts[addresses[i]] == 1 {
+			continue
+		}
+		if hop, err := t.login(m); err == nil {
+			crowded[addresses[i]] = append(crowded[addresses[i]], occupant{hop, m})
+		}
+	}
+	for _, hop := range t.hops {
+		if counts[hop.Address] > 1 {
+			crowded[hop.Address] = append(crowded[hop.Address], occupant{hop: hop})
+		}
+	}
+	return crowded
+}
+
+func giveAliases(together []occupant) {
+	first := together[0].hop
+	sameMachine := func(o occupant) bool { return o.hop.Host != nil && o.hop.Host == first.Host }
+	sameWay := func(o occupant) bool { return hopKey(o.hop) == hopKey(first) }
+	if all(together, sameMachine) || all(together, sameWay) {
+		return
+	}
+	for _, o := range together {
+		route := o.hop.Route
+		if m := o.machine; m != nil && m.jump == nil {
+			// Other hosts have this route too.
+			route = new(*route)
+			m.route = route
+		}
+		if o.hop.Host != nil {
+			route.Alias = o.hop.Host.Name
+		} else {
+			route.Alias = "jump-" + digest(hopKey(o.hop))
+		}
+	}
+}
+
+func all(occupants []occupant, test func(occupant) bool) bool {
+	return !slices.ContainsFunc(occupants, func(o occupant) bool { return !test(o) })
+}
+
+// findTwins marks the machines that one way leads to, though the state says that
+// they differ. Two names for one machine are fine, and so is an address that a
+// stopped or departed machine has handed on.
+func findTwins(together []occupant) {
+	byWay := map[string]*machine{}
+	for _, o := range together {
+		m := o.machine
+		if m == nil || m.departed || m.stopped || m.unlisted || cmp.Or(m.host.Incarnation, m.host.ID) == "" {
+			continue
+		}
+		for _, way := range ways(o.hop) {
+			first := byWay[way]
+			if first == nil {
+				byWay[way] = m
+			} else if first.host.Incarnation != m.host.Incarnation || first.host.ID != m.host.ID {
+				m.twin = first
+				first.twin = cmp.Or(first.twin, m)
+			}
+		}
+	}
+}
+
+func (t *Table) clash(m *machine) string {
+	where := "are both reached by the route " + strconv.Quote(m.route.String())
+	fix := "make the command name its host"
+	if hop, err := t.login(m); err == nil && len(m.route.Command) == 0 {
+		where += " at " + endpoint(hop)
+		fix = "give each its own way with a route block, or exclude one"
+	}
+	return fmt.Sprintf("%s and %s are different machines, but %s, so a step could run on the wrong one; %s", m.host.Name, m.twin.host.Name, where, fix)
+}
+
+// ways has one key for each of the equal ways to a machine.
+func ways(hop *inventory.Hop) []string {
+	route := hop.Route
+	if len(route.Command) > 0 {
+		return []string{routeKey(route)}
+	}
+	if len(route.Via) == 0 {
+		return []string{hopKey(hop)}
+	}
+	keys := make([]string, len(route.Via))
+	for i, jump := range route.Via {
+		keys[i] = hopKey(jump) + " > " + endpoint(hop)
+	}
+	return keys
+}
+
+// hopKey is equal for two hops that lead to the same sshd in the same way.
+func hopKey(hop *inventory.Hop) string { return routeKey(hop.Route) + " > " + endpoint(hop) }
+
+func routeKey(route *inventory.Route) string {
+	jumps := make([]string, len(route.Via))
+	for i, hop := range route.Via {
+		jumps[i] = hopKey(hop)
+	}
+	slices.Sort(jumps)
+	return fmt.Sprintf("(%s)%q%q", strings.Join(jumps, " | "), route.Command, route.ProxyCommand)
+}
+
+func endpoint(hop *inventory.Hop) string {
+	return net.JoinHostPort(hop.Address, strconv.Itoa(cmp.Or(hop.Port, 22)))
+}
+
+// digest is short enough for the name of a socket.
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return fmt.Sprintf("%x", sum[:6])
+}
