@@ -1,16 +1,68 @@
 package agent
 
 import (
-	"maps"
-	"slices"
-
-	"github.com/muster/muster/agent/internal/journal"
+	"github.com/muster/muster/agent/internal/gate"
 	"github.com/muster/muster/agent/internal/plan"
-	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/agent/internal/progress"
+	"github.com/muster/muster/agent/internal/reconcile"
 )
 
-// The journal's formats and the public views are kept apart, so that each can
-// keep its own promise. These functions lead from one to the other.
+// The views are promised to users, and the engine's types are free to change.
+// These functions lead from the one to the other, field by field.
+
+func viewStatus(status *reconcile.Status, name, workspace string) *Status {
+	view := &Status{
+		Name: name, Workspace: workspace, Served: status.Served,
+		Phase: status.Phase.Name, Reason: status.Phase.Reason, Held: viewHold(status.Phase.Hold),
+		Applied: viewApplied(status.Record), LastRun: viewRun(status.Latest),
+		Pending: viewNotes(status.Pending), Skipped: viewNotes(status.Skipped), Checks: []CheckHealth{},
+	}
+	healthy := true
+	for _, check := range status.Checks {
+		verdict := check.Verdict
+		view.Checks = append(view.Checks, CheckHealth{
+			Name: check.Name, Healthy: verdict.Healthy, Failing: viewNotes(verdict.Failing), Since: verdict.Since,
+		})
+		healthy = healthy && verdict.Healthy
+		view.Healthy = &healthy
+	}
+	return view
+}
+
+func viewHosts(record *plan.Record, checks []reconcile.CheckVerdict) []HostStatus {
+	healthy := map[string]*bool{}
+	failures := map[string]string{}
+	for _, check := range checks {
+		for _, host := range check.Verdict.Probed {
+			if healthy[host] == nil {
+				healthy[host] = new(true)
+			}
+		}
+		for _, failure := range check.Verdict.Failing {
+			healthy[failure.Host] = new(false)
+			failures[failure.Host] = check.Name + ": " + failure.Reason
+		}
+	}
+
+	var hosts []HostStatus
+	for _, member := range record.Members {
+		name := member.Host.Name
+		host := HostStatus{Host: member.Host, State: "applied", Healthy: healthy[name], Reason: failures[name]}
+		switch {
+		case member.IsCluster():
+			continue
+		case member.Host.Drained:
+			host.State = "drained"
+		case member.Pending != nil:
+			host.State = "pending"
+			host.Reason = member.Pending.Reason
+		case !member.Applied || member.Fingerprint == "":
+			host.State = "unfinished"
+		}
+		hosts = append(hosts, host)
+	}
+	return hosts
+}
 
 func viewApplied(record *plan.Record) *Applied {
 	if record == nil || record.Time.IsZero() {
@@ -19,7 +71,8 @@ func viewApplied(record *plan.Record) *Applied {
 	applied := &Applied{Time: record.Time}
 	if len(record.Applied) > 0 {
 		first := record.Applied[0]
-		if applied.Lineage = first.Lineage; first.HasSerial {
+		applied.Lineage = first.Lineage
+		if first.HasSerial {
 			applied.Serial = &first.Serial
 		}
 	}
@@ -31,54 +84,88 @@ func viewApplied(record *plan.Record) *Applied {
 	return applied
 }
 
-func viewNotes(notes []plan.Note) []HostNote {
-	views := make([]HostNote, len(notes))
-	for i, note := range notes {
-		views[i] = HostNote(note)
+func viewPreview(preview *reconcile.Preview) *Preview {
+	view := &Preview{
+		Added: []Change{}, Updated: []Change{}, Replaced: []Change{}, Removed: []Change{}, Steps: []PlannedStep{},
+		Events: append([]string{}, preview.Events...), Checks: append([]string{}, preview.Checks...),
+		Skipped: viewNotes(preview.Skipped), Held: viewHold(preview.Hold), Warnings: preview.Warnings,
 	}
-	return views
-}
-
-func viewHold(hold *journal.Hold) *Hold {
-	view := &Hold{ID: hold.ID}
-	for _, guard := range hold.Guards {
-		view.Guards = append(view.Guards, Guard(guard))
+	if view.Held != nil {
+		view.Held.Changes = nil // the lists above have them
 	}
-	for _, change := range hold.Changes {
-		view.Changes = append(view.Changes, Change(change))
+	lists := map[string]*[]Change{
+		plan.Add: &view.Added, plan.Update: &view.Updated, plan.Replace: &view.Replaced, plan.Remove: &view.Removed,
+	}
+	for _, change := range preview.Changes {
+		*lists[change.Action] = append(*lists[change.Action], viewChange(change))
+	}
+	for _, step := range preview.Steps {
+		view.Steps = append(view.Steps, PlannedStep{
+			Name: step.Name, Type: step.Type, Events: step.Events, Hosts: append([]string{}, step.Hosts...), Reason: step.Reason,
+		})
 	}
 	return view
 }
 
-func viewRun(run *journal.Run) *Run {
+func viewNotes(notes []plan.Note) []HostNote {
+	views := make([]HostNote, len(notes))
+	for i, note := range notes {
+		views[i] = HostNote{Host: note.Host, Reason: note.Reason}
+	}
+	return views
+}
+
+func viewChange(c plan.Change) Change {
+	return Change{Action: c.Action, Name: c.Name, Resource: c.Resource, Address: c.Address, Roles: c.Roles, Cluster: c.Cluster, Details: c.Details}
+}
+
+// viewHold is nil for nil.
+func viewHold(hold *gate.Hold) *Hold {
+	if hold == nil {
+		return nil
+	}
+	view := &Hold{ID: hold.ID}
+	for _, guard := range hold.Guards {
+		view.Guards = append(view.Guards, Guard{Name: guard.Name, Reason: guard.Reason})
+	}
+	for _, change := range hold.Changes {
+		view.Changes = append(view.Changes, viewChange(change))
+	}
+	return view
+}
+
+// viewRun is nil for nil.
+func viewRun(run *plan.Run) *Run {
+	if run == nil {
+		return nil
+	}
 	view := &Run{
 		ID: run.ID, Result: run.Result, Events: append([]string{}, run.Events...), Error: run.Error,
 		Started: run.Started, Ended: run.Ended, Steps: []RunStep{},
 	}
 	for _, step := range run.Steps {
-		entry := RunStep{
-			Name: step.Step, Type: step.Type, Result: step.Result, Message: step.Message,
-			Started: step.Started, Ended: step.Ended, Hosts: []RunHost{},
-		}
-		for _, task := range step.Tasks {
-			entry.Hosts = append(entry.Hosts, viewTask(task)...)
-		}
-		view.Steps = append(view.Steps, entry)
+		view.Steps = append(view.Steps, viewStep(step))
 	}
 	return view
 }
 
-// viewTask spreads a playbook over the hosts that it reported on.
-func viewTask(task *journal.Task) []RunHost {
-	var hosts []RunHost
-	for _, name := range task.PassedHosts {
-		hosts = append(hosts, RunHost{Name: name, Result: ResultPassed})
+func viewStep(step *plan.RunStep) RunStep {
+	view := RunStep{
+		Name: step.Name(), Type: step.Type, Result: step.Result, Message: step.Message,
+		Started: step.Started, Ended: step.Ended, Hosts: []RunHost{},
 	}
-	for _, name := range slices.SortedFunc(maps.Keys(task.FailedHosts), inventory.NaturalCompare) {
-		hosts = append(hosts, RunHost{Name: name, Result: ResultFailed, Message: task.FailedHosts[name]})
+	for _, task := range step.Tasks {
+		for _, host := range task.HostResults() {
+			view.Hosts = append(view.Hosts, RunHost{Name: host.Name, Result: host.Result, Message: host.Message})
+		}
 	}
-	if len(hosts) == 0 || task.Result != journal.Passed && len(task.FailedHosts) == 0 {
-		hosts = append(hosts, RunHost{Name: task.Host, Result: task.Result, Message: task.Message})
+	return view
+}
+
+func viewEvent(e progress.Event, pipeline, workspace string) Event {
+	return Event{
+		Kind: EventKind(e.Kind), Pipeline: pipeline, Workspace: workspace, Run: viewRun(e.Run), Hold: viewHold(e.Hold),
+		Step: e.Step, Type: e.Type, Host: e.Host, Hosts: e.Hosts, Text: e.Text, Result: e.Result,
+		Duration: e.Duration, More: e.More, Missed: e.Missed,
 	}
-	return hosts
 }

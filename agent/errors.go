@@ -2,23 +2,24 @@ package agent
 
 import (
 	"errors"
-	"strings"
 
-	"github.com/muster/muster/agent/internal/journal"
+	"github.com/muster/muster/agent/internal/gate"
+	"github.com/muster/muster/agent/internal/plan"
+	"github.com/muster/muster/agent/internal/reconcile"
+	"github.com/muster/muster/provision"
 )
 
 // HeldError says that a change waits for `muster approve`.
 type HeldError struct {
-	Hold   *Hold
-	stored *journal.Hold
+	Hold *Hold
 }
 
 func (e *HeldError) Error() string {
-	reasons := make([]string, len(e.Hold.Guards))
-	for i, guard := range e.Hold.Guards {
-		reasons[i] = guard.Reason
+	hold := gate.Hold{ID: e.Hold.ID}
+	for _, guard := range e.Hold.Guards {
+		hold.Guards = append(hold.Guards, plan.Guard{Name: guard.Name, Reason: guard.Reason})
 	}
-	return "held: " + strings.Join(reasons, "; ") + ". Review it with `muster plan`, then run `muster approve " + e.Hold.ID + "`"
+	return hold.Message()
 }
 
 // WaitingError says that nothing was done and nothing is wrong: the source is
@@ -28,18 +29,27 @@ type WaitingError struct{ Reason string }
 func (e *WaitingError) Error() string { return e.Reason }
 
 var (
+	// ErrCancelled, as the cause of a context, stops the running step. A context
+	// that ends for any other cause leaves the step running, to be reattached.
+	ErrCancelled = provision.ErrCancelled
 	// ErrNotFound is wrapped by errors about a run, step or host that does not exist.
-	ErrNotFound = errors.New("not found")
+	ErrNotFound = reconcile.ErrNotFound
 	// ErrConflict is wrapped when a request does not fit the pipeline's phase,
 	// such as approving with a stale ID or cancelling with nothing running.
-	ErrConflict = errors.New("conflict")
+	ErrConflict = reconcile.ErrConflict
 )
 
-// refusal is an error with its own words that still matches a sentinel.
-type refusal struct {
-	kind    error
-	message string
+// errorOf is nil for a decision that lets work go on.
+func errorOf(decision gate.Decision) error {
+	switch {
+	case !decision.Stops():
+		return nil
+	case decision.Err != nil:
+		return decision.Err
+	case decision.Action == gate.Held:
+		return &HeldError{Hold: viewHold(decision.Hold)}
+	case decision.Action == gate.Wait:
+		return &WaitingError{Reason: decision.Reason}
+	}
+	return errors.New(decision.Reason)
 }
-
-func (r refusal) Error() string { return r.message }
-func (r refusal) Unwrap() error { return r.kind }

@@ -1,22 +1,21 @@
-// Package agent is the reconcile loop: it compares the desired inventory with
+// Package agent keeps machines configured: it compares the desired inventory with
 // what is applied, runs the steps that the difference calls for, and keeps the
-// journal.
+// journal. It is the public face of the packages under internal.
 package agent
 
 import (
 	"cmp"
 	"io"
 	"log/slog"
-	"net/url"
-	"path/filepath"
-	"sync"
-	"sync/atomic"
 
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/desired"
+	"github.com/muster/muster/agent/internal/daemon"
+	"github.com/muster/muster/agent/internal/hosts"
 	"github.com/muster/muster/agent/internal/journal"
+	"github.com/muster/muster/agent/internal/progress"
+	"github.com/muster/muster/agent/internal/reconcile"
 	"github.com/muster/muster/inventory/source"
-	"github.com/muster/muster/provision"
 )
 
 // Options are what a Reconciler takes from its process.
@@ -34,24 +33,12 @@ type Options struct {
 	Observe func(Event)
 }
 
-// ErrCancelled, as the cause of a context, stops the running step. A context
-// that ends for any other cause leaves the step running, to be reattached.
-var ErrCancelled = provision.ErrCancelled
-
 // Reconciler keeps one workspace of one pipeline. It is safe for concurrent use.
 type Reconciler struct {
-	pipeline *config.Pipeline
-	options  Options
-	log      *slog.Logger
-	reader   *desired.Reader
-	journal  *journal.Journal
-
-	// latest is the last survey of a real state, which outlasts an outage.
-	latest atomic.Pointer[survey]
-	// running is set while this Reconciler carries out a run.
-	running atomic.Bool
-	// bookkeeping guards the reading and rewriting of the phase and the health.
-	bookkeeping sync.Mutex
+	pipeline  *config.Pipeline
+	workspace string
+	engine    *reconcile.Engine
+	served    *daemon.Pipeline
 }
 
 // Open connects to nothing and writes nothing. An empty workspace leaves the
@@ -64,37 +51,44 @@ func Open(p *config.Pipeline, workspace string, options Options) (*Reconciler, e
 		return nil, err
 	}
 	workspace = reader.Workspace()
-	if p, err = p.In(workspace); err != nil {
+	p, err = p.In(workspace)
+	if err != nil {
 		return nil, err
 	}
-	return &Reconciler{
-		pipeline: p,
-		options:  options,
-		log:      cmp.Or(options.Log, slog.New(slog.DiscardHandler)).With("pipeline", p.Name, "workspace", workspace),
-		reader:   reader,
-		journal:  journal.Open(filepath.Join(options.StateDir, p.Name, url.PathEscape(workspace), "journal")),
-	}, nil
+	log := cmp.Or(options.Log, slog.New(slog.DiscardHandler)).With("pipeline", p.Name, "workspace", workspace)
+	observe := func(event progress.Event) {
+		if options.Observe != nil {
+			options.Observe(viewEvent(event, p.Name, workspace))
+		}
+	}
+	engine := reconcile.New(reconcile.Options{
+		Pipeline: p, Workspace: workspace, StateDir: options.StateDir, Source: reader, Observe: observe, Log: log,
+		OpenHosts: func(options hosts.Options) (reconcile.Hosts, error) { return hosts.Open(options) },
+	})
+	served := &daemon.Pipeline{
+		Engine: engine, Source: reader, Journal: engine.Journal, Verdicts: engine.Verdicts,
+		Subject: engine.Subjects().Current, Observe: observe, Log: log,
+	}
+	return &Reconciler{pipeline: p, workspace: workspace, engine: engine, served: served}, nil
 }
 
 // Name is the pipeline's.
 func (r *Reconciler) Name() string { return r.pipeline.Name }
 
 // Workspace is "default" when nothing names one.
-func (r *Reconciler) Workspace() string { return r.reader.Workspace() }
+func (r *Reconciler) Workspace() string { return r.workspace }
 
 // Pipeline is the configuration, which must not be changed.
 func (r *Reconciler) Pipeline() *config.Pipeline { return r.pipeline }
 
-// Poke makes a Service look at the source now. It does not block.
-func (r *Reconciler) Poke() { r.reader.Poke() }
+// JournalName says whose journal it is.
+type JournalName struct{ Pipeline, Workspace string }
 
-func (r *Reconciler) emit(event Event) {
-	if r.options.Observe != nil {
-		event.Pipeline, event.Workspace = r.Name(), r.Workspace()
-		r.options.Observe(event)
+// Journals lists those that a state directory holds.
+func Journals(stateDir string) []JournalName {
+	var names []JournalName
+	for _, name := range journal.List(stateDir) {
+		names = append(names, JournalName{Pipeline: name.Pipeline, Workspace: name.Workspace})
 	}
+	return names
 }
-
-func (r *Reconciler) notice(text string) { r.emit(Event{Kind: Notice, Text: text}) }
-
-func (r *Reconciler) warn(text string) { r.emit(Event{Kind: Warning, Text: text}) }

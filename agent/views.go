@@ -3,29 +3,31 @@ package agent
 import (
 	"time"
 
+	"github.com/muster/muster/agent/internal/gate"
+	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/inventory"
 )
 
 // The phases of a pipeline.
 const (
-	PhaseIdle    = "idle"
-	PhaseWaiting = "waiting"
-	PhaseRunning = "running"
-	PhaseFailed  = "failed"
-	PhaseHeld    = "held"
-	PhasePaused  = "paused"
+	PhaseIdle    = gate.PhaseIdle
+	PhaseWaiting = gate.PhaseWaiting
+	PhaseRunning = gate.PhaseRunning
+	PhaseFailed  = gate.PhaseFailed
+	PhaseHeld    = gate.PhaseHeld
+	PhasePaused  = gate.PhasePaused
 )
 
 // The results of a run, of a step, and of a step on one host.
 const (
-	ResultQueued    = "queued"
-	ResultRunning   = "running"
-	ResultPassed    = "passed"
-	ResultFailed    = "failed"
-	ResultSkipped   = "skipped"
-	ResultCancelled = "cancelled"
+	ResultQueued    = plan.Queued
+	ResultRunning   = plan.Running
+	ResultPassed    = plan.Passed
+	ResultFailed    = plan.Failed
+	ResultSkipped   = plan.Skipped
+	ResultCancelled = plan.Cancelled
 	// ResultUnknown is for work that started and whose end cannot be learnt.
-	ResultUnknown = "unknown"
+	ResultUnknown = plan.Unknown
 )
 
 // Status is one entry of `muster status --json`.
@@ -178,47 +180,4 @@ type HostStatus struct {
 	// Healthy is nil for a host that no check probes.
 	Healthy *bool
 	Reason  string
-}
-
-// EventKind tells what an Event reports.
-type EventKind string
-
-// The kinds of Event. The fields that each sets are named beside it.
-const (
-	RunStarted    EventKind = "run_started"    // Run; Text when it is resumed
-	RunEnded      EventKind = "run_ended"      // Run
-	StepStarted   EventKind = "step_started"   // Step, Type, Hosts
-	StepEnded     EventKind = "step_ended"     // Step, Type, Result, Text, Duration
-	HostStarted   EventKind = "host_started"   // Step, Host
-	HostEnded     EventKind = "host_ended"     // Step, Host, Result, Text, Duration
-	Output        EventKind = "output"         // Step, Host, Text: one line
-	Notice        EventKind = "notice"         // Text; Step and Host when it has them
-	Warning       EventKind = "warning"        // Text
-	Held          EventKind = "held"           // Hold; once for each new hold
-	SourceFailed  EventKind = "source_failed"  // Text
-	HealthChanged EventKind = "health_changed" // Step, Result, Text
-	CheckRound    EventKind = "check_round"    // Step, Result, Duration, Missed
-)
-
-// Event is progress, for terminals, metrics and notifications.
-type Event struct {
-	Kind      EventKind
-	Pipeline  string
-	Workspace string
-
-	Run   *Run
-	Hold  *Hold
-	Step  string
-	Type  string
-	Host  string
-	Hosts []string
-	// Text has its secrets masked, but may hold escape codes.
-	Text     string
-	Result   string
-	Duration time.Duration
-	// More is set on a line of Output that another follows at once, so that a
-	// display can write them together.
-	More bool
-	// Missed counts the periods that went by while this round was still probing.
-	Missed int
 }

@@ -72,6 +72,11 @@ func configFiles(path string) ([]string, error) {
 	return files, nil
 }
 
+// NameOf is the name of the pipeline in a file, which it does not read.
+func NameOf(path string) string {
+	return cmp.Or(strings.TrimLeft(stem(filepath.Base(path)), "."), defaultName)
+}
+
 // stem is a file's name without .hcl, in any letter case.
 func stem(name string) string {
 	if extension := filepath.Ext(name); strings.EqualFold(extension, ".hcl") {
@@ -105,7 +110,7 @@ func loadFile(path string) (*Pipeline, error) {
 	}
 	digest := sha256.Sum256(text)
 	p := &Pipeline{
-		Name:   cmp.Or(strings.TrimLeft(stem(filepath.Base(path)), "."), defaultName),
+		Name:   NameOf(path),
 		Path:   absolute,
 		Dir:    filepath.Dir(absolute),
 		Digest: hex.EncodeToString(digest[:]),

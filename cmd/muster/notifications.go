@@ -1,18 +1,20 @@
 package main
 
 import (
+	"cmp"
+	"sync"
 	"time"
 
 	"github.com/muster/muster/agent"
+	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/notify"
 )
 
 // notificationGrace is the longest that a receiver can keep muster from exiting.
 const notificationGrace = 2 * time.Second
 
-// notifying adds the notify blocks to an observer, which may be nil. The
-// reconciler is read at each event, since it does not exist before its options do.
-func (a *app) notifying(observe func(agent.Event), reconciler **agent.Reconciler) func(agent.Event) {
+// notifying adds the notify blocks to an observer, which may be nil.
+func (a *app) notifying(observe func(agent.Event), pipeline *config.Pipeline) func(agent.Event) {
 	if a.notifications == nil {
 		a.notifications = notify.New(func(pipeline string, err error) {
 			if err != nil {
@@ -20,11 +22,16 @@ func (a *app) notifying(observe func(agent.Event), reconciler **agent.Reconciler
 			}
 		})
 	}
+	var once sync.Once
+	var configured *config.Pipeline
 	return func(event agent.Event) {
 		if observe != nil {
 			observe(event)
 		}
-		a.notifications.Observe((*reconciler).Pipeline(), event)
+		// The notify blocks may depend on the workspace, which only the source knows.
+		// A mistake in them has kept the pipeline from being opened.
+		once.Do(func() { configured, _ = pipeline.In(event.Workspace) })
+		a.notifications.Observe(cmp.Or(configured, pipeline), event)
 	}
 }
 

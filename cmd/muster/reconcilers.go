@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"slices"
 	"syscall"
 
@@ -33,15 +32,18 @@ func (a *app) open(targets []target, use stdinUse, options agent.Options) ([]*ag
 	reconcilers := make([]*agent.Reconciler, len(targets))
 	observe := options.Observe
 	for i, t := range targets {
-		options.Observe = a.notifying(observe, &reconcilers[i])
-		options.StateDir, options.Sources = a.stateDir(t.pipeline), a.sources(nil)
+		options.Observe = a.notifying(observe, t.pipeline)
+		options.StateDir = a.stateDir(t.pipeline)
+		options.Sources = a.sources(nil)
 		if use == stateFromStdin && len(targets) == 1 {
-			options.Stdin, options.Piped = a.stdin, true
+			options.Stdin = a.stdin
+			options.Piped = true
 		}
-		var err error
-		if reconcilers[i], err = agent.Open(t.pipeline, t.workspace, options); err != nil {
+		reconciler, err := agent.Open(t.pipeline, t.workspace, options)
+		if err != nil {
 			return nil, err
 		}
+		reconcilers[i] = reconciler
 	}
 	return reconcilers, nil
 }
@@ -116,23 +118,16 @@ func (a *app) openJournals() ([]*agent.Reconciler, error) {
 	return a.open(targets, stdinIsNoState, agent.Options{})
 }
 
+// journalTargets names a copy of the empty pipeline after each journal in its state directory.
 func (a *app) journalTargets(empty *config.Pipeline) []target {
 	var targets []target
-	root := a.stateDir(empty)
-	pipelines, _ := os.ReadDir(root)
-	for _, pipeline := range pipelines {
-		if a.pipelineName != "" && pipeline.Name() != a.pipelineName {
+	for _, journal := range agent.Journals(a.stateDir(empty)) {
+		if a.pipelineName != "" && a.pipelineName != journal.Pipeline || a.workspace != "" && a.workspace != journal.Workspace {
 			continue
 		}
 		named := *empty
-		named.Name = pipeline.Name()
-		workspaces, _ := os.ReadDir(filepath.Join(root, pipeline.Name()))
-		for _, workspace := range workspaces {
-			_, err := os.Stat(filepath.Join(root, pipeline.Name(), workspace.Name(), "journal"))
-			if err == nil && (a.workspace == "" || a.workspace == workspace.Name()) {
-				targets = append(targets, target{&named, workspace.Name()})
-			}
-		}
+		named.Name = journal.Pipeline
+		targets = append(targets, target{&named, journal.Workspace})
 	}
 	return targets
 }

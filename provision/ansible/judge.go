@@ -48,6 +48,10 @@ func (p *Playbook) Judge(ctx context.Context, ex provision.Executor, code int, e
 		defer file.Close()
 		run, err = readHistory(file)
 	}
+	if errors.Is(err, fs.ErrNotExist) && code == 0 {
+		// The job makes the file first of all, so it has been removed since.
+		return Report{}, fmt.Errorf("%w: ansible-playbook exited with code 0, but its events are gone", provision.ErrOutcomeUnknown)
+	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Report{}, fmt.Errorf("ansible-playbook exited with code %d, but its events cannot be read: %w", code, err)
 	}

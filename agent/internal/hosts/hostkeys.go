@@ -111,9 +111,9 @@ func (s *Site) verifyHostKey(ctx context.Context, target ssh.Target) error {
 	return err
 }
 
-// trustLatecomers gives a further try the keys of hosts that have come up since
+// TrustLatecomers gives a further try the keys of hosts that have come up since
 // the last. Should that fail, the try fails on those hosts and says why.
-func (r *playbookRun) trustLatecomers(ctx context.Context) {
+func (r *playbookRun) TrustLatecomers(ctx context.Context) {
 	unreachable, err := r.verifyHostKeys(ctx)
 	if err == nil {
 		r.unreachable = unreachable

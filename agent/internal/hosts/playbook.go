@@ -8,73 +8,41 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/format"
-	"github.com/muster/muster/provision"
 	"github.com/muster/muster/provision/ansible"
 )
 
-func (s *Site) playbookDir(task Task) string {
+func (s *Site) playbookDir(task steps.Task) string {
 	return path.Join(s.control.dir, runDir, "playbook-"+digest(task.ID))
 }
 
-// playbookRun is one task of type ansible.
+// playbookRun is the steps.PlaybookFiles of one task.
 type playbookRun struct {
 	site     *Site
-	task     Task
+	task     steps.Task
 	fleet    *fleet
 	playbook *ansible.Playbook
 	// unreachable says why muster could not get a host's key.
 	unreachable map[string]error
-	report      ansible.Report
 }
 
-func (s *Site) runPlaybook(ctx context.Context, task Task) (Outcome, error) {
-	if task.Limit != nil && len(task.Limit) == 0 {
-		return Outcome{}, errors.New("the step's hosts match no host")
-	}
-	run := &playbookRun{site: s, task: task, fleet: s.fleet.Load()}
-	if err := prepare(ctx, task, run.prepare); err != nil {
-		return Outcome{}, err
-	}
-	step := task.Step.Step
-	step.Interpreter, step.Script, step.Dir, step.Env = "sh", run.playbook.Script(), run.playbook.Dir, run.playbook.Env
-	judged := false
-	step.Prepare = func(_ string, job provision.Job) provision.Job {
-		if run.report = (ansible.Report{}); judged {
-			run.trustLatecomers(ctx)
-		}
-		return job
-	}
-	step.Judge = func(_ string, exit provision.Exit) error {
-		judged = true
-		return run.judge(ctx, exit)
-	}
-	result, err := provision.Run(ctx, s.control.Executor, task.ID, step, task.Tracker)
-
-	outcome := Outcome{Result: result, Passed: run.report.Passed, Failed: map[string]string{}}
-	for host, failure := range run.report.Failed {
-		outcome.Failed[host] = failure.String()
-	}
-	return outcome, err
+func (r *playbookRun) Describe(ctx context.Context) (*ansible.Playbook, error) {
+	err := r.describe(ctx)
+	return r.playbook, err
 }
 
-// prepare leaves the files of a playbook that may be running as they are.
-func (r *playbookRun) prepare(ctx context.Context) error {
+func (r *playbookRun) Remove(ctx context.Context) error {
+	return remove(ctx, r.site.control, r.site.playbookDir(r.task))
+}
+
+func (r *playbookRun) Install(ctx context.Context) error {
 	control := r.site.control
-	if err := r.describe(ctx); err != nil {
-		return err
-	}
-	if r.task.Tracker.Progress.Attempt > 0 {
-		if installed, err := r.playbook.Installed(ctx, control); installed || err != nil {
-			return err
-		}
-	}
 	var project *ansible.Project
 	work, workCtx := errgroup.WithContext(ctx)
 	work.Go(func() (err error) {
@@ -206,35 +174,13 @@ func (r *playbookRun) explainMissing(err error) error {
 	return fmt.Errorf("%w on %s; %s", err, r.site.control.name, advice)
 }
 
-func (r *playbookRun) judge(ctx context.Context, exit provision.Exit) (err error) {
-	// The job has ended well or badly by now, so a lost link must not decide which.
-	resumed := r.task
-	resumed.Tracker.Progress.Attempt = 1
-	var verdict error
-	err = prepare(ctx, resumed, func(ctx context.Context) error {
-		r.report, verdict = r.playbook.Judge(ctx, r.site.control, exit.Code, r.explainFailure)
-		if errors.Is(verdict, provision.ErrLinkLost) {
-			return verdict
-		}
-		return nil
-	})
-	if err == nil && exit.Code != 0 && slices.Contains(r.task.Step.ExitCodes, exit.Code) {
-		return nil
+func (r *playbookRun) WhyUnreachable(host, message string) string {
+	if err := r.unreachable[host]; err != nil {
+		return err.Error()
 	}
-	return cmp.Or(err, verdict)
-}
-
-func (r *playbookRun) explainFailure(host string, failure ansible.Failure) ansible.Failure {
-	s := r.site
-	switch {
-	case r.task.Step.Sensitive && !failure.Unreachable:
-		failure.Message = inventory.Masked
-	case !failure.Unreachable:
-	case r.unreachable[host] != nil:
-		failure.Message = r.unreachable[host].Error()
-	case s.onBastion() && !s.copiesCredentials() && strings.Contains(failure.Message, "Permission denied"):
-		failure.Message += ` (Ansible logs in with the bastion's own key; to use the ssh block's instead,` +
+	if r.site.onBastion() && !r.site.copiesCredentials() && strings.Contains(message, "Permission denied") {
+		return message + ` (Ansible logs in with the bastion's own key; to use the ssh block's instead,` +
 			` set credentials = "copy" or mode = "jump" in the bastion block)`
 	}
-	return failure
+	return message
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
 	"github.com/muster/muster/provision/ssh"
@@ -105,7 +106,7 @@ func TestADeadHostFailsAloneAndIsReachedByTheNextTry(t *testing.T) {
 	r.lab.Nodes[1].Stop()
 	s := r.open()
 	outcome, err := s.Run(t.Context(), r.playbook("once", "["+visit+"]"))
-	if !errors.Is(err, ErrHostsFailed) || !slices.Equal(outcome.Passed, []string{"node1"}) {
+	if !errors.Is(err, steps.ErrHostsFailed) || !slices.Equal(outcome.Passed, []string{"node1"}) {
 		t.Fatalf("got %+v, %v\n%s", outcome, err, &r.output)
 	}
 	lab.Contains(t, outcome.Failed["node2"], "unreachable", "refused")

@@ -5,15 +5,29 @@ import (
 	"context"
 	"crypto/rand"
 	"path"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
 
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision/check"
 )
 
+// cleanupGrace bounds what is still done once the context has ended.
+const cleanupGrace = 30 * time.Second
+
 // Probe tries a probe once: from the host, else from where Ansible runs, or with
-// localhost from where muster runs. It does not wait for an sshd to come up.
+// localhost from where muster runs. It does not wait for an sshd to come up. A
+// changed host key gives a *backoff.PermanentError.
 func (s *Site) Probe(ctx context.Context, probe check.Probe, host *inventory.Host, localhost bool) error {
-	ctx = brief(ctx)
+	err := s.probe(brief(ctx), probe, host, localhost)
+	if len(ChangedKeys(err)) > 0 {
+		return backoff.Permanent(err)
+	}
+	return err
+}
+
+func (s *Site) probe(ctx context.Context, probe check.Probe, host *inventory.Host, localhost bool) error {
 	at, _, err := s.placeFor(host, localhost)
 	if err != nil {
 		return err

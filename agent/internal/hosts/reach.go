@@ -1,10 +1,20 @@
 package hosts
 
-import "github.com/muster/muster/inventory"
+import (
+	"cmp"
+	"net"
 
-// ConnectionPlugins returns a function that gives a host's ansible_connection,
-// wherever in the inventory or in varsDir it is set. It connects to nothing.
-func ConnectionPlugins(inv *inventory.Inventory, varsDir string) func(*inventory.Host) string {
-	resolver := Resolver(inv, varsDir)
-	return func(host *inventory.Host) string { return resolver.Connection(host).Plugin }
+	"github.com/muster/muster/agent/internal/targets"
+	"github.com/muster/muster/inventory"
+)
+
+// Connections tells target selection how hosts are reached. It connects to nothing.
+func Connections(varsDir string) targets.Connections {
+	return func(inv *inventory.Inventory) func(*inventory.Host) targets.Connection {
+		resolver := Resolver(inv, varsDir)
+		return func(host *inventory.Host) targets.Connection {
+			own := resolver.Connection(host)
+			return targets.Connection{Plugin: own.Plugin, Endpoint: net.JoinHostPort(own.Address, cmp.Or(own.Port, "22"))}
+		}
+	}
 }

@@ -3,134 +3,83 @@ package hosts
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"path"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
-	"github.com/muster/muster/provision/ansible"
 	"github.com/muster/muster/provision/ssh"
 )
 
-// Task is a script or reboot on one machine, or one run of a playbook.
-type Task struct {
-	// ID is unique to the run, pass, step and host or batch. With the same ID and
-	// Tracker.Progress, a later process picks the task up where it was.
-	ID   string
-	Step *config.Step
-	// Host is where a script runs. Nil means where Ansible runs, or with
-	// Localhost where muster does. A playbook ignores both.
-	Host      *inventory.Host
-	Localhost bool
-	// Limit names a playbook's hosts; nil means no limit. Exclude names hosts that
-	// it leaves out in either case.
-	Limit, Exclude []string
-	// Parallel is a playbook's forks; zero leaves them open.
-	Parallel int
-	Tracker  provision.Tracker
-}
-
-// Outcome is what a task leaves. Passed and Failed are set for a playbook, also
-// when Run returns an error; a host that no play touched is in neither.
-type Outcome struct {
-	provision.Result
-	Passed []string
-	// Failed gives the task and message at which each host stopped.
-	Failed map[string]string
-}
-
-// ErrHostsFailed marks the one error of a playbook that may be tolerated: the
-// hosts of Outcome.Failed failed, and all others saw the playbook to its end.
-var ErrHostsFailed = ansible.ErrHostsFailed
-
-// Run takes a task to its end. Its errors are those of provision.Run, and
-// ErrHostsFailed. Whatever fails before the first try is provision.ErrNotStarted,
-// a *ssh.KeyChangedError included.
-func (s *Site) Run(ctx context.Context, task Task) (Outcome, error) {
-	if task.Step.Type == config.Ansible {
-		return s.runPlaybook(ctx, task)
-	}
+// Run takes a task to its end, as steps.Kind describes. A *ssh.KeyChangedError is
+// among what may fail before the first try.
+func (s *Site) Run(ctx context.Context, task steps.Task) (steps.Outcome, error) {
+	kind := steps.Of(task.Step.Type)
 	at, target, err := s.placeFor(task.Host, task.Localhost)
 	if err != nil {
-		return Outcome{}, unprepared(ctx, task, err)
+		return steps.Outcome{}, steps.Unprepared(ctx, task, err)
 	}
-	if task.Step.Type == config.Reboot && at == s.here {
-		return Outcome{}, errors.New("a reboot would end muster itself, which runs on this machine; name the machines in hosts")
+	if target == nil || kind.Shared() {
+		return kind.Run(ctx, machine{s, at, task.Host}, task)
 	}
-	if target != nil {
-		ctx = ssh.WithWait(ctx, s.patience(*target))
-	}
-	outcome, err := s.runScript(ctx, at, task)
-	if target != nil {
-		s.noteAbsence(*target, err)
-	}
+	outcome, err := kind.Run(ssh.WithWait(ctx, s.patience(*target)), machine{s, at, task.Host}, task)
+	s.noteAbsence(*target, err)
 	return outcome, err
 }
 
-func (s *Site) runScript(ctx context.Context, at *place, task Task) (Outcome, error) {
-	step := task.Step.Step
-	if task.Step.Type == config.Reboot {
-		step.Script = task.Step.RebootCommand
-		return Outcome{}, provision.Reboot(ctx, at.Executor, task.ID, step, task.Tracker)
+// Release removes what the task left where it ran. Call it once the journal has
+// the outcome, because the task cannot be picked up afterwards. What a failure
+// here leaves is pruned later, so it is only logged.
+func (s *Site) Release(ctx context.Context, task steps.Task) {
+	at, target, err := s.placeFor(task.Host, task.Localhost)
+	if err != nil || target != nil && s.isAbsent(*target) {
+		return
 	}
-	err := prepare(ctx, task, func(ctx context.Context) (err error) {
-		if step.Env, err = s.environment(ctx, at, task.Host, task.Step.Env, s.putSecret); err != nil {
-			return err
-		}
-		step.Dir = s.workingDir(at, task.Step, "/tmp")
-		if task.Tracker.Progress.Attempt > 0 {
-			return nil
-		}
-		return s.upload(ctx, at, task.Step)
-	})
-	if err != nil {
-		return Outcome{}, err
+	if err := steps.Of(task.Step.Type).Release(brief(ctx), machine{s, at, task.Host}, task); err != nil {
+		s.log.Debug("a step's files were left behind", "step", task.Step.Name, "machine", at.name, "error", err)
 	}
-	result, err := provision.Run(ctx, at.Executor, task.ID, step, task.Tracker)
-	return Outcome{Result: result}, err
 }
 
-// cleanupGrace bounds what is still done once the context has ended.
-const cleanupGrace = 30 * time.Second
-
-// prepare calls do, and for a task that may be at work already keeps at it
-// through a lost link: giving up would leave its outcome unknown.
-func prepare(ctx context.Context, task Task, do func(context.Context) error) error {
-	err := do(ctx)
-	deadline := time.Now().Add(max(task.Step.Timeout, time.Minute))
-	for task.Tracker.Progress.Attempt > 0 && errors.Is(err, provision.ErrLinkLost) && time.Now().Before(deadline) && ctx.Err() == nil {
-		select {
-		case <-ctx.Done():
-		case <-time.After(time.Second):
-			err = do(ctx)
-		}
-	}
-	if err != nil && task.Tracker.Progress.Attempt > 0 && errors.Is(context.Cause(ctx), provision.ErrCancelled) {
-		grace, stop := context.WithTimeout(context.WithoutCancel(ctx), cleanupGrace)
-		defer stop()
-		err = do(grace)
-	}
+// Cancel ends the job of a task that nobody follows. The task needs no Step.
+func (s *Site) Cancel(ctx context.Context, task steps.Task) error {
+	at, _, err := s.placeFor(task.Host, task.Localhost)
 	if err != nil {
-		return unprepared(ctx, task, err)
+		return err
 	}
-	return nil
+	return provision.Cancel(ssh.WithWait(ctx, knownMachineWait), at.Executor, task.ID, task.Tracker.Progress)
 }
 
-// unprepared says what a failed preparation means for the task's job.
-func unprepared(ctx context.Context, task Task, err error) error {
-	switch {
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	case task.Tracker.Progress.Attempt > 0:
-		return fmt.Errorf("%w: %w", provision.ErrOutcomeUnknown, err)
-	}
-	return provision.NotStarted(err)
+// machine is a place as a type of step sees it.
+type machine struct {
+	site *Site
+	at   *place
+	// host is nil for the controller and for localhost.
+	host *inventory.Host
+}
+
+func (m machine) Jobs() provision.Executor { return m.at.Executor }
+
+func (m machine) RunsMuster() bool { return m.at == m.site.here }
+
+func (m machine) Environment(ctx context.Context, step *config.Step) (map[string]string, error) {
+	return m.site.environment(ctx, m.at, m.host, step.Env, m.site.putSecret)
+}
+
+func (m machine) WorkingDir(step *config.Step, fallback string) string {
+	return m.site.workingDir(m.at, step, fallback)
+}
+
+func (m machine) Upload(ctx context.Context, step *config.Step) error {
+	return m.site.upload(ctx, m.at, step)
+}
+
+func (m machine) Playbook(task steps.Task) steps.PlaybookFiles {
+	return &playbookRun{site: m.site, task: task, fleet: m.site.fleet.Load()}
 }
 
 // placeFor also returns the target, unless the place is this machine.
@@ -208,27 +157,8 @@ func (s *Site) upload(ctx context.Context, at *place, step *config.Step) error {
 		return nil
 	}
 	dir := s.uploadDir(at, step.Upload)
-	if err := provision.Sync(ctx, at.Executor, step.Upload, dir); err != nil {
+	if err := provision.SyncWith(ctx, at.Executor, step.Upload, dir, provision.SyncOptions{Skip: []string{s.stateDir}}); err != nil {
 		return fmt.Errorf("upload %s to %s: %w", step.Upload, at.name, err)
 	}
 	return nil
-}
-
-// Release removes what the task left where it ran. Call it once the journal has
-// the outcome, because the task cannot be picked up afterwards. What a failure
-// here leaves is pruned later, so it is only logged.
-func (s *Site) Release(ctx context.Context, task Task) {
-	ctx = brief(ctx)
-	at, err := s.control, error(nil)
-	if task.Step.Type == config.Ansible {
-		err = remove(ctx, at, s.playbookDir(task))
-	} else {
-		var target *ssh.Target
-		if at, target, err = s.placeFor(task.Host, task.Localhost); err != nil || target != nil && s.isAbsent(*target) {
-			return
-		}
-	}
-	if err = errors.Join(err, provision.Discard(ctx, at.Executor, task.ID, max(task.Step.Attempts, 1))); err != nil {
-		s.log.Debug("a step's files were left behind", "step", task.Step.Name, "machine", at.name, "error", err)
-	}
 }

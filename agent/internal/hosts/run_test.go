@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision/check"
 	"github.com/muster/muster/test/lab"
@@ -34,7 +35,7 @@ func TestWhereScriptsRun(t *testing.T) {
 			t.Errorf("got %q, want %q", got, c.want)
 		}
 	}
-	reboot := Task{ID: "reboot", Localhost: true, Step: &config.Step{Type: config.Reboot, RebootCommand: "false"}}
+	reboot := steps.Task{ID: "reboot", Localhost: true, Step: &config.Step{Type: config.Reboot, RebootCommand: "false"}}
 	if _, err := s.Run(t.Context(), reboot); err == nil || !strings.Contains(err.Error(), "would end muster itself") {
 		t.Errorf("got %v", err)
 	}

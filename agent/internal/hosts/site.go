@@ -38,8 +38,8 @@ type Options struct {
 	// Inventory supplies the groups' connection variables until Use or Stage
 	// gives another. The bastion's login is taken from this one.
 	Inventory *inventory.Inventory
-	// Pins must not be nil.
-	Pins *ssh.Pins
+	// PinsFile holds the pinned host keys. It need not exist.
+	PinsFile string
 	// Log may be nil.
 	Log *slog.Logger
 }
@@ -49,6 +49,7 @@ type Options struct {
 type Site struct {
 	pipeline  *config.Pipeline
 	workspace string
+	stateDir  string
 	access    *config.Access
 	pins      *ssh.Pins
 	pool      *ssh.Pool
@@ -146,13 +147,17 @@ func Open(options Options) (*Site, error) {
 		pipeline:  options.Pipeline,
 		workspace: cmp.Or(options.Workspace, "default"),
 		access:    cmp.Or(options.Access, &config.Access{}),
-		pins:      options.Pins,
+		stateDir:  options.StateDir,
 		log:       cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
 	}
 	if !filepath.IsLocal(s.workspace) {
 		return nil, fmt.Errorf("the workspace %q cannot name a folder", s.workspace)
 	}
 	dir, err := filepath.Abs(filepath.Join(options.StateDir, s.pipeline.Name, s.workspace))
+	if err != nil {
+		return nil, err
+	}
+	s.pins, err = ssh.OpenPins(options.PinsFile)
 	if err != nil {
 		return nil, err
 	}
@@ -193,15 +198,6 @@ func Open(options Options) (*Site, error) {
 
 // Close ends the connections. Jobs go on.
 func (s *Site) Close() error { return s.pool.Close() }
-
-// Bastion returns the machine where Ansible runs and the pipeline's folder
-// there, or nil when Ansible runs here.
-func (s *Site) Bastion() (ex *ssh.Executor, dir string) {
-	if !s.onBastion() {
-		return nil, ""
-	}
-	return s.pool.Bastion(), s.control.dir
-}
 
 // onBastion reports whether Ansible runs there.
 func (s *Site) onBastion() bool {

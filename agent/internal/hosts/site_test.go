@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
-	"github.com/muster/muster/provision/ssh"
 	"github.com/muster/muster/test/lab"
 )
 
@@ -49,9 +49,7 @@ func newRig(t *testing.T, nodes int, mode config.BastionMode) *rig {
 	if mode != config.NoBastion {
 		r.access.Bastion = &config.Bastion{Mode: mode, Address: l.Bastion.Address, Host: r.inv.Hosts[0], Dir: "muster"}
 	}
-	pins, err := ssh.OpenPins(filepath.Join(dir, "pins"))
-	lab.Must(t, err)
-	r.options = Options{Pipeline: config.Empty(dir), StateDir: filepath.Join(dir, ".muster"), Access: r.access, Inventory: r.inv, Pins: pins}
+	r.options = Options{Pipeline: config.Empty(dir), StateDir: filepath.Join(dir, ".muster"), Access: r.access, Inventory: r.inv, PinsFile: filepath.Join(dir, "pins")}
 	return r
 }
 
@@ -72,22 +70,22 @@ func (r *rig) write(name, content string) string {
 }
 
 // playbook is a task that runs the tasks, given as YAML, on the nodes.
-func (r *rig) playbook(id, tasks string) Task {
+func (r *rig) playbook(id, tasks string) steps.Task {
 	lab.Program(r.t, "ansible-playbook")
 	file := r.write(id+".yml", "- {hosts: nodes, gather_facts: false, tasks: "+tasks+"}\n")
-	return Task{
+	return steps.Task{
 		ID: id, Step: &config.Step{Type: config.Ansible, Playbook: file},
 		Tracker: provision.Tracker{Output: func(int) io.Writer { return &r.output }},
 	}
 }
 
-func script(id, text string) Task {
+func script(id, text string) steps.Task {
 	job := provision.Job{Interpreter: "bash", Script: text}
-	return Task{ID: id, Step: &config.Step{Type: config.Bash, Step: provision.Step{Job: job, StoreResult: true}}}
+	return steps.Task{ID: id, Step: &config.Step{Type: config.Bash, Step: provision.Step{Job: job, StoreResult: true}}}
 }
 
 // stdout runs a task that must pass.
-func (r *rig) stdout(ctx context.Context, s *Site, task Task) string {
+func (r *rig) stdout(ctx context.Context, s *Site, task steps.Task) string {
 	r.t.Helper()
 	outcome, err := s.Run(ctx, task)
 	if err != nil {

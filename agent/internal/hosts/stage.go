@@ -37,6 +37,7 @@ func (s *Site) Stage(ctx context.Context, runID string, inv *inventory.Inventory
 		run = &runState{id: runID}
 		s.run.Store(run)
 	}
+	ctx = withinDeadline(ctx)
 	if err := s.publish(ctx, run, inv); err != nil {
 		return err
 	}
@@ -112,7 +113,7 @@ func (s *Site) syncVarsFolder(ctx context.Context, source, name string) error {
 	if err != nil {
 		return err
 	}
-	return provision.Sync(ctx, s.control, folder, path.Join(s.control.dir, name))
+	return provision.SyncWith(ctx, s.control, folder, path.Join(s.control.dir, name), provision.SyncOptions{Skip: []string{s.stateDir}})
 }
 
 // secretWriter writes a 0600 file and returns its absolute path.

@@ -12,8 +12,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -32,8 +34,26 @@ type Journal struct {
 	cached cachedRecord
 }
 
+// Name says whose journal it is.
+type Name struct{ Pipeline, Workspace string }
+
 // Open touches nothing: folders are made by the first write.
-func Open(dir string) *Journal { return &Journal{dir: dir} }
+func Open(stateDir string, name Name) *Journal {
+	return &Journal{dir: filepath.Join(stateDir, name.Pipeline, url.PathEscape(name.Workspace), "journal")}
+}
+
+// List names the journals in a state directory. What it cannot read is left out.
+func List(stateDir string) []Name {
+	var names []Name
+	folders, _ := fs.Glob(os.DirFS(stateDir), "*/*/journal")
+	for _, folder := range folders {
+		parts := strings.Split(folder, "/")
+		if workspace, err := url.PathUnescape(parts[1]); err == nil {
+			names = append(names, Name{Pipeline: parts[0], Workspace: workspace})
+		}
+	}
+	return names
+}
 
 // PinsPath is where the host-key pins belong.
 func (j *Journal) PinsPath() string { return j.path("pins.json") }
@@ -73,16 +93,21 @@ type Header struct {
 
 func (h *Header) header() *Header { return h }
 
+// document is the stored form of one file. The engine never works on one: each
+// is made from, and loaded into, the types of the other packages.
 type document interface{ header() *Header }
+
+// validator is a document with rules that JSON's syntax does not enforce.
+type validator interface{ validate() error }
 
 // Verify reads the documents that a reconcile depends on, so that a journal
 // which is damaged or too new is refused before anything in it is touched.
 func (j *Journal) Verify() error {
 	_, recordErr := j.Record()
-	_, runErr := j.Latest(nil)
-	_, phaseErr := j.Phase()
+	_, runErr := j.Latest()
+	_, findingErr := j.Finding()
 	_, healthErr := j.Health()
-	for _, err := range []error{recordErr, runErr, phaseErr, healthErr} {
+	for _, err := range []error{recordErr, runErr, findingErr, healthErr} {
 		if err != nil {
 			return err
 		}
@@ -118,6 +143,9 @@ func decode(path string, content []byte, into document) error {
 	}
 	if err == nil && into.header().Version < 1 {
 		err = errors.New("it has no format version")
+	}
+	if doc, hasRules := into.(validator); hasRules && err == nil {
+		err = doc.validate()
 	}
 	if err != nil {
 		return &Error{path, fmt.Errorf("damaged: %w", err),

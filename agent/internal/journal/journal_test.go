@@ -14,7 +14,7 @@ import (
 )
 
 func TestVariablesSurviveTheJournalAndSecretsStayOut(t *testing.T) {
-	j := Open(t.TempDir())
+	j := Open(t.TempDir(), Name{})
 	key, err := j.Key(true)
 	lab.Must(t, err)
 	vars := inventory.Vars{
@@ -40,7 +40,7 @@ func TestVariablesSurviveTheJournalAndSecretsStayOut(t *testing.T) {
 		t.Errorf("got %#v\nwant %#v", got, now.Hosts[0])
 	}
 
-	other, err := Open(t.TempDir()).Key(false)
+	other, err := Open(t.TempDir(), Name{}).Key(false)
 	lab.Must(t, err)
 	if key.Hash([]byte("weak")) == other.Hash([]byte("weak")) {
 		t.Error("two journals hash a secret alike")
@@ -49,8 +49,8 @@ func TestVariablesSurviveTheJournalAndSecretsStayOut(t *testing.T) {
 
 func TestADamagedFileIsNamed(t *testing.T) {
 	for _, content := range []string{"", `{"version":1,"members":[`, `{}`, `{"version":1,"members":[{}]}`} {
-		j := Open(t.TempDir())
-		lab.Must(t, os.WriteFile(j.path(recordFile), []byte(content), 0o600))
+		j := Open(t.TempDir(), Name{})
+		lab.Must(t, writeFile(j.path(recordFile), []byte(content)))
 		if err := j.Verify(); err == nil || !strings.Contains(err.Error(), recordFile+": damaged") {
 			t.Errorf("%q gave %v", content, err)
 		}
@@ -59,19 +59,19 @@ func TestADamagedFileIsNamed(t *testing.T) {
 
 func TestThereIsOneWriter(t *testing.T) {
 	dir := t.TempDir()
-	unlock, err := Open(dir).Lock()
+	unlock, err := Open(dir, Name{}).Lock()
 	lab.Must(t, err)
-	if _, err := Open(dir).Lock(); !errors.Is(err, ErrLocked) || !Open(dir).Locked() {
+	if _, err := Open(dir, Name{}).Lock(); !errors.Is(err, ErrLocked) || !Open(dir, Name{}).Locked() {
 		t.Errorf("a second writer got %v", err)
 	}
 	unlock()
-	if Open(dir).Locked() {
+	if Open(dir, Name{}).Locked() {
 		t.Error("the lock outlived its holder")
 	}
 }
 
 func TestALineThatACrashCutShortIsDropped(t *testing.T) {
-	j := Open(t.TempDir())
+	j := Open(t.TempDir(), Name{})
 	lab.Must(t, os.MkdirAll(j.path("runs", "1"), 0o700))
 	lab.Must(t, os.WriteFile(j.path("runs", "1", "log"), []byte("== s\th\ta\t8\none\ttab\n== s\th\ta\t4\ntw"), 0o600))
 	log, err := j.OpenLog("1")

@@ -4,7 +4,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"syscall"
+
+	"github.com/gofrs/flock"
 )
 
 // ErrLocked means that another process, or another part of this one, is writing.
@@ -13,14 +14,15 @@ var ErrLocked = errors.New("the journal is locked")
 // Lock makes the caller the journal's one writer, or returns ErrLocked. The
 // kernel lets go when the process dies, so there is no stale lock.
 func (j *Journal) Lock() (unlock func(), err error) {
-	if unlock, err = j.flock("lock", syscall.LOCK_EX); err != nil {
+	unlock, err = j.take("lock", (*flock.Flock).TryLock)
+	if err != nil {
 		return nil, err
 	}
 	// A crash can leave the temporary file of a write behind.
 	for _, pattern := range []string{".*.json*", "runs/*/.*.json*", "results/.*.json*", "secrets/.*.json*"} {
 		leftovers, _ := filepath.Glob(j.path(pattern))
 		for _, path := range leftovers {
-			if base := filepath.Base(path); !unlockedWrite(base) {
+			if !unlockedWrite(filepath.Base(path)) {
 				os.Remove(path)
 			}
 		}
@@ -31,7 +33,7 @@ func (j *Journal) Lock() (unlock func(), err error) {
 // unlockedWrite tells the temporary files of documents that are written without
 // the Lock, which may be in use right now.
 func unlockedWrite(name string) bool {
-	for _, document := range []string{keyFile, healthFile, phaseFile, "pins.json"} {
+	for _, document := range []string{keyFile, healthFile, "pins.json"} {
 		if matched, _ := filepath.Match("."+document+"*", name); matched {
 			return true
 		}
@@ -40,52 +42,52 @@ func unlockedWrite(name string) bool {
 }
 
 // Locked reports whether a writer is at work.
-func (j *Journal) Locked() bool { return j.taken("lock", syscall.LOCK_SH) }
+func (j *Journal) Locked() bool {
+	probe := j.probe("lock")
+	defer probe.Close()
+	free, err := probe.TryRLock()
+	return err == nil && !free
+}
 
 // Serve announces a daemon for as long as the process lives, or until stop.
-func (j *Journal) Serve() (stop func(), err error) { return j.flock("served", syscall.LOCK_SH) }
+func (j *Journal) Serve() (stop func(), err error) {
+	return j.take("served", func(lock *flock.Flock) (bool, error) { return true, lock.RLock() })
+}
 
 // Served reports whether a daemon watches this journal.
-func (j *Journal) Served() bool { return j.taken("served", syscall.LOCK_EX) }
+func (j *Journal) Served() bool {
+	probe := j.probe("served")
+	defer probe.Close()
+	if free, err := probe.TryLock(); free || err != nil {
+		return false
+	}
+	// That may only have been another command asking the same. A shared lock waits
+	// for such a command, and does not wait for a daemon.
+	if probe.RLock() != nil || probe.Unlock() != nil {
+		return false
+	}
+	free, err := probe.TryLock()
+	return err == nil && !free
+}
 
-func (j *Journal) flock(name string, how int) (unlock func(), err error) {
+// probe is for asking about a lock, which must not create its file.
+func (j *Journal) probe(name string) *flock.Flock {
+	return flock.New(j.path(name), flock.SetFlag(os.O_RDONLY))
+}
+
+// take gives ErrLocked when acquire reports false.
+func (j *Journal) take(name string, acquire func(*flock.Flock) (bool, error)) (unlock func(), err error) {
 	if err := makeDir(j.dir); err != nil {
 		return nil, writeError(j.dir, err)
 	}
-	file, err := os.OpenFile(j.path(name), os.O_RDWR|os.O_CREATE, 0o600)
+	lock := flock.New(j.path(name), flock.SetFlag(os.O_RDWR|os.O_CREATE))
+	acquired, err := acquire(lock)
 	if err != nil {
 		return nil, writeError(j.path(name), err)
 	}
-	if err := syscall.Flock(int(file.Fd()), how|syscall.LOCK_NB); err != nil {
-		file.Close()
-		if errors.Is(err, syscall.EWOULDBLOCK) {
-			return nil, ErrLocked
-		}
-		return nil, writeError(j.path(name), err)
+	if !acquired {
+		return nil, ErrLocked
 	}
-	return func() {
-		// A child between fork and exec shares the descriptor, and would
-		// otherwise keep the lock alive for that moment.
-		_ = syscall.Flock(int(file.Fd()), syscall.LOCK_UN)
-		file.Close()
-	}, nil
-}
-
-func (j *Journal) taken(name string, how int) bool {
-	file, err := os.Open(j.path(name))
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	lock := func(how int) error { return syscall.Flock(int(file.Fd()), how) }
-	err = lock(how | syscall.LOCK_NB)
-	if err != nil && how == syscall.LOCK_EX {
-		// That may only have been another command asking the same. A shared lock
-		// waits for it, and does not wait for a daemon.
-		if err = lock(syscall.LOCK_SH); err == nil {
-			err = lock(how | syscall.LOCK_NB)
-		}
-	}
-	_ = lock(syscall.LOCK_UN)
-	return err != nil
+	// Closing the file ends the lock even if unlocking it fails.
+	return func() { _ = lock.Close() }, nil
 }

@@ -4,18 +4,21 @@ import (
 	"bytes"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
 	"time"
+
+	"github.com/muster/muster/agent/internal/plan"
 )
 
 const syncFile = "sync.json"
 
-// Mirror is the part of a journal that the bastion keeps a copy of: enough for
+// mirror is the part of a journal that the bastion keeps a copy of: enough for
 // a muster with an empty state directory to carry on.
-type Mirror struct {
+type mirror struct {
 	Header
 	Stamp
 	Key     json.RawMessage   `json:"key,omitempty"`
@@ -27,12 +30,12 @@ type Mirror struct {
 }
 
 type mirroredRun struct {
-	Run *Run `json:"run"`
+	Run *runDocument `json:"run"`
 	// Desired is there for a run that is still open.
 	Desired json.RawMessage `json:"desired,omitempty"`
 }
 
-// Stamp tells which journal wrote a Mirror, and how many it had written.
+// Stamp tells which journal wrote a mirror, and how many it had written.
 type Stamp struct {
 	Writer     string `json:"writer"`
 	Generation int64  `json:"generation"`
@@ -40,14 +43,14 @@ type Stamp struct {
 
 type syncDocument struct {
 	Header
-	// Own is the stamp of the last Mirror made here, whether or not it arrived.
+	// Own is the stamp of the last mirror made here, whether or not it arrived.
 	Own Stamp `json:"own"`
-	// Restored is the stamp of the last Mirror taken over.
+	// Restored is the stamp of the last mirror taken over.
 	Restored Stamp `json:"restored,omitzero"`
 }
 
-// Export makes the next Mirror.
-func (j *Journal) Export(pins []byte) ([]byte, error) {
+// export makes the next mirror.
+func (j *Journal) export(pins []byte) ([]byte, error) {
 	var sync syncDocument
 	if _, err := read(j.path(syncFile), &sync); err != nil {
 		return nil, err
@@ -69,72 +72,70 @@ func (j *Journal) Export(pins []byte) ([]byte, error) {
 		}
 		return data
 	}
-	mirror := Mirror{Stamp: sync.Own, Key: content(j.path(keyFile)), Record: content(j.path(recordFile)), Pins: string(pins)}
+	doc := mirror{Stamp: sync.Own, Key: content(j.path(keyFile)), Record: content(j.path(recordFile)), Pins: string(pins)}
 	for _, path := range j.resultFiles(false) {
-		mirror.Results = append(mirror.Results, content(path))
+		doc.Results = append(doc.Results, content(path))
 	}
 	runs, err := j.runsToMirror()
 	if err != nil {
 		return nil, err
 	}
 	for _, run := range runs {
-		mirrored := mirroredRun{Run: run}
-		if run.Result == Running || run.Result == Unknown {
+		mirrored := mirroredRun{Run: storeRun(run)}
+		if run.Result == plan.Running || run.Result == plan.Unknown {
 			mirrored.Desired = content(j.path("runs", run.ID, desiredFile))
 		}
-		mirror.Runs = append(mirror.Runs, mirrored)
+		doc.Runs = append(doc.Runs, mirrored)
 	}
 	if failure != nil {
 		return nil, fmt.Errorf("copy the journal: %w", failure)
 	}
-	return encode(&mirror)
+	return encode(&doc)
 }
 
-func (j *Journal) runsToMirror() ([]*Run, error) {
-	latest, err := j.Latest(nil)
+func (j *Journal) runsToMirror() ([]*plan.Run, error) {
+	latest, err := j.Latest()
 	if latest == nil || err != nil {
 		return nil, err
 	}
-	if latest.Errand {
+	if latest.Kind != plan.ChangeRun {
 		if change, err := j.LatestChange(); change != nil || err != nil {
-			return []*Run{change, latest}, err
+			return []*plan.Run{change, latest}, err
 		}
 	}
-	return []*Run{latest}, nil
+	return []*plan.Run{latest}, nil
 }
 
-// ParseMirror reads what Export wrote; place names it in errors.
-func ParseMirror(place string, content []byte) (*Mirror, error) {
-	mirror := &Mirror{}
-	return mirror, decode(place, content, mirror)
+func (m *mirror) validate() error {
+	for _, mirrored := range m.Runs {
+		if mirrored.Run == nil {
+			return errors.New("a run is null")
+		}
+		if err := mirrored.Run.validate(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// Knows reports whether this journal wrote the mirror, or has taken it over.
-func (j *Journal) Knows(mirror *Mirror) (bool, error) {
-	var sync syncDocument
-	_, err := read(j.path(syncFile), &sync)
-	own := mirror.Writer == sync.Own.Writer && mirror.Generation <= sync.Own.Generation
-	return own || mirror.Stamp == sync.Restored, err
-}
-
-// Behind reports whether a mirror that the journal does not know has an open
+// isBehind reports whether a mirror that the journal does not know has an open
 // run or another record of what is applied.
-func (j *Journal) Behind(mirror *Mirror) bool {
-	if count := len(mirror.Runs); count > 0 && mirror.Runs[count-1].Run.Result == Running {
+func (j *Journal) isBehind(mirror *mirror) bool {
+	if count := len(mirror.Runs); count > 0 && mirror.Runs[count-1].Run.Result == plan.Running {
 		return true
 	}
 	record, _ := os.ReadFile(j.path(recordFile))
 	return mirror.Record != nil && !bytes.Equal(bytes.TrimSpace(record), mirror.Record)
 }
 
-// Restore takes the mirror's record, key, results and runs for this journal's.
-func (j *Journal) Restore(mirror *Mirror, now time.Time) error {
+// restore takes the mirror's record, key, results and runs for this journal's.
+func (j *Journal) restore(mirror *mirror, now time.Time) error {
 	for _, content := range mirror.Results {
-		var results Results
-		if err := decode("on the bastion", content, &results); err != nil {
+		var doc resultsDocument
+		if err := decode("on the bastion", content, &doc); err != nil {
 			return err
 		}
-		if err := j.SaveResults(&results); err != nil {
+		if err := j.SaveResults(doc.load()); err != nil {
 			return err
 		}
 	}
@@ -152,7 +153,8 @@ func (j *Journal) Restore(mirror *Mirror, now time.Time) error {
 		return err
 	}
 	// A new writer's name, in case this journal is a copy of the one that wrote the mirror.
-	sync.Own, sync.Restored = Stamp{}, mirror.Stamp
+	sync.Own = Stamp{}
+	sync.Restored = mirror.Stamp
 	return write(j.path(syncFile), &sync)
 }
 
@@ -167,12 +169,14 @@ func (j *Journal) restoreFile(content json.RawMessage, path ...string) error {
 }
 
 func (j *Journal) restoreRuns(runs []mirroredRun, now time.Time) error {
-	open, err := j.Latest(nil)
+	open, err := j.OpenRun()
 	if err != nil {
 		return err
 	}
-	if open != nil && open.Result == Running {
-		open.Result, open.Error, open.Ended = Cancelled, "another muster took over", now
+	if open != nil {
+		open.Result = plan.Cancelled
+		open.Error = "another muster took over"
+		open.Ended = now
 		if err := j.SaveRun(open); err != nil {
 			return err
 		}
@@ -188,7 +192,7 @@ func (j *Journal) restoreRuns(runs []mirroredRun, now time.Time) error {
 		if err := j.restoreFile(mirrored.Desired, "runs", mirrored.Run.ID, desiredFile); err != nil {
 			return err
 		}
-		if err := j.SaveRun(mirrored.Run); err != nil {
+		if err := j.SaveRun(mirrored.Run.load()); err != nil {
 			return err
 		}
 	}

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/muster/muster/agent/internal/plan"
+	"github.com/muster/muster/agent/internal/results"
 	"github.com/muster/muster/inventory"
 )
 
@@ -16,6 +18,16 @@ type recordDocument struct {
 	plan.Progress
 	Members []storedMember     `json:"members"`
 	Groups  []*inventory.Group `json:"groups"`
+}
+
+func (d *recordDocument) validate() error {
+	if slices.ContainsFunc(d.Members, func(member storedMember) bool { return member.Host == nil }) {
+		return errors.New("a member has no host")
+	}
+	if slices.Contains(d.Groups, nil) {
+		return errors.New("a group is null")
+	}
+	return nil
 }
 
 type storedMember struct {
@@ -38,7 +50,7 @@ func (j *Journal) Record() (*plan.Record, error) {
 		os.SameFile(file, was) && file.ModTime().Equal(was.ModTime()) && file.Size() == was.Size() {
 		return j.cached.record, nil
 	}
-	record, err := j.EditRecord()
+	record, err := j.LoadRecord()
 	if err != nil {
 		return nil, err
 	}
@@ -46,8 +58,8 @@ func (j *Journal) Record() (*plan.Record, error) {
 	return record, nil
 }
 
-// EditRecord returns a record of the caller's own, to change and save.
-func (j *Journal) EditRecord() (*plan.Record, error) {
+// LoadRecord returns a record of the caller's own, to change and save.
+func (j *Journal) LoadRecord() (*plan.Record, error) {
 	var doc recordDocument
 	if _, err := read(j.path(recordFile), &doc); err != nil {
 		return nil, err
@@ -56,18 +68,35 @@ func (j *Journal) EditRecord() (*plan.Record, error) {
 	hosts := make([]*inventory.Host, len(doc.Members))
 	for i := range doc.Members {
 		stored := &doc.Members[i]
-		if stored.Host == nil {
-			return nil, &Error{j.path(recordFile), errors.New("damaged: a member has no host"), "restore it from a backup"}
-		}
 		stored.Member.Host = stored.Host
-		record.Members[i], hosts[i] = &stored.Member, stored.Host
+		record.Members[i] = &stored.Member
+		hosts[i] = stored.Host
 	}
 	loadVars(hosts, record.Groups)
 	return record, nil
 }
 
-// SaveRecord replaces the record. Its secrets must be sealed.
-func (j *Journal) SaveRecord(record *plan.Record) error {
+// EditRecord changes the record, and lets the results follow their hosts.
+func (j *Journal) EditRecord(change func(*plan.Record)) error {
+	record, err := j.LoadRecord()
+	if err != nil {
+		return err
+	}
+	stored, err := j.Results()
+	if err != nil {
+		return err
+	}
+	return j.SaveRecord(record, stored.Follow(record, change)...)
+}
+
+// SaveRecord replaces the record, whose secrets must be sealed, and the results
+// that have changed with it.
+func (j *Journal) SaveRecord(record *plan.Record, changed ...*results.Step) error {
+	for _, step := range changed {
+		if err := j.SaveResults(step); err != nil {
+			return err
+		}
+	}
 	doc := recordDocument{
 		Progress: record.Progress,
 		Members:  make([]storedMember, len(record.Members)),

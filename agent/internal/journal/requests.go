@@ -1,15 +1,20 @@
 package journal
 
 import (
+	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/muster/muster/agent/internal/plan"
 )
 
-// Request is a word left by a command for whichever process does the work. Each
-// is an empty file, so leaving one needs neither the Lock nor disk space.
+// Request is left by a command for whichever process does the work, and stands
+// until that has carried it out. Each is an empty file, so leaving one needs
+// neither the Lock nor disk space.
 type Request string
 
 // The requests that take no argument.
@@ -18,13 +23,16 @@ const (
 	Retry Request = "retry"
 )
 
-const approvalPrefix = "approve-"
+const (
+	approvalPrefix = "approve-"
+	pokePrefix     = "poke-"
+)
 
 // Approval is the approval of one hold.
 func Approval(id string) Request { return Request(approvalPrefix + id) }
 
 // Cancellation asks for a run to stop.
-func Cancellation(run *Run) Request { return Request("cancel-" + run.Token) }
+func Cancellation(run *plan.Run) Request { return Request("cancel-" + run.Token) }
 
 // Ask leaves a request.
 func (j *Journal) Ask(request Request) error {
@@ -37,13 +45,40 @@ func (j *Journal) Asked(request Request) bool {
 	return err == nil
 }
 
-// Withdraw removes a request, if it stands.
-func (j *Journal) Withdraw(request Request) error {
-	path := j.path("requests", string(request))
-	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return writeError(path, err)
+// Withdraw removes those of the requests that stand.
+func (j *Journal) Withdraw(requests ...Request) error {
+	for _, request := range requests {
+		path := j.path("requests", string(request))
+		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return writeError(path, err)
+		}
 	}
 	return nil
+}
+
+// WithdrawApprovals removes the approvals of some holds.
+func (j *Journal) WithdrawApprovals(ids ...string) error {
+	for _, id := range ids {
+		if err := j.Withdraw(Approval(id)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Poke asks for a look at the state. Each poke has a name of its own, so that
+// withdrawing those that a look has answered leaves any that came during it.
+func (j *Journal) Poke() error {
+	earlier := j.Pokes()
+	if err := j.Ask(Request(pokePrefix + rand.Text())); err != nil {
+		return err
+	}
+	return j.Withdraw(earlier...)
+}
+
+// Pokes lists those that stand.
+func (j *Journal) Pokes() []Request {
+	return slices.DeleteFunc(j.Requests(), func(request Request) bool { return !strings.HasPrefix(string(request), pokePrefix) })
 }
 
 // Requests lists those that stand, in order.
@@ -69,13 +104,50 @@ func (j *Journal) Approvals() []string {
 	return ids
 }
 
-// Changed is when a request was last left or withdrawn, or the record saved.
-func (j *Journal) Changed() time.Time {
-	var latest time.Time
-	for _, name := range []string{"requests", recordFile} {
-		if file, err := os.Stat(j.path(name)); err == nil && file.ModTime().After(latest) {
-			latest = file.ModTime()
+// Watcher tells when a request has been left or withdrawn, or the record saved.
+// It is cheap enough to ask twice a second for each of a hundred pipelines.
+type Watcher struct {
+	journal  *Journal
+	times    [2]time.Time
+	requests []Request
+	// recent is set after a change. A file system's clock moves in steps, so another
+	// change soon after may leave the times as they are.
+	recent int
+}
+
+// coarseLooks is for how many calls after a change the requests are compared by name.
+const coarseLooks = 5
+
+// Watch starts from the journal as it is now.
+func (j *Journal) Watch() *Watcher {
+	w := &Watcher{journal: j}
+	w.Changed()
+	return w
+}
+
+// Changed reports whether anything has since the last call.
+func (w *Watcher) Changed() bool {
+	var times [2]time.Time
+	for i, name := range []string{"requests", recordFile} {
+		if file, err := os.Stat(w.journal.path(name)); err == nil {
+			times[i] = file.ModTime()
 		}
 	}
-	return latest
+	changed := !times[0].Equal(w.times[0]) || !times[1].Equal(w.times[1])
+	w.times = times
+	if changed {
+		w.recent = coarseLooks
+	}
+	if w.recent == 0 {
+		return false
+	}
+	w.recent--
+	before := w.requests
+	w.requests = w.journal.Requests()
+	return changed || !slices.Equal(before, w.requests)
+}
+
+// AwaitsWork reports whether a request stands that calls for a look at the state.
+func (j *Journal) AwaitsWork() bool {
+	return slices.ContainsFunc(j.Requests(), func(request Request) bool { return request != Pause })
 }

@@ -6,45 +6,54 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
+
+	"github.com/muster/muster/agent/internal/results"
 )
 
-// Results are one step's last good results. They outlive runs.
-type Results struct {
+type resultsDocument struct {
 	Header
-	Step      string `json:"step"`
-	Sensitive bool   `json:"sensitive,omitempty"`
-	// Tainted is set when a step that is not sensitive has printed a secret.
-	Tainted bool `json:"tainted,omitempty"`
-	// Hosts is by inventory name, with "" for a step that ran on no host.
-	Hosts map[string]Result `json:"hosts"`
+	Step      string                  `json:"step"`
+	Sensitive bool                    `json:"sensitive,omitempty"`
+	Tainted   bool                    `json:"tainted,omitempty"`
+	Hosts     map[string]storedResult `json:"hosts"`
 }
 
-// Secret reports whether the results must be hidden.
-func (r *Results) Secret() bool { return r.Sensitive || r.Tainted }
-
-// Result is what a step left on one host.
-type Result struct {
+type storedResult struct {
 	Stdout     string    `json:"result"`
 	Structured any       `json:"structured_result,omitempty"`
 	Time       time.Time `json:"time"`
-	// Withheld is set when Stdout has a secret of the state's masked. The run
-	// that made the result has the Whole of it.
-	Withheld bool    `json:"withheld,omitempty"`
-	Whole    *Result `json:"-"`
+	Withheld   bool      `json:"withheld,omitempty"`
 }
 
-// Results returns every step's results, by step name.
-func (j *Journal) Results() (map[string]*Results, error) {
-	all := map[string]*Results{}
-	for _, sensitive := range []bool{false, true} {
-		for _, path := range j.resultFiles(sensitive) {
-			results := &Results{}
-			if found, err := read(path, results); err != nil {
-				return nil, err
-			} else if found {
-				all[results.Step] = results
-			}
+func storeResults(step *results.Step) *resultsDocument {
+	doc := &resultsDocument{Step: step.Name, Sensitive: step.Sensitive, Tainted: step.Tainted, Hosts: map[string]storedResult{}}
+	for target, r := range step.ByTarget {
+		doc.Hosts[target] = storedResult{Stdout: r.Stdout, Structured: r.Structured, Time: r.Time, Withheld: r.Withheld}
+	}
+	return doc
+}
+
+func (d *resultsDocument) load() *results.Step {
+	step := &results.Step{Name: d.Step, Sensitive: d.Sensitive, Tainted: d.Tainted, ByTarget: map[string]results.Result{}}
+	for target, r := range d.Hosts {
+		step.ByTarget[target] = results.Result{Stdout: r.Stdout, Structured: r.Structured, Time: r.Time, Withheld: r.Withheld}
+	}
+	return step
+}
+
+// Results returns every step's results.
+func (j *Journal) Results() (results.Set, error) {
+	all := results.Set{}
+	for _, path := range slices.Concat(j.resultFiles(false), j.resultFiles(true)) {
+		var doc resultsDocument
+		found, err := read(path, &doc)
+		if err != nil {
+			return nil, err
+		}
+		if found {
+			all[doc.Step] = doc.load()
 		}
 	}
 	return all, nil
@@ -70,12 +79,12 @@ func (j *Journal) resultFiles(sensitive bool) []string {
 
 // SaveResults replaces a step's results. Sensitive ones go to a folder of their
 // own, which is never copied to the bastion.
-func (j *Journal) SaveResults(results *Results) error {
-	name := "step-" + url.PathEscape(results.Step) + ".json"
-	if err := write(j.path(resultsDir(results.Secret()), name), results); err != nil {
+func (j *Journal) SaveResults(step *results.Step) error {
+	name := "step-" + url.PathEscape(step.Name) + ".json"
+	if err := write(j.path(resultsDir(step.Secret()), name), storeResults(step)); err != nil {
 		return err
 	}
-	former := j.path(resultsDir(!results.Secret()), name)
+	former := j.path(resultsDir(!step.Secret()), name)
 	if err := os.Remove(former); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return writeError(former, err)
 	}

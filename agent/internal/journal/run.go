@@ -1,8 +1,8 @@
 package journal
 
 import (
-	"cmp"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,136 +14,28 @@ import (
 
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/inventory"
-	"github.com/muster/muster/provision"
 )
 
-// The results of runs, steps and tasks.
-const (
-	Queued    = "queued"
-	Running   = "running"
-	Passed    = "passed"
-	Failed    = "failed"
-	Skipped   = "skipped"
-	Cancelled = "cancelled"
-	Unknown   = "unknown"
-)
-
+// The files of a run's folder.
 const (
 	runFile     = "run.json"
 	desiredFile = "desired.json"
+	accessFile  = "access.json"
 )
 
-// Run is the intent and the outcome of one run. With its Desired it holds all
-// that is needed to carry on after a crash.
-type Run struct {
-	Header
-	ID string `json:"id"`
-	// Token names the run on hosts, where IDs from a lost journal could clash.
-	Token   string    `json:"token"`
-	Events  []string  `json:"events"`
-	Result  string    `json:"result"`
-	Error   string    `json:"error,omitempty"`
-	Started time.Time `json:"started"`
-	Ended   time.Time `json:"ended,omitzero"`
-	Steps   []*Step   `json:"steps"`
-
-	// Basis is the plan's, and Hosts is its digest of the hosts.
-	Basis string `json:"basis,omitempty"`
-	Hosts string `json:"hosts,omitempty"`
-	// Errand is set for a drain or a repair, which applies no change.
-	Errand bool `json:"errand,omitempty"`
-	// Drained hosts are skipped, and Unhealthy ones are what a repair is about.
-	Drained   []string `json:"drained,omitempty"`
-	Unhealthy []string `json:"unhealthy,omitempty"`
-	// Pending hosts were tolerated, and Dropped ones vanished from the state.
-	Pending map[string]*plan.Pending `json:"pending,omitempty"`
-	Dropped []string                 `json:"dropped,omitempty"`
-	// Repeatable is set when what failed was a check, or had not started, so
-	// that the daemon may try again unasked.
-	Repeatable bool `json:"repeatable,omitempty"`
-	// Approved is set when an operator has let unknown work be started again.
-	Approved bool `json:"approved,omitempty"`
-}
-
-// Step is one step or check of a Run.
-type Step struct {
-	plan.Work
-	// Type is the step's type, or CheckType.
-	Type    string    `json:"type"`
-	Result  string    `json:"result"`
-	Message string    `json:"message,omitempty"`
-	Started time.Time `json:"started,omitzero"`
-	Ended   time.Time `json:"ended,omitzero"`
-	// Tasks are laid out, and saved, before the first of them starts.
-	Tasks []*Task `json:"tasks,omitempty"`
-	// Tolerance is how many hosts the step may pass without.
-	Tolerance int `json:"tolerance,omitempty"`
-}
-
-// CheckType is the Type of a Step that is a check.
-const CheckType = "check"
-
-// Localhost is the Host of a Task that runs where muster does.
-const Localhost = "localhost"
-
-// Task is a script or check on one host, or one run of a playbook.
-type Task struct {
-	// Host is empty for work done where Ansible runs.
-	Host string `json:"host,omitempty"`
-	// Hosts are those that a playbook may touch, and with Limited its --limit.
-	Hosts   []string `json:"hosts,omitempty"`
-	Limited bool     `json:"limited,omitempty"`
-	// Inherited is set when it was an earlier run that passed.
-	Inherited bool `json:"inherited,omitempty"`
-	// Unstarted is set for a failure before any of the work had begun.
-	Unstarted bool `json:"unstarted,omitempty"`
-	// Tolerable is set for a failure that is some hosts' own.
-	Tolerable bool `json:"tolerable,omitempty"`
-	// Tolerated is set when the step has gone on despite the task's failure.
-	Tolerated bool               `json:"tolerated,omitempty"`
-	Batch     int                `json:"batch,omitempty"`
-	Result    string             `json:"result"`
-	Message   string             `json:"message,omitempty"`
-	Progress  provision.Progress `json:"progress,omitzero"`
-	// A playbook's outcome on each host.
-	PassedHosts []string          `json:"passed_hosts,omitempty"`
-	FailedHosts map[string]string `json:"failed_hosts,omitempty"`
-}
-
-type desiredDocument struct {
-	Header
-	Hosts           []*inventory.Host    `json:"hosts"`
-	Groups          []*inventory.Group   `json:"groups"`
-	Clusters        []*inventory.Cluster `json:"clusters,omitempty"`
-	LooseGroupNames bool                 `json:"loose_group_names,omitempty"`
-	Absent          []plan.Absent        `json:"absent,omitempty"`
-	Sources         []plan.Revision      `json:"sources"`
-	Tainted         []string             `json:"tainted,omitempty"`
-	Steps           []plan.Step          `json:"steps"`
-}
-
-// NewToken makes a Run's Token.
-func NewToken(now time.Time) string {
-	return now.UTC().Format("20060102T150405") + "-" + strings.ToLower(rand.Text()[:6])
-}
-
-// Begin gives the run its ID and records it with its sealed inventory.
-func (j *Journal) Begin(run *Run, desired *plan.Desired) error {
+// Begin opens a run: it gives the run its ID and token, and records it with its
+// sealed inventory.
+func (j *Journal) Begin(run *plan.Run, desired *plan.Desired, now time.Time) error {
 	id, err := j.nextID()
 	if err != nil {
 		return err
 	}
 	run.ID = strconv.Itoa(id)
-	inv := desired.Inventory
-	doc := desiredDocument{
-		Groups: storedGroups(inv.Groups), Clusters: inv.Clusters, LooseGroupNames: inv.LooseGroupNames,
-		Absent: desired.Absent, Sources: desired.Sources, Tainted: desired.Tainted, Steps: desired.Steps,
-	}
-	for _, host := range inv.Hosts {
-		doc.Hosts = append(doc.Hosts, storedHost(host))
-	}
+	run.Token = now.UTC().Format("20060102T150405") + "-" + strings.ToLower(rand.Text()[:6])
+	run.Result = plan.Running
+	run.Started = now
 	// A folder counts as a run only once it has run.json, so that comes last.
-	if err := write(j.path("runs", run.ID, desiredFile), &doc); err != nil {
+	if err := write(j.path("runs", run.ID, desiredFile), storeDesired(desired)); err != nil {
 		return err
 	}
 	return j.SaveRun(run)
@@ -159,12 +51,12 @@ func (j *Journal) nextID() (int, error) {
 }
 
 // SaveRun replaces the run's record.
-func (j *Journal) SaveRun(run *Run) error { return write(j.path("runs", run.ID, runFile), run) }
+func (j *Journal) SaveRun(run *plan.Run) error { return j.PrepareRun(run)() }
 
 // PrepareRun encodes the run as it is now, and returns a function that saves
 // that, so that the run need not hold still while the disk works.
-func (j *Journal) PrepareRun(run *Run) func() error {
-	content, err := encode(run)
+func (j *Journal) PrepareRun(run *plan.Run) func() error {
+	content, err := encode(storeRun(run))
 	path := j.path("runs", run.ID, runFile)
 	return func() error {
 		if err != nil {
@@ -178,16 +70,32 @@ func (j *Journal) PrepareRun(run *Run) func() error {
 func (j *Journal) Desired(id string) (*plan.Desired, error) {
 	var doc desiredDocument
 	path := j.path("runs", id, desiredFile)
-	if found, err := read(path, &doc); err != nil || !found {
-		return nil, cmp.Or[error](err, &Error{path, fs.ErrNotExist, "restore it from a backup"})
+	found, err := read(path, &doc)
+	if err != nil {
+		return nil, err
 	}
-	loadVars(doc.Hosts, doc.Groups)
-	return &plan.Desired{
-		Inventory: &inventory.Inventory{
-			Hosts: doc.Hosts, Groups: doc.Groups, Clusters: doc.Clusters, LooseGroupNames: doc.LooseGroupNames,
-		},
-		Absent: doc.Absent, Sources: doc.Sources, Tainted: doc.Tainted, Steps: doc.Steps,
-	}, nil
+	if !found {
+		return nil, &Error{path, fs.ErrNotExist, "restore it from a backup"}
+	}
+	return doc.load(), nil
+}
+
+type accessDocument struct {
+	Header
+	Access json.RawMessage `json:"access"`
+}
+
+// SaveAccess keeps with a run how its hosts are reached, which is JSON and must
+// hold no secret. It lets `cancel` do without the state and the configuration.
+func (j *Journal) SaveAccess(id string, access []byte) error {
+	return write(j.path("runs", id, accessFile), &accessDocument{Access: access})
+}
+
+// Access returns what SaveAccess kept, or nil.
+func (j *Journal) Access(id string) ([]byte, error) {
+	var doc accessDocument
+	_, err := read(j.path("runs", id, accessFile), &doc)
+	return doc.Access, err
 }
 
 // RunIDs lists the runs, the newest first.
@@ -212,32 +120,45 @@ func validID(id string) bool {
 }
 
 // Run returns one run, or nil.
-func (j *Journal) Run(id string) (*Run, error) {
+func (j *Journal) Run(id string) (*plan.Run, error) {
 	if !validID(id) {
 		return nil, nil
 	}
-	run := &Run{}
-	if found, err := read(j.path("runs", id, runFile), run); !found || err != nil {
+	var doc runDocument
+	if found, err := read(j.path("runs", id, runFile), &doc); !found || err != nil {
+		return nil, err
+	}
+	return doc.load(), nil
+}
+
+// Latest returns the newest run, or nil.
+func (j *Journal) Latest() (*plan.Run, error) {
+	return j.latest(func(*plan.Run) bool { return true })
+}
+
+// OpenRun returns the run that has begun and not ended, or nil.
+func (j *Journal) OpenRun() (*plan.Run, error) {
+	run, err := j.Latest()
+	if !run.IsOpen() {
 		return nil, err
 	}
 	return run, nil
 }
 
-// Latest returns the newest run that is wanted, or nil. A nil wanted takes any.
-func (j *Journal) Latest(wanted func(*Run) bool) (*Run, error) {
+func (j *Journal) latest(wanted func(*plan.Run) bool) (*plan.Run, error) {
 	ids, err := j.RunIDs()
 	for _, id := range ids {
 		run, err := j.Run(id)
-		if err != nil || run != nil && (wanted == nil || wanted(run)) {
+		if err != nil || run != nil && wanted(run) {
 			return run, err
 		}
 	}
 	return nil, err
 }
 
-// LatestChange returns the newest run that is no errand, or nil.
-func (j *Journal) LatestChange() (*Run, error) {
-	return j.Latest(func(run *Run) bool { return !run.Errand })
+// LatestChange returns the newest ChangeRun, or nil.
+func (j *Journal) LatestChange() (*plan.Run, error) {
+	return j.latest(func(run *plan.Run) bool { return run.Kind == plan.ChangeRun })
 }
 
 // Prune keeps the newest runs, and of those none older than age, unless that is

@@ -1,0 +1,205 @@
+package daemon
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/muster/muster/agent/internal/gate"
+	"github.com/muster/muster/agent/internal/health"
+	"github.com/muster/muster/agent/internal/journal"
+	"github.com/muster/muster/agent/internal/reconcile"
+)
+
+const (
+	// filesInterval is how often the files of steps are looked at, unless they are
+	// so many that this would take more than one part in filesShare of the time.
+	filesInterval = 3 * time.Second
+	filesShare    = 30
+	// busyPause is the wait for another muster, whose end nothing announces.
+	busyPause = time.Second
+)
+
+// loop keeps one pipeline. However many changes arrive during a run, they wake it
+// once, and so become one next run.
+type loop struct {
+	pipeline *Pipeline
+	monitor  *health.Monitor
+	// active ends when the pipeline is reloaded, which does not stop a run.
+	active context.Context
+	retire context.CancelFunc
+
+	wake       chan struct{}
+	checkFiles chan struct{}
+	// filesDue is when the files are next looked at. It is nil while there are none.
+	filesDue atomic.Pointer[time.Time]
+	// journal belongs to beat.
+	journal *journal.Watcher
+
+	// The rest belongs to run. stopServing is nil until the journal is marked as served.
+	stopServing func()
+	filesStamp  string
+	retries     retries
+	complaint   string
+}
+
+func newLoop(ctx context.Context, pipeline *Pipeline) *loop {
+	l := &loop{pipeline: pipeline, wake: make(chan struct{}, 1), checkFiles: make(chan struct{}, 1)}
+	l.active, l.retire = context.WithCancel(ctx)
+	l.monitor = &health.Monitor{Verdicts: pipeline.Verdicts, Running: pipeline.Engine.Running, Alarm: func() { signal(l.wake) }}
+	l.journal = pipeline.Journal.Watch()
+	l.markServed()
+	return l
+}
+
+// markServed leaves a journal alone that is damaged or too new.
+func (l *loop) markServed() {
+	if l.stopServing == nil && l.pipeline.Journal.Verify() == nil {
+		// A journal that cannot be written is reported by the next turn.
+		l.stopServing, _ = l.pipeline.Journal.Serve()
+	}
+}
+
+func (l *loop) run(ctx context.Context) {
+	var helpers sync.WaitGroup
+	defer func() {
+		l.retire()
+		helpers.Wait()
+		l.monitor.Close()
+		if l.stopServing != nil {
+			l.stopServing()
+		}
+	}()
+	helpers.Go(func() { l.monitor.Run(l.active) })
+	helpers.Go(func() { l.pipeline.Source.Watch(l.active, func() { signal(l.wake) }) })
+	if len(l.pipeline.Journal.Pokes()) > 0 {
+		// The source is then watched until it has a state to act on.
+		l.pipeline.Source.Poke()
+	}
+
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		select {
+		case <-l.active.Done():
+			return
+		case <-l.checkFiles:
+			if l.stampFiles() == l.filesStamp {
+				continue
+			}
+		case <-l.wake:
+		case <-timer.C:
+		}
+		if l.active.Err() != nil {
+			return
+		}
+		timer.Stop()
+		if pause := l.turn(ctx); pause > 0 {
+			timer.Reset(pause)
+		}
+	}
+}
+
+// beat wakes the loop for what no source announces: a command's request, another
+// muster's work, and the files of steps.
+func (l *loop) beat(now time.Time) {
+	if l.journal.Changed() {
+		signal(l.wake)
+	}
+	if due := l.filesDue.Load(); due != nil && !now.Before(*due) {
+		signal(l.checkFiles)
+	}
+}
+
+func (l *loop) stampFiles() string {
+	l.filesDue.Store(nil)
+	began := time.Now()
+	stamp := l.pipeline.Engine.FilesStamp()
+	if stamp != "" {
+		l.filesDue.Store(new(began.Add(max(filesInterval, filesShare*time.Since(began)))))
+	}
+	return stamp
+}
+
+// turn applies once, and returns how soon to do so again unprompted, if at all.
+func (l *loop) turn(ctx context.Context) time.Duration {
+	l.markServed()
+	// The stamp comes first, so that an edit during the turn is noticed after it.
+	l.filesStamp = l.stampFiles()
+	backedOff := l.retries.due()
+	result, err := l.pipeline.Engine.Apply(ctx, reconcile.Request{Trigger: gate.Trigger{BackedOff: backedOff}})
+	if result.Recorded != "" {
+		l.pipeline.Observe.Notice(result.Recorded)
+	}
+	if err == nil && !result.Decision.Stops() && len(result.Runs) == 0 {
+		result, err = l.pipeline.Engine.Repair(ctx)
+	}
+	if ctx.Err() != nil {
+		return 0
+	}
+	if l.filesStamp == "" && l.stampFiles() != "" {
+		// The first state has only now shown which files there are.
+		signal(l.checkFiles)
+	}
+	l.aimChecks(len(result.Runs) > 0)
+	l.complain(result.Decision, err)
+	if result.Decision.WaitsFor(gate.Busy) {
+		return busyPause
+	}
+	return l.retries.next(l.leftOver(result.Decision, err), backedOff, len(result.Runs) > 0)
+}
+
+func (l *loop) aimChecks(ran bool) {
+	if ran {
+		l.monitor.RunEnded()
+	}
+	subject, err := l.pipeline.Subject()
+	if err != nil {
+		l.pipeline.Log.Error("cannot run the checks", "error", err)
+	}
+	l.monitor.Aim(subject)
+}
+
+// leftOver tells what the turn has left that is safe to try again.
+func (l *loop) leftOver(decision gate.Decision, failure error) leftOver {
+	store := l.pipeline.Journal
+	switch {
+	case failure != nil:
+		return someWork
+	case decision.WaitsFor(gate.SourceDown) || decision.WaitsFor(gate.Unsettled):
+		// The watch may have missed the outage, and would then announce no recovery.
+		if !l.pipeline.Source.PokeOnly() || store.AwaitsWork() {
+			return aLook
+		}
+	case decision.Action == gate.Held && decision.Hold.FoundByConnecting():
+		// Nothing announces that the old key, or the old record, is back.
+		return someWork
+	case decision.Action == gate.Fail && decision.Repeatable:
+		return someWork
+	case !decision.Stops():
+		if record, err := store.Record(); err == nil && len(record.PendingHosts()) > 0 {
+			return someWork
+		}
+	}
+	return nothing
+}
+
+// complain logs each new reason for not being done once. Holds, failed runs and
+// outages have events of their own.
+func (l *loop) complain(decision gate.Decision, failure error) {
+	complaint := decision.Reason
+	if failure != nil {
+		complaint = failure.Error()
+	}
+	if complaint == l.complaint {
+		return
+	}
+	l.complaint = complaint
+	switch {
+	case failure != nil || decision.Action == gate.Fail && decision.Run == nil:
+		l.pipeline.Log.Error("cannot reconcile", "error", complaint)
+	case decision.Action == gate.Wait && decision.Cause != gate.SourceDown:
+		l.pipeline.Log.Info("waiting", "reason", complaint)
+	}
+}

@@ -1,0 +1,79 @@
+package hosts
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"time"
+
+	"github.com/muster/muster/provision/ssh"
+)
+
+// KeepsCopy reports whether Ansible runs on a bastion, which then has a copy of
+// the journal, and a lock.
+func (s *Site) KeepsCopy() bool { return s.onBastion() }
+
+// BastionLock is the outcome of LockBastion. Exactly one field is set.
+type BastionLock struct {
+	Unlock func()
+	// Holder is the other muster that has the lock.
+	Holder string
+}
+
+// LockBastion makes this muster the one writer among all that share the bastion.
+// With patient, it waits for a bastion that is still coming up.
+func (s *Site) LockBastion(ctx context.Context, patient bool) (BastionLock, error) {
+	if !s.onBastion() {
+		return BastionLock{Unlock: func() {}}, nil
+	}
+	if !patient {
+		ctx = brief(ctx)
+	}
+	machine, _ := os.Hostname()
+	holder := fmt.Sprintf("process %d on %s", os.Getpid(), machine)
+	unlock, err := s.pool.Bastion().Lock(ctx, path.Join(s.control.dir, "journal", "lock"), holder)
+	if locked, isLocked := errors.AsType[*ssh.LockedError](err); isLocked {
+		return BastionLock{Holder: locked.Holder}, nil
+	}
+	return BastionLock{Unlock: unlock}, err
+}
+
+func (s *Site) copyPath() string { return path.Join(s.control.dir, "journal", "mirror.json") }
+
+// FetchCopy reads the bastion's copy of the journal, or gives nil if there is none.
+func (s *Site) FetchCopy(ctx context.Context) (content []byte, place string, err error) {
+	place = s.copyPath() + " on the bastion"
+	file, err := s.control.Get(ctx, s.copyPath())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, place, nil
+	}
+	if err != nil {
+		return nil, place, err
+	}
+	defer file.Close()
+	content, err = io.ReadAll(file)
+	if err != nil {
+		return nil, place, fmt.Errorf("read %s: %w", place, err)
+	}
+	return content, place, nil
+}
+
+// StoreCopy replaces the bastion's copy of the journal.
+func (s *Site) StoreCopy(ctx context.Context, content []byte) error {
+	return s.control.Put(withinDeadline(ctx), s.copyPath(), bytes.NewReader(content), 0o600)
+}
+
+// withinDeadline keeps work that has a deadline from spending all of its time
+// waiting for a machine that is down.
+func withinDeadline(ctx context.Context) context.Context {
+	deadline, limited := ctx.Deadline()
+	if !limited {
+		return ctx
+	}
+	return ssh.WithWait(ctx, min(knownMachineWait, time.Until(deadline)/3))
+}

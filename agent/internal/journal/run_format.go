@@ -1,0 +1,172 @@
+package journal
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/muster/muster/agent/internal/plan"
+	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/provision"
+)
+
+// runDocument is run.json. plan.Run says what the fields mean.
+type runDocument struct {
+	Header
+	ID          string        `json:"id"`
+	Token       string        `json:"token"`
+	Events      []string      `json:"events"`
+	Result      string        `json:"result"`
+	Error       string        `json:"error,omitempty"`
+	Started     time.Time     `json:"started"`
+	Ended       time.Time     `json:"ended,omitzero"`
+	Steps       []*storedStep `json:"steps"`
+	Digest      string        `json:"basis,omitempty"`
+	HostsDigest string        `json:"hosts,omitempty"`
+	// AppliesNothing is set for a drain and a repair, which Events tells apart.
+	AppliesNothing bool                     `json:"errand,omitempty"`
+	Drained        []string                 `json:"drained,omitempty"`
+	Unhealthy      []string                 `json:"unhealthy,omitempty"`
+	Pending        map[string]*plan.Pending `json:"pending,omitempty"`
+	Dropped        []string                 `json:"dropped,omitempty"`
+	Repeatable     bool                     `json:"repeatable,omitempty"`
+	Approved       bool                     `json:"approved,omitempty"`
+}
+
+type storedStep struct {
+	plan.Work
+	Type      string        `json:"type"`
+	Result    string        `json:"result"`
+	Message   string        `json:"message,omitempty"`
+	Started   time.Time     `json:"started,omitzero"`
+	Ended     time.Time     `json:"ended,omitzero"`
+	Tasks     []*storedTask `json:"tasks,omitempty"`
+	Tolerance int           `json:"tolerance,omitempty"`
+}
+
+type storedTask struct {
+	Target      string             `json:"host,omitempty"`
+	Hosts       []string           `json:"hosts,omitempty"`
+	Limited     bool               `json:"limited,omitempty"`
+	Inherited   bool               `json:"inherited,omitempty"`
+	Unstarted   bool               `json:"unstarted,omitempty"`
+	Tolerable   bool               `json:"tolerable,omitempty"`
+	Tolerated   bool               `json:"tolerated,omitempty"`
+	Batch       int                `json:"batch,omitempty"`
+	Result      string             `json:"result"`
+	Message     string             `json:"message,omitempty"`
+	Progress    provision.Progress `json:"progress,omitzero"`
+	PassedHosts []string           `json:"passed_hosts,omitempty"`
+	FailedHosts map[string]string  `json:"failed_hosts,omitempty"`
+}
+
+func storeRun(run *plan.Run) *runDocument {
+	doc := &runDocument{
+		Header: Header{Version: version},
+		ID:     run.ID, Token: run.Token, Events: run.Events, Result: run.Result, Error: run.Error,
+		Started: run.Started, Ended: run.Ended, Digest: run.Digest, HostsDigest: run.HostsDigest,
+		AppliesNothing: run.Kind != plan.ChangeRun, Drained: run.Drained, Unhealthy: run.Unhealthy,
+		Pending: run.Pending, Dropped: run.Dropped, Repeatable: run.Repeatable, Approved: run.Approved,
+	}
+	for _, step := range run.Steps {
+		stored := &storedStep{
+			Work: step.Work, Type: step.Type, Result: step.Result, Message: step.Message,
+			Started: step.Started, Ended: step.Ended, Tolerance: step.Tolerance,
+		}
+		for _, t := range step.Tasks {
+			stored.Tasks = append(stored.Tasks, &storedTask{
+				Target: t.Target, Hosts: t.Hosts, Limited: t.Limited, Batch: t.Batch,
+				Result: t.Result, Message: t.Message, Progress: t.Progress,
+				Inherited: t.Inherited, Unstarted: t.Unstarted, Tolerable: t.Tolerable, Tolerated: t.Tolerated,
+				PassedHosts: t.PassedHosts, FailedHosts: t.FailedHosts,
+			})
+		}
+		doc.Steps = append(doc.Steps, stored)
+	}
+	return doc
+}
+
+func (d *runDocument) load() *plan.Run {
+	run := &plan.Run{
+		ID: d.ID, Token: d.Token, Kind: d.kind(), Events: d.Events, Result: d.Result, Error: d.Error,
+		Started: d.Started, Ended: d.Ended, Digest: d.Digest, HostsDigest: d.HostsDigest,
+		Drained: d.Drained, Unhealthy: d.Unhealthy,
+		Pending: d.Pending, Dropped: d.Dropped, Repeatable: d.Repeatable, Approved: d.Approved,
+	}
+	for _, stored := range d.Steps {
+		step := &plan.RunStep{
+			Work: stored.Work, Type: stored.Type, Result: stored.Result, Message: stored.Message,
+			Started: stored.Started, Ended: stored.Ended, Tolerance: stored.Tolerance,
+		}
+		for _, t := range stored.Tasks {
+			step.Tasks = append(step.Tasks, &plan.Task{
+				Target: t.Target, Hosts: t.Hosts, Limited: t.Limited, Batch: t.Batch,
+				Result: t.Result, Message: t.Message, Progress: t.Progress,
+				Inherited: t.Inherited, Unstarted: t.Unstarted, Tolerable: t.Tolerable, Tolerated: t.Tolerated,
+				PassedHosts: t.PassedHosts, FailedHosts: t.FailedHosts,
+			})
+		}
+		run.Steps = append(run.Steps, step)
+	}
+	return run
+}
+
+func (d *runDocument) kind() plan.RunKind {
+	switch {
+	case !d.AppliesNothing:
+		return plan.ChangeRun
+	case slices.Contains(d.Events, plan.Drain):
+		return plan.DrainRun
+	}
+	return plan.RepairRun
+}
+
+func (d *runDocument) validate() error {
+	for _, step := range d.Steps {
+		if step == nil || slices.Contains(step.Tasks, nil) {
+			return errors.New("a step or a task is null")
+		}
+	}
+	return nil
+}
+
+// desiredDocument is desired.json.
+type desiredDocument struct {
+	Header
+	Hosts           []*inventory.Host    `json:"hosts"`
+	Groups          []*inventory.Group   `json:"groups"`
+	Clusters        []*inventory.Cluster `json:"clusters,omitempty"`
+	LooseGroupNames bool                 `json:"loose_group_names,omitempty"`
+	Absent          []plan.Absent        `json:"absent,omitempty"`
+	Sources         []plan.Revision      `json:"sources"`
+	Tainted         []string             `json:"tainted,omitempty"`
+	Steps           []plan.Step          `json:"steps"`
+}
+
+func storeDesired(desired *plan.Desired) *desiredDocument {
+	inv := desired.Inventory
+	doc := &desiredDocument{
+		Groups: storedGroups(inv.Groups), Clusters: inv.Clusters, LooseGroupNames: inv.LooseGroupNames,
+		Absent: desired.Absent, Sources: desired.Sources, Tainted: desired.Tainted, Steps: desired.Steps,
+	}
+	for _, host := range inv.Hosts {
+		doc.Hosts = append(doc.Hosts, storedHost(host))
+	}
+	return doc
+}
+
+func (d *desiredDocument) load() *plan.Desired {
+	loadVars(d.Hosts, d.Groups)
+	return &plan.Desired{
+		Inventory: &inventory.Inventory{Hosts: d.Hosts, Groups: d.Groups, Clusters: d.Clusters, LooseGroupNames: d.LooseGroupNames},
+		Absent:    d.Absent, Sources: d.Sources, Tainted: d.Tainted, Steps: d.Steps,
+	}
+}
+
+func (d *desiredDocument) validate() error {
+	absentIsNull := slices.ContainsFunc(d.Absent, func(absent plan.Absent) bool { return absent.Host == nil })
+	if absentIsNull || slices.Contains(d.Hosts, nil) || slices.Contains(d.Groups, nil) || slices.Contains(d.Clusters, nil) {
+		return errors.New("a host, a group or a cluster is null")
+	}
+	return nil
+}

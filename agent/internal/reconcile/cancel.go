@@ -1,0 +1,203 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/agent/internal/gate"
+	"github.com/muster/muster/agent/internal/hosts"
+	"github.com/muster/muster/agent/internal/journal"
+	"github.com/muster/muster/agent/internal/plan"
+	"github.com/muster/muster/agent/internal/progress"
+	"github.com/muster/muster/agent/internal/run"
+	"github.com/muster/muster/internal/wait"
+	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/inventory/rules"
+	"github.com/muster/muster/inventory/state"
+)
+
+const (
+	// daemonsTurn is how long a cancellation is left to the daemon, which may have
+	// credentials that the command lacks.
+	daemonsTurn = 5 * time.Second
+	// statePatience is how long a cancellation waits for the state. With the state,
+	// the job's last output reaches the log.
+	statePatience = 2 * time.Second
+)
+
+// Cancel stops the open run, ends its jobs, and returns it once it has ended. The
+// request stands until then, whatever becomes of this call.
+func (e *Engine) Cancel(ctx context.Context) (*plan.Run, error) {
+	open, err := e.Journal.OpenRun()
+	if err != nil {
+		return nil, err
+	}
+	if open == nil {
+		return nil, conflict("no run is under way, so there is nothing to cancel")
+	}
+	if err := e.Journal.Ask(journal.Cancellation(open)); err != nil {
+		return nil, err
+	}
+	asked := time.Now()
+	for {
+		var obstacle error
+		if !e.Journal.Locked() && (!e.Journal.Served() || time.Since(asked) >= daemonsTurn) {
+			obstacle = e.cancelUnfollowed(ctx, open)
+		}
+		now, err := e.Journal.Run(open.ID)
+		if err != nil {
+			return nil, err
+		}
+		if !now.IsOpen() {
+			// The run may have ended by itself before it saw the request.
+			return cmp.Or(now, open), e.Journal.Withdraw(journal.Cancellation(open))
+		}
+		if obstacle != nil {
+			return nil, fmt.Errorf("run %s will be cancelled as soon as its hosts can be reached: %w", open.ID, obstacle)
+		}
+		if err := wait.Sleep(ctx, lockPoll); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// cancelUnfollowed reaches the jobs of a run that no muster follows.
+func (e *Engine) cancelUnfollowed(ctx context.Context, open *plan.Run) error {
+	op := &operation{engine: e, request: command()}
+	result, err := op.attempt(ctx, op.requireOpen(open), op.finishOpenRun)
+	if err == nil && result.Decision.Stops() && !result.Decision.WaitsFor(gate.Busy) {
+		return errors.New(result.Decision.Reason)
+	}
+	return err
+}
+
+// requireOpen keeps a cancellation from taking up some other run.
+func (op *operation) requireOpen(meant *plan.Run) stage {
+	return func(context.Context) error {
+		open, err := op.engine.Journal.OpenRun()
+		op.done = open == nil || open.Token != meant.Token
+		return err
+	}
+}
+
+// readStateOrAbort reads the state that following the open run needs. If the run
+// is to be cancelled and there is no usable state, it ends the run without one.
+func (op *operation) readStateOrAbort(ctx context.Context, open *plan.Run) error {
+	store := op.engine.Journal
+	cancellation := journal.Cancellation(open)
+	if unconfigured := op.engine.pipeline.Path == ""; unconfigured && store.Asked(cancellation) {
+		return op.abort(ctx, open)
+	}
+	reading, stop := context.WithCancel(ctx)
+	defer stop()
+	stopWatching := run.WatchCancellation(store, open, func() { time.AfterFunc(statePatience, stop) })
+	err := op.readState(reading)
+	stopWatching()
+	if err == nil && !op.stopped() {
+		_, err = op.engine.connector.access(op.eval.built, op.eval.built.Inventory)
+	}
+	if usable := err == nil && !op.stopped(); usable || ctx.Err() != nil || !store.Asked(cancellation) {
+		return err
+	}
+	op.result.Decision = gate.Decision{}
+	return op.abort(ctx, open)
+}
+
+// abort ends an open run by what the journal knows of it.
+func (op *operation) abort(ctx context.Context, open *plan.Run) error {
+	store := op.engine.Journal
+	began, err := store.Desired(open.ID)
+	if err != nil {
+		return err
+	}
+	record, err := store.Record()
+	if err != nil {
+		return err
+	}
+	key, err := store.Key(false)
+	if err != nil {
+		return err
+	}
+	lastKnown := &inventory.Inventory{}
+	if eval := op.engine.latest.Load(); eval != nil {
+		lastKnown = eval.built.Inventory
+	}
+	inventoryOf := func(step *plan.RunStep) *inventory.Inventory {
+		if step.Work.Is(plan.Remove) {
+			return key.Unseal(record.RemovalInventory(began), lastKnown)
+		}
+		return key.Unseal(began.Inventory, lastKnown)
+	}
+
+	op.disconnect()
+	op.session, err = op.engine.openWithoutState(open, key.Unseal(began.Inventory, lastKnown))
+	if err != nil {
+		return err
+	}
+	return op.do(ctx,
+		func(ctx context.Context) error { return op.holdOnNewKeys(op.join(ctx, false)) },
+		func(ctx context.Context) error { return run.Abort(ctx, op.session.hosts, open, inventoryOf) },
+		func(ctx context.Context) error { return op.closeAborted(ctx, open) },
+	)
+}
+
+func (op *operation) closeAborted(ctx context.Context, aborted *plan.Run) error {
+	engine := op.engine
+	if err := op.session.hosts.Finish(ctx, aborted.Token); err != nil {
+		engine.observe.Warn("the run's files could not be removed: " + err.Error())
+	}
+	if err := engine.Journal.SaveRun(aborted); err != nil {
+		return err
+	}
+	op.result.Runs = append(op.result.Runs, aborted)
+	op.result.Decision = gate.FailedIn(aborted)
+	if err := op.session.replica.Push(ctx); err != nil {
+		engine.observe.Warn("the bastion's copy of the journal is behind: " + err.Error())
+	}
+	engine.observe(progress.Event{Kind: progress.RunEnded, Run: aborted})
+	return engine.Journal.Withdraw(journal.Cancellation(aborted))
+}
+
+// openWithoutState reaches hosts as the configuration says, if that can be
+// evaluated, since only it has keys and passwords. Otherwise it reaches them as the
+// run did.
+func (e *Engine) openWithoutState(open *plan.Run, inv *inventory.Inventory) (*session, error) {
+	access, unusable := e.accessWithoutState(inv)
+	if unusable == nil {
+		return e.connector.openWith(e.pipeline, access, inv)
+	}
+	stored, err := e.Journal.Access(open.ID)
+	if err != nil {
+		return nil, err
+	}
+	if stored == nil {
+		return nil, unusable
+	}
+	pipeline, access, err := hosts.DecodeAccess(stored, e.pipeline.Name, inv)
+	if err != nil {
+		return nil, err
+	}
+	return e.connector.openWith(pipeline, access, inv)
+}
+
+// accessWithoutState uses the last state that this process has read, or else none.
+func (e *Engine) accessWithoutState(inv *inventory.Inventory) (*config.Access, error) {
+	if e.pipeline.Path == "" {
+		return nil, errors.New("the run did not record how they are reached, and there is no usable configuration")
+	}
+	if eval := e.latest.Load(); eval != nil {
+		return e.connector.access(eval.built, inv)
+	}
+	built, err := e.pipeline.Rules.Build(rules.Input{
+		Sources:   []rules.Source{{Snapshot: &state.Snapshot{Kind: state.KindState}}},
+		Workspace: e.connector.options.Workspace,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return e.connector.access(built, inv)
+}

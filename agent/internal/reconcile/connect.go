@@ -1,0 +1,164 @@
+package reconcile
+
+import (
+	"context"
+
+	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/agent/internal/gate"
+	"github.com/muster/muster/agent/internal/hosts"
+	"github.com/muster/muster/agent/internal/journal"
+	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/inventory/rules"
+)
+
+// connector opens sessions.
+type connector struct {
+	options Options
+	journal *journal.Journal
+}
+
+// session is the way to a pipeline's hosts, and to the bastion's copy of its journal.
+type session struct {
+	hosts   Hosts
+	access  *config.Access
+	replica *journal.Replica
+	// unlock is set while the bastion's lock is held.
+	unlock func()
+}
+
+// access evaluates the blocks that say how hosts are reached.
+func (c *connector) access(built *rules.Result, inv *inventory.Inventory) (*config.Access, error) {
+	stored, err := c.journal.Results()
+	if err != nil {
+		return nil, err
+	}
+	return c.options.Pipeline.Access(config.NewScope(built, inv, stored.ForScope(inv)))
+}
+
+// open dials nothing.
+func (c *connector) open(built *rules.Result, inv *inventory.Inventory) (*session, error) {
+	access, err := c.access(built, inv)
+	if err != nil {
+		return nil, err
+	}
+	return c.openWith(c.options.Pipeline, access, inv)
+}
+
+func (c *connector) openWith(pipeline *config.Pipeline, access *config.Access, inv *inventory.Inventory) (*session, error) {
+	opened, err := c.options.OpenHosts(hosts.Options{
+		Pipeline: pipeline, Workspace: c.options.Workspace, StateDir: c.options.StateDir,
+		Access: access, Inventory: inv, PinsFile: c.journal.PinsPath(), Log: c.options.Log,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &session{hosts: opened, access: access, replica: c.journal.Replica(opened)}, nil
+}
+
+// lock makes this muster the one writer on the bastion. It returns why not, if
+// another is.
+func (s *session) lock(ctx context.Context, patient bool) (busy string, err error) {
+	lock, err := s.hosts.LockBastion(ctx, patient)
+	if err != nil {
+		return "", err
+	}
+	s.unlock = lock.Unlock
+	if lock.Unlock == nil {
+		return "another muster (" + lock.Holder + ") is at work on the bastion; waiting for it to finish", nil
+	}
+	return "", nil
+}
+
+func (s *session) close() {
+	if s.unlock != nil {
+		s.unlock()
+	}
+	// Closing only ends connections, so a failure leaves nothing to mend.
+	_ = s.hosts.Close()
+}
+
+// restoreJournal takes the bastion's copy before anything is decided, if this
+// journal is empty or an operator has approved of that.
+func (op *operation) restoreJournal(ctx context.Context) error {
+	approved, err := op.approvedHold()
+	if err != nil {
+		return err
+	}
+	if op.engine.pipeline.Bastion != config.OnBastion || !op.engine.Journal.Empty() && !approved.IsAhead() {
+		return nil
+	}
+	return op.do(ctx, op.readState, op.connect)
+}
+
+// connect takes the bastion's lock and compares its copy with the journal, unless
+// an earlier stage has. When every host has gone the bastion may well be gone too,
+// so the operation then goes on without it.
+func (op *operation) connect(ctx context.Context) error {
+	if op.session != nil {
+		return nil
+	}
+	open, err := op.engine.Journal.OpenRun()
+	if err != nil {
+		return err
+	}
+	optional := op.eval.plan.Vacant && op.reconciles && open == nil
+	op.session, err = op.engine.connector.open(op.eval.built, op.eval.built.Inventory)
+	if err == nil {
+		err = op.holdOnNewKeys(op.join(ctx, !optional))
+	}
+	if err != nil && optional {
+		op.disconnect()
+		return nil
+	}
+	return err
+}
+
+// join brings this journal and the bastion's copy in step.
+func (op *operation) join(ctx context.Context, patient bool) error {
+	busy, err := op.session.lock(ctx, patient)
+	if err != nil {
+		return err
+	}
+	if busy != "" {
+		op.result.Decision = gate.WaitFor(gate.Busy, busy)
+		return nil
+	}
+	standing, stamp, err := op.session.replica.Compare(ctx)
+	if err != nil {
+		return err
+	}
+	switch standing {
+	case journal.Outdated:
+		if err := op.session.replica.Push(ctx); err != nil {
+			op.engine.observe.Warn("the bastion's copy of the journal is behind: " + err.Error())
+		}
+	case journal.Ahead:
+		return op.takeCopy(gate.AheadHold(stamp.Writer, stamp.Generation))
+	}
+	return nil
+}
+
+// takeCopy restores an empty journal at once, and any other once the hold is
+// approved. All that was read before is then out of date, so the operation begins again.
+func (op *operation) takeCopy(hold *gate.Hold) error {
+	store := op.engine.Journal
+	if !store.Empty() && !store.Asked(journal.Approval(hold.ID)) {
+		op.result.Decision = gate.HeldBy(hold)
+		return nil
+	}
+	if err := op.session.replica.Restore(); err != nil {
+		return err
+	}
+	op.restored = true
+	op.changed = true
+	op.engine.observe.Notice("the journal has been restored from the bastion")
+	op.engine.saveFinding(gate.Finding{Kind: gate.Due})
+	return store.WithdrawApprovals(hold.ID)
+}
+
+func (op *operation) disconnect() {
+	if op.session != nil {
+		op.session.close()
+		op.session = nil
+	}
+}

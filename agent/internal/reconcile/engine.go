@@ -1,0 +1,129 @@
+// Package reconcile has the operations on one pipeline: Apply, Drain, Repair,
+// Cancel, Adopt, Approve and Retry. Each is a function that lists what it does.
+//
+// An operation reports what it decided in a Result. Its error is for a failure to
+// read, write or connect, and for a request that does not fit.
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/agent/desired"
+	"github.com/muster/muster/agent/internal/gate"
+	"github.com/muster/muster/agent/internal/health"
+	"github.com/muster/muster/agent/internal/hosts"
+	"github.com/muster/muster/agent/internal/journal"
+	"github.com/muster/muster/agent/internal/plan"
+	"github.com/muster/muster/agent/internal/progress"
+	"github.com/muster/muster/agent/internal/run"
+	"github.com/muster/muster/inventory"
+)
+
+// Source is a pipeline's state. desired.Reader describes the methods.
+type Source interface {
+	Read(ctx context.Context) (*desired.State, error)
+	Settled(ctx context.Context) (*desired.State, error)
+	Await(ctx context.Context, limit time.Duration, report func(*desired.WaitError)) (*desired.State, error)
+	Preview(ctx context.Context, terraformPlan io.Reader) (*desired.State, error)
+	Locations() []string
+	PokeOnly() bool
+}
+
+// Hosts is the connections to a pipeline's machines. hosts.Site describes the methods.
+type Hosts interface {
+	run.Hosts
+	journal.Bastion
+	LockBastion(ctx context.Context, patient bool) (hosts.BastionLock, error)
+	Verify(ctx context.Context, hosts []*inventory.Host) error
+	Shell(ctx context.Context, host *inventory.Host, command string, stdin io.Reader, stdout, stderr io.Writer) (int, error)
+	Close() error
+}
+
+// Options are what an Engine works with. All are required.
+type Options struct {
+	Pipeline  *config.Pipeline
+	Workspace string
+	StateDir  string
+	Source    Source
+	// OpenHosts must dial nothing.
+	OpenHosts func(hosts.Options) (Hosts, error)
+	Observe   progress.Observer
+	Log       *slog.Logger
+}
+
+// Engine keeps one workspace of one pipeline. It is safe for concurrent use.
+type Engine struct {
+	// Journal and Verdicts may be read by anyone.
+	Journal  *journal.Journal
+	Verdicts *health.Verdicts
+
+	pipeline  *config.Pipeline
+	source    Source
+	observe   progress.Observer
+	log       *slog.Logger
+	evaluator *evaluator
+	connector *connector
+
+	// latest is the last evaluation of a settled state. It outlasts an outage.
+	latest atomic.Pointer[evaluation]
+	// running is set while this Engine carries out a run.
+	running atomic.Bool
+}
+
+// New connects to nothing and writes nothing.
+func New(options Options) *Engine {
+	store := journal.Open(options.StateDir, journal.Name{Pipeline: options.Pipeline.Name, Workspace: options.Workspace})
+	return &Engine{
+		Journal:   store,
+		Verdicts:  &health.Verdicts{Pipeline: options.Pipeline, Journal: store, Observe: options.Observe},
+		pipeline:  options.Pipeline,
+		source:    options.Source,
+		observe:   options.Observe,
+		log:       options.Log,
+		evaluator: &evaluator{pipeline: options.Pipeline, journal: store, stateDir: options.StateDir},
+		connector: &connector{options: options, journal: store},
+	}
+}
+
+// Running reports whether this Engine is carrying out a run.
+func (e *Engine) Running() bool { return e.running.Load() }
+
+// Result is what an operation decided and did.
+type Result struct {
+	// Decision is the last one made. If it Stops, it says why nothing more was done.
+	Decision gate.Decision
+	// Runs has two when a run that was left open was finished first.
+	Runs []*plan.Run
+	// Checks are those that ran outside any run.
+	Checks []*plan.RunStep
+	// Recorded says what changed in the record when that took no run.
+	Recorded string
+	// Delegated is set when the request was left for the daemon.
+	Delegated bool
+}
+
+var (
+	// ErrNotFound is wrapped by errors about a run, step or host that does not exist.
+	ErrNotFound = errors.New("not found")
+	// ErrConflict is wrapped when a request does not fit the pipeline's phase.
+	ErrConflict = errors.New("conflict")
+)
+
+// refusal is an error with its own words that still matches a sentinel.
+type refusal struct {
+	kind    error
+	message string
+}
+
+func (r refusal) Error() string { return r.message }
+func (r refusal) Unwrap() error { return r.kind }
+
+func conflict(message string) error { return refusal{ErrConflict, message} }
+
+func notFound(message string) error { return refusal{ErrNotFound, message} }

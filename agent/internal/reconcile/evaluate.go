@@ -1,0 +1,173 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"sync"
+
+	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/agent/desired"
+	"github.com/muster/muster/agent/internal/gate"
+	"github.com/muster/muster/agent/internal/hosts"
+	"github.com/muster/muster/agent/internal/journal"
+	"github.com/muster/muster/agent/internal/plan"
+	"github.com/muster/muster/agent/internal/targets"
+	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/inventory/rules"
+)
+
+// evaluator compares states with the journal.
+type evaluator struct {
+	pipeline *config.Pipeline
+	journal  *journal.Journal
+	stateDir string
+}
+
+// evaluation is one state, compared with the journal. It is read-only.
+type evaluation struct {
+	pipeline *config.Pipeline
+	state    *desired.State
+	built    *rules.Result
+	// scope is what a step's definition and files are evaluated in.
+	scope   *config.Scope
+	key     *journal.Key
+	record  *plan.Record
+	desired *plan.Desired
+	plan    *plan.Plan
+	// invalid is why no step could run on this state. It is kept apart so that a
+	// destroyed cluster is held by its guards rather than reported as a mistake.
+	invalid error
+}
+
+type evaluateOptions struct {
+	force bool
+	// readOnly leaves an empty state directory empty.
+	readOnly bool
+}
+
+// glimpse evaluates the state as it is, settled or not, for commands that only show.
+func (e *Engine) glimpse(ctx context.Context) (*evaluation, error) {
+	state, err := e.source.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return e.evaluator.evaluate(state, evaluateOptions{readOnly: true})
+}
+
+func (v *evaluator) evaluate(state *desired.State, options evaluateOptions) (*evaluation, error) {
+	record, err := v.journal.Record()
+	if err != nil {
+		return nil, err
+	}
+	key, err := v.journal.Key(!options.readOnly)
+	if err != nil {
+		return nil, err
+	}
+	built, err := state.Build(desired.BuildOptions{Applied: record.Inventory()})
+	if err != nil {
+		return nil, err
+	}
+	stopped := skipStopped(built)
+	eval := &evaluation{
+		pipeline: v.pipeline, state: state, built: built, key: key, record: record,
+		desired: describeState(state, built, key),
+		scope:   config.NewScope(built, targets.WithRunGroups(built.Inventory, plan.Work{}, nil), nil),
+	}
+	eval.desired.Steps, eval.invalid = v.describeSteps(eval)
+	approve, err := v.pipeline.NeedsApproval(eval.scope)
+	if err != nil {
+		return nil, err
+	}
+	eval.plan = plan.Make(record, eval.desired, plan.Options{Force: options.force, MaxRemoved: v.pipeline.MaxRemoved.Of, Approve: approve})
+	explainStopped(eval.plan.Skipped, stopped)
+	switch {
+	case eval.plan.Vacant:
+		eval.invalid = nil
+	case len(eval.plan.Events) > 0:
+		eval.invalid = cmp.Or(built.Check(), eval.invalid)
+	}
+	return eval, nil
+}
+
+// skipStopped covers the stopped machines that are still listed. Most keep their
+// private address, which would otherwise pass for a change of address.
+func skipStopped(built *rules.Result) (names map[string]bool) {
+	names = map[string]bool{}
+	for _, machine := range built.Machines {
+		if machine.Found != nil && machine.Found.Stopped && machine.LeftOut == "" && !machine.Host.Skip {
+			machine.Host.Skip = true
+			names[machine.Host.Name] = true
+		}
+	}
+	return names
+}
+
+func explainStopped(skipped []plan.Note, stopped map[string]bool) {
+	for i, note := range skipped {
+		if stopped[note.Host] && note != plan.DrainedNote(note.Host) {
+			skipped[i].Reason = "the state says that it is stopped; if it is running, `terraform apply -refresh-only` records that"
+		}
+	}
+}
+
+// describeState gives all of a Desired but its steps.
+func describeState(state *desired.State, built *rules.Result, key *journal.Key) *plan.Desired {
+	d := &plan.Desired{Inventory: key.Seal(built.Inventory)}
+	for _, machine := range built.Machines {
+		if machine.LeftOut == "" {
+			continue
+		}
+		reason := "it has no address in the state, as when it is stopped"
+		if machine.Excluded {
+			reason = "excluded by the inventory block"
+		}
+		host := machine.Host
+		identity := &inventory.Host{Source: host.Source, Key: host.Key, Type: host.Type, Incarnation: host.Incarnation}
+		d.Absent = append(d.Absent, plan.Absent{Host: identity, Reason: reason})
+	}
+	for _, source := range state.Sources {
+		snapshot := source.Snapshot
+		d.Sources = append(d.Sources, plan.Revision{
+			Source: source.Name, Serial: snapshot.Serial, HasSerial: snapshot.HasSerial, Lineage: snapshot.Lineage,
+		})
+		for _, address := range snapshot.Tainted {
+			if len(state.Sources) > 1 {
+				address += " (" + source.Name + ")"
+			}
+			d.Tainted = append(d.Tainted, address)
+		}
+	}
+	return d
+}
+
+func (e *evaluation) change() gate.Change {
+	return gate.Change{Record: e.record, Desired: e.desired, Plan: e.plan}
+}
+
+// runInventory gives a run's hosts their secrets. They are this evaluation's hosts,
+// or those that an open run began with.
+func (e *evaluation) runInventory(of *plan.Desired, drained []string) *targets.RunInventory {
+	current := e.built.Inventory
+	inv := current
+	if of != e.desired {
+		inv = e.key.Unseal(of.Inventory, current)
+	}
+	inv = inv.Clone()
+	inv.Clusters = current.Clusters // only the state has their credentials
+	isDrained := plan.SetOf(drained)
+	for _, host := range inv.Hosts {
+		if isDrained[host.Name] {
+			host.Skip = true
+			host.Drained = true
+		}
+	}
+	return &targets.RunInventory{
+		Built: e.built, Desired: inv, Connections: hosts.Connections(e.pipeline.Rules.VarsDir),
+		Applied: sync.OnceValue(func() *inventory.Inventory {
+			applied := e.key.Unseal(e.record.RemovalInventory(of), current)
+			applied.Clusters = current.Clusters
+			applied.LooseGroupNames = current.LooseGroupNames
+			return applied
+		}),
+	}
+}

@@ -1,0 +1,90 @@
+package reconcile
+
+import (
+	"context"
+	"reflect"
+
+	"github.com/muster/muster/agent/internal/gate"
+	"github.com/muster/muster/agent/internal/progress"
+)
+
+// recordFinding keeps what the operation found, from which the phase is computed.
+func (op *operation) recordFinding(ctx context.Context, failure error) {
+	engine := op.engine
+	decision := op.result.Decision
+	switch {
+	case failure != nil && ctx.Err() != nil:
+		// Being stopped says nothing about the pipeline.
+	case failure != nil && op.reconciles:
+		engine.saveFinding(gate.Finding{Kind: gate.Broken, Reason: failure.Error()})
+	case decision.WaitsFor(gate.Paused):
+		op.recordPause()
+	case op.reconciles || decision.Action == gate.Held || decision.Run != nil:
+		changed := engine.saveFinding(gate.FindingOf(decision))
+		if changed && decision.WaitsFor(gate.SourceDown) {
+			engine.observe(progress.Event{Kind: progress.SourceFailed, Text: decision.Reason})
+		}
+	case op.changed:
+		engine.saveFinding(engine.reassess())
+	}
+}
+
+// recordPause notes a change that the pause keeps back. A hold or a failure that
+// was found before stays, and shows again after `muster resume`.
+func (op *operation) recordPause() {
+	before, err := op.engine.Journal.Finding()
+	if err != nil || before.Kind == gate.Holding || before.Kind == gate.Broken {
+		return
+	}
+	finding := gate.Finding{Kind: gate.Clear}
+	if p := op.eval.plan; len(p.Guards) > 0 || len(p.Events) > 0 && !p.CatchUp {
+		finding.Kind = gate.Due
+	}
+	op.engine.saveFinding(finding)
+}
+
+// reassess is for after an operation that changed the journal and did not set out
+// to apply the state. It finds what is still due, so that no failure is forgotten.
+func (e *Engine) reassess() gate.Finding {
+	before := e.latest.Load()
+	if before == nil {
+		return gate.Finding{Kind: gate.Due}
+	}
+	eval, err := e.evaluator.evaluate(before.state, evaluateOptions{})
+	if err != nil {
+		return gate.Finding{Kind: gate.Broken, Reason: err.Error()}
+	}
+	e.latest.Store(eval)
+	facts, err := e.facts(eval)
+	if err != nil {
+		return gate.Finding{Kind: gate.Broken, Reason: err.Error()}
+	}
+	facts.Paused = false // the request itself shows that, for as long as it stands
+	return gate.FindingOf(gate.Decide(facts, gate.Trigger{}))
+}
+
+// saveFinding needs the journal's lock. It reports whether the finding is new, and
+// announces a hold that is.
+func (e *Engine) saveFinding(finding gate.Finding) (changed bool) {
+	before, err := e.Journal.Finding()
+	if err != nil {
+		return false
+	}
+	finding.Skipped = before.Skipped
+	if eval := e.latest.Load(); eval != nil {
+		finding.Skipped = eval.plan.Skipped
+	}
+	if finding.Kind == gate.Waiting {
+		finding.Hold = before.Hold
+	}
+	if finding.Kind == before.Kind && finding.Reason == before.Reason && reflect.DeepEqual(finding.Skipped, before.Skipped) {
+		return false
+	}
+	if err := e.Journal.SaveFinding(finding); err != nil {
+		e.observe.Warn(err.Error())
+	}
+	if finding.Kind == gate.Holding && (before.Hold == nil || before.Hold.ID != finding.Hold.ID) {
+		e.observe(progress.Event{Kind: progress.Held, Hold: finding.Hold})
+	}
+	return true
+}

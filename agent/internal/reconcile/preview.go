@@ -1,0 +1,147 @@
+package reconcile
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/agent/desired"
+	"github.com/muster/muster/agent/internal/gate"
+	"github.com/muster/muster/agent/internal/journal"
+	"github.com/muster/muster/agent/internal/plan"
+)
+
+// Preview is what an Apply would do.
+type Preview struct {
+	Changes []plan.Change
+	Events  []string
+	// Hold has no ID in the preview of a Terraform plan, which cannot be approved.
+	Hold     *gate.Hold
+	Steps    []PlannedStep
+	Checks   []string
+	Skipped  []plan.Note
+	Warnings []string
+}
+
+// PlannedStep is a step that would start.
+type PlannedStep struct {
+	Name, Type string
+	Events     []string
+	// Hosts is empty for a step on the controller, and a playbook with no limit.
+	Hosts  []string
+	Reason string
+}
+
+// Plan says what an Apply would do, and connects to the source alone. Given a
+// Terraform plan, it says what would follow once that has been applied.
+func (e *Engine) Plan(ctx context.Context, terraformPlan io.Reader) (*Preview, error) {
+	hypothetical := terraformPlan != nil
+	// A large record takes about as long to read as its state, so read both at once.
+	verified := make(chan error, 1)
+	go func() { verified <- e.Journal.Verify() }()
+	state, unreadable := e.stateToPreview(ctx, terraformPlan)
+	if err := <-verified; err != nil {
+		return nil, err
+	}
+	if unreadable != nil {
+		if hold, _, _ := e.missingHold(unreadable); hold != nil {
+			return &Preview{Changes: hold.Changes, Hold: hold}, nil
+		}
+		return nil, unreadable
+	}
+	eval, err := e.evaluator.evaluate(state, evaluateOptions{readOnly: true})
+	if err == nil && len(eval.plan.Guards) > 0 && !hypothetical && e.Journal.Empty() {
+		// This stores the key, so that approve and apply will find the ID that is shown.
+		eval, err = e.evaluator.evaluate(state, evaluateOptions{})
+	}
+	if err != nil {
+		return nil, err
+	}
+	return e.preview(eval, hypothetical)
+}
+
+func (e *Engine) stateToPreview(ctx context.Context, terraformPlan io.Reader) (*desired.State, error) {
+	if terraformPlan != nil {
+		return e.source.Preview(ctx, terraformPlan)
+	}
+	return e.source.Read(ctx)
+}
+
+func (e *Engine) preview(eval *evaluation, hypothetical bool) (*Preview, error) {
+	hold, err := e.previewHold(eval, hypothetical)
+	if err != nil {
+		return nil, err
+	}
+	preview := &Preview{
+		Changes: eval.plan.Changes, Events: eval.plan.Events, Hold: hold, Skipped: eval.plan.Skipped,
+		Warnings: slices.Clone(eval.built.Warnings),
+	}
+	if e.Journal.Empty() && e.pipeline.Bastion == config.OnBastion {
+		preview.Warnings = append(preview.Warnings,
+			"the journal is empty; if the bastion has a copy, apply starts from that, which plan does not connect to see")
+	}
+	err = eval.invalid
+	if err == nil && len(eval.plan.Events) > 0 {
+		err = e.previewSteps(eval, preview)
+	}
+	if err != nil && hold == nil && !hypothetical {
+		return nil, err
+	}
+	if err != nil {
+		// What is held, or not yet known, is worth showing even so.
+		preview.Warnings = append(preview.Warnings, "the steps cannot be worked out: "+err.Error())
+	}
+	return preview, nil
+}
+
+func (e *Engine) previewHold(eval *evaluation, hypothetical bool) (*gate.Hold, error) {
+	if hypothetical {
+		if len(eval.plan.Guards) == 0 {
+			return nil, nil
+		}
+		return &gate.Hold{Guards: eval.plan.Guards}, nil
+	}
+	hold, err := e.standingHold(eval)
+	if hold != nil || err != nil {
+		return hold, err
+	}
+	finding, err := e.Journal.Finding()
+	if finding.Hold.FoundByConnecting() && !e.Journal.Asked(journal.Approval(finding.Hold.ID)) {
+		return finding.Hold, nil
+	}
+	return nil, err
+}
+
+func (e *Engine) previewSteps(eval *evaluation, preview *Preview) error {
+	change, resumed, err := e.schedule(eval, true)
+	if err != nil {
+		return err
+	}
+	selections, err := eval.runInventory(eval.desired, change.Drained).Rehearse(e.pipeline, change, eval.record)
+	if err != nil {
+		return err
+	}
+	for i, step := range change.Steps {
+		tasks := selections[i].Tasks
+		if !plan.HasWork(tasks) {
+			continue
+		}
+		if step.IsCheck() {
+			preview.Checks = append(preview.Checks, step.Name())
+			continue
+		}
+		planned := PlannedStep{Name: step.Name(), Type: step.Type, Events: step.Work.Events, Reason: step.Work.Reason}
+		if !tasks[0].IsShared() || tasks[0].Limited {
+			planned.Hosts = plan.HostsOf(tasks)
+		}
+		if resumed != nil && len(preview.Steps) == 0 {
+			planned.Reason += "; resumes run " + resumed.ID
+		}
+		if selections[i].Conditional {
+			planned.Reason += "; if its condition holds"
+		}
+		preview.Steps = append(preview.Steps, planned)
+	}
+	return nil
+}

@@ -1,0 +1,167 @@
+package reconcile
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/muster/muster/agent/internal/gate"
+	"github.com/muster/muster/agent/internal/hosts"
+	"github.com/muster/muster/agent/internal/plan"
+	"github.com/muster/muster/agent/internal/redact"
+	"github.com/muster/muster/agent/internal/run"
+)
+
+// startRun records a new run and carries it out. Before that it makes sure that
+// every step can be evaluated, and that every host is who it claims to be.
+func (op *operation) startRun(ctx context.Context, fresh *plan.Run, preface string) error {
+	engine := op.engine
+	options, err := engine.runOptions(op.eval, op.session, fresh, op.eval.desired)
+	if err != nil {
+		return err
+	}
+	selections, err := options.Inventory.Rehearse(engine.pipeline, fresh, op.eval.record)
+	if err != nil {
+		return err
+	}
+	if err := op.session.hosts.Verify(ctx, options.Inventory.HostsInUse(fresh, selections)); err != nil {
+		return op.holdOnNewKeys(err)
+	}
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	if err := engine.Journal.Begin(fresh, op.eval.desired, time.Now()); err != nil {
+		return err
+	}
+	return op.execute(ctx, options, fresh, preface)
+}
+
+// finishOpenRun picks up a run that a crash or a shutdown left open, if there is one.
+func (op *operation) finishOpenRun(ctx context.Context) error {
+	open, err := op.engine.Journal.OpenRun()
+	if open == nil {
+		return err
+	}
+	err = op.do(ctx,
+		func(ctx context.Context) error { return op.readStateOrAbort(ctx, open) },
+		op.connect,
+		func(ctx context.Context) error { return op.reattach(ctx, open) },
+	)
+	if err == nil && !op.stopped() {
+		op.startOver()
+	}
+	return err
+}
+
+func (op *operation) reattach(ctx context.Context, open *plan.Run) error {
+	began, err := op.engine.Journal.Desired(open.ID)
+	if err != nil {
+		return err
+	}
+	options, err := op.engine.runOptions(op.eval, op.session, open, began)
+	if err != nil {
+		return err
+	}
+	return op.execute(ctx, options, open, "reattached")
+}
+
+// runOptions are for a run of the given hosts, which a reattached run takes from
+// the journal and a new one from the evaluation.
+func (e *Engine) runOptions(eval *evaluation, session *session, of *plan.Run, desired *plan.Desired) (run.Options, error) {
+	stored, err := e.Journal.Results()
+	if err != nil {
+		return run.Options{}, err
+	}
+	inv := eval.runInventory(desired, of.Drained)
+	inv.Unhealthy = of.Unhealthy
+	return run.Options{
+		Pipeline: e.pipeline, Journal: e.Journal, Replica: session.replica, Hosts: session.hosts,
+		Source: newLookout(e.source, eval, desired, inv.Desired), Verdicts: e.Verdicts, Observe: e.observe,
+		Desired: desired, Inventory: inv, Secrets: redact.Gather(eval.built, inv.Desired, session.access, stored),
+		WriteFile: e.writeFile,
+	}, nil
+}
+
+// execute takes an open run to its end, and decides what follows from that.
+func (op *operation) execute(ctx context.Context, options run.Options, open *plan.Run, preface string) error {
+	engine := op.engine
+	op.changed = true
+	engine.running.Store(true)
+	defer engine.running.Store(false)
+	engine.saveFinding(gate.Finding{Kind: gate.Started})
+	if open.Kind == plan.ChangeRun {
+		if err := op.takeRequestsFor(open); err != nil {
+			return err
+		}
+	}
+	if err := op.saveAccess(open, options.Secrets); err != nil {
+		return err
+	}
+	approvals := op.approvalsFor(open)
+
+	ending, err := run.Execute(ctx, options, open, preface)
+	if err != nil {
+		return err
+	}
+	op.result.Runs = append(op.result.Runs, open)
+	if open.Result != plan.Passed {
+		return op.stopAfter(open, ending)
+	}
+	op.result.Decision = gate.Decision{Action: gate.Nothing}
+	if len(open.Dropped) > 0 {
+		op.result.Decision.Action = gate.Run // their removal is the next change
+	}
+	return engine.Journal.WithdrawApprovals(approvals...)
+}
+
+// takeRequestsFor withdraws the requests that a change run carries out. The pokes
+// stay while it is for an earlier state than the one that was read.
+func (op *operation) takeRequestsFor(change *plan.Run) error {
+	if change.Digest == op.eval.plan.Basis {
+		return op.withdrawRequests()
+	}
+	return op.withdrawRetry()
+}
+
+// approvalsFor lists those that are used up once the run has passed. One for the
+// change that comes after a reattached run is not.
+func (op *operation) approvalsFor(open *plan.Run) []string {
+	if open.Kind != plan.ChangeRun {
+		return nil
+	}
+	approvals := op.engine.Journal.Approvals()
+	present := op.eval.change().ID()
+	return slices.DeleteFunc(approvals, func(id string) bool {
+		if id == present {
+			return open.Digest != op.eval.plan.Basis
+		}
+		return !slices.Contains(op.approvals, id)
+	})
+}
+
+// saveAccess skips an access that would put a secret in the journal, such as a
+// sensitive address. `cancel` then needs the configuration.
+func (op *operation) saveAccess(open *plan.Run, secrets *redact.Secrets) error {
+	access, err := hosts.EncodeAccess(op.engine.pipeline, op.session.access)
+	if err != nil || secrets.All.Finds(string(access)) {
+		return err
+	}
+	return op.engine.Journal.SaveAccess(open.ID, access)
+}
+
+// stopAfter decides on a run that did not pass: an approval may be what it needs.
+func (op *operation) stopAfter(failed *plan.Run, ending run.Ending) error {
+	record, err := op.engine.Journal.Record()
+	if err != nil {
+		return err
+	}
+	hold := gate.UnknownHold(failed, record, op.eval.desired)
+	if hold == nil {
+		hold = gate.KeyHold(hosts.ChangedKeys(ending.Cause))
+	}
+	op.result.Decision = gate.FailedIn(failed)
+	if hold != nil {
+		op.result.Decision = gate.HeldBy(hold)
+	}
+	return nil
+}

@@ -1,0 +1,113 @@
+package reconcile
+
+import (
+	"github.com/muster/muster/agent/internal/gate"
+	"github.com/muster/muster/agent/internal/journal"
+	"github.com/muster/muster/agent/internal/plan"
+)
+
+// Status is what the journal says of a pipeline.
+type Status struct {
+	Phase  gate.Phase
+	Served bool
+	Record *plan.Record
+	// Latest and LastChange may be nil.
+	Latest     *plan.Run
+	LastChange *plan.Run
+	Pending    []plan.Note
+	Skipped    []plan.Note
+	Checks     []CheckVerdict
+}
+
+// CheckVerdict is the latest verdict of a check that is still configured.
+type CheckVerdict struct {
+	Name    string
+	Verdict journal.Verdict
+}
+
+// Status reads the journal, and connects to nothing.
+func (e *Engine) Status() (*Status, error) {
+	store := e.Journal
+	// A run may end while the files are read, so the lock is asked about before and after.
+	wasLocked := store.Locked()
+	// The run is read first: the record and the finding of one that has ended are
+	// then at least as new as it is.
+	latest, err := store.Latest()
+	if err != nil {
+		return nil, err
+	}
+	status := &Status{Latest: latest, LastChange: latest, Served: store.Served()}
+	if latest != nil && latest.Kind != plan.ChangeRun {
+		if status.LastChange, err = store.LatestChange(); err != nil {
+			return nil, err
+		}
+	}
+	// The approvals are read before the finding, which is replaced before they are withdrawn.
+	approvals := store.Approvals()
+	finding, err := store.Finding()
+	if err != nil {
+		return nil, err
+	}
+	if status.Record, err = store.Record(); err != nil {
+		return nil, err
+	}
+	if status.Checks, err = e.CheckVerdicts(); err != nil {
+		return nil, err
+	}
+	status.Pending = pendingHosts(status.Record)
+	status.Skipped = skippedHosts(finding, status.Record)
+
+	standing := gate.Standing{
+		Finding: finding, Latest: latest, LastChange: status.LastChange, Approvals: approvals,
+		Paused: store.Asked(journal.Pause), Locked: wasLocked || store.Locked(), Served: status.Served,
+		HasApplied: !status.Record.Time.IsZero(), Pending: status.Pending, Skipped: status.Skipped,
+	}
+	for _, check := range status.Checks {
+		if !check.Verdict.Healthy {
+			standing.FailingChecks = append(standing.FailingChecks, gate.FailingCheck{Name: check.Name, Hosts: check.Verdict.Failing})
+		}
+	}
+	status.Phase = standing.Phase()
+	return status, nil
+}
+
+// CheckVerdicts are in file order.
+func (e *Engine) CheckVerdicts() ([]CheckVerdict, error) {
+	health, err := e.Journal.Health()
+	if err != nil {
+		return nil, err
+	}
+	var checks []CheckVerdict
+	for _, stage := range e.pipeline.Stages {
+		if verdict, known := health.Checks[stage.Name]; known && stage.IsCheck {
+			checks = append(checks, CheckVerdict{Name: stage.Name, Verdict: verdict})
+		}
+	}
+	return checks, nil
+}
+
+func pendingHosts(record *plan.Record) []plan.Note {
+	var notes []plan.Note
+	for _, member := range record.Members {
+		if member.Pending != nil {
+			notes = append(notes, plan.Note{Host: member.Host.Name, Reason: member.Pending.Reason})
+		}
+	}
+	return notes
+}
+
+// skippedHosts takes the drained hosts from the record, which is always current.
+func skippedHosts(finding gate.Finding, record *plan.Record) []plan.Note {
+	var notes []plan.Note
+	for _, note := range finding.Skipped {
+		if note != plan.DrainedNote(note.Host) {
+			notes = append(notes, note)
+		}
+	}
+	for _, member := range record.Members {
+		if member.Host.Drained {
+			notes = append(notes, plan.DrainedNote(member.Host.Name))
+		}
+	}
+	return notes
+}

@@ -1,0 +1,59 @@
+package run
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/muster/muster/agent/internal/journal"
+	"github.com/muster/muster/agent/internal/plan"
+	"github.com/muster/muster/agent/internal/progress"
+	"github.com/muster/muster/agent/internal/redact"
+	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/test/lab"
+)
+
+func TestReplayedOutputIsLoggedOnceAndMaskedHoweverItArrives(t *testing.T) {
+	const secret, key = "hunter2-CANARY", "-----BEGIN KEY-----\nCANARY-body-of-key\n-----END KEY-----"
+	straddling := strings.Repeat("x", lineLimit-5) + secret + strings.Repeat("y", 2*lineLimit)
+	output := "first " + secret + "\r\n\n" + key + "\n" + straddling + "\nno line break"
+
+	var logs [][]string
+	for seed := range uint64(5) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		store := journal.Open(t.TempDir(), journal.Name{})
+		run := &plan.Run{}
+		lab.Must(t, store.Begin(run, &plan.Desired{Inventory: &inventory.Inventory{}}, time.Now()))
+		// Each muster but the last dies part of the way through.
+		for _, length := range []int{random.IntN(40), random.IntN(len(output)), len(output)} {
+			recorder, err := openRecorder(Options{Journal: store, Secrets: &redact.Secrets{}, Observe: func(progress.Event) {}}, run, nil)
+			lab.Must(t, err)
+			recorder.secrets.All.Add([]string{secret, key})
+			stream := recorder.newStream("step", "host", "attempt")
+			for chunk := range slices.Chunk([]byte(output[:length]), 1+random.IntN(9000)) {
+				_, err := stream.Write(chunk)
+				lab.Must(t, err)
+			}
+			if length == len(output) {
+				lab.Must(t, stream.end())
+			}
+			recorder.close()
+		}
+		lines, _, err := store.ReadLog(run.ID, 0)
+		lab.Must(t, err)
+		var texts []string
+		for _, line := range lines {
+			texts = append(texts, line.Text)
+		}
+		logs = append(logs, texts)
+	}
+
+	want := strings.NewReplacer(secret, inventory.Masked, key, strings.Repeat(inventory.Masked, 3), "\r", "", "\n", "").Replace(output)
+	for _, log := range logs {
+		if !slices.Equal(log, logs[0]) || strings.Join(log, "") != want {
+			t.Fatalf("the log has %d lines and %d bytes, want %d bytes", len(log), len(strings.Join(log, "")), len(want))
+		}
+	}
+}

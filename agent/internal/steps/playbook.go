@@ -1,0 +1,133 @@
+package steps
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/provision"
+	"github.com/muster/muster/provision/ansible"
+)
+
+// ErrHostsFailed marks the one error of a shared task that may be tolerated: the
+// hosts of Outcome.Failed failed, and all others saw the task to its end.
+var ErrHostsFailed = ansible.ErrHostsFailed
+
+// PlaybookFiles is what one playbook needs on the controller: its configuration,
+// its uploads, and the keys and passwords with which it reaches the hosts.
+type PlaybookFiles interface {
+	// Describe says where everything is. Call it first.
+	Describe(ctx context.Context) (*ansible.Playbook, error)
+	// Install puts it all in place.
+	Install(ctx context.Context) error
+	// TrustLatecomers gives a further try the keys of hosts that have come up since
+	// the last. Should that fail, the try fails on those hosts and says why.
+	TrustLatecomers(ctx context.Context)
+	// WhyUnreachable improves on Ansible's message, where muster knows more.
+	WhyUnreachable(host, message string) string
+	// Remove takes the playbook's own files away.
+	Remove(ctx context.Context) error
+}
+
+// playbook is a step of type ansible.
+type playbook struct{}
+
+func (playbook) Shared() bool { return true }
+
+func (playbook) Run(ctx context.Context, at Machine, task Task) (Outcome, error) {
+	if task.Limit != nil && len(task.Limit) == 0 {
+		return Outcome{}, errors.New("the step's hosts match no host")
+	}
+	run := &playbookRun{at: at, task: task, files: at.Playbook(task)}
+	if err := prepare(ctx, task, run.install); err != nil {
+		return Outcome{}, err
+	}
+	result, err := provision.Run(ctx, at.Jobs(), task.ID, run.step(ctx), task.Tracker)
+
+	outcome := Outcome{Result: result, Passed: run.report.Passed, Failed: map[string]string{}}
+	for host, failure := range run.report.Failed {
+		outcome.Failed[host] = failure.String()
+	}
+	return outcome, err
+}
+
+func (playbook) Release(ctx context.Context, at Machine, task Task) error {
+	return errors.Join(at.Playbook(task).Remove(ctx), discardJobs(ctx, at, task))
+}
+
+// playbookRun is one task of a playbook step.
+type playbookRun struct {
+	at       Machine
+	task     Task
+	files    PlaybookFiles
+	playbook *ansible.Playbook
+	// report is that of the latest try, and tried is set once one has ended.
+	report ansible.Report
+	tried  bool
+}
+
+// install leaves the files of a playbook that may be running as they are.
+func (r *playbookRun) install(ctx context.Context) (err error) {
+	r.playbook, err = r.files.Describe(ctx)
+	if err != nil {
+		return err
+	}
+	if r.task.mayBeRunning() {
+		installed, err := r.playbook.Installed(ctx, r.at.Jobs())
+		if installed || err != nil {
+			return err
+		}
+	}
+	return r.files.Install(ctx)
+}
+
+// step is the job that runs the playbook, and the rules for judging it.
+func (r *playbookRun) step(ctx context.Context) provision.Step {
+	step := r.task.Step.Step
+	step.Interpreter = "sh"
+	step.Script = r.playbook.Script()
+	step.Dir = r.playbook.Dir
+	step.Env = r.playbook.Env
+	step.Prepare = func(_ string, job provision.Job) provision.Job {
+		r.report = ansible.Report{}
+		if r.tried {
+			r.files.TrustLatecomers(ctx)
+		}
+		return job
+	}
+	step.Judge = func(_ string, exit provision.Exit) error {
+		r.tried = true
+		return r.judge(ctx, exit)
+	}
+	return step
+}
+
+func (r *playbookRun) judge(ctx context.Context, exit provision.Exit) error {
+	// The job has ended well or badly by now, so a lost link must not decide which.
+	started := r.task
+	started.Tracker.Progress.Attempt = 1
+	var verdict error
+	err := prepare(ctx, started, func(ctx context.Context) error {
+		r.report, verdict = r.playbook.Judge(ctx, r.at.Jobs(), exit.Code, r.explain)
+		if errors.Is(verdict, provision.ErrLinkLost) {
+			return verdict
+		}
+		return nil
+	})
+	if err == nil && exit.Code != 0 && slices.Contains(r.task.Step.ExitCodes, exit.Code) {
+		return nil
+	}
+	return cmp.Or(err, verdict)
+}
+
+func (r *playbookRun) explain(host string, failure ansible.Failure) ansible.Failure {
+	switch {
+	case failure.Unreachable:
+		failure.Message = r.files.WhyUnreachable(host, failure.Message)
+	case r.task.Step.Sensitive:
+		failure.Message = inventory.Masked
+	}
+	return failure
+}

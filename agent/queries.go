@@ -1,0 +1,111 @@
+package agent
+
+import (
+	"context"
+	"io"
+
+	"github.com/muster/muster/inventory"
+)
+
+// Status reads the journal, and connects to nothing.
+func (r *Reconciler) Status() (*Status, error) {
+	status, err := r.engine.Status()
+	if err != nil {
+		return nil, err
+	}
+	return viewStatus(status, r.Name(), r.Workspace()), nil
+}
+
+// Hosts lists the hosts that runs have touched. Their secrets are masked.
+func (r *Reconciler) Hosts() ([]HostStatus, error) {
+	record, err := r.engine.Journal.Record()
+	if err != nil {
+		return nil, err
+	}
+	checks, err := r.engine.CheckVerdicts()
+	if err != nil {
+		return nil, err
+	}
+	return viewHosts(record, checks), nil
+}
+
+// Plan says what an apply would do, and connects to the source alone. Given a
+// Terraform plan, it says what would follow once that has been applied.
+func (r *Reconciler) Plan(ctx context.Context, terraformPlan io.Reader) (*Preview, error) {
+	preview, err := r.engine.Plan(ctx, terraformPlan)
+	if err != nil {
+		return nil, err
+	}
+	return viewPreview(preview), nil
+}
+
+// Leaving names the live hosts that a Terraform plan would destroy or replace.
+func (r *Reconciler) Leaving(ctx context.Context, terraformPlan io.Reader) ([]string, error) {
+	return r.engine.Leaving(ctx, terraformPlan)
+}
+
+// Runs lists the runs that the journal keeps, the newest first.
+func (r *Reconciler) Runs() ([]*Run, error) {
+	ids, err := r.engine.Journal.RunIDs()
+	if err != nil {
+		return nil, err
+	}
+	runs := []*Run{}
+	for _, id := range ids {
+		run, err := r.engine.Journal.Run(id)
+		if err != nil {
+			return nil, err
+		}
+		if run != nil {
+			runs = append(runs, viewRun(run))
+		}
+	}
+	return runs, nil
+}
+
+// Run returns one run, or with an empty id the latest.
+func (r *Reconciler) Run(id string) (*Run, error) {
+	run, err := r.engine.FindRun(id)
+	return viewRun(run), err
+}
+
+// Log returns a bounded page of a run's log from a byte offset, and the offset
+// of the next page. At the end there are no lines.
+func (r *Reconciler) Log(id string, offset int64) (lines []LogLine, next int64, err error) {
+	run, err := r.engine.FindRun(id)
+	if err != nil {
+		return nil, offset, err
+	}
+	stored, next, err := r.engine.Journal.ReadLog(run.ID, max(offset, 0))
+	for _, line := range stored {
+		lines = append(lines, LogLine{Step: line.Step, Host: line.Host, Text: line.Text, Note: line.Stream == ""})
+	}
+	return lines, next, err
+}
+
+// StepResult is a step's last good result.
+type StepResult struct {
+	Result     string `json:"result"`
+	Structured any    `json:"structured_result"`
+	Sensitive  bool   `json:"sensitive"`
+}
+
+// Result returns a step's last good result on a host, sensitive or not. With no
+// host it is what step.NAME.result is: the only one, or the first host's.
+func (r *Reconciler) Result(step, host string) (*StepResult, error) {
+	result, secret, err := r.engine.FindResult(step, host)
+	if err != nil {
+		return nil, err
+	}
+	return &StepResult{Result: result.Stdout, Structured: result.Structured, Sensitive: secret}, nil
+}
+
+// Applied returns the inventory that is applied, or nil if none is. The journal
+// has no secrets, so variables that hold one are left out.
+func (r *Reconciler) Applied() (*inventory.Inventory, error) { return r.engine.Applied() }
+
+// Inventory returns the desired inventory, secrets included. While the source
+// is busy or down, that is the last one read.
+func (r *Reconciler) Inventory(ctx context.Context) (*inventory.Inventory, error) {
+	return r.engine.Inventory(ctx)
+}
