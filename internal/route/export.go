@@ -134,17 +134,19 @@ func soleJump(route *inventory.Route) *inventory.Jump {
 	return jump
 }
 
-// DropOverruledProxies takes out of a clone of the input's Inventory the proxies
-// that a route block overrules. It returns the hosts that keep one all the same.
-func (t *Table) DropOverruledProxies(inv *inventory.Inventory) (keeping map[string]bool) {
+// WriteForPlaybook is Write for muster's own playbooks, which learn of routes and
+// logins from their ssh_config and ansible.cfg. It writes only what those cannot
+// overrule. It returns the hosts that keep a proxy which is not their route.
+func (t *Table) WriteForPlaybook(inv *inventory.Inventory) (keeping map[string]bool) {
 	keeping = map[string]bool{}
+	bastions := loginVars(t.input.BastionLogin, Export{OnGate: true})
 	for i, host := range inv.Hosts {
-		route := t.machines[i].route
-		if route == nil {
-			continue
+		m := t.machines[i]
+		if m.bastion {
+			host.Vars = laid(host.Vars, bastions)
 		}
-		host.Vars = laid(host.Vars, t.withoutOverruledProxies(host, route))
-		if t.keepsProxy(host, route) {
+		host.Vars = laid(host.Vars, t.withoutOverruledProxies(host, m.route))
+		if t.keepsProxy(host, m.route) {
 			keeping[host.Name] = true
 		}
 	}
@@ -207,21 +209,10 @@ func (t *Table) addOptions(host *inventory.Host, route *inventory.Route, options
 }
 
 func withOptions(arguments any, options string, sensitive bool) any {
-	if secret, ok := arguments.(inventory.Secret); ok {
-		return withOptions(secret.Value, options, true)
-	}
-	var joined any = options
-	switch arguments := arguments.(type) {
-	case string:
-		joined = strings.TrimSpace(arguments + " " + strings.TrimSpace(options))
-	case inventory.Jinja:
-		// The options may hold text from the state, which must not become a template.
-		joined = arguments + inventory.Jinja(" "+strings.ReplaceAll(options, "{", "{{ '{' }}"))
-	}
 	if sensitive {
-		return inventory.Secret{Value: joined}
+		return sshargs.Concat(arguments, inventory.Secret{Value: options})
 	}
-	return joined
+	return sshargs.Concat(arguments, options)
 }
 
 // writeLogins puts the ssh block under whatever the inventory says, and the

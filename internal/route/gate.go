@@ -1,6 +1,10 @@
 package route
 
-import "github.com/muster/muster/inventory"
+import (
+	"slices"
+
+	"github.com/muster/muster/inventory"
+)
 
 // FromGate is a host's route for Ansible on the bastion: what is left of it from
 // there on. The jump hosts on it have no key files, which are this machine's.
@@ -43,4 +47,19 @@ func (t *Table) beyondGate(route *inventory.Route) *inventory.Route {
 	}
 	t.fromGate[route] = &rest
 	return &rest
+}
+
+// ThroughGate is the route through the bastion of the bastion block, or through
+// any of its equals. It is nil when there is no such bastion to be dialled.
+func (t *Table) ThroughGate() *inventory.Route {
+	gate, _ := t.Gate()
+	if gate == nil {
+		return nil
+	}
+	for _, m := range t.machines {
+		if m.route != nil && slices.Contains(m.route.Via, gate) {
+			return &inventory.Route{Via: m.route.Via}
+		}
+	}
+	return &inventory.Route{Via: []*inventory.Hop{gate}}
 }

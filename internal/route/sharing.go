@@ -41,6 +41,39 @@ func (t *Table) tellApart() {
 		}
 	}
 	findTwins(commanded)
+	retireCommands(commanded)
+}
+
+// retireCommands takes from a departed machine a command that now leads to
+// another, as one does that names a host which was replaced.
+func retireCommands(commanded []occupant) {
+	inUse := map[string]bool{}
+	for _, o := range commanded {
+		if !o.machine.departed {
+			inUse[routeKey(o.hop.Route)] = true
+		}
+	}
+	for _, o := range commanded {
+		if key := routeKey(o.hop.Route); o.machine.departed && inUse[key] {
+			o.machine.route = &inventory.Route{Problem: "it has left the state, and its command leads to another machine"}
+			o.machine.formerWay = key
+		}
+	}
+}
+
+// Way is the same for two hosts if the same sshd would answer for both.
+func (t *Table) Way(host *inventory.Host) string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	m := t.machineOf(host)
+	hop, err := t.login(m)
+	if err != nil {
+		return cmp.Or(m.formerWay, "none for "+host.Identity()+" "+host.Incarnation)
+	}
+	if len(hop.Route.Command) > 0 {
+		return routeKey(hop.Route)
+	}
+	return hopKey(hop)
 }
 
 func (m *machine) usesSSH() bool { return inventory.OverSSH(m.resolver.Connection(m.host).Plugin) }
@@ -54,7 +87,8 @@ func (t *Table) crowdedAddresses() map[string][]occupant {
 		if m.route == nil || m.route.Problem != "" {
 			continue
 		}
-		if own := m.resolver.Connection(m.host); inventory.OverSSH(own.Plugin) {
+		// A run gives a name under .invalid to a removed host that must not be dialled.
+		if own := m.resolver.Connection(m.host); inventory.OverSSH(own.Plugin) && !strings.HasSuffix(own.Address, ".invalid") {
 			addresses[i] = own.Address
 			counts[own.Address]++
 		}

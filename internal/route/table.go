@@ -104,6 +104,8 @@ type machine struct {
 	jump *jumpHost
 	// twin is another machine at the same address, port and route.
 	twin *machine
+	// formerWay is the Way of a departed machine whose route was taken from it.
+	formerWay string
 
 	bastion, unlisted, departed, stopped bool
 	// deciding is set while its route is worked out, which shows a circle.
@@ -263,21 +265,21 @@ func (t *Table) Login(host *inventory.Host) (*inventory.Hop, error) {
 	defer t.mu.Unlock()
 	m := t.machineOf(host)
 	if m.twin != nil {
-		return nil, &Error{t.clash(m)}
+		return nil, &Error{message: t.clash(m), Ambiguous: true}
 	}
 	return t.login(m)
 }
 
 func (t *Table) login(m *machine) (*inventory.Hop, error) {
 	if m.route.Problem != "" {
-		return nil, &Error{fmt.Sprintf("there is no route to %s: %s", m.host.Name, m.route.Problem)}
+		return nil, &Error{message: fmt.Sprintf("there is no route to %s: %s", m.host.Name, m.route.Problem)}
 	}
 	if m.jump != nil {
 		return m.jump.hop, nil
 	}
 	hop, err := t.hopOf(m, m.route)
 	if err != nil {
-		return nil, &Error{fmt.Sprintf("%s: %v", m.host.Name, err)}
+		return nil, &Error{message: fmt.Sprintf("%s: %v", m.host.Name, err)}
 	}
 	return hop, nil
 }
@@ -287,10 +289,17 @@ func (t *Table) Gate() (*inventory.Hop, error) {
 	if t.gate == nil {
 		return nil, nil
 	}
+	if t.gate.twin != nil {
+		return nil, &Error{message: t.clash(t.gate), Ambiguous: true}
+	}
 	return t.login(t.gate)
 }
 
 // Error says why a host must not be dialled. Trying again does not mend it.
-type Error struct{ message string }
+type Error struct {
+	message string
+	// Ambiguous is set when the host's route leads to another machine as well.
+	Ambiguous bool
+}
 
 func (e *Error) Error() string { return e.message }

@@ -131,3 +131,33 @@ func Quote(text string) string {
 	// ssh_config would take a backslash before the closing quote for an escape.
 	return "'" + strings.NewReplacer("'", `'"'"'`, `\`, `'\\'`).Replace(text) + "'"
 }
+
+// Concat joins the values of two variables that hold arguments. Each is nil, a
+// string, a Jinja or a Secret. A string stays literal beside a template.
+func Concat(first, second any) any {
+	_, firstIsSecret := first.(inventory.Secret)
+	_, secondIsSecret := second.(inventory.Secret)
+	if firstIsSecret || secondIsSecret {
+		return inventory.Secret{Value: Concat(inventory.Reveal(first), inventory.Reveal(second))}
+	}
+	_, firstIsTemplate := first.(inventory.Jinja)
+	_, secondIsTemplate := second.(inventory.Jinja)
+	isTemplate := firstIsTemplate || secondIsTemplate
+	var parts []string
+	for _, value := range []any{first, second} {
+		switch value := value.(type) {
+		case inventory.Jinja:
+			parts = append(parts, string(value))
+		case string:
+			if isTemplate {
+				value = strings.ReplaceAll(value, "{", "{{ '{' }}")
+			}
+			parts = append(parts, strings.TrimSpace(value))
+		}
+	}
+	joined := strings.TrimSpace(strings.Join(parts, " "))
+	if isTemplate {
+		return inventory.Jinja(joined)
+	}
+	return joined
+}

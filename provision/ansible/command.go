@@ -27,6 +27,9 @@ func (p *Playbook) runScript() string {
 
 func (p *Playbook) arguments() []string {
 	arguments := []string{"--inventory", p.Inventory}
+	if p.hasRoutesFile() {
+		arguments = append(arguments, "--inventory", p.file(routesFile))
+	}
 	if p.hasLimit() {
 		// Installers build their groups on localhost, so it is always admitted.
 		// A file, because ten thousand names do not fit in one argument. The comma
@@ -92,8 +95,8 @@ func (p *Playbook) environmentScript() string {
   [ -z "$utf8" ] || export LC_ALL="$utf8"
 esac
 `
-	if p.SSH.Jump != nil {
-		// ssh starts a ProxyJump through $SHELL, which for a service is nologin.
+	if p.usesProxies() {
+		// ssh starts a proxy through $SHELL, which for a service is nologin.
 		script += "export SHELL=/bin/sh\n"
 	}
 	return script
@@ -140,7 +143,7 @@ trap 'exit 129' HUP; trap 'exit 130' INT; trap 'exit 143' TERM
 		script += fmt.Sprintf("ssh -F %s -o BatchMode=yes -o ConnectTimeout=10 -fN %s </dev/null >/dev/null 2>&1\n",
 			provision.Quote(p.file(sshConfigFile)), jumpAlias)
 	}
-	return script
+	return script + p.jumpScript()
 }
 
 // resolve makes a path absolute as Ansible would, leaving to it those that start

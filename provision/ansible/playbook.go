@@ -88,6 +88,9 @@ func (p *Playbook) Install(ctx context.Context, ex provision.Executor, project *
 		knownHostsFile: p.SSH.KnownHosts,
 		pluginFile:     []byte(eventsPlugin),
 	}
+	if err := p.addRouteFiles(files, project, ownSSHConfig); err != nil {
+		return err
+	}
 	if p.hasLimit() {
 		files[limitFile] = p.limitPatterns()
 	}
@@ -136,7 +139,11 @@ func (p *Playbook) Script() string {
 }
 
 func (p *Playbook) put(ctx context.Context, ex provision.Executor, name string, content []byte) error {
-	return ex.Put(ctx, p.file(name), bytes.NewReader(content), 0o600)
+	mode := fs.FileMode(0o600)
+	if name == askPassFile {
+		mode = 0o700
+	}
+	return ex.Put(ctx, p.file(name), bytes.NewReader(content), mode)
 }
 
 func (p *Playbook) file(name string) string {

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/muster/muster/internal/sshargs"
+	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
 )
 
@@ -17,8 +19,17 @@ type SSH struct {
 	KnownHosts []byte
 	// Routes are for addresses that need more than Login.
 	Routes []Route
-	// Jump is the bastion, when hosts are to be reached through it.
+	// Jump is the bastion, when all hosts are to be reached through it.
 	Jump *Route
+
+	// Hosts gives each host a route of its own, in place of Jump. Otherwise, which
+	// may be nil, is the route of a host that a playbook adds.
+	Hosts     []HostRoute
+	Otherwise *inventory.Route
+	// Password is for the hosts that have none of their own, and JumpPasswords for
+	// the jump hosts of the routes. Neither appears in an argument.
+	Password      string
+	JumpPasswords map[*inventory.Hop]string
 }
 
 // Login is who logs in, and with what. Empty fields are left to the project's
@@ -48,8 +59,8 @@ const socketDirLimit = 104 - len("/") - 40 - 17 - 1
 // usualSocketParent is where Ansible keeps its sockets.
 func (p *Playbook) usualSocketParent() string { return path.Join(p.Home, ".ansible", "cp") }
 
-// socketDir prefers the home to a temporary folder, which a service loses when
-// it is restarted under a running playbook.
+// socketDir prefers the home to a temporary folder. A service loses its temporary
+// folder when it is restarted, and the playbook may still be running then.
 func (p *Playbook) socketDir() string {
 	name := fmt.Sprintf("%x", sha256.Sum256([]byte(p.WorkDir)))
 	for _, dir := range []string{path.Join(p.usualSocketParent(), name[:10]), path.Join(p.tempDir, "muster-"+name[:16])} {
@@ -66,7 +77,7 @@ func (p *Playbook) enforcedOptions() []string {
 	return []string{
 		"StrictHostKeyChecking=yes",
 		// The login's own file serves the hosts that a playbook adds or delegates to.
-		"UserKnownHostsFile=" + sshPath(p.file(knownHostsFile)) + " " + sshPath(path.Join(p.Home, ".ssh", "known_hosts")),
+		"UserKnownHostsFile=" + sshargs.Path(p.file(knownHostsFile)) + " " + sshargs.Path(path.Join(p.Home, ".ssh", "known_hosts")),
 		"NoHostAuthenticationForLocalhost=no",
 		"CheckHostIP=no",
 		"UpdateHostKeys=no",
@@ -89,45 +100,56 @@ func (p *Playbook) enforcedArguments() string {
 	return "-F " + provision.Quote(p.file(sshConfigFile)) + " " + asArguments(p.enforcedOptions())
 }
 
-// sshConfig repeats the command line's options, since the hop to a bastion
-// inherits nothing but -F. It includes the files that ssh would have read: own,
-// when the operator's ssh_args named one, else the usual two.
+// sshConfig has the routes, and then what holds for every host.
 func (p *Playbook) sshConfig(project *Project, own string) []byte {
-	var text strings.Builder
-	stanza := func(patterns string, options ...string) {
-		text.WriteString("Host " + patterns + "\n")
-		for _, option := range options {
-			text.WriteString("  " + option + "\n")
+	var stanzas []stanza
+	if jump := p.SSH.Jump; jump != nil {
+		stanzas = []stanza{
+			{jumpAlias, Route{HostName: jump.dialled(), Login: jump.Login}.options()},
+			{jump.Address, jump.options()},
+			{"* !" + jumpAlias + " !" + jump.Address, []string{"ProxyJump=" + jumpAlias}},
 		}
 	}
-	if jump := p.SSH.Jump; jump != nil {
-		stanza(jumpAlias, Route{HostName: jump.dialled(), Login: jump.Login}.options()...)
-		stanza(jump.Address, jump.options()...)
-		stanza("* !"+jumpAlias+" !"+jump.Address, "ProxyJump="+jumpAlias)
-	}
 	for _, route := range p.SSH.Routes {
-		stanza(route.Address, route.options()...)
+		stanzas = append(stanzas, stanza{route.Address, route.options()})
 	}
-	options := p.enforcedOptions()
+	stanzas = append(stanzas, p.routing().stanzas...)
+	return append(encodeStanzas(stanzas...), p.commonSSHConfig(project, own)...)
+}
+
+// commonSSHConfig repeats the command line's options, since the ssh for a jump
+// host inherits nothing but -F. It includes the files that ssh would have read:
+// the one that the operator's ssh_args named, if any, and else the usual two.
+func (p *Playbook) commonSSHConfig(project *Project, own string) []byte {
+	enforced := p.enforcedOptions()
 	if p.SSH.KeyFile != "" {
-		options = append(options, "IdentitiesOnly=yes")
+		enforced = append(enforced, "IdentitiesOnly=yes")
 	}
 	if p.SSH.CertificateFile != "" {
-		options = append(options, "CertificateFile="+sshPath(p.SSH.CertificateFile))
+		enforced = append(enforced, "CertificateFile="+sshargs.Path(p.SSH.CertificateFile))
 	}
 	if own != "" {
-		options = append(options, `Include "`+own+`"`)
+		enforced = append(enforced, `Include "`+own+`"`)
 	} else {
-		options = append(options, "Include ~/.ssh/config", "Include /etc/ssh/ssh_config")
+		enforced = append(enforced, "Include ~/.ssh/config", "Include /etc/ssh/ssh_config")
 	}
-	stanza("*", options...)
 
-	options = append(defaultOptions(), "ServerAliveInterval=15", "ServerAliveCountMax=8")
+	defaults := append(defaultOptions(), "ServerAliveInterval=15", "ServerAliveCountMax=8")
 	for _, key := range project.keys {
-		options = append(options, "IdentityFile="+sshPath(key))
+		defaults = append(defaults, "IdentityFile="+sshargs.Path(key))
 	}
-	stanza("*", options...)
-	return []byte(text.String())
+	return encodeStanzas(stanza{"*", enforced}, stanza{"*", defaults})
+}
+
+func encodeStanzas(stanzas ...stanza) []byte {
+	var text []byte
+	for _, s := range stanzas {
+		text = append(text, "Host "+s.patterns+"\n"...)
+		for _, option := range s.options {
+			text = append(text, "  "+option+"\n"...)
+		}
+	}
+	return text
 }
 
 func (r Route) dialled() string {
@@ -152,17 +174,12 @@ func (r Route) options() []string {
 		options = append(options, "Port="+strconv.Itoa(r.Port))
 	}
 	if r.KeyFile != "" {
-		options = append(options, "IdentityFile="+sshPath(r.KeyFile), "IdentitiesOnly=yes")
+		options = append(options, "IdentityFile="+sshargs.Path(r.KeyFile), "IdentitiesOnly=yes")
 	}
 	if r.CertificateFile != "" {
-		options = append(options, "CertificateFile="+sshPath(r.CertificateFile))
+		options = append(options, "CertificateFile="+sshargs.Path(r.CertificateFile))
 	}
 	return options
-}
-
-// sshPath writes a path as the value of an option in which ssh expands tokens.
-func sshPath(name string) string {
-	return `"` + strings.NewReplacer("%", "%%", `"`, `\"`).Replace(name) + `"`
 }
 
 // cutConfigFile takes -F FILE out of the operator's ssh_args. ssh reads only the
