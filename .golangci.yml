@@ -99,6 +99,7 @@ linters:
           files: ["${base-path}/agent/internal/run/**", "!$test"]
           list-mode: lax
           allow:
+            - github.com/muster/muster/agent/internal/gate
             - github.com/muster/muster/agent/internal/health
             - github.com/muster/muster/agent/internal/journal
             - github.com/muster/muster/agent/internal/plan

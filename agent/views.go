@@ -87,7 +87,8 @@ type Hold struct {
 // Guard is one cause of a hold.
 type Guard struct {
 	// Name is lineage, serial, missing, tainted, max_removed, role_emptied,
-	// majority, cluster, host_key, bastion_ahead, unknown_outcome or approve.
+	// majority, cluster, host_key, bastion_ahead, unknown_outcome, unavailable,
+	// record_missing, renamed or approve.
 	Name   string `json:"name"`
 	Reason string `json:"reason"`
 }

@@ -31,6 +31,9 @@ type Stage struct {
 	On []string
 	// Batch is zero when all hosts go at once.
 	Batch, Tolerate Amount
+	// MaxUnavailable is how many hosts may be in a batch or failing the gate at
+	// once. Zero sets no limit.
+	MaxUnavailable Amount
 	// Parallel is how many hosts are worked on at once; zero leaves it open.
 	Parallel int
 	// Gate names the checks that must pass on each batch.
@@ -78,16 +81,13 @@ func (p *Pipeline) decodeStage(r reader) *Stage {
 }
 
 func (s *Stage) decodeStep(r reader) {
-	events := []string{"create", "add", "update", "remove", "drain", "unhealthy"}
+	events := []string{"create", "add", "update", "remove", "after_remove", "drain", "unhealthy"}
 	s.On = r.Choices("on", events[:3], events)
 	s.Gate = r.Texts("gate")
-	unset := Amount{Count: -1}
-	s.Batch = readAmount(r, "batch", unset)
-	switch s.Batch {
-	case unset:
-		s.Batch = Amount{}
-	case Amount{}:
-		r.Invalid("batch", "must be more than zero; leave it out to work on all hosts at once")
+	s.Batch = readLimit(r, "batch", "leave it out to work on all hosts at once")
+	s.MaxUnavailable = readLimit(r, "max_unavailable", "leave it out to set no limit")
+	if s.Batch.IsZero() {
+		s.Batch = s.MaxUnavailable
 	}
 	s.Once = r.Block("options").Flag("once", false)
 	s.StoreResult = r.Block("options").Flag("store_result", true)
@@ -108,6 +108,19 @@ func (s *Stage) decodeStep(r reader) {
 	if s.Type == Reboot && !r.Has("hosts") {
 		r.Fail(r.Node.DefRange(), "Missing required argument", "A reboot needs hosts; without it, the machine that runs Ansible would go down.")
 	}
+}
+
+// readLimit reads an amount that is zero only when it is left out.
+func readLimit(r reader, name, advice string) Amount {
+	unset := Amount{Count: -1}
+	limit := readAmount(r, name, unset)
+	if limit == unset {
+		return Amount{}
+	}
+	if limit.IsZero() {
+		r.Invalid(name, "must be more than zero; %s", advice)
+	}
+	return limit
 }
 
 // typesThatTake is nil for an attribute that every step takes.

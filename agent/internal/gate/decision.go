@@ -122,6 +122,10 @@ type Facts struct {
 	Invalid error
 	// Hold is the one that lacks its approval, or nil.
 	Hold *Hold
+	// Found is the hold that an earlier look found by connecting, or nil. Only
+	// another run can tell whether it still stands.
+	Found         *Hold
+	FoundApproved bool
 	// LastChange is the latest ChangeRun, or nil.
 	LastChange   *plan.Run
 	Paused       bool
@@ -164,8 +168,10 @@ func decideUnasked(facts Facts, trigger Trigger) Decision {
 		return Decision{Action: Run}
 	case facts.Plan.CatchUp && !failedBefore:
 		return Decision{Action: Nothing}
-	case failedBefore && (last.Approved || last.Repeatable && trigger.BackedOff):
+	case failedBefore && (last.Approved || last.Repeatable && (trigger.BackedOff || facts.FoundApproved)):
 		return Decision{Action: Run}
+	case failedBefore && last.Repeatable && facts.Found != nil:
+		return HeldBy(facts.Found)
 	case failedBefore:
 		decision := FailedIn(last)
 		decision.Repeatable = decision.Repeatable || facts.Plan.CatchUp

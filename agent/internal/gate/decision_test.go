@@ -53,6 +53,8 @@ func TestDecide(t *testing.T) {
 		{name: "an approval repeats it", facts: gate.Facts{Plan: adding, LastChange: approved}, trigger: unpoked, want: gate.Run},
 		{name: "another change is new", facts: gate.Facts{Plan: adding, LastChange: otherPlans}, trigger: daemon, want: gate.Run},
 		{name: "a harmless failure waits", facts: gate.Facts{Plan: adding, LastChange: harmless}, trigger: daemon, want: gate.Fail, repeatable: true},
+		{name: "a hold that a run met stays", facts: gate.Facts{Plan: adding, LastChange: harmless, Found: hold}, trigger: daemon, want: gate.Held},
+		{name: "until it is approved", facts: gate.Facts{Plan: adding, LastChange: harmless, Found: hold, FoundApproved: true}, trigger: daemon, want: gate.Run},
 		{name: "and is then repeated", facts: gate.Facts{Plan: adding, LastChange: harmless}, trigger: timer, want: gate.Run},
 
 		{name: "pending hosts wait", facts: gate.Facts{Plan: catchUp}, trigger: daemon, want: gate.Nothing},

@@ -29,8 +29,8 @@ const (
 type Finding struct {
 	Kind   FindingKind
 	Reason string
-	// Hold is set for Holding. It stays through Waiting, so that a lock that comes
-	// and goes neither lifts a hold nor announces it again.
+	// Hold is set for Holding. It stays until a look finds the way clear, so that an
+	// outage or a further try neither lifts a hold nor announces it again.
 	Hold    *Hold
 	Skipped []plan.Note
 }

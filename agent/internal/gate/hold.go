@@ -13,10 +13,11 @@ import (
 // The guards that come from the world. Those that come from a change to the
 // state are in package plan.
 const (
-	guardMissing = "missing"
-	guardHostKey = "host_key"
-	guardAhead   = "bastion_ahead"
-	guardUnknown = "unknown_outcome"
+	guardMissing     = "missing"
+	guardHostKey     = "host_key"
+	guardAhead       = "bastion_ahead"
+	guardUnknown     = "unknown_outcome"
+	guardUnavailable = "unavailable"
 )
 
 // Hold is a change that waits for approval. It has at least one guard.
@@ -41,7 +42,9 @@ func (h *Hold) Message() string {
 
 // FoundByConnecting reports whether only a connection to the hosts can tell
 // that the hold still stands. The hold may be nil.
-func (h *Hold) FoundByConnecting() bool { return h.has(guardHostKey) || h.has(guardAhead) }
+func (h *Hold) FoundByConnecting() bool {
+	return h.has(guardHostKey) || h.has(guardAhead) || h.has(guardUnavailable)
+}
 
 // IsAhead reports whether the hold is on taking the bastion's record. The hold
 // may be nil.
@@ -145,6 +148,17 @@ func MissingHold(record *plan.Record, source, reason string) *Hold {
 		"approve to forget its hosts, after which they would be set up afresh", source, record.Time.UTC().String())
 	hold.Changes = changes
 	return hold
+}
+
+// UnavailableHold is for a batch that would leave too few hosts in service. Its
+// approval covers that step of that change, for as long as the same hosts are sick.
+func UnavailableHold(run *plan.Run, step string, batch, sick []string, limit int) *Hold {
+	reason := fmt.Sprintf("step %q would work on %s", step, plan.Summarise(batch))
+	if len(sick) > 0 {
+		reason += fmt.Sprintf(" while its gate does not pass on %s", plan.Summarise(sick))
+	}
+	reason += fmt.Sprintf(", and max_unavailable allows %d. Mend that first; approving goes on all the same", limit)
+	return newHold(guardUnavailable, reason, slices.Concat([]string{run.Digest, step}, run.Events, sick)...)
 }
 
 // KeyChange is a host that shows another key than its pinned one.

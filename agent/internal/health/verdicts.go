@@ -74,10 +74,9 @@ func (v *Verdicts) verdictOf(round Round) journal.Verdict {
 	return verdict
 }
 
-// sameVerdict ignores the wording of failures, which may differ on every try.
 func sameVerdict(a, b journal.Verdict) bool {
 	return a.Healthy == b.Healthy && (a.Healthy || a.Watched == b.Watched) && slices.Equal(a.Probed, b.Probed) &&
-		slices.Equal(plan.NotedHosts(a.Failing), plan.NotedHosts(b.Failing))
+		slices.Equal(a.Failing, b.Failing)
 }
 
 // Forget is for hosts that are all gone: their verdicts say nothing of the next ones.

@@ -17,6 +17,7 @@ import (
 func (r *Record) Touch(desired *Desired, work []Work) {
 	pairs := pair(r, desired)
 	state := pairs.lifecycle()
+	r.Departed = r.departures(pairs, desired)
 	if state == creating && slices.ContainsFunc(pairs.gone, (*Member).established) {
 		r.Once = nil
 	}
@@ -50,6 +51,20 @@ func (r *Record) Touch(desired *Desired, work []Work) {
 			}
 		}
 	}
+}
+
+// departures names the hosts that the after_remove steps are due for. The record
+// keeps them, because it forgets the hosts themselves before those steps run.
+func (r *Record) departures(pairs *pairing, desired *Desired) []string {
+	awaited := slices.ContainsFunc(desired.Steps, func(step Step) bool { return step.on(AfterRemove) })
+	if !awaited || pairs.lifecycle() != standing {
+		return nil
+	}
+	var gone []string
+	for _, member := range pairs.gone {
+		gone = append(gone, member.Host.Name)
+	}
+	return union(slices.Clone(r.Departed), gone)
 }
 
 // relist makes the record's inventory the desired one, with the frozen members
@@ -152,6 +167,7 @@ func (r *Record) PassOnce(step string, hosts []string) {
 // hosts, which vanished meanwhile, are left for the next plan.
 func (r *Record) Commit(desired *Desired, pending map[string]*Pending, dropped []string, now time.Time) {
 	pairs := pair(r, desired)
+	r.Departed = nil
 	vanished := SetOf(dropped)
 	shared := digestsFor(desired.Steps, "")
 	perHost := slices.ContainsFunc(desired.Steps, func(s Step) bool { return s.HostDigests != nil })

@@ -14,12 +14,14 @@ import (
 
 // The events that start steps.
 const (
-	Create    = "create"
-	Add       = "add"
-	Remove    = "remove"
-	Update    = "update"
-	Drain     = "drain"
-	Unhealthy = "unhealthy"
+	Create = "create"
+	Add    = "add"
+	Remove = "remove"
+	// AfterRemove follows a Remove in the second pass, on the new inventory.
+	AfterRemove = "after_remove"
+	Update      = "update"
+	Drain       = "drain"
+	Unhealthy   = "unhealthy"
 )
 
 // Desired is what the state and the configuration ask for.

@@ -20,6 +20,8 @@ type due struct {
 	applied []entry
 	pending []entry
 	leaving []*Member
+	// departed names the hosts that the after_remove steps are due for.
+	departed []string
 }
 
 func sortOut(pairs *pairing, force bool) *due {
@@ -64,6 +66,9 @@ func (d *due) events(redefined bool) []string {
 	}
 	if len(d.leaving) > 0 {
 		events = append(events, Remove)
+	}
+	if len(d.departed) > 0 {
+		events = append(events, AfterRemove)
 	}
 	if len(d.adding) > 0 {
 		events = append(events, Add)
@@ -116,13 +121,16 @@ func (d *due) work(step Step) (Work, bool) {
 
 	done := d.passedCreate(step)
 	if step.on(Create) && len(done) < len(d.creating) {
-		starts(Create, "nothing is applied yet")
+		starts(Create, d.whyCreate(step))
 		work.Added, work.Joining = names(d.creating), nil
 		if step.on(Add) {
 			work.Added = append(work.Added, names(d.adding)...)
 		} else {
 			work.Hidden = names(d.adding)
 		}
+	}
+	if step.on(AfterRemove) && len(d.departed) > 0 {
+		starts(AfterRemove, "gone: "+Summarise(d.departed))
 	}
 	if step.on(Add) && len(d.adding) > 0 {
 		starts(Add, "new: "+Summarise(names(d.adding)))
@@ -145,6 +153,18 @@ func (d *due) work(step Step) (Work, bool) {
 	}
 	work.Reason = strings.Join(reasons, "; ")
 	return work, len(work.Events) > 0
+}
+
+// RepeatsCreate is the reason of a create step that has passed and would run again.
+const RepeatsCreate = "it has passed on these hosts, but its definition or files changed since, so it runs again"
+
+func (d *due) whyCreate(step Step) string {
+	for _, e := range d.creating {
+		if e.member != nil && e.member.Created[step.Name] != "" && !e.member.hasCreated(step) {
+			return RepeatsCreate
+		}
+	}
+	return "nothing is applied yet"
 }
 
 // passedCreate names the hosts on which the step, as now defined, has passed

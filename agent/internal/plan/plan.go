@@ -102,7 +102,9 @@ func Make(record *Record, desired *Desired, options Options) *Plan {
 	}
 
 	due := sortOut(pairs, options.Force)
-	plan.Vacant, plan.Checked = due.vacant, due.checked()
+	due.departed = record.departures(pairs, desired)
+	plan.Vacant = due.vacant
+	plan.Checked = due.checked()
 	plan.Changes = changes(record, desired, pairs, due)
 	for _, step := range desired.Steps {
 		if work, ok := due.removal(step); ok {

@@ -27,6 +27,8 @@ type Progress struct {
 	Tainted   []string   `json:"tainted,omitempty"`
 	// Basis is the Plan.Basis that was last carried out in full.
 	Basis string `json:"basis,omitempty"`
+	// Departed names the hosts that have gone, until the after_remove steps have passed.
+	Departed []string `json:"departed,omitempty"`
 	// Once names the `once` steps that have passed and run on no host.
 	Once []string `json:"once,omitempty"`
 }

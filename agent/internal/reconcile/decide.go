@@ -35,10 +35,19 @@ func (e *Engine) facts(eval *evaluation) (gate.Facts, error) {
 		return gate.Facts{}, err
 	}
 	last, err := e.Journal.LatestChange()
-	return gate.Facts{
+	if err != nil {
+		return gate.Facts{}, err
+	}
+	facts := gate.Facts{
 		Plan: eval.plan, Invalid: eval.invalid, Hold: hold, LastChange: last,
 		Paused: e.Journal.Asked(journal.Pause), EmptyJournal: e.Journal.Empty(),
-	}, err
+	}
+	finding, err := e.Journal.Finding()
+	if finding.Hold.FoundByConnecting() {
+		facts.Found = finding.Hold
+		facts.FoundApproved = e.Journal.Asked(journal.Approval(finding.Hold.ID))
+	}
+	return facts, err
 }
 
 // standingHold is the hold that an evaluation gives cause for, or nil.

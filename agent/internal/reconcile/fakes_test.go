@@ -116,6 +116,7 @@ type estate struct {
 	down    map[string]bool
 	failing map[string]bool
 	sick    map[string]bool
+	symptom string
 	takes   time.Duration
 
 	journalCopy    []byte
@@ -177,7 +178,7 @@ func (h fakeHosts) Probe(_ context.Context, _ check.Probe, host *inventory.Host,
 	h.estate.mu.Lock()
 	defer h.estate.mu.Unlock()
 	if h.estate.down[host.Name] || h.estate.sick[host.Name] {
-		return errors.New("no answer")
+		return errors.New(cmp.Or(h.estate.symptom, "no answer"))
 	}
 	return nil
 }

@@ -74,7 +74,7 @@ func (e *Engine) saveFinding(finding gate.Finding) (changed bool) {
 	if eval := e.latest.Load(); eval != nil {
 		finding.Skipped = eval.plan.Skipped
 	}
-	if finding.Kind == gate.Waiting {
+	if finding.Kind == gate.Waiting || finding.Kind == gate.Broken || finding.Kind == gate.Started && before.Hold.FoundByConnecting() {
 		finding.Hold = before.Hold
 	}
 	if finding.Kind == before.Kind && finding.Reason == before.Reason && reflect.DeepEqual(finding.Skipped, before.Skipped) {

@@ -39,11 +39,13 @@ type model struct {
 
 func TestRandomHistories(t *testing.T) {
 	blocks := []string{
-		withBastion, portCheck,
+		withBastion,
 		step("install", "create", "all"),
 		step("join", "add", "muster_added", "batch = 1", "tolerate = 1"),
 		step("leave", "remove", ""),
+		step("peers", "after_remove", ""),
 		step("evict", "drain", ""),
+		portCheck,
 	}
 	seen := map[string]int{}
 	for seed := range uint64(*histories) {

@@ -2,8 +2,10 @@ package reconcile
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/desired"
@@ -118,7 +120,8 @@ func (e *Engine) previewSteps(eval *evaluation, preview *Preview) error {
 	if err != nil {
 		return err
 	}
-	selections, err := eval.runInventory(eval.desired, change.Drained).Rehearse(e.pipeline, change, eval.record)
+	inv := eval.runInventory(eval.desired, change.Drained)
+	selections, err := inv.Rehearse(e.pipeline, change, eval.record)
 	if err != nil {
 		return err
 	}
@@ -142,6 +145,35 @@ func (e *Engine) previewSteps(eval *evaluation, preview *Preview) error {
 			planned.Reason += "; if its condition holds"
 		}
 		preview.Steps = append(preview.Steps, planned)
+		if step.Work.Is(plan.Remove) && tasks[0].IsShared() && !inv.View(step.Work, nil, nil).NamesRemoved(e.pipeline.Step(step.Name())) {
+			preview.Warnings = append(preview.Warnings, fmt.Sprintf("step %q runs its playbook on the hosts that stay, with an inventory "+
+				`that still lists %s; to give it the new inventory, use on = ["after_remove"]`, step.Name(), plan.Summarise(step.Work.Removed)))
+		}
+		if strings.Contains(step.Work.Reason, plan.RepeatsCreate) {
+			preview.Warnings = append(preview.Warnings, fmt.Sprintf("the create step %q has passed, and would run again; if it is not "+
+				"safe to repeat, undo the edit, or give the step an upload or an ignore of its own", step.Name()))
+		}
+	}
+	if gone := unnoticedRemovals(eval.plan, preview.Steps); len(gone) > 0 {
+		preview.Warnings = append(preview.Warnings, fmt.Sprintf("%s would go, and no step would notice; "+
+			`on = ["remove"] cleans up after a host, and on = ["after_remove"] tells the others`, plan.Summarise(gone)))
 	}
 	return nil
+}
+
+// unnoticedRemovals names the hosts that go, if no step that could act on that would start.
+func unnoticedRemovals(planned *plan.Plan, steps []PlannedStep) []string {
+	notices := func(event string) bool {
+		return event == plan.Remove || event == plan.AfterRemove || event == plan.Update
+	}
+	if slices.ContainsFunc(steps, func(step PlannedStep) bool { return slices.ContainsFunc(step.Events, notices) }) {
+		return nil
+	}
+	var gone []string
+	for _, change := range planned.Changes {
+		if change.Action == plan.Remove {
+			gone = append(gone, change.Name)
+		}
+	}
+	return gone
 }

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -155,10 +156,7 @@ func (op *operation) stopAfter(failed *plan.Run, ending run.Ending) error {
 	if err != nil {
 		return err
 	}
-	hold := gate.UnknownHold(failed, record, op.eval.desired)
-	if hold == nil {
-		hold = gate.KeyHold(hosts.ChangedKeys(ending.Cause))
-	}
+	hold := cmp.Or(gate.UnknownHold(failed, record, op.eval.desired), ending.Hold, gate.KeyHold(hosts.ChangedKeys(ending.Cause)))
 	op.result.Decision = gate.FailedIn(failed)
 	if hold != nil {
 		op.result.Decision = gate.HeldBy(hold)

@@ -90,10 +90,15 @@ func (s *stepRun) passGates(ctx context.Context, batch []*plan.Task) *failure {
 	return nil
 }
 
-func (s *stepRun) passGate(ctx context.Context, check *config.Stage, past targets.History) *failure {
+// gateView shows all the hosts, also when the step is only for pending ones.
+func (s *stepRun) gateView() *targets.View {
 	work := s.step.Work
 	work.Only = nil
-	view := s.viewOf(work)
+	return s.viewOf(work)
+}
+
+func (s *stepRun) passGate(ctx context.Context, check *config.Stage, past targets.History) *failure {
+	view := s.gateView()
 	past.Pending = s.runner.run.Pending
 	selection, err := view.Select(check, past)
 	if err != nil {

@@ -1,5 +1,9 @@
 package run
 
+import (
+	"github.com/muster/muster/agent/internal/gate"
+)
+
 // failure is why a step did not pass. A nil one means that it did.
 type failure struct {
 	// message is not masked yet.
@@ -8,6 +12,8 @@ type failure struct {
 	// repeatable is set when what failed had changed nothing, so that the daemon
 	// may try again unasked.
 	repeatable bool
+	// hold is set when an approval would let the step go on.
+	hold *gate.Hold
 }
 
 // failedWith is nil for a nil error.
@@ -30,5 +36,5 @@ func (f *failure) after(words string) *failure {
 	if f == nil {
 		return nil
 	}
-	return &failure{message: words + " " + f.message, causes: f.causes, repeatable: f.repeatable}
+	return &failure{message: words + " " + f.message, causes: f.causes, repeatable: f.repeatable, hold: f.hold}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/agent/internal/gate"
 	"github.com/muster/muster/agent/internal/health"
 	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/plan"
@@ -68,6 +69,8 @@ type Options struct {
 type Ending struct {
 	// Cause holds the errors of the tasks that failed, unmasked.
 	Cause error
+	// Hold is set when the run stopped for want of an approval.
+	Hold *gate.Hold
 }
 
 // runner is one run at work.
@@ -122,7 +125,7 @@ func Execute(ctx context.Context, options Options, run *plan.Run, preface string
 	if failed == nil {
 		return Ending{}, nil
 	}
-	return Ending{Cause: errors.Join(failed.causes...)}, nil
+	return Ending{Cause: errors.Join(failed.causes...), Hold: failed.hold}, nil
 }
 
 // interrupted reports whether the run must be left open. A cancellation ends it.

@@ -22,6 +22,8 @@ type stepRun struct {
 	// stage is nil if the configuration has lost the step.
 	stage *config.Stage
 	view  *targets.View
+	// sickness is what the latest look at the gate found, until a batch changes that.
+	sickness *sickness
 	// causes are the errors of the tasks that failed. The recorder's lock guards them.
 	causes map[*plan.Task]error
 }
@@ -85,6 +87,7 @@ func (s *stepRun) perform(ctx context.Context) *failure {
 		if failed := s.takeBatch(ctx, tasks); failed != nil {
 			return failed
 		}
+		s.sickness = nil
 		if failed := s.passGates(ctx, tasks); failed != nil {
 			return failed
 		}
@@ -117,6 +120,7 @@ func (s *stepRun) selectTargets(ctx context.Context) *failure {
 	}
 	s.view = s.viewOf(s.step.Work)
 	past := targets.History{Record: s.runner.record, Passed: s.step.Work.Done, Pending: s.runner.run.Pending}
+	past.Sick = s.findSick(ctx).hosts
 	selection, err := s.view.Select(s.stage, past)
 	if err != nil {
 		return failedWith(err).after("could not start:")
@@ -148,6 +152,11 @@ func (s *stepRun) takeBatch(ctx context.Context, tasks []*plan.Task) *failure {
 	if failed := s.runner.stoppedByLoss(); failed != nil && unstarted && !started {
 		return failed.after("was stopped:")
 	}
+	if !started && unstarted {
+		if failed := s.requireAvailability(ctx, tasks); failed != nil {
+			return failed
+		}
+	}
 	s.refreshView(tasks[0].Batch)
 	if err := s.stageInventory(ctx, started); err != nil && !started {
 		return harmless(err).after("could not start:")
@@ -173,7 +182,7 @@ func (s *stepRun) refreshView(batch int) {
 func (s *stepRun) stageInventory(ctx context.Context, started bool) error {
 	hosts := s.runner.options.Hosts
 	if s.runner.checks != inRun {
-		hosts.Use(s.view.Staged)
+		hosts.Use(s.view.Staged(s.stage))
 		return nil
 	}
 	if started && ctx.Err() != nil {
@@ -181,7 +190,7 @@ func (s *stepRun) stageInventory(ctx context.Context, started bool) error {
 		ctx, stop = tidying(ctx)
 		defer stop()
 	}
-	return hosts.Stage(ctx, s.runner.run.Token, s.view.Staged)
+	return hosts.Stage(ctx, s.runner.run.Token, s.view.Staged(s.stage))
 }
 
 func (s *stepRun) setResult(failed *failure, cancelled bool) {

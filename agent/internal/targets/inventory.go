@@ -53,10 +53,11 @@ type View struct {
 	displaced  []string
 	connection func() func(*inventory.Host) Connection
 
-	// Staged is the inventory for Ansible. It differs from that of patterns where
+	// staged is the inventory for Ansible. It differs from that of patterns where
 	// an installer wants joining hosts out of their usual groups.
-	Staged *inventory.Inventory
-	Scope  *config.Scope
+	staged *inventory.Inventory
+
+	Scope *config.Scope
 }
 
 // View leaves out the dropped hosts. With nil results, step.* is unknown.
@@ -75,13 +76,12 @@ func (r *RunInventory) View(work plan.Work, dropped []string, results config.Res
 	v.inventory = WithRunGroups(base, work, r.Unhealthy)
 	v.hosts = v.inventory.ByName()
 	v.connection = sync.OnceValue(func() func(*inventory.Host) Connection { return r.Connections(v.inventory) })
-	v.Staged = v.inventory
+	v.staged = v.inventory
 	if joining := v.Listed(work.Joining); len(joining) > 0 {
-		v.Staged = r.Built.ScaleUp(v.inventory, joining)
+		v.staged = r.Built.ScaleUp(v.inventory, joining)
 	}
 	if work.Is(plan.Remove) {
 		v.displaced = v.findDisplaced()
-		v.Staged = withoutAddresses(v.Staged, v.displaced)
 	}
 	v.Scope = config.NewScope(r.Built, v.inventory, results)
 	return v
@@ -122,34 +122,6 @@ func WithRunGroups(inv *inventory.Inventory, work plan.Work, unhealthy []string)
 	add(inventory.Removed, work.Removed)
 	if unhealthy != nil {
 		add(unhealthyGroup, unhealthy)
-	}
-	return inv
-}
-
-// findDisplaced names the removed hosts whose address a desired host now has.
-func (v *View) findDisplaced() []string {
-	desiredConnection := v.run.Connections(v.run.Desired)
-	inUse := map[string]bool{}
-	for _, host := range v.run.Desired.Hosts {
-		inUse[desiredConnection(host).Endpoint] = true
-	}
-	return slices.DeleteFunc(v.Listed(v.work.Removed), func(name string) bool {
-		return !inUse[v.connection()(v.hosts[name]).Endpoint]
-	})
-}
-
-// withoutAddresses gives the named hosts an address that cannot be dialled. They
-// stay listed, because a playbook may need them to clean up from the masters.
-func withoutAddresses(inv *inventory.Inventory, names []string) *inventory.Inventory {
-	if len(names) == 0 {
-		return inv
-	}
-	inv = inv.Clone()
-	hosts := inv.ByName()
-	for _, name := range names {
-		hosts[name].Address = "address-reused.invalid"
-		delete(hosts[name].Vars, "ansible_host")
-		delete(hosts[name].Vars, "ansible_ssh_host")
 	}
 	return inv
 }

@@ -58,8 +58,8 @@ func (v *View) runGroups() []string {
 	return groups
 }
 
-// Excluded names the hosts that a stage must leave out: skipped ones, and for a
-// script the removed ones whose address has gone to another machine.
+// Excluded names the hosts that a stage must leave out: skipped ones, and removed
+// ones that it does not ask for or that it would find another machine in place of.
 func (v *View) Excluded(stage *config.Stage) []string {
 	var names []string
 	for _, host := range v.inventory.Hosts {
@@ -68,7 +68,7 @@ func (v *View) Excluded(stage *config.Stage) []string {
 		}
 	}
 	if steps.IsShared(stage) {
-		return names
+		return append(names, v.outOfBounds(stage)...)
 	}
 	return append(names, v.displaced...)
 }

@@ -30,6 +30,8 @@ type History struct {
 	Passed []string
 	// Pending hosts have been tolerated in this run.
 	Pending map[string]*plan.Pending
+	// Sick hosts already fail the gate of a roll.
+	Sick []string
 	// Among, if not empty, confines a gate to a batch that it overlaps.
 	Among []string
 }
@@ -68,6 +70,7 @@ func (v *View) Select(stage *config.Stage, past History) (*Selection, error) {
 	selection.Skipped = ""
 	selection.Conditional = selection.Conditional || !known && !stage.PerHost
 	passed := plan.SetOf(past.Passed)
+	putSickFirst(targets, passed, past.Sick)
 	for number, batch := range batches(targets, stage.Batch) {
 		if steps.IsShared(stage) {
 			selection.Tasks = append(selection.Tasks, sharedTask(number, batch, passed, hasPattern || len(batch) < reachable))
@@ -127,6 +130,32 @@ func (v *View) hasRunOnce(stage *config.Stage, record *plan.Record) func(target 
 		}
 		return done[target]
 	}
+}
+
+// putSickFirst lets a roll begin where it can do no harm. Only the hosts that an
+// earlier run has done come before, so that their gate is met again first.
+func putSickFirst(targets []string, passed map[string]bool, sick []string) {
+	if len(sick) == 0 {
+		return
+	}
+	isSick := plan.SetOf(sick)
+	rank := func(target string) int {
+		switch {
+		case passed[target]:
+			return 0
+		case isSick[target]:
+			return 1
+		}
+		return 2
+	}
+	slices.SortStableFunc(targets, func(a, b string) int { return rank(a) - rank(b) })
+}
+
+// Unprobed names the hosts of a check that it passes over although they are part
+// of the cluster: stopped or skipped, and not drained.
+func (v *View) Unprobed(check *config.Stage) ([]string, error) {
+	matched, _, err := v.match(check)
+	return slices.DeleteFunc(v.Listed(matched), func(name string) bool { return !v.hosts[name].Skip || v.hosts[name].Drained }), err
 }
 
 func batches(targets []string, amount config.Amount) [][]string {

@@ -27,6 +27,10 @@ func estate(t *testing.T, body string) (*targets.RunInventory, *config.Stage) {
 	file := filepath.Join(t.TempDir(), "muster.hcl")
 	text := "inventory { skip = host.name == \"n3\" }\nstep \"s\" {\n" + body + "\n}\n"
 	lab.Must(t, os.WriteFile(file, []byte(text), 0o600))
+	for name, hosts := range map[string]string{"site.yml": "all", "forget.yml": "muster_removed", "any.yml": "'{{ target }}'"} {
+		play := "- hosts: " + hosts + "\n  tasks: [debug: {msg: '{{ 1 }}'}]\n"
+		lab.Must(t, os.WriteFile(filepath.Join(filepath.Dir(file), name), []byte(play), 0o600))
+	}
 	pipelines, err := config.Load(file)
 	lab.Must(t, err)
 
@@ -113,6 +117,18 @@ func TestSelect(t *testing.T) {
 			name: "once", body: script + "options { once = true }", want: "skipped: it has run before, and once is set",
 			past: targets.History{Record: &plan.Record{Progress: plan.Progress{Once: []string{"s"}}}},
 		},
+		{name: "sick hosts go first", body: script + "hosts = \"all\"\nbatch = 2", past: targets.History{Sick: []string{"n2"}}, want: "n2 m1 | m2 n1"},
+		{
+			name: "but after those that are done", body: script + "hosts = \"all\"\nmax_unavailable = 1",
+			past: targets.History{Sick: []string{"m1", "n2"}, Passed: []string{"m2"}}, want: "(m2) | m1 | n2 | n1",
+		},
+		{name: "a playbook leaves removed hosts alone", body: playbook + `hosts = "masters"`, work: removal, want: "[m1 m2]!"},
+		{name: "unless it names them", body: playbook + `hosts = "masters:muster_removed"`, work: removal, want: "[m0 m1 m2 old]!"},
+		{name: "a playbook that can be read", body: playbook, work: removal, want: "[m1 m2 n2]"},
+		{name: "with their names in a variable", body: playbook + "extra_vars = { node = group.muster_removed[*].name }", work: removal, want: "[m0 m1 m2 n2 old]"},
+		{name: "with a play for them", body: strings.Replace(playbook, "site", "forget", 1), work: removal, want: "[m0 m1 m2 n2 old]"},
+		{name: "with a play for a variable", body: strings.Replace(playbook, "site", "any", 1), work: removal, want: "[m0 m1 m2 n2 old]"},
+		{name: "that cannot be read", body: strings.Replace(playbook, "site", "remote", 1), work: removal, want: "[m0 m1 m2 n2 old]"},
 		{name: "the first master that stays", body: script + `hosts = "masters[0]"`, work: removal, want: "m1"},
 		{name: "a reused address is not dialled", body: script + `hosts = "muster_removed"`, work: removal, want: "m0"},
 	} {
@@ -125,5 +141,16 @@ func TestSelect(t *testing.T) {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
+	}
+}
+
+func TestOnlyAStepThatNamesRemovedHostsSeesAMadeUpAddress(t *testing.T) {
+	removal := plan.Work{Events: []string{plan.Remove}, Removed: []string{"m0", "old"}}
+	for pattern, want := range map[string]string{"masters": "10.0.1.1 false", "muster_removed": "address-reused.invalid <nil>"} {
+		inv, stage := estate(t, fmt.Sprintf("%shosts = %q", playbook, pattern))
+		old := inv.View(removal, nil, nil).Staged(stage).Host("old")
+		if got := fmt.Sprint(old.Address, " ", old.Vars["ansible_ssh_executable"]); got != want {
+			t.Errorf("hosts = %q gets %q, want %q", pattern, got, want)
+		}
 	}
 }
