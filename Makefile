@@ -21,7 +21,8 @@ lint:
 	go vet ./...
 	test/upgrade/apidiff.sh
 	$(LINT)/ruff check --no-cache .
-	$(LINT)/mypy --cache-dir=/dev/null provision/ansible
+	$(LINT)/mypy --cache-dir=/dev/null provision/ansible/*.py provision/ansible/accelerate/ssh.py
+	$(LINT)/mypy --cache-dir=/dev/null --strict --allow-subclassing-any provision/ansible/accelerate/muster_accelerate
 
 demo:
 	@test/setup.sh demo

@@ -93,12 +93,18 @@ case ${1:-} in
     lab
     opentofu
     debian jq jq
+    debian sudo sudo
+    conda ansible ansible-playbook ansible-core=2.20
+    debian /usr/lib/python3/dist-packages/ansible_mitogen ansible-mitogen
     ;;
   test)
     lab
     opentofu
     debian ip iproute2
     debian sudo sudo
+    debian rsync rsync
+    debian setfacl acl
+    debian sshpass sshpass
     debian git git
     debian gcc gcc
     debian '/usr/lib/postgresql/*/bin/postgres' postgresql
@@ -107,6 +113,7 @@ case ${1:-} in
     debian chromium chromium
     nfpm
     conda ansible ansible-playbook ansible-core=2.20
+    conda collections ansible-community --no-pyc ansible=13
     conda seaweedfs weed seaweedfs
     conda moto moto_server moto flask flask-cors
     conda consul consul consul

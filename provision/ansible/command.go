@@ -18,6 +18,9 @@ func (p *Playbook) runScript() string {
 	script.WriteString(p.environmentScript())
 	script.WriteString(p.galaxyScript())
 	script.WriteString(p.mastersScript())
+	if p.Accelerate {
+		script.WriteString("MUSTER_ACCELERATE=" + provision.Quote(p.file(eventsFile)) + " ")
+	}
 	script.WriteString("MUSTER_EVENTS=" + provision.Quote(p.file(eventsFile)) + " ansible-playbook")
 	for _, argument := range p.arguments() {
 		script.WriteString(" " + provision.Quote(argument))

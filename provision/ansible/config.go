@@ -25,6 +25,7 @@ type setting struct {
 func foldedSettings() []setting {
 	return []setting{
 		{"defaults", "callback_plugins", []string{"ANSIBLE_CALLBACK_PLUGINS"}},
+		{"defaults", "connection_plugins", []string{"ANSIBLE_CONNECTION_PLUGINS"}},
 		{"defaults", "roles_path", []string{"ANSIBLE_ROLES_PATH"}},
 		{"defaults", "collections_path", []string{"ANSIBLE_COLLECTIONS_PATHS", "ANSIBLE_COLLECTIONS_PATH"}},
 		{"defaults", "remote_user", []string{"ANSIBLE_REMOTE_USER"}},
@@ -89,6 +90,11 @@ func (p *Playbook) addSearchPaths(cfg configuration) {
 		cfg.set("defaults", key, dir+":"+cfg.get("defaults", key))
 	}
 	prepend("callback_plugins", path.Dir(p.file(pluginFile)), "~/.ansible/plugins/callback:/usr/share/ansible/plugins/callback")
+	if p.Accelerate {
+		// Last, so that a project's own ssh plugin still wins.
+		cfg.setDefault("defaults", "connection_plugins", "~/.ansible/plugins/connection:/usr/share/ansible/plugins/connection")
+		cfg.set("defaults", "connection_plugins", cfg.get("defaults", "connection_plugins")+":"+path.Dir(p.file(connectionFile)))
+	}
 	if p.Requirements == "" {
 		return
 	}

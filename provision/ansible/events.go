@@ -12,7 +12,7 @@ import (
 // galaxyFailed is the one event that the script writes, not the plugin.
 const galaxyFailed = "galaxy_failed"
 
-// event is one line from muster_events.py.
+// event is one line from muster_events.py, or from the accelerator.
 type event struct {
 	Event string `json:"event"`
 	Play  string `json:"play"`
@@ -25,9 +25,12 @@ type event struct {
 	// Fatal is set on a failure that, unless rescued, stops the other hosts too.
 	Fatal    bool           `json:"fatal"`
 	Failures map[string]int `json:"failures"`
+	// Seconds is how long the task took on the host, or in the recap the whole playbook.
+	Seconds float64 `json:"seconds"`
 }
 
-// history is what matters of a run's events. It grows with hosts, not with tasks.
+// history is what matters of a run's events. It grows with hosts and with tasks,
+// but not with their product.
 type history struct {
 	// totals counts the failures of each host that ran a task. It is nil when
 	// Ansible did not get as far as its recap.
@@ -37,6 +40,7 @@ type history struct {
 	// batch holds the hosts of the latest play, or of its latest serial batch.
 	batch                           map[string]bool
 	lastPlay, aborted, galaxyFailed bool
+	pace                            paceRecord
 }
 
 func readHistory(events io.Reader) (history, error) {
@@ -54,6 +58,7 @@ func readHistory(events io.Reader) (history, error) {
 }
 
 func (h *history) add(next event) {
+	h.pace.add(next)
 	if next.Host != "" {
 		h.batch[next.Host] = true
 	}

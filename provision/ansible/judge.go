@@ -22,6 +22,7 @@ var ErrHostsFailed = errors.New("the playbook failed")
 type Report struct {
 	Passed []string
 	Failed map[string]Failure
+	Pace   Pace
 }
 
 // Failure is the task at which a host stopped. Its text is safe to print.
@@ -60,7 +61,9 @@ func (p *Playbook) Judge(ctx context.Context, ex provision.Executor, code int, e
 			run.failures[host] = explain(host, failure)
 		}
 	}
-	return p.judge(run, code)
+	report, err := p.judge(run, code)
+	report.Pace = run.pace.summary()
+	return report, err
 }
 
 func (p *Playbook) judge(run history, code int) (Report, error) {

@@ -9,12 +9,13 @@ from __future__ import absolute_import, division, print_function
 
 import json
 import os
+import time
 
 from ansible.plugins.callback import CallbackBase  # type: ignore
 
 MYPY = False
 if MYPY:
-    from typing import Any, Dict, Optional, TextIO  # noqa: F401
+    from typing import Any, Dict, Optional, TextIO, Tuple  # noqa: F401
 
 DOCUMENTATION = """
     name: muster_events
@@ -76,6 +77,8 @@ class CallbackModule(CallbackBase):
         path = os.environ.pop("MUSTER_EVENTS", None)
         self._events = open(path, "a") if path else None  # type: Optional[TextIO]
         self._last_play = None  # type: Any
+        self._began = time.time()
+        self._starts = {}  # type: Dict[Tuple[str, str], float]
         self.disabled = self._events is None
 
     def _emit(self, event, **fields):
@@ -88,6 +91,8 @@ class CallbackModule(CallbackBase):
     def _emit_result(self, event, result, **fields):
         # type: (str, Any, **Any) -> None
         host, task = field(result, "host"), field(result, "task")
+        now = time.time()
+        fields["seconds"] = round(now - self._starts.pop((host.get_name(), task._uuid), now), 3)
         self._emit(event, host=as_text(host.get_name()), task=as_text(task.get_name()), **fields)
 
     def v2_playbook_on_start(self, playbook):
@@ -103,6 +108,10 @@ class CallbackModule(CallbackBase):
     def v2_playbook_on_no_hosts_remaining(self):
         # type: () -> None
         self._emit("aborted")
+
+    def v2_runner_on_start(self, host, task):
+        # type: (Any, Any) -> None
+        self._starts[host.get_name(), task._uuid] = time.time()
 
     def v2_runner_on_ok(self, result):
         # type: (Any) -> None
@@ -134,4 +143,4 @@ class CallbackModule(CallbackBase):
         for name in stats.processed:
             totals = stats.summarize(name)
             hosts[as_text(name)] = totals["failures"] + totals["unreachable"]
-        self._emit("stats", failures=hosts)
+        self._emit("stats", failures=hosts, seconds=round(time.time() - self._began, 3))

@@ -27,11 +27,15 @@ const (
 	configFile     = "ansible.cfg"
 	sshConfigFile  = "ssh_config"
 	knownHostsFile = "known_hosts"
-	pluginFile     = "muster_events.py"
 	extraVarsFile  = "extra-vars.yml"
 	limitFile      = "limit"
 	scriptFile     = "run.sh"
 	eventsFile     = "events.jsonl"
+	// Ansible imports whatever Python it finds in a folder of plugins, so each has its own.
+	pluginFile     = "callback_plugins/muster_events.py"
+	connectionFile = "connection_plugins/ssh.py"
+	// ssh.py knows this name.
+	acceleratorFile = "accelerate.zip"
 )
 
 // Playbook is one use of ansible-playbook. Its paths are on the machine where
@@ -68,6 +72,8 @@ type Playbook struct {
 	VarsFile string
 
 	SSH SSH
+	// Accelerate runs modules in a Python that stays warm on each host.
+	Accelerate bool
 
 	tempDir string
 }
@@ -97,6 +103,12 @@ func (p *Playbook) Install(ctx context.Context, ex provision.Executor, project *
 	if len(p.ExtraVars) > 0 {
 		if files[extraVarsFile], err = format.ExtraVars(p.ExtraVars); err != nil {
 			return fmt.Errorf("extra_vars: %w", err)
+		}
+	}
+	if p.Accelerate {
+		files[connectionFile] = connectionPlugin
+		if files[acceleratorFile], err = acceleratorArchive(); err != nil {
+			return err
 		}
 	}
 	var puts errgroup.Group
@@ -146,10 +158,4 @@ func (p *Playbook) put(ctx context.Context, ex provision.Executor, name string, 
 	return ex.Put(ctx, p.file(name), bytes.NewReader(content), mode)
 }
 
-func (p *Playbook) file(name string) string {
-	if name == pluginFile {
-		// Ansible imports whatever Python it finds in a folder of plugins.
-		return path.Join(p.WorkDir, "callback_plugins", name)
-	}
-	return path.Join(p.WorkDir, name)
-}
+func (p *Playbook) file(name string) string { return path.Join(p.WorkDir, name) }
