@@ -154,6 +154,9 @@ type RunStep struct {
 	Hosts   []RunHost `json:"hosts"`
 	Started time.Time `json:"started,omitzero"`
 	Ended   time.Time `json:"ended,omitzero"`
+	// Notes are lines about a playbook: the tasks that were not accelerated, and
+	// its slowest tasks if it took over a minute.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // RunHost is a step on one host. Name is empty for work done where Ansible runs.

@@ -120,6 +120,11 @@ ssh {
 # user     = "ubuntu"
 # key_file = "~/.ssh/id_ed25519"
 }
+
+# Playbooks run several times faster with a Python that stays warm on each host.
+ansible {
+accelerate = true
+}
 `
 	bastions := s.Inventory.Members(inventory.Bastions)
 	if len(bastions) == 0 {

@@ -66,6 +66,7 @@ type AnsibleSetup struct {
 	// Venv and Requirements are as written, since they may be on the bastion.
 	Venv, Requirements            string
 	VaultPassword, BecomePassword string
+	Accelerate                    bool
 }
 
 // Kubernetes is the kubernetes block.
@@ -156,6 +157,7 @@ func (p *Pipeline) readAccess(file reader) *Access {
 		Requirements:   ansible.Text("requirements"),
 		VaultPassword:  credential(ansible, "vault_password"),
 		BecomePassword: credential(ansible, "become_password"),
+		Accelerate:     ansible.Flag("accelerate", false),
 	}
 	if r := file.Block("kubernetes"); r.Present() {
 		access.Kubernetes = p.readKubernetes(r)

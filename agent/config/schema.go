@@ -72,7 +72,7 @@ func fileSchema() schema {
 				attributes: union(login, seeing(seesWorkspace, "mode"), seeing(seesState, "address", "dir", "credentials")),
 				hints:      map[string]string{"host": `Did you mean "address"?`},
 			},
-			"ansible":    {attributes: seeing(seesState, "venv", "requirements", "vault_password", "become_password")},
+			"ansible":    {attributes: seeing(seesState, "venv", "requirements", "vault_password", "become_password", "accelerate")},
 			"kubernetes": {attributes: seeing(seesState, "cluster", "kubeconfig", "context", "token", "address")},
 			"step":       stepSchema(),
 			"check":      checkSchema(),

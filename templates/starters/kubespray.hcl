@@ -1,6 +1,6 @@
 # The playbooks come from a checkout of Kubespray, in the folder that `cwd` names
 # on the machine that runs Ansible. Each release accepts only certain versions
-# of ansible-core; `ansible { venv = "..." }` chooses one.
+# of ansible-core; `venv` in the `ansible` block chooses one.
 
 step "install" {
   on       = ["create"]

@@ -89,6 +89,7 @@ func (r *playbookRun) describe(ctx context.Context) error {
 		GalaxyDir: under(home, path.Join(s.control.dir, galaxyDir)),
 		Limit:     r.task.Limit, Exclude: r.task.Exclude, Forks: r.task.Parallel,
 		Tags: step.Tags, Args: step.Args, ExtraVars: step.ExtraVars,
+		Accelerate: s.access.Ansible.Accelerate,
 		// A failure to install them is told by this name when the task is picked up.
 		Requirements: s.access.Ansible.Requirements,
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
+	"github.com/muster/muster/provision/ansible"
 )
 
 // runDocument is run.json. plan.Run says what the fields mean.
@@ -58,6 +59,7 @@ type storedTask struct {
 	Progress    provision.Progress `json:"progress,omitzero"`
 	PassedHosts []string           `json:"passed_hosts,omitempty"`
 	FailedHosts map[string]string  `json:"failed_hosts,omitempty"`
+	Pace        ansible.Pace       `json:"pace,omitzero"`
 }
 
 func storeRun(run *plan.Run) *runDocument {
@@ -78,7 +80,7 @@ func storeRun(run *plan.Run) *runDocument {
 				Target: t.Target, Hosts: t.Hosts, Limited: t.Limited, Batch: t.Batch,
 				Result: t.Result, Message: t.Message, Progress: t.Progress,
 				Inherited: t.Inherited, Unstarted: t.Unstarted, Tolerable: t.Tolerable, Tolerated: t.Tolerated,
-				PassedHosts: t.PassedHosts, FailedHosts: t.FailedHosts,
+				PassedHosts: t.PassedHosts, FailedHosts: t.FailedHosts, Pace: t.Pace,
 			})
 		}
 		doc.Steps = append(doc.Steps, stored)
@@ -103,7 +105,7 @@ func (d *runDocument) load() *plan.Run {
 				Target: t.Target, Hosts: t.Hosts, Limited: t.Limited, Batch: t.Batch,
 				Result: t.Result, Message: t.Message, Progress: t.Progress,
 				Inherited: t.Inherited, Unstarted: t.Unstarted, Tolerable: t.Tolerable, Tolerated: t.Tolerated,
-				PassedHosts: t.PassedHosts, FailedHosts: t.FailedHosts,
+				PassedHosts: t.PassedHosts, FailedHosts: t.FailedHosts, Pace: t.Pace,
 			})
 		}
 		run.Steps = append(run.Steps, step)

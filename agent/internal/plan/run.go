@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
+	"github.com/muster/muster/provision/ansible"
 )
 
 // The results of runs, steps and tasks.
@@ -165,6 +166,8 @@ type Task struct {
 	// PassedHosts and FailedHosts are a shared task's outcome on each host.
 	PassedHosts []string
 	FailedHosts map[string]string
+	// Pace says where a playbook's time went.
+	Pace ansible.Pace
 }
 
 // IsShared reports whether the task is one job for several hosts.

@@ -199,6 +199,10 @@ func (s *stepRun) setOutcome(task *plan.Task, outcome steps.Outcome, err error) 
 	for host, message := range outcome.Failed {
 		task.FailedHosts[host] = secrets.Hide(message)
 	}
+	task.Pace = outcome.Pace
+	for i, slow := range task.Pace.Slowest {
+		task.Pace.Slowest[i].Task = secrets.Hide(slow.Task)
+	}
 	switch {
 	case err == nil:
 		task.Result = plan.Passed

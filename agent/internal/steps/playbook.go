@@ -46,7 +46,7 @@ func (playbook) Run(ctx context.Context, at Machine, task Task) (Outcome, error)
 	}
 	result, err := provision.Run(ctx, at.Jobs(), task.ID, run.step(ctx), task.Tracker)
 
-	outcome := Outcome{Result: result, Passed: run.report.Passed, Failed: map[string]string{}}
+	outcome := Outcome{Result: result, Passed: run.report.Passed, Failed: map[string]string{}, Pace: run.report.Pace}
 	for host, failure := range run.report.Failed {
 		outcome.Failed[host] = failure.String()
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
+	"github.com/muster/muster/provision/ansible"
 )
 
 // Kind is one type of step.
@@ -65,6 +66,8 @@ type Outcome struct {
 	Passed []string
 	// Failed says where and why each host stopped.
 	Failed map[string]string
+	// Pace says where a playbook's time went.
+	Pace ansible.Pace
 }
 
 // Machine is where a task's jobs run.

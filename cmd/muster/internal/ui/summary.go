@@ -35,7 +35,7 @@ func summary(c Palette, title string, outcome agent.Outcome, err error) string {
 }
 
 // StepTable has a row for each step, and under it one for each of the first few
-// hosts that failed.
+// hosts that failed, and the step's notes.
 func StepTable(c Palette, steps []agent.RunStep, indent string) string {
 	const failuresShown = 10
 	var resultWidth, titleWidth int
@@ -76,6 +76,9 @@ func StepTable(c Palette, steps []agent.RunStep, indent string) string {
 		}
 		if more := len(failures) - failuresShown; more > 0 {
 			fmt.Fprintf(&text, "%s    and %d more; see 'muster status --json'\n", indent, more)
+		}
+		for _, note := range step.Notes {
+			fmt.Fprintf(&text, "%s    %s\n", indent, inventory.Printable(note))
 		}
 	}
 	return text.String()
