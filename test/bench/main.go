@@ -47,6 +47,8 @@ func sections() []section {
 		{"handoff", (*bench).handoff},
 		{"script", (*bench).script},
 		{"playbook", (*bench).playbook},
+		{"accelerate", (*bench).accelerate},
+		{"accelerate-more", (*bench).accelerateMore},
 		{"idle", (*bench).idleDaemon},
 		{"soak", (*bench).soakDaemon},
 	}

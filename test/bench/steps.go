@@ -98,12 +98,16 @@ func (f *fleet) reset(*os.File) error {
 	for _, node := range f.Nodes {
 		errs = append(errs, os.Remove(node.Path(proof)))
 	}
+	f.closeConnections()
+	return errors.Join(errs...)
+}
+
+func (f *fleet) closeConnections() {
 	sockets, _ := filepath.Glob(filepath.Join(f.sockets(), "*"))
 	for _, socket := range sockets {
 		// It fails only if the connection has closed by itself.
 		_ = exec.Command("ssh", "-F", os.DevNull, "-S", socket, "-O", "exit", f.Bastion.Address).Run()
 	}
-	return errors.Join(errs...)
 }
 
 // forcedApply has run once, so that it knows the hosts' keys as Ansible does.
