@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/internal/gate"
-	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/reconcile"
 )
 
@@ -70,8 +69,11 @@ func (r *Reconciler) Adopt(ctx context.Context) (*Applied, error) {
 // apply. That change must be the one that id names, or with no id the one that
 // was last reported as held: the operator has seen no other.
 func (r *Reconciler) Approve(ctx context.Context, id string) (*Hold, error) {
-	hold, err := r.engine.Approve(ctx, id)
-	return viewHold(hold), err
+	decision, err := r.engine.Approve(ctx, id)
+	if err == nil && decision.Action != gate.Held {
+		err = errorOf(decision)
+	}
+	return viewHold(decision.Hold), err
 }
 
 // Cancel stops the open run, ends its jobs, and returns it once it has ended.
@@ -88,20 +90,14 @@ func (r *Reconciler) Check(ctx context.Context) ([]RunStep, error) {
 }
 
 // Pause keeps any run from starting. One that is under way goes on.
-func (r *Reconciler) Pause() error {
-	if err := r.engine.Journal.Verify(); err != nil {
-		return err
-	}
-	return r.engine.Journal.Ask(journal.Pause)
-}
+func (r *Reconciler) Pause() error { return r.engine.Pause() }
 
 // Resume ends a Pause.
-func (r *Reconciler) Resume() error {
-	if err := r.engine.Journal.Verify(); err != nil {
-		return err
-	}
-	return r.engine.Journal.Withdraw(journal.Pause)
-}
+func (r *Reconciler) Resume() error { return r.engine.Resume() }
+
+// SharePause tells the bastion of a Pause or a Resume now, so that every muster that
+// works there keeps to it. Otherwise that waits for the next Apply, or for a Service.
+func (r *Reconciler) SharePause(ctx context.Context) error { return r.engine.SharePause(ctx) }
 
 // Poke makes a Service look at the source now. It does not wait for that.
 func (r *Reconciler) Poke() { r.served.Poke() }

@@ -125,7 +125,7 @@ func viewHold(hold *gate.Hold) *Hold {
 	if hold == nil {
 		return nil
 	}
-	view := &Hold{ID: hold.ID}
+	view := &Hold{ID: hold.ID, Forced: hold.Forced}
 	for _, guard := range hold.Guards {
 		view.Guards = append(view.Guards, Guard{Name: guard.Name, Reason: guard.Reason})
 	}

@@ -15,7 +15,7 @@ type HeldError struct {
 }
 
 func (e *HeldError) Error() string {
-	hold := gate.Hold{ID: e.Hold.ID}
+	hold := gate.Hold{ID: e.Hold.ID, Forced: e.Hold.Forced}
 	for _, guard := range e.Hold.Guards {
 		hold.Guards = append(hold.Guards, plan.Guard{Name: guard.Name, Reason: guard.Reason})
 	}

@@ -69,6 +69,9 @@ func Open(p *config.Pipeline, workspace string, options Options) (*Reconciler, e
 		Engine: engine, Source: reader, Journal: engine.Journal, Verdicts: engine.Verdicts,
 		Subject: engine.Subjects().Current, Observe: observe, Log: log,
 	}
+	if p.Bastion == config.OnBastion && !reader.PokeOnly() {
+		served.Revisit = reconcile.CompareEvery
+	}
 	return &Reconciler{pipeline: p, workspace: workspace, engine: engine, served: served}, nil
 }
 

@@ -82,6 +82,9 @@ type Hold struct {
 	Guards []Guard `json:"guards"`
 	// Changes are the hosts that the change touches.
 	Changes []Change `json:"changes,omitempty"`
+	// Forced is set when the change is that of `apply --force`. Once it is approved,
+	// only that command carries it out.
+	Forced bool `json:"forced,omitempty"`
 }
 
 // Guard is one cause of a hold.

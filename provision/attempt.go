@@ -38,12 +38,17 @@ func (a *attempt) run(ctx context.Context) (Exit, error) {
 		return exit, err
 	}
 	cause := context.Cause(ctx)
-	if errors.Is(cause, ErrCancelled) && a.mayHaveStarted {
-		if err := a.cancel(ctx); err != nil {
-			return Exit{}, fmt.Errorf("%w, but the job may still be running: %w", cause, err)
-		}
+	if !errors.Is(cause, ErrCancelled) || !a.mayHaveStarted {
+		return Exit{}, cause
 	}
-	return Exit{}, cause
+	exit, err = a.cancel(ctx)
+	if err != nil {
+		return Exit{}, fmt.Errorf("%w, but the job may still be running: %w", cause, unknownOutcome(err))
+	}
+	if exit.Cancelled {
+		return Exit{}, cause
+	}
+	return exit, nil
 }
 
 func (a *attempt) start(ctx context.Context) error {
@@ -118,18 +123,21 @@ func (a *attempt) follow(ctx context.Context) (exit Exit, err error) {
 	return exit, nil
 }
 
-func (a *attempt) cancel(ctx context.Context) error {
+// cancel gives the job's own exit if it had ended before the cancel reached it.
+func (a *attempt) cancel(ctx context.Context) (Exit, error) {
 	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), a.step.StopTimeout+cancelAllowance)
 	defer stop()
 	deadline, _ := ctx.Deadline()
 	if err := persist(ctx, func() time.Time { return deadline }, func() error { return a.ex.Cancel(ctx, a.id) }); err != nil {
-		return started{err}
+		return Exit{}, err
 	}
 	if a.output.to != nil {
-		// The job's last output is fetched if possible. The cancel has worked either way.
-		_, _ = a.ex.Attach(ctx, a.id, a.output.offset, &a.output)
+		if exit, err := a.ex.Attach(ctx, a.id, a.output.offset, &a.output); err == nil {
+			return exit, nil
+		}
 	}
-	return nil
+	// The job's last output is lost, but the cancel has worked.
+	return Exit{Cancelled: true}, nil
 }
 
 func unknownOutcome(cause error) error {

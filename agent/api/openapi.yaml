@@ -384,6 +384,7 @@ components:
               name: { type: string }
               reason: { type: string }
         changes: { type: array, items: { $ref: "#/components/schemas/Change" } }
+        forced: { type: boolean, description: "Set when only `muster apply --force` carries the change out." }
     Change:
       type: object
       required: [action, name, resource, address, roles]

@@ -25,8 +25,10 @@ type Access struct {
 	Kubernetes *Kubernetes
 	// Clusters are all those in the inventory.
 	Clusters []*inventory.Cluster
-	// Secrets are the sensitive texts in all of them, to mask in logs.
+	// Secrets are the keys, passwords and tokens in all of them, to mask in logs.
 	Secrets []string
+	// Sensitive are the texts of any values in them that are marked so.
+	Sensitive []string
 }
 
 // Login is who connects, and with which key.
@@ -85,6 +87,7 @@ type Kubernetes struct {
 func (p *Pipeline) Access(scope *Scope) (*Access, error) {
 	file := p.reader(scope, "ssh", "bastion", "ansible", "kubernetes")
 	access := p.readAccess(file)
+	access.Sensitive = file.Eval.Secrets
 	access.Clusters = scope.inventory.Clusters
 	if access.Bastion != nil && !file.Eval.Problems.HasErrors() {
 		findBastion(file.Block("bastion"), access.Bastion, scope)

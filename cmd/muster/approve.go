@@ -23,7 +23,11 @@ that you reviewed: a stale ID fails.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			id := strings.Join(args, "")
-			reconcilers, err := a.openAll(stateFromStdin, nil)
+			reconcilers, err := a.openAll(stateFromStdin, func(event agent.Event) {
+				if event.Kind == agent.Warning {
+					a.warn(event.Text)
+				}
+			})
 			if err != nil {
 				return err
 			}
@@ -48,13 +52,16 @@ that you reviewed: a stale ID fails.`,
 			if err != nil {
 				return err
 			}
-			a.tell("%s: approved %s (%s).\n%s", titleOf(r), hold.ID, ui.GuardReasons(hold), whoRunsIt(r))
+			a.tell("%s: approved %s (%s).\n%s", titleOf(r), hold.ID, ui.GuardReasons(hold), whoRunsIt(r, hold))
 			return nil
 		},
 	}
 }
 
-func whoRunsIt(r *agent.Reconciler) string {
+func whoRunsIt(r *agent.Reconciler, hold *agent.Hold) string {
+	if hold.Forced {
+		return "Run 'muster apply --force' to carry it out."
+	}
 	if isServed(r) {
 		return "The service will take it from here; follow it with 'muster logs -f'."
 	}

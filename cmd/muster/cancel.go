@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -36,6 +37,9 @@ The change stays unapplied until retry or apply.`,
 			run, err := r.Cancel(cmd.Context())
 			if err != nil {
 				return err
+			}
+			if run.Result == agent.ResultUnknown {
+				return fmt.Errorf("%s: run %s is closed, but its outcome is unknown: %s. See 'muster status'", titleOf(r), run.ID, run.Error)
 			}
 			if run.Result == agent.ResultCancelled {
 				a.tell("%s: run %s is cancelled. 'muster retry' resumes it.", titleOf(r), run.ID)

@@ -1,9 +1,13 @@
 package main
 
 import (
+	"context"
+	"fmt"
 	"github.com/spf13/cobra"
+	"time"
 
 	"github.com/muster/muster/agent"
+	"github.com/muster/muster/agent/config"
 )
 
 func newPauseCommand(a *app) *cobra.Command {
@@ -12,6 +16,7 @@ func newPauseCommand(a *app) *cobra.Command {
 		Short: "Start no runs until resume",
 		Long: `Keeps muster still during maintenance. A run in progress finishes, and no other
 starts, repairs included. The pause is in the journal, so it outlasts a restart.
+Where Ansible runs on a bastion, it also holds for every muster that works there.
 Without --pipeline or --workspace it covers them all.`,
 		Example: `  muster pause --workspace pro`,
 		Args:    noArguments,
@@ -40,10 +45,41 @@ func switchAll(cmd *cobra.Command, a *app, change func(*agent.Reconciler) error,
 		return err
 	}
 	return forEach(cmd.Context(), reconcilers, func(r *agent.Reconciler) error {
-		err := change(r)
-		if err == nil {
-			a.tell("%s: %s", titleOf(r), done)
+		status, err := r.Status()
+		if err != nil {
+			return err
 		}
-		return err
+		// A folder that the operator has named is taken as meant.
+		unused := isUnused(status) && a.namedStateDir() == ""
+		if unused && r.Pipeline().Bastion != config.OnBastion {
+			return fmt.Errorf("nothing has run from %s and no service uses it, so this would reach nobody; %s",
+				a.stateDir(r.Pipeline()), nameTheJournal)
+		}
+		if err := change(r); err != nil {
+			return err
+		}
+		ctx, stop := context.WithTimeout(cmd.Context(), sharePatience)
+		defer stop()
+		unshared := r.SharePause(ctx)
+		if unshared != nil && unused {
+			return fmt.Errorf("nothing has run from %s, and the bastion cannot be told (%w), so no other muster knows of this; %s",
+				a.stateDir(r.Pipeline()), unshared, nameTheJournal)
+		}
+		if unshared != nil && !status.Served {
+			a.warn(fmt.Sprintf("%s: other musters on the bastion will not know of this before the next apply from here: %v", titleOf(r), unshared))
+		}
+		a.tell("%s: %s", titleOf(r), done)
+		return nil
 	})
+}
+
+// sharePatience bounds the time that pause and resume spend on the bastion.
+const sharePatience = 15 * time.Second
+
+const nameTheJournal = "to reach the service's journal, name its folder, as in --state-dir /var/lib/muster"
+
+// isUnused reports whether no muster works from this journal, or ever has.
+func isUnused(status *agent.Status) bool {
+	untouched := status.Phase == agent.PhaseIdle || status.Phase == agent.PhasePaused
+	return untouched && !status.Served && status.LastRun == nil && status.Applied == nil
 }

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -95,7 +96,7 @@ func (l *loop) run(ctx context.Context) {
 			return
 		}
 		timer.Stop()
-		if pause := l.turn(ctx); pause > 0 {
+		if pause := cmp.Or(l.turn(ctx), l.pipeline.Revisit); pause > 0 {
 			timer.Reset(pause)
 		}
 	}

@@ -36,6 +36,8 @@ type Pipeline struct {
 	Verdicts *health.Verdicts
 	// Subject gives what the checks are aimed at, which may be nil. Calls do not overlap.
 	Subject func() (*health.Subject, error)
+	// Revisit, unless zero, is the longest time between two turns.
+	Revisit time.Duration
 	Observe progress.Observer
 	Log     *slog.Logger
 }

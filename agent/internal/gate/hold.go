@@ -25,6 +25,8 @@ type Hold struct {
 	ID      string
 	Guards  []plan.Guard
 	Changes []plan.Change
+	// Forced is set when only `apply --force` asks for the change.
+	Forced bool
 	// Keys are the host keys that an approval would accept.
 	Keys []HostKey
 }
@@ -37,7 +39,11 @@ type HostKey struct {
 
 // Message gives the reasons, and what to do.
 func (h *Hold) Message() string {
-	return "held: " + plan.JoinGuards(h.Guards) + ". Review it with `muster plan`, then run `muster approve " + h.ID + "`"
+	message := "held: " + plan.JoinGuards(h.Guards) + ". Review it with `muster plan`, then run `muster approve " + h.ID + "`"
+	if h.Forced {
+		message += " and `muster apply --force`"
+	}
+	return message
 }
 
 // FoundByConnecting reports whether only a connection to the hosts can tell
@@ -70,6 +76,7 @@ type Change struct {
 	Record  *plan.Record
 	Desired *plan.Desired
 	Plan    *plan.Plan
+	Forced  bool
 }
 
 // ID is what an approval of the change names. It leaves the guards out: they
@@ -95,7 +102,7 @@ func (c Change) Hold(latest *plan.Run, approvals []string) *Hold {
 		return unknown
 	}
 	if len(c.Plan.Guards) > 0 && !slices.Contains(approvals, c.ID()) {
-		return &Hold{ID: c.ID(), Guards: c.Plan.Guards, Changes: c.Plan.Changes}
+		return &Hold{ID: c.ID(), Guards: c.Plan.Guards, Changes: c.Plan.Changes, Forced: c.Forced}
 	}
 	return nil
 }

@@ -63,6 +63,8 @@ func (s Standing) Phase() Phase {
 			"run %s was interrupted, and its step may still be running; to reattach, %s", s.Latest.ID, s.next())}
 	case s.Paused:
 		return Phase{Name: PhasePaused, Reason: pausedReason}
+	case found.Kind == Holding && found.Hold.Forced && slices.Contains(s.Approvals, found.Hold.ID):
+		return Phase{Name: PhaseWaiting, Reason: "the held change " + found.Hold.ID + " is approved; run `muster apply --force`"}
 	case found.Kind == Holding && slices.Contains(s.Approvals, found.Hold.ID):
 		return Phase{Name: PhaseWaiting, Reason: "the held change " + found.Hold.ID + " is approved; " + s.next()}
 	case found.Kind == Holding:

@@ -21,6 +21,7 @@ type storedHold struct {
 	ID      string        `json:"id"`
 	Guards  []plan.Guard  `json:"guards"`
 	Changes []plan.Change `json:"changes,omitempty"`
+	Forced  bool          `json:"forced,omitempty"`
 	Keys    []storedKey   `json:"keys,omitempty"`
 }
 
@@ -60,7 +61,7 @@ func (j *Journal) Finding() (gate.Finding, error) {
 		}
 	}
 	if hold := doc.Hold; hold != nil {
-		finding.Hold = &gate.Hold{ID: hold.ID, Guards: hold.Guards, Changes: hold.Changes}
+		finding.Hold = &gate.Hold{ID: hold.ID, Guards: hold.Guards, Changes: hold.Changes, Forced: hold.Forced}
 		for _, key := range hold.Keys {
 			finding.Hold.Keys = append(finding.Hold.Keys, gate.HostKey{Identity: key.Identity, Fingerprint: key.Fingerprint})
 		}
@@ -72,7 +73,7 @@ func (j *Journal) Finding() (gate.Finding, error) {
 func (j *Journal) SaveFinding(finding gate.Finding) error {
 	doc := &findingDocument{Kind: findingWords()[finding.Kind], Reason: finding.Reason, Skipped: finding.Skipped}
 	if hold := finding.Hold; hold != nil {
-		doc.Hold = &storedHold{ID: hold.ID, Guards: hold.Guards, Changes: hold.Changes}
+		doc.Hold = &storedHold{ID: hold.ID, Guards: hold.Guards, Changes: hold.Changes, Forced: hold.Forced}
 		for _, key := range hold.Keys {
 			doc.Hold.Keys = append(doc.Hold.Keys, storedKey{Identity: key.Identity, Fingerprint: key.Fingerprint})
 		}

@@ -192,7 +192,9 @@ func (j *Journal) restoreRuns(runs []mirroredRun, now time.Time) error {
 		if err := j.restoreFile(mirrored.Desired, "runs", mirrored.Run.ID, desiredFile); err != nil {
 			return err
 		}
-		if err := j.SaveRun(mirrored.Run.load()); err != nil {
+		run := mirrored.Run.load()
+		run.TakenOver = run.IsOpen()
+		if err := j.SaveRun(run); err != nil {
 			return err
 		}
 	}

@@ -111,9 +111,15 @@ func (j *Journal) SaveRecord(record *plan.Record, changed ...*results.Step) erro
 	return write(j.path(recordFile), &doc)
 }
 
+// HasRecord reports whether applied.json is there.
+func (j *Journal) HasRecord() bool {
+	_, err := os.Stat(j.path(recordFile))
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
 // Empty reports whether nothing has ever been run or adopted here.
 func (j *Journal) Empty() bool {
-	if _, err := os.Stat(j.path(recordFile)); !errors.Is(err, fs.ErrNotExist) {
+	if j.HasRecord() {
 		return false
 	}
 	ids, err := j.RunIDs()

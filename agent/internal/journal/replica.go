@@ -14,6 +14,10 @@ type Bastion interface {
 	FetchCopy(ctx context.Context) (content []byte, place string, err error)
 	// StoreCopy replaces the copy whole, or not at all.
 	StoreCopy(ctx context.Context, content []byte) error
+	// FetchPause and StorePause keep a short text beside the copy. They need no lock,
+	// so that a pause gets through while another muster is at work.
+	FetchPause(ctx context.Context) (string, error)
+	StorePause(ctx context.Context, text string) error
 	// The pinned host keys travel with the copy.
 	ExportPins() []byte
 	ImportPins(content []byte) error
@@ -31,12 +35,12 @@ type Replica struct {
 // Replica connects to nothing.
 func (j *Journal) Replica(bastion Bastion) *Replica { return &Replica{journal: j, bastion: bastion} }
 
-// Standing is how the copy compares with the journal.
-type Standing int
+// CopyState is how the copy compares with the journal.
+type CopyState int
 
 const (
 	// InStep means that the copy has nothing that the journal lacks.
-	InStep Standing = iota
+	InStep CopyState = iota
 	// Outdated means that this journal failed to write its latest copy.
 	Outdated
 	// Ahead means that another journal has written work into the copy.
@@ -44,7 +48,7 @@ const (
 )
 
 // Compare fetches the copy. Its stamp names it when it is Ahead.
-func (r *Replica) Compare(ctx context.Context) (Standing, Stamp, error) {
+func (r *Replica) Compare(ctx context.Context) (CopyState, Stamp, error) {
 	if !r.bastion.KeepsCopy() {
 		return InStep, Stamp{}, nil
 	}

@@ -149,5 +149,5 @@ func (w *Watcher) Changed() bool {
 
 // AwaitsWork reports whether a request stands that calls for a look at the state.
 func (j *Journal) AwaitsWork() bool {
-	return slices.ContainsFunc(j.Requests(), func(request Request) bool { return request != Pause })
+	return slices.ContainsFunc(j.Requests(), func(request Request) bool { return request != Pause && request != pauseShared })
 }

@@ -161,6 +161,13 @@ func (j *Journal) LatestChange() (*plan.Run, error) {
 	return j.latest(func(run *plan.Run) bool { return run.Kind == plan.ChangeRun })
 }
 
+// LatestPassed returns the newest run in which a step has passed, or nil.
+func (j *Journal) LatestPassed() *plan.Run {
+	// Verify has reported a run that cannot be read.
+	run, _ := j.latest(func(run *plan.Run) bool { return run.Result == plan.Passed || run.HasStep(plan.Passed) })
+	return run
+}
+
 // Prune keeps the newest runs, and of those none older than age, unless that is
 // zero. The latest run, and the latest change, always stay: a retry needs them.
 func (j *Journal) Prune(keep int, age time.Duration, now time.Time) error {

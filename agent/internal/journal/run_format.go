@@ -31,6 +31,7 @@ type runDocument struct {
 	Pending        map[string]*plan.Pending `json:"pending,omitempty"`
 	Dropped        []string                 `json:"dropped,omitempty"`
 	Repeatable     bool                     `json:"repeatable,omitempty"`
+	TakenOver      bool                     `json:"taken_over,omitempty"`
 	Approved       bool                     `json:"approved,omitempty"`
 }
 
@@ -68,7 +69,7 @@ func storeRun(run *plan.Run) *runDocument {
 		ID:     run.ID, Token: run.Token, Events: run.Events, Result: run.Result, Error: run.Error,
 		Started: run.Started, Ended: run.Ended, Digest: run.Digest, HostsDigest: run.HostsDigest,
 		AppliesNothing: run.Kind != plan.ChangeRun, Drained: run.Drained, Unhealthy: run.Unhealthy,
-		Pending: run.Pending, Dropped: run.Dropped, Repeatable: run.Repeatable, Approved: run.Approved,
+		Pending: run.Pending, Dropped: run.Dropped, Repeatable: run.Repeatable, Approved: run.Approved, TakenOver: run.TakenOver,
 	}
 	for _, step := range run.Steps {
 		stored := &storedStep{
@@ -93,7 +94,7 @@ func (d *runDocument) load() *plan.Run {
 		ID: d.ID, Token: d.Token, Kind: d.kind(), Events: d.Events, Result: d.Result, Error: d.Error,
 		Started: d.Started, Ended: d.Ended, Digest: d.Digest, HostsDigest: d.HostsDigest,
 		Drained: d.Drained, Unhealthy: d.Unhealthy,
-		Pending: d.Pending, Dropped: d.Dropped, Repeatable: d.Repeatable, Approved: d.Approved,
+		Pending: d.Pending, Dropped: d.Dropped, Repeatable: d.Repeatable, Approved: d.Approved, TakenOver: d.TakenOver,
 	}
 	for _, stored := range d.Steps {
 		step := &plan.RunStep{

@@ -71,6 +71,9 @@ type Run struct {
 	// Repeatable is set when what failed was a check, or had not started, so
 	// that the daemon may try again unasked.
 	Repeatable bool
+	// TakenOver is set for an open run that was restored from the bastion. That copy
+	// may be behind, so any of the run's jobs may have been started already.
+	TakenOver bool
 	// Approved is set when an operator has let unknown work be started again.
 	Approved bool
 }
@@ -95,6 +98,11 @@ func (r *Run) Supersede() {
 // HasStarted reports whether any step has been taken up.
 func (r *Run) HasStarted() bool {
 	return slices.ContainsFunc(r.Steps, func(step *RunStep) bool { return step.Result != Queued })
+}
+
+// HasStep reports whether any step has the result.
+func (r *Run) HasStep(result string) bool {
+	return slices.ContainsFunc(r.Steps, func(step *RunStep) bool { return step.Result == result })
 }
 
 // RunStep is one step or check of a Run.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/gate"
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/targets"
@@ -29,20 +30,47 @@ func (e *Engine) Apply(ctx context.Context, request Request) (Result, error) {
 		op.restoreJournal,
 		op.finishOpenRun,
 		op.readState,
+		op.followPause,
 		op.decide, // before connecting, so that a hold needs no bastion
 		op.connectIfNeeded,
-		op.decide, // connecting can take long enough for a pause to arrive
+		op.decide, // the bastion may have brought a pause
 		op.carryOut,
 	)
 }
 
-// connectIfNeeded spares the daemon a connection when nothing is due.
+// CompareEvery is how often a daemon with nothing to do compares its journal with
+// the bastion's copy, to notice what other musters have done there.
+const CompareEvery = 5 * time.Minute
+
+// connectIfNeeded spares the daemon most connections while nothing is due.
 func (op *operation) connectIfNeeded(ctx context.Context) error {
-	if op.result.Decision.Action == gate.Nothing && !op.request.Trigger.Interactive {
-		op.done = true
-		return op.withdrawRequests()
+	if op.result.Decision.Action != gate.Nothing || op.request.Trigger.Interactive {
+		return op.connect(ctx)
 	}
-	return op.connect(ctx)
+	if err := op.compareWhileIdle(ctx); err != nil || op.stopped() {
+		return err
+	}
+	op.done = true
+	return op.withdrawRequests()
+}
+
+func (op *operation) compareWhileIdle(ctx context.Context) error {
+	engine := op.engine
+	if engine.pipeline.Bastion != config.OnBastion || op.session != nil {
+		return nil
+	}
+	finding, err := engine.Journal.Finding()
+	if err != nil {
+		return err
+	}
+	// Only the bastion can tell whether that hold still stands.
+	if finding.Hold.IsAhead() {
+		return op.connect(ctx)
+	}
+	if last := engine.compared.Load(); last != nil && time.Since(*last) < CompareEvery {
+		return nil
+	}
+	return op.connectOr(ctx, true)
 }
 
 // carryOut does what was decided.
@@ -57,7 +85,7 @@ func (op *operation) carryOut(ctx context.Context) error {
 }
 
 func (op *operation) runChange(ctx context.Context) error {
-	change, resumed, err := op.engine.schedule(op.eval, !op.request.Force)
+	change, resumed, err := op.engine.schedule(op.eval)
 	if err != nil {
 		return err
 	}
@@ -69,14 +97,14 @@ func (op *operation) runChange(ctx context.Context) error {
 }
 
 // schedule gives the run that an evaluation calls for, and the failed run that it
-// resumes, if it may and there is one.
-func (e *Engine) schedule(eval *evaluation, mayResume bool) (change, resumed *plan.Run, err error) {
+// resumes, if any.
+func (e *Engine) schedule(eval *evaluation) (change, resumed *plan.Run, err error) {
 	change = plan.Schedule(eval.plan, targets.Stages(e.pipeline))
 	last, err := e.Journal.LatestChange()
 	if err != nil {
 		return nil, nil, err
 	}
-	if mayResume && plan.Resume(change, last) {
+	if !eval.forced && plan.Resume(change, last) {
 		return change, last, nil
 	}
 	return change, nil, nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/agent/desired"
 	"github.com/muster/muster/agent/internal/gate"
 	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/inventory"
@@ -13,22 +14,45 @@ import (
 // Approve records the approval of the held change, for the daemon or the next
 // Apply. That change must be the one that id names, or with no id the one that was
 // last reported as held: the operator has seen no other. It needs no lock.
-func (e *Engine) Approve(ctx context.Context, id string) (*gate.Hold, error) {
+//
+// The decision is Held, with the hold that has been approved, unless something must
+// be waited for first.
+func (e *Engine) Approve(ctx context.Context, id string) (gate.Decision, error) {
 	if err := e.Journal.Verify(); err != nil {
-		return nil, err
+		return gate.Decision{}, err
 	}
-	finding, err := e.Journal.Finding()
+	reported, err := e.Journal.Finding()
 	if err != nil {
-		return nil, err
+		return gate.Decision{}, err
 	}
-	hold, err := e.presentHold(ctx, finding.Hold)
+	if e.Journal.Empty() && reported.Hold == nil && e.pipeline.Bastion == config.OnBastion {
+		// On a new CI runner, what is held follows from the bastion's journal.
+		op := &operation{engine: e, request: command()}
+		result, err := op.perform(ctx, op.restoreJournal)
+		if err != nil || result.Decision.Action == gate.Wait {
+			return result.Decision, err
+		}
+		reported.Hold = result.Decision.Hold
+	}
+	hold, eval, err := e.presentHold(ctx, reported.Hold)
 	if err != nil {
-		return nil, err
+		return gate.Decision{}, err
 	}
-	if err := e.requireSeen(hold, finding.Hold, id); err != nil {
-		return nil, err
+	if err := e.requireSeen(hold, reported.Hold, id); err != nil {
+		return gate.Decision{}, err
 	}
-	return hold, e.Journal.Ask(journal.Approval(hold.ID))
+	e.warnIfItCannotRun(eval)
+	return gate.HeldBy(hold), e.Journal.Ask(journal.Approval(hold.ID))
+}
+
+// warnIfItCannotRun takes nil for a state that could not be read.
+func (e *Engine) warnIfItCannotRun(eval *evaluation) {
+	if eval == nil {
+		return
+	}
+	if err := e.previewSteps(eval, &Preview{}); err != nil {
+		e.observe.Warn("this change cannot run as it stands, whether it is approved or not: " + err.Error())
+	}
 }
 
 func (e *Engine) requireSeen(hold, reported *gate.Hold, id string) error {
@@ -48,38 +72,44 @@ func (e *Engine) requireSeen(hold, reported *gate.Hold, id string) error {
 }
 
 // presentHold looks at the source to see what would be held now. Where that cannot
-// be told without running, the reported hold stands.
-func (e *Engine) presentHold(ctx context.Context, reported *gate.Hold) (*gate.Hold, error) {
+// be told without running, the reported hold stands. The evaluation is nil if the
+// state cannot be read.
+func (e *Engine) presentHold(ctx context.Context, reported *gate.Hold) (*gate.Hold, *evaluation, error) {
 	state, unreadable := e.source.Read(ctx)
 	if unreadable != nil {
 		missing, _, err := e.missingHold(unreadable)
 		if missing != nil || err != nil {
-			return missing, err
+			return missing, nil, err
 		}
 		if reported == nil {
-			return nil, conflict("nothing is held, and the state cannot be read: " + unreadable.Error())
+			return nil, nil, conflict("nothing is held, and the state cannot be read: " + unreadable.Error())
 		}
-		return reported, nil
+		return reported, nil, nil
 	}
-	if e.Journal.Empty() && reported == nil && e.pipeline.Bastion == config.OnBastion {
-		// On a new CI runner, what is held follows from the bastion's journal.
-		op := &operation{engine: e, request: command()}
-		result, err := op.perform(ctx, op.restoreJournal)
-		if err != nil || result.Decision.Action == gate.Held {
-			return result.Decision.Hold, err
-		}
-		if result.Decision.Stops() {
-			return nil, conflict(result.Decision.Reason)
-		}
-	}
-	eval, err := e.evaluator.evaluate(state, evaluateOptions{})
+	eval, err := e.evaluateAsHeld(state, evaluateOptions{})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	hold, err := e.standingHold(eval)
-	// The hold of `apply --force` has this change's ID, and no cause without the flag.
 	if hold == nil && reported != nil && (reported.FoundByConnecting() || reported.ID == eval.change().ID()) {
-		return reported, err
+		return reported, eval, err
 	}
-	return hold, err
+	return hold, eval, err
+}
+
+// evaluateAsHeld adds --force if the change was held with that flag, so that `plan`
+// shows, and `approve` finds, what was held.
+func (e *Engine) evaluateAsHeld(state *desired.State, options evaluateOptions) (*evaluation, error) {
+	eval, err := e.evaluator.evaluate(state, options)
+	if err != nil || !e.heldWithForce(eval) {
+		return eval, err
+	}
+	options.force = true
+	return e.evaluator.evaluate(state, options)
+}
+
+// heldWithForce reports whether the last hold was of `apply --force` on this change.
+func (e *Engine) heldWithForce(eval *evaluation) bool {
+	finding, _ := e.Journal.Finding()
+	return finding.Hold != nil && finding.Hold.Forced && finding.Hold.ID == eval.change().ID()
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/muster/muster/agent/config"
@@ -14,6 +15,7 @@ import (
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/progress"
 	"github.com/muster/muster/agent/internal/run"
+	"github.com/muster/muster/agent/internal/targets"
 	"github.com/muster/muster/internal/wait"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/rules"
@@ -24,14 +26,21 @@ const (
 	// daemonsTurn is how long a cancellation is left to the daemon, which may have
 	// credentials that the command lacks.
 	daemonsTurn = 5 * time.Second
-	// statePatience is how long a cancellation waits for the state. With the state,
-	// the job's last output reaches the log.
-	statePatience = 2 * time.Second
+	// followPatience is how long a cancellation waits for the state and the bastion.
+	// With them, the job's last output reaches the log.
+	followPatience = 3 * time.Second
 )
 
 // Cancel stops the open run, ends its jobs, and returns it once it has ended. The
 // request stands until then, whatever becomes of this call.
 func (e *Engine) Cancel(ctx context.Context) (*plan.Run, error) {
+	if e.Journal.Empty() && e.pipeline.Bastion == config.OnBastion {
+		// On a new CI runner, only the bastion knows of the run.
+		op := &operation{engine: e, request: command()}
+		if _, err := op.attempt(ctx, op.restoreJournal); err != nil {
+			return nil, err
+		}
+	}
 	open, err := e.Journal.OpenRun()
 	if err != nil {
 		return nil, err
@@ -39,7 +48,8 @@ func (e *Engine) Cancel(ctx context.Context) (*plan.Run, error) {
 	if open == nil {
 		return nil, conflict("no run is under way, so there is nothing to cancel")
 	}
-	if err := e.Journal.Ask(journal.Cancellation(open)); err != nil {
+	// A retry that is waiting would start the run again at once.
+	if err := errors.Join(e.Journal.Withdraw(journal.Retry), e.Journal.Ask(journal.Cancellation(open))); err != nil {
 		return nil, err
 	}
 	asked := time.Now()
@@ -68,10 +78,7 @@ func (e *Engine) Cancel(ctx context.Context) (*plan.Run, error) {
 // cancelUnfollowed reaches the jobs of a run that no muster follows.
 func (e *Engine) cancelUnfollowed(ctx context.Context, open *plan.Run) error {
 	op := &operation{engine: e, request: command()}
-	result, err := op.attempt(ctx, op.requireOpen(open), op.finishOpenRun)
-	if err == nil && result.Decision.Stops() && !result.Decision.WaitsFor(gate.Busy) {
-		return errors.New(result.Decision.Reason)
-	}
+	_, err := op.attempt(ctx, op.requireOpen(open), op.finishOpenRun)
 	return err
 }
 
@@ -84,27 +91,32 @@ func (op *operation) requireOpen(meant *plan.Run) stage {
 	}
 }
 
-// readStateOrAbort reads the state that following the open run needs. If the run
-// is to be cancelled and there is no usable state, it ends the run without one.
-func (op *operation) readStateOrAbort(ctx context.Context, open *plan.Run) error {
+// prepareToFollow reads the state and connects, as following the open run needs. If
+// that fails and the run is to be cancelled, it ends the run without them.
+func (op *operation) prepareToFollow(ctx context.Context, open *plan.Run) error {
 	store := op.engine.Journal
 	cancellation := journal.Cancellation(open)
-	if unconfigured := op.engine.pipeline.Path == ""; unconfigured && store.Asked(cancellation) {
+	if store.Asked(cancellation) && !op.engine.configures(open) {
 		return op.abort(ctx, open)
 	}
-	reading, stop := context.WithCancel(ctx)
+	preparing, stop := context.WithCancel(ctx)
 	defer stop()
-	stopWatching := run.WatchCancellation(store, open, func() { time.AfterFunc(statePatience, stop) })
-	err := op.readState(reading)
+	stopWatching := run.WatchCancellation(store, open, func() { time.AfterFunc(followPatience, stop) })
+	err := op.do(preparing, op.readState, op.connect)
 	stopWatching()
-	if err == nil && !op.stopped() {
-		_, err = op.engine.connector.access(op.eval.built, op.eval.built.Inventory)
-	}
-	if usable := err == nil && !op.stopped(); usable || ctx.Err() != nil || !store.Asked(cancellation) {
+	prepared := err == nil && !op.result.Decision.Stops()
+	if prepared || ctx.Err() != nil || !store.Asked(cancellation) {
 		return err
 	}
 	op.result.Decision = gate.Decision{}
 	return op.abort(ctx, open)
+}
+
+// configures reports whether the configuration still has the steps that are running.
+func (e *Engine) configures(open *plan.Run) bool {
+	return e.pipeline.Path != "" && !slices.ContainsFunc(open.Steps, func(step *plan.RunStep) bool {
+		return step.Result == plan.Running && targets.StageOf(e.pipeline, step) == nil
+	})
 }
 
 // abort ends an open run by what the journal knows of it.
@@ -138,28 +150,38 @@ func (op *operation) abort(ctx context.Context, open *plan.Run) error {
 	if err != nil {
 		return err
 	}
-	return op.do(ctx,
-		func(ctx context.Context) error { return op.holdOnNewKeys(op.join(ctx, false)) },
-		func(ctx context.Context) error { return run.Abort(ctx, op.session.hosts, open, inventoryOf) },
-		func(ctx context.Context) error { return op.closeAborted(ctx, open) },
-	)
-}
-
-func (op *operation) closeAborted(ctx context.Context, aborted *plan.Run) error {
-	engine := op.engine
-	if err := op.session.hosts.Finish(ctx, aborted.Token); err != nil {
-		engine.observe.Warn("the run's files could not be removed: " + err.Error())
-	}
-	if err := engine.Journal.SaveRun(aborted); err != nil {
+	abandoned := run.Abandoned{Run: open, Desired: began, Pipeline: op.engine.pipeline, InventoryOf: inventoryOf}
+	if err := run.Abort(ctx, op.session.hosts, store, abandoned); err != nil {
 		return err
 	}
-	op.result.Runs = append(op.result.Runs, aborted)
-	op.result.Decision = gate.FailedIn(aborted)
-	if err := op.session.replica.Push(ctx); err != nil {
-		engine.observe.Warn("the bastion's copy of the journal is behind: " + err.Error())
+	op.result.Runs = append(op.result.Runs, open)
+	op.engine.observe(progress.Event{Kind: progress.RunEnded, Run: open})
+	if err := op.tidyAfterAbort(ctx, open); err != nil {
+		op.engine.observe.Warn("the run's files and the bastion's copy of the journal are as they were: " + err.Error())
 	}
-	engine.observe(progress.Event{Kind: progress.RunEnded, Run: aborted})
-	return engine.Journal.Withdraw(journal.Cancellation(aborted))
+	if err := op.stopAfter(open, began, run.Ending{}); err != nil {
+		return err
+	}
+	return store.Withdraw(journal.Cancellation(open))
+}
+
+// tidyAfterAbort leaves the bastion alone if another muster has worked there since.
+func (op *operation) tidyAfterAbort(ctx context.Context, aborted *plan.Run) error {
+	busy, err := op.session.lock(ctx, false)
+	if err != nil {
+		return err
+	}
+	if busy != "" {
+		return errors.New("another muster is at work on the bastion")
+	}
+	state, _, err := op.session.replica.Compare(ctx)
+	if err != nil {
+		return err
+	}
+	if state == journal.Ahead {
+		return errors.New("another muster has worked on the bastion")
+	}
+	return errors.Join(op.session.hosts.Finish(ctx, aborted.Token), op.session.replica.Push(ctx))
 }
 
 // openWithoutState reaches hosts as the configuration says, if that can be

@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"time"
 
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/gate"
@@ -101,7 +102,12 @@ func (op *operation) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	optional := op.eval.plan.Vacant && op.reconciles && open == nil
+	return op.connectOr(ctx, op.eval.plan.Vacant && op.reconciles && open == nil)
+}
+
+// connectOr, with optional, tries once and goes on without a session if that fails.
+func (op *operation) connectOr(ctx context.Context, optional bool) (err error) {
+	op.engine.compared.Store(new(time.Now()))
 	op.session, err = op.engine.connector.open(op.eval.built, op.eval.built.Inventory)
 	if err == nil {
 		err = op.holdOnNewKeys(op.join(ctx, !optional))
@@ -123,11 +129,14 @@ func (op *operation) join(ctx context.Context, patient bool) error {
 		op.result.Decision = gate.WaitFor(gate.Busy, busy)
 		return nil
 	}
-	standing, stamp, err := op.session.replica.Compare(ctx)
+	if err := op.session.replica.SyncPause(ctx); err != nil {
+		return err
+	}
+	copyState, stamp, err := op.session.replica.Compare(ctx)
 	if err != nil {
 		return err
 	}
-	switch standing {
+	switch copyState {
 	case journal.Outdated:
 		if err := op.session.replica.Push(ctx); err != nil {
 			op.engine.observe.Warn("the bastion's copy of the journal is behind: " + err.Error())

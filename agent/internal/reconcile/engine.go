@@ -66,12 +66,13 @@ type Engine struct {
 	pipeline  *config.Pipeline
 	source    Source
 	observe   progress.Observer
-	log       *slog.Logger
 	evaluator *evaluator
 	connector *connector
 
 	// latest is the last evaluation of a settled state. It outlasts an outage.
 	latest atomic.Pointer[evaluation]
+	// compared is when the bastion's copy of the journal was last asked for.
+	compared atomic.Pointer[time.Time]
 	// running is set while this Engine carries out a run.
 	running atomic.Bool
 }
@@ -85,8 +86,7 @@ func New(options Options) *Engine {
 		pipeline:  options.Pipeline,
 		source:    options.Source,
 		observe:   options.Observe,
-		log:       options.Log,
-		evaluator: &evaluator{pipeline: options.Pipeline, journal: store, stateDir: options.StateDir},
+		evaluator: &evaluator{pipeline: options.Pipeline, journal: store, stateDir: options.StateDir, workspace: options.Workspace},
 		connector: &connector{options: options, journal: store},
 	}
 }

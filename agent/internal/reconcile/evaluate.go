@@ -18,9 +18,10 @@ import (
 
 // evaluator compares states with the journal.
 type evaluator struct {
-	pipeline *config.Pipeline
-	journal  *journal.Journal
-	stateDir string
+	pipeline  *config.Pipeline
+	journal   *journal.Journal
+	stateDir  string
+	workspace string
 }
 
 // evaluation is one state, compared with the journal. It is read-only.
@@ -34,6 +35,8 @@ type evaluation struct {
 	record  *plan.Record
 	desired *plan.Desired
 	plan    *plan.Plan
+	// forced is set for the plan of `apply --force`.
+	forced bool
 	// invalid is why no step could run on this state. It is kept apart so that a
 	// destroyed cluster is held by its guards rather than reported as a mistake.
 	invalid error
@@ -69,7 +72,7 @@ func (v *evaluator) evaluate(state *desired.State, options evaluateOptions) (*ev
 	}
 	stopped := skipStopped(built)
 	eval := &evaluation{
-		pipeline: v.pipeline, state: state, built: built, key: key, record: record,
+		pipeline: v.pipeline, state: state, built: built, key: key, record: record, forced: options.force,
 		desired: describeState(state, built, key),
 		scope:   config.NewScope(built, targets.WithRunGroups(built.Inventory, plan.Work{}, nil), nil),
 	}
@@ -79,6 +82,7 @@ func (v *evaluator) evaluate(state *desired.State, options evaluateOptions) (*ev
 		return nil, err
 	}
 	eval.plan = plan.Make(record, eval.desired, plan.Options{Force: options.force, MaxRemoved: v.pipeline.MaxRemoved.Of, Approve: approve})
+	eval.plan.Guards = append(eval.plan.Guards, v.journalGuards(eval)...)
 	explainStopped(eval.plan.Skipped, stopped)
 	switch {
 	case eval.plan.Vacant:
@@ -141,7 +145,7 @@ func describeState(state *desired.State, built *rules.Result, key *journal.Key) 
 }
 
 func (e *evaluation) change() gate.Change {
-	return gate.Change{Record: e.record, Desired: e.desired, Plan: e.plan}
+	return gate.Change{Record: e.record, Desired: e.desired, Plan: e.plan, Forced: e.forced}
 }
 
 // runInventory gives a run's hosts their secrets. They are this evaluation's hosts,

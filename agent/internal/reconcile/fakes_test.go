@@ -120,6 +120,7 @@ type estate struct {
 	takes   time.Duration
 
 	journalCopy    []byte
+	pause          string
 	copyUnwritable bool
 	bastionDown    bool
 	bastionLocked  bool
@@ -212,6 +213,20 @@ func (h fakeHosts) StoreCopy(_ context.Context, content []byte) error {
 		return errors.New("the copy cannot be written")
 	}
 	h.estate.journalCopy = content
+	return nil
+}
+
+func (h fakeHosts) FetchPause(context.Context) (string, error) {
+	h.estate.mu.Lock()
+	defer h.estate.mu.Unlock()
+	if h.estate.bastionDown {
+		return "", provision.ErrLinkLost
+	}
+	return h.estate.pause, nil
+}
+
+func (h fakeHosts) StorePause(_ context.Context, text string) error {
+	h.estate.set(func() { h.estate.pause = text })
 	return nil
 }
 

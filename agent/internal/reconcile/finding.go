@@ -19,6 +19,8 @@ func (op *operation) recordFinding(ctx context.Context, failure error) {
 		engine.saveFinding(gate.Finding{Kind: gate.Broken, Reason: failure.Error()})
 	case decision.WaitsFor(gate.Paused):
 		op.recordPause()
+	case !op.request.Trigger.Interactive && decision.Action == gate.Nothing && op.eval != nil && !op.changed && engine.heldWithForce(op.eval):
+		// The daemon never forces, so that nothing is due for it does not lift that hold.
 	case op.reconciles || decision.Action == gate.Held || decision.Run != nil:
 		changed := engine.saveFinding(gate.FindingOf(decision))
 		if changed && decision.WaitsFor(gate.SourceDown) {

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/internal/gate"
-	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/test/lab"
 )
 
@@ -48,7 +47,11 @@ func TestRandomHistories(t *testing.T) {
 		portCheck,
 	}
 	seen := map[string]int{}
-	for seed := range uint64(*histories) {
+	count := *histories
+	if testing.Short() {
+		count = 3
+	}
+	for seed := range uint64(count) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			inWorld(t, 3, blocks, func(w *world) {
 				m := &model{world: w, random: rand.New(rand.NewPCG(seed, 14)), seen: seen}
@@ -59,7 +62,7 @@ func TestRandomHistories(t *testing.T) {
 		})
 	}
 	for _, kind := range []string{"retry", "approval", "cancellation", "drain", "idle", "failed", "held", "waiting"} {
-		if seen[kind] == 0 {
+		if seen[kind] == 0 && !testing.Short() {
 			t.Errorf("no history had a case of %q: %v", kind, seen)
 		}
 	}
@@ -161,12 +164,11 @@ func (m *model) poke() {
 }
 
 func (m *model) togglePause() {
-	store := m.muster().Journal
 	m.paused = !m.paused
 	if m.paused {
-		lab.Must(m.t, store.Ask(journal.Pause))
+		lab.Must(m.t, m.muster().Pause())
 	} else {
-		lab.Must(m.t, store.Withdraw(journal.Pause))
+		lab.Must(m.t, m.muster().Resume())
 	}
 }
 
@@ -200,6 +202,7 @@ func (m *model) cancel() {
 	defer stop()
 	_, _ = m.muster().Cancel(ctx)
 	m.cancelled = open.Token
+	m.retried = ""
 	m.seen["cancellation"]++
 }
 
@@ -217,6 +220,7 @@ func (m *model) newRunner() {
 	m.stop()
 	m.stateDir = m.t.TempDir()
 	*m = model{world: m.world, random: m.random, story: m.story, seen: m.seen}
+	lab.Must(m.t, m.muster().Resume())
 	m.serve()
 	m.poke()
 }

@@ -52,7 +52,7 @@ func (e *Engine) Plan(ctx context.Context, terraformPlan io.Reader) (*Preview, e
 		}
 		return nil, unreadable
 	}
-	eval, err := e.evaluator.evaluate(state, evaluateOptions{readOnly: true})
+	eval, err := e.evaluateAsHeld(state, evaluateOptions{readOnly: true})
 	if err == nil && len(eval.plan.Guards) > 0 && !hypothetical && e.Journal.Empty() {
 		// This stores the key, so that approve and apply will find the ID that is shown.
 		eval, err = e.evaluator.evaluate(state, evaluateOptions{})
@@ -83,10 +83,7 @@ func (e *Engine) preview(eval *evaluation, hypothetical bool) (*Preview, error) 
 		preview.Warnings = append(preview.Warnings,
 			"the journal is empty; if the bastion has a copy, apply starts from that, which plan does not connect to see")
 	}
-	err = eval.invalid
-	if err == nil && len(eval.plan.Events) > 0 {
-		err = e.previewSteps(eval, preview)
-	}
+	err = e.previewSteps(eval, preview)
 	if err != nil && hold == nil && !hypothetical {
 		return nil, err
 	}
@@ -116,7 +113,10 @@ func (e *Engine) previewHold(eval *evaluation, hypothetical bool) (*gate.Hold, e
 }
 
 func (e *Engine) previewSteps(eval *evaluation, preview *Preview) error {
-	change, resumed, err := e.schedule(eval, true)
+	if eval.invalid != nil || len(eval.plan.Events) == 0 {
+		return eval.invalid
+	}
+	change, resumed, err := e.schedule(eval)
 	if err != nil {
 		return err
 	}

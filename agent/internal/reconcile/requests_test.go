@@ -3,6 +3,8 @@ package reconcile_test
 import (
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -97,6 +99,7 @@ func TestCancelNeedsOnlyTheJob(t *testing.T) {
 		problem              error
 		hangs                bool
 		served, unconfigured bool
+		renamed, bastionDown bool
 	}{
 		"with a state":                 {},
 		"with a missing state":         {problem: errMissing},
@@ -104,6 +107,8 @@ func TestCancelNeedsOnlyTheJob(t *testing.T) {
 		"with a source that hangs":     {hangs: true},
 		"by a daemon with no state":    {problem: errLocked, served: true},
 		"by a daemon that hangs":       {hangs: true, served: true},
+		"of a step that was renamed":   {renamed: true},
+		"with the bastion down":        {bastionDown: true},
 		"with no usable configuration": {unconfigured: true},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -126,6 +131,11 @@ func TestCancelNeedsOnlyTheJob(t *testing.T) {
 				}
 
 				asked := time.Now()
+				if c.renamed {
+					w.configure(withBastion, step("other", "create", "all"))
+					pipeline = w.pipeline
+				}
+				w.estate.set(func() { w.estate.bastionDown = c.bastionDown })
 				run, err := w.musterWith(pipeline).Cancel(w.t.Context())
 				if err != nil || run.Result != plan.Cancelled || time.Since(asked) > 4*time.Second {
 					w.t.Fatalf("got %+v and %v after %s", run, err, time.Since(asked))
@@ -227,6 +237,68 @@ func TestServeSeesTheEditsThatPlanSees(t *testing.T) {
 				}
 				w.expectPhase("idle")
 			})
+		})
+	}
+}
+
+func TestACancellationThatCannotReachItsJobIsNoSuccess(t *testing.T) {
+	inWorld(t, 1, []string{step("install", "create", "all")}, func(w *world) {
+		w.estate.takes = time.Hour
+		w.serve()
+		w.estate.set(func() { w.estate.down["node1"] = true })
+		run, err := w.muster().Cancel(w.t.Context())
+		if err != nil || run.Result != plan.Unknown {
+			w.t.Fatalf("got %+v, %v", run, err)
+		}
+		w.estate.set(func() { w.estate.down["node1"] = false })
+		w.apply(gate.Held)
+		w.expectRan("install node1")
+	})
+}
+
+func TestAJobThatEndedBeforeItsCancellationIsNotRepeated(t *testing.T) {
+	for problem, next := range map[error]gate.Action{nil: gate.Nothing, errLocked: gate.Held} {
+		inWorld(t, 1, []string{step("install", "create", "all"), step("after", "create", "")}, func(w *world) {
+			w.startApply()
+			w.stop()
+			w.pass(time.Minute)
+			w.breakSource(problem)
+			_, err := w.muster().Cancel(w.t.Context())
+			lab.Must(w.t, err)
+			w.expectRan("install node1")
+			w.breakSource(nil)
+			w.apply(next)
+			if ran := w.ran(); slices.Contains(ran, "install node1") {
+				w.t.Errorf("the next apply ran %q", ran)
+			}
+		})
+	}
+}
+
+func TestACancellationTakesBackAWaitingRetry(t *testing.T) {
+	inWorld(t, 1, []string{step("install", "create", "all")}, func(w *world) {
+		w.estate.takes = time.Hour
+		w.serve()
+		w.breakSource(errDown)
+		w.serve()
+		_, err := w.muster().Retry(w.t.Context())
+		lab.Must(w.t, err)
+		_, err = w.muster().Cancel(w.t.Context())
+		lab.Must(w.t, err)
+		w.breakSource(nil)
+		w.pass(time.Hour)
+		w.expectRan("install node1")
+	})
+}
+
+func TestASensitiveLoginIsNotKeptForCancel(t *testing.T) {
+	for login, kept := range map[string]bool{`"bob"`: true, `sensitive("bob")`: false} {
+		inWorld(t, 1, []string{"ssh { user = " + login + " }", step("install", "create", "all")}, func(w *world) {
+			w.apply(gate.Nothing)
+			access, err := w.muster().Journal.Access("1")
+			if err != nil || strings.Contains(string(access), "bob") != kept {
+				w.t.Errorf("user = %s left %s, %v", login, access, err)
+			}
 		})
 	}
 }

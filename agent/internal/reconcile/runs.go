@@ -1,8 +1,10 @@
 package reconcile
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -44,8 +46,7 @@ func (op *operation) finishOpenRun(ctx context.Context) error {
 		return err
 	}
 	err = op.do(ctx,
-		func(ctx context.Context) error { return op.readStateOrAbort(ctx, open) },
-		op.connect,
+		func(ctx context.Context) error { return op.prepareToFollow(ctx, open) },
 		func(ctx context.Context) error { return op.reattach(ctx, open) },
 	)
 	if err == nil && !op.stopped() {
@@ -106,7 +107,7 @@ func (op *operation) execute(ctx context.Context, options run.Options, open *pla
 	}
 	op.result.Runs = append(op.result.Runs, open)
 	if open.Result != plan.Passed {
-		return op.stopAfter(open, ending)
+		return op.stopAfter(open, op.eval.desired, ending)
 	}
 	op.result.Decision = gate.Decision{Action: gate.Nothing}
 	if len(open.Dropped) > 0 {
@@ -144,19 +145,23 @@ func (op *operation) approvalsFor(open *plan.Run) []string {
 // sensitive address. `cancel` then needs the configuration.
 func (op *operation) saveAccess(open *plan.Run, secrets *redact.Secrets) error {
 	access, err := hosts.EncodeAccess(op.engine.pipeline, op.session.access)
-	if err != nil || secrets.All.Finds(string(access)) {
+	reveals := func(secret string) bool {
+		spelt, _ := json.Marshal(secret) // text always encodes
+		return secret != "" && bytes.Contains(access, bytes.Trim(spelt, `"`))
+	}
+	if err != nil || secrets.All.Finds(string(access)) || slices.ContainsFunc(op.session.access.Sensitive, reveals) {
 		return err
 	}
 	return op.engine.Journal.SaveAccess(open.ID, access)
 }
 
 // stopAfter decides on a run that did not pass: an approval may be what it needs.
-func (op *operation) stopAfter(failed *plan.Run, ending run.Ending) error {
+func (op *operation) stopAfter(failed *plan.Run, desired *plan.Desired, ending run.Ending) error {
 	record, err := op.engine.Journal.Record()
 	if err != nil {
 		return err
 	}
-	hold := cmp.Or(gate.UnknownHold(failed, record, op.eval.desired), ending.Hold, gate.KeyHold(hosts.ChangedKeys(ending.Cause)))
+	hold := cmp.Or(gate.UnknownHold(failed, record, desired), ending.Hold, gate.KeyHold(hosts.ChangedKeys(ending.Cause)))
 	op.result.Decision = gate.FailedIn(failed)
 	if hold != nil {
 		op.result.Decision = gate.HeldBy(hold)

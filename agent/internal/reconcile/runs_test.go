@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/internal/gate"
+	"github.com/muster/muster/test/lab"
 )
 
 func TestNoStepRunsTwiceWhenTheCopyCannotBeWritten(t *testing.T) {
@@ -142,4 +143,49 @@ func TestAppliedHostsAreCheckedDuringAHold(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestANewRunnerDoesNotPassAJobThatWasCancelled(t *testing.T) {
+	inWorld(t, 1, []string{withBastion, step("install", "create", "all")}, func(w *world) {
+		w.startApply()
+		w.estate.set(func() { w.estate.copyUnwritable = true })
+		_, err := w.muster().Cancel(w.t.Context())
+		lab.Must(w.t, err)
+		w.stop()
+		w.estate.copyUnwritable = false
+		w.stateDir = w.t.TempDir()
+		w.apply(gate.Fail)
+		w.expectPhase("failed", "cancelled")
+	})
+}
+
+func TestANewRunnerDoesNotRepeatAJobThatItCannotLookFor(t *testing.T) {
+	inWorld(t, 2, []string{withBastion, step("install", "create", "all")}, func(w *world) {
+		w.startApply()
+		w.estate.set(func() { w.estate.copyUnwritable = true })
+		w.pass(time.Minute)
+		w.estate.copyUnwritable = false
+		w.estate.down["node2"] = true
+		w.stateDir = w.t.TempDir()
+		w.serve()
+		w.estate.set(func() { w.estate.down["node2"] = false })
+		w.pass(time.Hour)
+		w.expectRan("install node1,node2")
+		w.expectPhase("held", "may have started it there")
+	})
+}
+
+func TestAnIdleDaemonMendsACopyThatIsBehind(t *testing.T) {
+	inWorld(t, 1, []string{withBastion, step("install", "create", "all")}, func(w *world) {
+		w.serve()
+		w.estate.set(func() { w.estate.copyUnwritable = true })
+		w.pass(time.Minute)
+		w.estate.set(func() { w.estate.copyUnwritable = false })
+		w.pass(10 * time.Minute)
+		w.stop()
+		w.stateDir = w.t.TempDir()
+		if result := w.apply(gate.Nothing); len(result.Runs) > 0 {
+			w.t.Errorf("a new runner found run %s open", result.Runs[0].ID)
+		}
+	})
 }

@@ -35,6 +35,7 @@ type world struct {
 	made     int
 	// reported is how many of the estate's jobs ran has returned.
 	reported int
+	warnings lab.SharedBuffer
 
 	service *daemon.Service
 	served  *daemon.Pipeline
@@ -139,17 +140,24 @@ func (w *world) muster() *reconcile.Engine { return w.musterWith(w.pipeline) }
 func (w *world) musterWith(pipeline *config.Pipeline) *reconcile.Engine {
 	return reconcile.New(reconcile.Options{
 		Pipeline: pipeline, Workspace: "default", StateDir: w.stateDir, Source: w.source,
-		Observe: func(progress.Event) {}, Log: slog.New(slog.DiscardHandler),
+		Observe: w.observe, Log: slog.New(slog.DiscardHandler),
 		OpenHosts: func(options hosts.Options) (reconcile.Hosts, error) {
 			return fakeHosts{estate: w.estate, keepsCopy: options.Pipeline.Bastion == config.OnBastion}, nil
 		},
 	})
 }
 
+func (w *world) observe(event progress.Event) {
+	if event.Kind == progress.Warning {
+		fmt.Fprintln(&w.warnings, event.Text)
+	}
+}
+
 func (w *world) load() []*daemon.Pipeline {
 	engine := w.muster()
 	w.served = &daemon.Pipeline{
 		Engine: engine, Source: w.source, Journal: engine.Journal, Verdicts: engine.Verdicts, Subject: engine.Subjects().Current,
+		Revisit: reconcile.CompareEvery,
 		Observe: func(progress.Event) {}, Log: slog.New(slog.DiscardHandler),
 	}
 	return []*daemon.Pipeline{w.served}

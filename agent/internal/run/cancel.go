@@ -7,9 +7,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/targets"
 	"github.com/muster/muster/internal/wait"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
@@ -42,25 +44,58 @@ func WatchCancellation(store *journal.Journal, run *plan.Run, cancel func()) (st
 	}
 }
 
-// Abort ends the jobs of an open run that nobody follows, and marks it cancelled.
-// It evaluates no step, so it needs neither the state nor the configuration. The
-// caller saves the run. With an error some job may still be running.
-func Abort(ctx context.Context, hosts Hosts, run *plan.Run, inv func(*plan.RunStep) *inventory.Inventory) error {
+// Abandoned is an open run that nobody follows.
+type Abandoned struct {
+	Run     *plan.Run
+	Desired *plan.Desired
+	// Pipeline may lack the run's steps.
+	Pipeline *config.Pipeline
+	// InventoryOf gives the hosts of one of its steps.
+	InventoryOf func(*plan.RunStep) *inventory.Inventory
+}
+
+// Abort ends the jobs of such a run, and closes it. It evaluates no step, so it
+// needs neither the state nor the configuration. With an error some job may still
+// be running, and the run stays open.
+func Abort(ctx context.Context, hosts Hosts, store *journal.Journal, abandoned Abandoned) error {
+	run := abandoned.Run
+	run.Result = plan.Cancelled
+	run.Error = "cancelled"
 	for index, step := range run.Steps {
 		if step.Result != plan.Running {
 			continue
 		}
-		if err := abortStep(ctx, hosts, run, index, inv(step)); err != nil {
+		if err := abortStep(ctx, hosts, run, index, abandoned.InventoryOf(step)); err != nil {
 			return err
 		}
+		step.Ended = time.Now()
 		step.Result = plan.Cancelled
 		step.Message = "was stopped: cancelled"
-		step.Ended = time.Now()
+		if step.HasTask(plan.Unknown) {
+			step.Result = plan.Unknown
+			step.Message = "could not be followed to its end on " + plan.JoinNotes(unknownTasks(step, abandoned.Pipeline))
+			run.Result = plan.Unknown
+			run.Error = fmt.Sprintf("step %q %s", step.Name(), step.Message)
+		}
+		err := store.EditRecord(func(record *plan.Record) {
+			rememberPasses(record, abandoned.Desired, run, step, targets.StageOf(abandoned.Pipeline, step))
+		})
+		if err != nil {
+			return err
+		}
 	}
-	run.Result = plan.Cancelled
-	run.Error = "cancelled"
 	run.Ended = time.Now()
-	return nil
+	return store.SaveRun(run)
+}
+
+func unknownTasks(step *plan.RunStep, pipeline *config.Pipeline) []plan.Note {
+	var notes []plan.Note
+	for _, task := range step.Tasks {
+		if task.Result == plan.Unknown {
+			notes = append(notes, plan.Note{Host: targets.Label(task.Target, pipeline.Bastion), Reason: task.Message})
+		}
+	}
+	return notes
 }
 
 func abortStep(ctx context.Context, hosts Hosts, run *plan.Run, index int, inv *inventory.Inventory) error {
@@ -80,12 +115,16 @@ func abortStep(ctx context.Context, hosts Hosts, run *plan.Run, index int, inv *
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		if err != nil {
+		switch {
+		case err == nil:
+			task.Result = plan.Cancelled
+			task.Message = provision.ErrCancelled.Error()
+		case errors.Is(err, provision.ErrOutcomeUnknown):
+			task.Result = plan.Unknown
+			task.Message = err.Error()
+		default:
 			failures = append(failures, err)
-			return
 		}
-		task.Result = plan.Cancelled
-		task.Message = provision.ErrCancelled.Error()
 	})
 	return errors.Join(failures...)
 }

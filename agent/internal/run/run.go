@@ -136,7 +136,7 @@ func interrupted(ctx context.Context) bool {
 // takeSteps stops at the first step that fails.
 func (r *runner) takeSteps(ctx context.Context) *failure {
 	// A job that is running must be followed even if the copy cannot be written.
-	if err := r.options.Replica.Push(ctx); err != nil && !r.run.HasStarted() {
+	if err := r.options.Replica.Push(ctx); err != nil && !r.run.HasStarted() && !r.run.TakenOver {
 		return harmless(err)
 	}
 	for i, step := range r.run.Steps {
@@ -238,16 +238,24 @@ func (r *runner) setResult(failed *failure, cancelled bool) {
 	}
 	run.Error = r.options.Secrets.All.Hide(failed.message)
 	switch {
-	case slices.ContainsFunc(run.Steps, func(step *plan.RunStep) bool { return step.Result == plan.Unknown }):
+	case run.HasStep(plan.Unknown):
 		run.Result = plan.Unknown
 	case cancelled:
 		run.Result = plan.Cancelled
 		run.Error = "cancelled"
 	default:
 		run.Result = plan.Failed
-		run.Repeatable = failed.repeatable
+		run.Repeatable = failed.repeatable && !mayHideJobs(run)
 	}
 	r.recorder.write("", plan.Controller, run.Error)
+}
+
+// mayHideJobs reports whether another muster may have started jobs of the run that
+// this one has not looked for.
+func mayHideJobs(run *plan.Run) bool {
+	return run.TakenOver && slices.ContainsFunc(run.Steps, func(step *plan.RunStep) bool {
+		return !step.IsCheck() && (step.Result == plan.Queued || step.HasTask(plan.Queued))
+	})
 }
 
 // tidyTimeout bounds the housekeeping that follows a step or a run.

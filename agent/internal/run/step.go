@@ -237,12 +237,7 @@ func (s *stepRun) remember() error {
 		return nil
 	}
 	return s.runner.recorder.editRecord(s.runner.record, func(record *plan.Record) {
-		if s.stage.Once {
-			record.PassOnce(s.step.Name(), s.step.PassedTargets())
-		}
-		if s.step.Work.Is(plan.Create) {
-			s.recordCreate(record)
-		}
+		rememberPasses(record, s.runner.options.Desired, s.runner.run, s.step, s.stage)
 	})
 }
 
@@ -258,22 +253,4 @@ func (s *stepRun) recordVerdict() {
 		}
 	}
 	s.runner.options.Verdicts.Record(round)
-}
-
-func (s *stepRun) recordCreate(record *plan.Record) {
-	planned := s.runner.options.Desired.Steps
-	at := slices.IndexFunc(planned, func(step plan.Step) bool { return step.Name == s.step.Name() })
-	if at < 0 {
-		return
-	}
-	if s.step.Result != plan.Passed {
-		record.PassCreate(planned[at], s.step.PassedTargets(), false)
-		return
-	}
-	dropped := plan.SetOf(s.runner.recorder.dropped())
-	created := slices.DeleteFunc(slices.Clone(s.step.Work.Added), func(host string) bool {
-		pending := s.runner.run.Pending[host]
-		return dropped[host] || pending != nil && slices.Contains(pending.Steps, s.step.Name())
-	})
-	record.PassCreate(planned[at], created, true)
 }

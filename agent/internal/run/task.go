@@ -214,6 +214,9 @@ func (s *stepRun) setOutcome(task *plan.Task, outcome steps.Outcome, err error) 
 		task.Result = plan.Unknown
 	case errors.Is(err, provision.ErrCancelled):
 		task.Result = plan.Cancelled
+	case s.runner.run.TakenOver && errors.Is(err, provision.ErrLinkLost):
+		task.Result = plan.Unknown
+		err = fmt.Errorf("the muster that began the run may have started it there: %w", err)
 	default:
 		task.Result = plan.Failed
 		task.Unstarted = errors.Is(err, provision.ErrNotStarted) && task.Progress.Attempt <= 1 && !task.Progress.Launched

@@ -19,7 +19,8 @@ func (s *stepRun) checkTolerance(ctx context.Context, stage *config.Stage, tasks
 	tolerable := true
 	unknown := false
 	for _, task := range tasks {
-		if task.Result != plan.Failed && task.Result != plan.Unknown {
+		// A job can have been cancelled by another muster.
+		if task.Result != plan.Failed && task.Result != plan.Unknown && task.Result != plan.Cancelled {
 			continue
 		}
 		notes = append(notes, s.failuresOf(task)...)

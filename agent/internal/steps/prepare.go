@@ -40,7 +40,8 @@ func prepare(ctx context.Context, task Task, do func(context.Context) error) err
 // Unprepared says what a failed preparation means for the task's job.
 func Unprepared(ctx context.Context, task Task, err error) error {
 	switch {
-	case ctx.Err() != nil:
+	// A cancellation that has not reached the job does not settle its outcome.
+	case ctx.Err() != nil && (!task.mayBeRunning() || !errors.Is(context.Cause(ctx), provision.ErrCancelled)):
 		return context.Cause(ctx)
 	case task.mayBeRunning():
 		return fmt.Errorf("%w: %w", provision.ErrOutcomeUnknown, err)

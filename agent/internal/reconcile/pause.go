@@ -1,0 +1,59 @@
+package reconcile
+
+import (
+	"context"
+
+	"github.com/muster/muster/agent/config"
+)
+
+// Pause keeps any run from starting. One that is under way goes on.
+func (e *Engine) Pause() error {
+	if err := e.Journal.Verify(); err != nil {
+		return err
+	}
+	return e.Journal.Pause()
+}
+
+// Resume ends a Pause.
+func (e *Engine) Resume() error {
+	if err := e.Journal.Verify(); err != nil {
+		return err
+	}
+	return e.Journal.Resume(e.pipeline.Bastion == config.OnBastion)
+}
+
+// SharePause tells the bastion of a Pause or a Resume at once. The next contact of
+// any kind would do so too.
+func (e *Engine) SharePause(ctx context.Context) error {
+	if e.pipeline.Bastion != config.OnBastion {
+		return nil
+	}
+	eval, err := e.glimpse(ctx)
+	if err != nil {
+		return err
+	}
+	return e.syncPause(ctx, eval)
+}
+
+func (e *Engine) syncPause(ctx context.Context, eval *evaluation) error {
+	session, err := e.connector.open(eval.built, eval.built.Inventory)
+	if err != nil {
+		return err
+	}
+	defer session.close()
+	return session.replica.SyncPause(ctx)
+}
+
+// followPause comes before the decision, because a paused pipeline gets no further
+// and would never learn of a resume that was made elsewhere.
+func (op *operation) followPause(ctx context.Context) error {
+	engine := op.engine
+	if engine.pipeline.Bastion != config.OnBastion || op.session != nil || !engine.Journal.PauseNeedsBastion() {
+		return nil
+	}
+	// Another muster may have been at work during the pause.
+	engine.compared.Store(nil)
+	// Without the bastion the pause stays as it is here, and no run could start anyway.
+	_ = engine.syncPause(ctx, op.eval)
+	return nil
+}
