@@ -76,7 +76,7 @@ func (a *app) loadConfig() ([]*config.Pipeline, error) {
 	return []*config.Pipeline{config.Empty(dir)}, nil
 }
 
-// targets lists every pipeline and workspace that the flags leave.
+// targets lists the pipelines and workspaces that --pipeline and --workspace select.
 func (a *app) targets() ([]target, error) {
 	pipelines, err := a.pipelines()
 	if err != nil {
@@ -122,7 +122,8 @@ func ambiguous(targets []target) error {
 		pipelines = append(pipelines, t.pipeline.Name)
 		workspaces = append(workspaces, t.workspace)
 	}
-	if pipelines = slices.Compact(pipelines); len(pipelines) > 1 {
+	pipelines = slices.Compact(pipelines)
+	if len(pipelines) > 1 {
 		return usagef("there are several pipelines (%s); choose one with --pipeline", strings.Join(pipelines, ", "))
 	}
 	return usagef("%s has several workspaces (%s); choose one with --workspace", pipelines[0], strings.Join(workspaces, ", "))

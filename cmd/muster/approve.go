@@ -32,18 +32,18 @@ that you reviewed: a stale ID fails.`,
 				return err
 			}
 			r, err := pick(reconcilers, strings.TrimSpace("has a held change "+id), func(r *agent.Reconciler) (bool, error) {
-				// The journal has only the holds that a run has met; plan finds
-				// the others. A source that is down rules out just its own workspace.
+				// The journal knows a hold only once apply or serve has met it, so plan is
+				// asked too. If a source is down, the other workspaces can still be chosen.
 				status, err := r.Status()
 				if err != nil {
 					return false, err
 				}
-				meant := func(hold *agent.Hold) bool { return hold != nil && (id == "" || hold.ID == id) }
-				if meant(status.Held) {
+				isWanted := func(hold *agent.Hold) bool { return hold != nil && (id == "" || hold.ID == id) }
+				if isWanted(status.Held) {
 					return true, nil
 				}
 				preview, unreadable := r.Plan(cmd.Context(), nil)
-				return unreadable == nil && meant(preview.Held), nil
+				return unreadable == nil && isWanted(preview.Held), nil
 			})
 			if err != nil {
 				return err
@@ -52,13 +52,13 @@ that you reviewed: a stale ID fails.`,
 			if err != nil {
 				return err
 			}
-			a.tell("%s: approved %s (%s).\n%s", titleOf(r), hold.ID, ui.GuardReasons(hold), whoRunsIt(r, hold))
+			a.tell("%s: approved %s (%s).\n%s", titleOf(r), hold.ID, ui.GuardReasons(hold), nextStepAdvice(r, hold))
 			return nil
 		},
 	}
 }
 
-func whoRunsIt(r *agent.Reconciler, hold *agent.Hold) string {
+func nextStepAdvice(r *agent.Reconciler, hold *agent.Hold) string {
 	if hold.Forced {
 		return "Run 'muster apply --force' to carry it out."
 	}

@@ -54,8 +54,10 @@ func runInFolder(t *testing.T, dir, program string, args ...string) (stdout, std
 	t.Helper()
 	var out, errs bytes.Buffer
 	command := exec.Command(program, args...)
-	command.Dir, command.Env = dir, append(lab.Env(dir), "GORACE=atexit_sleep_ms=0")
-	command.Stdout, command.Stderr = &out, &errs
+	command.Dir = dir
+	command.Env = append(lab.Env(dir), "GORACE=atexit_sleep_ms=0")
+	command.Stdout = &out
+	command.Stderr = &errs
 	if err := command.Run(); err != nil {
 		t.Fatalf("%s %s: %v\n%s", program, strings.Join(args, " "), err, &errs)
 	}
@@ -68,7 +70,9 @@ func TestCorpusHosts(t *testing.T) {
 		t.Run(filepath.Base(entry.File), func(t *testing.T) {
 			dir := t.TempDir()
 			listed, _ := runInFolder(t, dir, "muster", "hosts", "--json", entry.File)
-			if got, want := listedFacts(t, listed), entry.facts(); !slices.Equal(got, want) {
+			got := listedFacts(t, listed)
+			want := entry.facts()
+			if !slices.Equal(got, want) {
 				t.Errorf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
 			}
 			table, _ := runInFolder(t, dir, "muster", "hosts", entry.File)
@@ -160,7 +164,9 @@ func TestAnsibleAcceptsTheCorpus(t *testing.T) {
 		args   []string
 		isHost map[string]bool
 	}
-	entries, ansible, dir := readCorpus(t), lab.Program(t, "ansible-inventory"), t.TempDir()
+	entries := readCorpus(t)
+	ansible := lab.Program(t, "ansible-inventory")
+	dir := t.TempDir()
 	var batches []*batch
 	for _, entry := range entries {
 		path := filepath.Base(entry.File) + ".hosts"
@@ -176,7 +182,8 @@ func TestAnsibleAcceptsTheCorpus(t *testing.T) {
 			return true
 		})
 		if i < 0 {
-			i, batches = len(batches), append(batches, &batch{[]string{"--list"}, map[string]bool{}})
+			i = len(batches)
+			batches = append(batches, &batch{[]string{"--list"}, map[string]bool{}})
 		}
 		batches[i].args = append(batches[i].args, "-i", path)
 		maps.Copy(batches[i].isHost, names)
@@ -186,7 +193,9 @@ func TestAnsibleAcceptsTheCorpus(t *testing.T) {
 	}
 	for _, b := range batches {
 		listed, warnings := runInFolder(t, dir, ansible, b.args...)
-		if got, want := hostsOf(listedNames(t, listed)), hostsOf(b.isHost); warnings != "" || !slices.Equal(got, want) {
+		got := hostsOf(listedNames(t, listed))
+		want := hostsOf(b.isHost)
+		if warnings != "" || !slices.Equal(got, want) {
 			t.Errorf("Ansible found %q, not %q, and said:\n%s", got, want, warnings)
 		}
 	}

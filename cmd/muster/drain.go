@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/agent"
 	"github.com/muster/muster/cmd/muster/internal/ui"
 	"github.com/muster/muster/internal/textfile"
 )
@@ -53,7 +52,8 @@ func runDrain(ctx context.Context, a *app, hosts []string, undo bool) error {
 			return err
 		}
 		defer terraformPlan.Close()
-		if hosts, err = r.Leaving(ctx, terraformPlan); err != nil {
+		hosts, err = r.Leaving(ctx, terraformPlan)
+		if err != nil {
 			return err
 		}
 		if len(hosts) == 0 {
@@ -62,13 +62,14 @@ func runDrain(ctx context.Context, a *app, hosts []string, undo bool) error {
 		}
 	}
 	if undo {
-		if err = r.Undrain(ctx, hosts); err == nil {
-			display.Print("No longer drained: " + ui.SomeOf(hosts) + ".")
+		if err := r.Undrain(ctx, hosts); err != nil {
+			return err
 		}
-		return err
+		display.Print("No longer drained: " + ui.SomeOf(hosts) + ".")
+		return nil
 	}
-	var outcome agent.Outcome
-	if outcome, err = r.Drain(ctx, hosts); len(outcome.Runs) > 0 || outcome.Delegated {
+	outcome, err := r.Drain(ctx, hosts)
+	if len(outcome.Runs) > 0 || outcome.Delegated {
 		display.PrintSummary(titleOf(r), outcome, err)
 	}
 	if err == nil && !outcome.Delegated {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/desired"
+	"github.com/muster/muster/internal/urlsecret"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/discover"
 	"github.com/muster/muster/inventory/rules"
@@ -56,7 +56,7 @@ func runInit(ctx context.Context, a *app, overrides rules.Overrides, args []stri
 	if _, err := os.Lstat(path); err == nil {
 		return exists
 	}
-	starter, err := a.fitStarter(ctx, overrides, a.sources(args), filepath.Dir(path))
+	starter, err := a.newStarter(ctx, overrides, a.sources(args), filepath.Dir(path))
 	if err != nil {
 		return err
 	}
@@ -64,9 +64,11 @@ func runInit(ctx context.Context, a *app, overrides rules.Overrides, args []stri
 	if err != nil {
 		return err
 	}
-	if err := createFile(path, text); errors.Is(err, fs.ErrExist) {
+	err = createFile(path, text)
+	if errors.Is(err, fs.ErrExist) {
 		return exists
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	fmt.Fprintf(a.stderr, "Wrote %s. Hosts: %d; clusters: %d. Read it, then try `muster plan`.\n",
@@ -74,8 +76,8 @@ func runInit(ctx context.Context, a *app, overrides rules.Overrides, args []stri
 	return nil
 }
 
-// fitStarter reads the state, for a configuration that will be in dir.
-func (a *app) fitStarter(ctx context.Context, overrides rules.Overrides, sources []string, dir string) (*templates.Starter, error) {
+// newStarter reads the state, and describes a configuration for it that will be written in dir.
+func (a *app) newStarter(ctx context.Context, overrides rules.Overrides, sources []string, dir string) (*templates.Starter, error) {
 	here, err := os.Getwd()
 	if err != nil {
 		return nil, fmt.Errorf("find the current directory: %w", err)
@@ -83,11 +85,12 @@ func (a *app) fitStarter(ctx context.Context, overrides rules.Overrides, sources
 	starter := &templates.Starter{
 		SourceName: "terraform", Workspace: a.workspace, Preset: overrides.Preset, Output: overrides.Output, Inventory: &inventory.Inventory{},
 	}
-	from, stdin := ".", bufio.NewReader(a.stdin)
+	from := "."
+	stdin := bufio.NewReader(a.stdin)
 	if sources != nil {
 		from = sources[0]
 	} else if info, err := a.stdin.Stat(); err == nil && info.Mode()&fs.ModeCharDevice == 0 {
-		// CI systems give every command an empty pipe.
+		// Only a pipe with content counts, since CI systems give every command an empty one.
 		if _, err := stdin.Peek(1); err == nil {
 			from = "-"
 		}
@@ -98,7 +101,8 @@ func (a *app) fitStarter(ctx context.Context, overrides rules.Overrides, sources
 		a.warn(wait.Reason)
 		starter.From, err = a.sourceSetting(from, dir)
 		return starter, err
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 
@@ -112,7 +116,8 @@ func (a *app) fitStarter(ctx context.Context, overrides rules.Overrides, sources
 	if hclsyntax.ValidIdentifier(source.Name) {
 		starter.SourceName = source.Name
 	}
-	if starter.Inventory = result.Inventory; len(result.Machines)+len(result.Inventory.Clusters) == 0 {
+	starter.Inventory = result.Inventory
+	if len(result.Machines)+len(result.Inventory.Clusters) == 0 {
 		starter.Suggestions = discover.Suggest(source.Snapshot)
 	}
 	if from == "-" {
@@ -127,15 +132,18 @@ func isFolder(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-// sourceSetting spells a source argument for a file in dir, which is likely to
-// be committed.
+// sourceSetting turns a source argument into the `from` of a file in dir. That file
+// is likely to be committed, so it gets no credentials.
 func (a *app) sourceSetting(from, dir string) (string, error) {
 	if strings.Contains(from, "://") {
-		public, err := withoutCredentials(from)
-		if err == nil && public != from {
+		public, err := urlsecret.Remove(from)
+		if err != nil {
+			return "", fmt.Errorf("the source is %w", err)
+		}
+		if public != from {
 			a.warn("the credentials in the source's URL were not written; give them in the backend's environment variables, or keep the URL in MUSTER_SOURCE")
 		}
-		return public, err
+		return public, nil
 	}
 	if filepath.IsAbs(from) {
 		return from, nil
@@ -144,34 +152,11 @@ func (a *app) sourceSetting(from, dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if dir, err = filepath.Abs(dir); err != nil {
+	dir, err = filepath.Abs(dir)
+	if err != nil {
 		return "", err
 	}
 	return filepath.Rel(dir, source)
-}
-
-func withoutCredentials(address string) (string, error) {
-	parsed, err := url.Parse(address)
-	if err != nil {
-		return "", errors.New("the source is not a valid URL")
-	}
-	_, changed := parsed.User.Password()
-	if changed {
-		parsed.User = url.User(parsed.User.Username())
-	}
-	query := parsed.Query()
-	for name := range query {
-		for _, word := range []string{"password", "token", "secret", "sig", "access_key"} {
-			if strings.Contains(strings.ToLower(name), word) {
-				delete(query, name)
-				parsed.RawQuery, changed = query.Encode(), true
-			}
-		}
-	}
-	if !changed {
-		return address, nil
-	}
-	return parsed.String(), nil
 }
 
 // createFile fails if the path exists, and leaves no partial file behind.
@@ -181,7 +166,8 @@ func createFile(path string, content []byte) error {
 		return err
 	}
 	_, err = file.Write(content)
-	if err = errors.Join(err, file.Close()); err != nil {
+	err = errors.Join(err, file.Close())
+	if err != nil {
 		return errors.Join(err, os.Remove(path))
 	}
 	return nil

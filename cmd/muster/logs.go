@@ -13,6 +13,7 @@ import (
 
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/cmd/muster/internal/ui"
+	"github.com/muster/muster/internal/wait"
 )
 
 const followInterval = 150 * time.Millisecond
@@ -57,25 +58,33 @@ masked, and control characters are shown as text.`,
 	return cmd
 }
 
-// findRun gives the run with that ID, which each pipeline counts by itself, or
-// with no ID the latest run of all.
-func findRun(reconcilers []*agent.Reconciler, id string) (owner *agent.Reconciler, latest *agent.Run, err error) {
-	var owners []target
+// findRun gives the run with that ID, or with no ID the latest run of all. Each
+// pipeline numbers its own runs, so an ID can be ambiguous.
+func findRun(reconcilers []*agent.Reconciler, id string) (*agent.Reconciler, *agent.Run, error) {
+	var (
+		owners   []target
+		owner    *agent.Reconciler
+		latest   *agent.Run
+		notFound error
+	)
 	for _, r := range reconcilers {
-		var run *agent.Run
-		if run, err = r.Run(id); errors.Is(err, agent.ErrNotFound) {
+		run, err := r.Run(id)
+		if errors.Is(err, agent.ErrNotFound) {
+			notFound = err
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, nil, err
 		}
 		owners = append(owners, target{r.Pipeline(), r.Workspace()})
 		if latest == nil || run.Started.After(latest.Started) {
-			owner, latest = r, run
+			owner = r
+			latest = run
 		}
 	}
 	switch {
 	case latest == nil:
-		return nil, nil, err
+		return nil, nil, notFound
 	case id != "" && len(owners) > 1:
 		return nil, nil, ambiguous(owners)
 	}
@@ -89,7 +98,7 @@ func awaitRun(ctx context.Context, reconcilers []*agent.Reconciler) (*agent.Reco
 		if !errors.Is(err, agent.ErrNotFound) || !slices.ContainsFunc(reconcilers, isServed) {
 			return owner, run, err
 		}
-		if err := pauseToFollow(ctx); err != nil {
+		if err := wait.Sleep(ctx, followInterval); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -100,22 +109,14 @@ func isServed(r *agent.Reconciler) bool {
 	return err == nil && status.Served
 }
 
-func pauseToFollow(ctx context.Context) error {
-	select {
-	case <-time.After(followInterval):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
 func printLog(ctx context.Context, a *app, r *agent.Reconciler, run *agent.Run, options logsOptions) error {
 	a.tell("%s: run %s", titleOf(r), run.ID)
-	out, colours := bufio.NewWriter(a.stdout), ui.PaletteFor(a.stdout)
+	out := bufio.NewWriter(a.stdout)
+	colours := ui.PaletteFor(a.stdout)
 	encoder := json.NewEncoder(out)
 	for offset := int64(0); ; {
-		// The run was looked at before this page, so once it has ended an empty
-		// page is the end of its log.
+		// The run's result was read before this page. So if the run had ended, an
+		// empty page is the end of its log.
 		lines, next, err := r.Log(run.ID, offset)
 		if err != nil {
 			return err
@@ -123,7 +124,9 @@ func printLog(ctx context.Context, a *app, r *agent.Reconciler, run *agent.Run, 
 		for _, line := range lines {
 			if !options.asJSON {
 				fmt.Fprintln(out, ui.LogLine(colours, line))
-			} else if err := encoder.Encode(line); err != nil {
+				continue
+			}
+			if err := encoder.Encode(line); err != nil {
 				return err
 			}
 		}
@@ -138,10 +141,11 @@ func printLog(ctx context.Context, a *app, r *agent.Reconciler, run *agent.Run, 
 			fmt.Fprintln(a.stderr, ui.RunEnding(ui.PaletteFor(a.stderr), run))
 			return nil
 		}
-		if err := pauseToFollow(ctx); err != nil {
+		if err := wait.Sleep(ctx, followInterval); err != nil {
 			return err
 		}
-		if run, err = r.Run(run.ID); err != nil {
+		run, err = r.Run(run.ID)
+		if err != nil {
 			return err
 		}
 	}

@@ -42,7 +42,7 @@ func (e usageError) Unwrap() error { return e.error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
-// heldError means that nothing is wrong, but a guard or the source says not yet.
+// heldError is for a plan that a guard holds. It gives exit code 3.
 type heldError struct{ error }
 
 func (e heldError) Unwrap() error { return e.error }
@@ -59,13 +59,13 @@ func (e severalErrors) Error() string { return errors.Join(e...).Error() }
 
 func exitCode(err error) int {
 	if several, ok := errors.AsType[severalErrors](err); ok {
-		return gravestExitCode(several)
+		return worstExitCode(several)
 	}
 	if code, ok := errors.AsType[remoteExit](err); ok {
 		return int(code)
 	}
-	// To a command that only reads, a state that is missing or cut short is a
-	// failure. Those that act wrap each reason to wait in a WaitingError.
+	// A command that only reads exits 3 for a locked state, and fails for one that is
+	// missing or cut short. Commands that act return a WaitingError for all three.
 	if wait, ok := errors.AsType[*desired.WaitError](err); ok && wait.Locked {
 		return exitHeld
 	}
@@ -78,13 +78,13 @@ func exitCode(err error) int {
 	return exitFailed
 }
 
-// gravestExitCode never lets a hold, which a CI job may allow, hide a failure.
-func gravestExitCode(errs []error) int {
-	gravest := exitHeld
+// worstExitCode never lets a hold, which a CI job may allow, hide a failure.
+func worstExitCode(errs []error) int {
+	worst := exitHeld
 	for _, err := range errs {
-		gravest = min(gravest, exitCode(err))
+		worst = min(worst, exitCode(err))
 	}
-	return gravest
+	return worst
 }
 
 func is[E error](err error) bool {

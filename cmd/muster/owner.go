@@ -9,15 +9,15 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// writing marks a command that writes to the state directory. Run by root in the
-// service's, it would leave private files that the service cannot read.
+// writing marks a command that writes to the state directory. It refuses to run as
+// root in the service's directory, where it would leave files that the service cannot read.
 func writing(a *app, cmd *cobra.Command) *cobra.Command {
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		dir := a.namedStateDir()
 		if os.Geteuid() != 0 || dir == "" {
 			return nil
 		}
-		if owner := residentOf(dir, user.LookupId); owner != nil && owner.Uid != "0" {
+		if owner := homeOwner(dir, user.LookupId); owner != nil && owner.Uid != "0" {
 			return usagef("%s belongs to the user %s, who could not read what root writes there; run: sudo -u %[2]s %s ...",
 				dir, owner.Username, cmd.CommandPath())
 		}
@@ -26,9 +26,9 @@ func writing(a *app, cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
-// residentOf is the folder's owner if it is also that user's home, as the
-// service's is. A volume in a container merely has an owner.
-func residentOf(dir string, lookup func(uid string) (*user.User, error)) *user.User {
+// homeOwner returns the user who owns the folder and has it as home, or nil. That
+// tells the service's directory from a container's volume, which only has an owner.
+func homeOwner(dir string, lookup func(uid string) (*user.User, error)) *user.User {
 	info, err := os.Stat(dir)
 	if err != nil {
 		return nil

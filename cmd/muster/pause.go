@@ -21,7 +21,7 @@ Without --pipeline or --workspace it covers them all.`,
 		Example: `  muster pause --workspace pro`,
 		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return switchAll(cmd, a, (*agent.Reconciler).Pause, "paused. No run starts until 'muster resume'.")
+			return changeAll(cmd, a, (*agent.Reconciler).Pause, "paused. No run starts until 'muster resume'.")
 		},
 	}
 }
@@ -34,12 +34,12 @@ func newResumeCommand(a *app) *cobra.Command {
 		Example: `  muster resume --workspace pro`,
 		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return switchAll(cmd, a, (*agent.Reconciler).Resume, "runs may start.")
+			return changeAll(cmd, a, (*agent.Reconciler).Resume, "runs may start.")
 		},
 	}
 }
 
-func switchAll(cmd *cobra.Command, a *app, change func(*agent.Reconciler) error, done string) error {
+func changeAll(cmd *cobra.Command, a *app, change func(*agent.Reconciler) error, done string) error {
 	reconcilers, err := a.openJournals()
 	if err != nil {
 		return err

@@ -61,7 +61,7 @@ type server struct {
 }
 
 func runServe(ctx context.Context, a *app, options serveOptions) error {
-	// Asked for first, since an early SIGHUP would otherwise end the process.
+	// SIGHUP is caught before anything else, since it would otherwise end the process.
 	reloads := make(chan os.Signal, 1)
 	signal.Notify(reloads, syscall.SIGHUP)
 	defer signal.Stop(reloads)
@@ -97,7 +97,7 @@ func (s *server) load() ([]*agent.Reconciler, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A file that has gone is a mistake, not a wish to run no steps.
+	// On a reload, a configuration that has gone missing must not be taken for an empty one.
 	if targets[0].pipeline.Path == "" && s.service != nil && s.service.Reconcilers()[0].Pipeline().Path != "" {
 		return nil, errNoConfig()
 	}
@@ -117,7 +117,7 @@ func (s *server) load() ([]*agent.Reconciler, error) {
 	return s.app.open(targets, stdinIsNoState, agent.Options{Log: s.log, Observe: observe, Notifier: &s.files})
 }
 
-// run ends when the service has.
+// run serves, reloads and answers the watchdog until the service has ended.
 func (s *server) run(ctx context.Context, reloads <-chan os.Signal) error {
 	ended := make(chan error, 1)
 	go func() { ended <- s.service.Run(ctx) }()
@@ -151,6 +151,7 @@ func (s *server) run(ctx context.Context, reloads <-chan os.Signal) error {
 			if ctx.Err() == nil {
 				return err
 			}
+			// The service ended because of a signal. The case above logs that and returns.
 			ended <- err
 		}
 	}

@@ -27,11 +27,13 @@ func addListenerFlags(flags *pflag.FlagSet, options *api.Options) {
 // fails before that, it calls fail.
 func (s *server) listen(options api.Options, fail func()) (stop func() error, err error) {
 	options.StateDir = s.app.stateDir(s.service.Reconcilers()[0].Pipeline())
-	options.Metrics, options.Log = s.metrics, s.log
+	options.Metrics = s.metrics
+	options.Log = s.log
 	listener, err := api.Listen(s.service, options)
 	if is[*api.OptionError](err) {
 		return nil, usageError{err}
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	s.app.notifications.LinkTo(listener.URL())

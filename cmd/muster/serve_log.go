@@ -42,7 +42,8 @@ func withoutTime(groups []string, attr slog.Attr) slog.Attr {
 // slog's handlers escape control characters.
 func logEvents(log *slog.Logger) func(agent.Event) {
 	return func(event agent.Event) {
-		level, ctx := levelOf(event), context.Background()
+		level := levelOf(event)
+		ctx := context.Background()
 		if !log.Enabled(ctx, level) {
 			return
 		}

@@ -25,10 +25,11 @@ type supervisor struct {
 func findSupervisor(log *slog.Logger) *supervisor {
 	s := &supervisor{log: log, socket: os.Getenv("NOTIFY_SOCKET")}
 	_ = os.Unsetenv("NOTIFY_SOCKET")
-	var err error
-	if s.watchdog, err = daemon.SdWatchdogEnabled(true); err != nil {
+	watchdog, err := daemon.SdWatchdogEnabled(true)
+	if err != nil {
 		log.Warn("the watchdog is off", "error", err)
 	}
+	s.watchdog = watchdog
 	return s
 }
 
@@ -38,20 +39,18 @@ func (s *supervisor) notify(assignments ...string) {
 	if s.socket == "" {
 		return
 	}
-	var message strings.Builder
+	var lines []string
 	for _, assignment := range assignments {
+		// A second line would be read as another assignment.
 		if line, _, _ := strings.Cut(assignment, "\n"); line != "" {
-			if message.Len() > 0 {
-				message.WriteByte('\n')
-			}
-			message.WriteString(inventory.Printable(line))
+			lines = append(lines, inventory.Printable(line))
 		}
 	}
 	conn, err := net.Dial("unixgram", s.socket)
 	if err == nil {
 		defer conn.Close()
 		_ = conn.SetWriteDeadline(time.Now().Add(time.Second))
-		_, err = conn.Write([]byte(message.String()))
+		_, err = conn.Write([]byte(strings.Join(lines, "\n")))
 	}
 	if err != nil {
 		s.log.Warn("cannot notify systemd", "error", err)

@@ -29,7 +29,7 @@ code 2. A local file that a step names and that is missing gives a warning.`,
 }
 
 func runValidate(a *app, asJSON bool) error {
-	verdict := struct {
+	answer := struct {
 		Valid     bool     `json:"valid"`
 		Pipelines []string `json:"pipelines"`
 		Warnings  []string `json:"warnings"`
@@ -38,12 +38,13 @@ func runValidate(a *app, asJSON bool) error {
 
 	pipelines, err := a.pipelines()
 	if err == nil && pipelines[0].Path == "" {
-		pipelines, err = nil, errNoConfig()
+		pipelines = nil
+		err = errNoConfig()
 	}
 	for _, p := range pipelines {
-		verdict.Pipelines = append(verdict.Pipelines, p.Name)
+		answer.Pipelines = append(answer.Pipelines, p.Name)
 		for _, warning := range p.Warnings() {
-			verdict.Warnings = append(verdict.Warnings, warning)
+			answer.Warnings = append(answer.Warnings, warning)
 			a.warn(warning)
 		}
 		checks := 0
@@ -54,11 +55,12 @@ func runValidate(a *app, asJSON bool) error {
 		}
 		a.tell("%s is valid: %s, %s.", p.Path, prose.Count(len(p.Stages)-checks, "step"), prose.Count(checks, "check"))
 	}
-	if verdict.Valid = err == nil; !verdict.Valid {
-		verdict.Error = err.Error()
+	answer.Valid = err == nil
+	if err != nil {
+		answer.Error = err.Error()
 	}
 	if asJSON {
-		if err := a.printJSON(verdict); err != nil {
+		if err := a.printJSON(answer); err != nil {
 			return err
 		}
 	}
