@@ -47,7 +47,8 @@ func hostOf(hostPort string) string {
 // isOwnHost stops DNS rebinding. The port is ignored, since a tunnel changes it.
 func (s *Server) isOwnHost(host string) bool {
 	if address, err := netip.ParseAddr(host); err == nil {
-		// No page can be rebound to a bare address, and NAT hides which are ours.
+		// Rebinding needs a name, so an IP address is safe. Behind NAT the listener
+		// cannot know its own addresses, so it accepts any unless it is on loopback.
 		if address.IsLoopback() || !s.listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
 			return true
 		}

@@ -27,7 +27,8 @@ func TestTheDescriptionHasExactlyTheRoutesThatAreServed(t *testing.T) {
 		}
 	}
 	slices.Sort(served)
-	if slices.Sort(described); !slices.Equal(served, described) {
+	slices.Sort(described)
+	if !slices.Equal(served, described) {
 		t.Errorf("served:\n%q\ndescribed:\n%q", served, described)
 	}
 }
@@ -84,7 +85,8 @@ func TestOtherOriginsForeignHostsAndLargeBodiesAreRefused(t *testing.T) {
 		request.Header.Set("Expect", "100-continue")
 		response, err := http.DefaultClient.Do(request)
 		lab.Must(t, err)
-		if response.Body.Close(); response.StatusCode != http.StatusRequestEntityTooLarge {
+		response.Body.Close()
+		if response.StatusCode != http.StatusRequestEntityTooLarge {
 			t.Errorf("a large body: status %d", response.StatusCode)
 		}
 	}

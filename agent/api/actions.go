@@ -12,7 +12,7 @@ import (
 	"github.com/muster/muster/agent"
 )
 
-// cancelWait is how long a cancellation is watched before it is left to go on alone.
+// cancelWait is how long a request waits for the run to stop. The cancellation goes on after that.
 const cancelWait = 10 * time.Second
 
 func approve(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler) error {
@@ -59,7 +59,8 @@ func cancel(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler
 	ctx, stop := context.WithTimeout(r.Context(), cancelWait)
 	defer stop()
 	code := http.StatusOK
-	if _, err := reconciler.Cancel(ctx); errors.Is(err, context.DeadlineExceeded) {
+	_, err := reconciler.Cancel(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
 		code = http.StatusAccepted
 	} else if err != nil {
 		return err
@@ -82,7 +83,7 @@ func resume(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler
 }
 
 func (s *Server) reconcile(w http.ResponseWriter, r *http.Request) error {
-	found, err := s.named(r)
+	found, err := s.requested(r)
 	if err != nil {
 		return err
 	}

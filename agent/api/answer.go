@@ -15,7 +15,7 @@ import (
 
 const (
 	bodyTooLarge = "the body is larger than 1 MiB"
-	// compressFrom spares small answers. Those about 10,000 hosts shrink tenfold.
+	// compressFrom is the size from which answers are gzipped. One about 10,000 hosts shrinks tenfold.
 	compressFrom = 16 << 10
 )
 

@@ -31,7 +31,8 @@ func (c *certificate) current() (*tls.Certificate, error) {
 	}
 	pair, err := tls.LoadX509KeyPair(c.certificateFile, c.keyFile)
 	if err == nil {
-		c.loaded, c.modified = &pair, modified
+		c.loaded = &pair
+		c.modified = modified
 	} else if c.loaded == nil {
 		return nil, fmt.Errorf("load --tls-cert %s and --tls-key %s: %w", c.certificateFile, c.keyFile, err)
 	}

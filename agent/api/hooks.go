@@ -14,12 +14,12 @@ import (
 
 const signatureHeader = "X-TFE-Notification-Signature"
 
-// unlocked lists the named workspaces that have a webhook secret which fits. An
+// authorised lists the requested workspaces that have a matching webhook secret. An
 // unknown pipeline looks like a wrong secret, so that names cannot be guessed.
-func (s *Server) unlocked(r *http.Request, fits func(secret string) bool) []*agent.Reconciler {
-	found, _ := s.named(r)
+func (s *Server) authorised(r *http.Request, matches func(secret string) bool) []*agent.Reconciler {
+	found, _ := s.requested(r)
 	return slices.DeleteFunc(found, func(reconciler *agent.Reconciler) bool {
-		return !slices.ContainsFunc(s.secretsOf(reconciler), fits)
+		return !slices.ContainsFunc(s.secretsOf(reconciler), matches)
 	})
 }
 
@@ -46,7 +46,7 @@ func (s *Server) pokeHook(w http.ResponseWriter, r *http.Request) error {
 	if s.hasToken(r) {
 		return s.reconcile(w, r)
 	}
-	found := s.unlocked(r, func(secret string) bool { return sameSecret(secret, bearerOf(r)) })
+	found := s.authorised(r, func(secret string) bool { return sameSecret(secret, bearerOf(r)) })
 	if len(found) == 0 {
 		return refusalf(http.StatusUnauthorized, "send the token, or the source's webhook_secret, as 'Authorization: Bearer SECRET'")
 	}
@@ -59,7 +59,7 @@ func (s *Server) hcpHook(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	signature, malformed := hex.DecodeString(r.Header.Get(signatureHeader))
-	found := s.unlocked(r, func(secret string) bool {
+	found := s.authorised(r, func(secret string) bool {
 		mac := hmac.New(sha512.New, []byte(secret))
 		mac.Write(body)
 		return malformed == nil && hmac.Equal(mac.Sum(nil), signature)
@@ -71,10 +71,11 @@ func (s *Server) hcpHook(w http.ResponseWriter, r *http.Request) error {
 	if err := json.Unmarshal(body, &notification); err != nil {
 		return refusalf(http.StatusBadRequest, "the body is not a notification: %v", err)
 	}
-	return s.poke(w, r, http.StatusOK, "hcp", notification.concerns(found))
+	return s.poke(w, r, http.StatusOK, "hcp", notification.toPoke(found))
 }
 
-// hcpNotification is the little that is read of one. The state is always fetched.
+// hcpNotification has the few fields of a notification that muster reads. The
+// state itself is always fetched from the source.
 type hcpNotification struct {
 	Workspace string `json:"workspace_name"`
 	// Trigger is set for assessments and other news that is not of a run.
@@ -84,9 +85,9 @@ type hcpNotification struct {
 	} `json:"notifications"`
 }
 
-// concerns picks the workspaces that should look at their state. Under
-// trigger = "poke" a look may start a run, so only the end of HCP's run counts.
-func (n hcpNotification) concerns(reconcilers []*agent.Reconciler) []*agent.Reconciler {
+// toPoke picks the workspaces that should read their state again. With
+// trigger = "poke" that may start a run, so only the end of HCP's run counts.
+func (n hcpNotification) toPoke(reconcilers []*agent.Reconciler) []*agent.Reconciler {
 	ended := n.Trigger == "" && len(n.Notifications) == 0
 	for _, item := range n.Notifications {
 		ended = ended || item.Trigger == "run:completed" || item.Trigger == "run:errored"

@@ -16,35 +16,42 @@ import (
 type Metrics struct {
 	version string
 
-	mu      sync.Mutex
-	tallies map[tallyKey]tally
+	mu       sync.Mutex
+	counters map[counterKey]counts
 	// notifications counts the deliveries that succeeded, and those that did not.
 	notifications map[bool]float64
 }
 
-// tallyKey groups events. Those of runs and sources have no stage.
-type tallyKey struct {
+// counterKey groups events. Those of runs and sources have no stage.
+type counterKey struct {
 	pipeline, workspace string
 	kind                agent.EventKind
 	stage, result       string
 }
 
-type tally struct{ count, seconds, missed float64 }
+// counts sums up the events of one counterKey.
+type counts struct{ events, seconds, missedPeriods float64 }
+
+func (c counts) plus(other counts) counts {
+	return counts{c.events + other.events, c.seconds + other.seconds, c.missedPeriods + other.missedPeriods}
+}
 
 // NewMetrics starts every count at zero.
 func NewMetrics(version string) *Metrics {
-	return &Metrics{version: version, tallies: map[tallyKey]tally{}, notifications: map[bool]float64{}}
+	return &Metrics{version: version, counters: map[counterKey]counts{}, notifications: map[bool]float64{}}
 }
 
-// Observe is for agent.Options.
+// Observe counts an event. It fits agent.Options.Observe.
 func (m *Metrics) Observe(event agent.Event) {
-	key := tallyKey{event.Pipeline, event.Workspace, event.Kind, event.Step, event.Result}
+	key := counterKey{event.Pipeline, event.Workspace, event.Kind, event.Step, event.Result}
 	switch event.Kind {
 	case agent.RunEnded:
-		key.result, event.Duration = event.Run.Result, event.Run.Ended.Sub(event.Run.Started)
+		key.result = event.Run.Result
+		event.Duration = event.Run.Ended.Sub(event.Run.Started)
 	case agent.StepEnded:
 		if event.Type == "check" {
-			return // a step may have the same name
+			// Checks are counted by their rounds, and a step may have the same name.
+			return
 		}
 	case agent.CheckRound, agent.SourceFailed:
 	default:
@@ -55,8 +62,7 @@ func (m *Metrics) Observe(event agent.Event) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	was := m.tallies[key]
-	m.tallies[key] = tally{was.count + 1, was.seconds + event.Duration.Seconds(), was.missed + float64(event.Missed)}
+	m.counters[key] = m.counters[key].plus(counts{1, event.Duration.Seconds(), float64(event.Missed)})
 }
 
 // Notified counts a notification that was delivered, or given up on.
@@ -66,10 +72,16 @@ func (m *Metrics) Notified(delivered bool) {
 	m.notifications[delivered]++
 }
 
-func (m *Metrics) tally(key tallyKey) tally {
+func (m *Metrics) notificationCount(delivered bool) float64 {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.tallies[key]
+	return m.notifications[delivered]
+}
+
+func (m *Metrics) countsOf(key counterKey) counts {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.counters[key]
 }
 
 func (m *Metrics) handler(service *agent.Service) http.Handler {
@@ -81,7 +93,7 @@ func (m *Metrics) handler(service *agent.Service) http.Handler {
 
 // collector reports the pipelines that are served now, so a reload drops the series of those that went.
 type collector struct {
-	*Metrics
+	metrics *Metrics
 	service *agent.Service
 }
 
@@ -90,13 +102,10 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	process := series{out: out}
-	process.with("version", c.version).gauge("muster_build_info", "Always 1; the label has the version.", 1)
-	c.mu.Lock()
-	delivered, failed := c.notifications[true], c.notifications[false]
-	c.mu.Unlock()
+	process.with("version", c.metrics.version).gauge("muster_build_info", "Always 1; the label has the version.", 1)
 	const help = "Notifications that were delivered, or given up on."
-	process.with("result", "delivered").counter("muster_notifications_total", help, delivered)
-	process.with("result", "failed").counter("muster_notifications_total", help, failed)
+	process.with("result", "delivered").counter("muster_notifications_total", help, c.metrics.notificationCount(true))
+	process.with("result", "failed").counter("muster_notifications_total", help, c.metrics.notificationCount(false))
 
 	for _, reconciler := range c.service.Reconcilers() {
 		pipeline := process.with("pipeline", reconciler.Name()).with("workspace", reconciler.Workspace())

@@ -30,17 +30,17 @@ func (s *Server) tokenRoutes() map[string]http.Handler {
 		"GET /api/v1/openapi.yaml":           http.HandlerFunc(serveDescription),
 		"POST /api/v1/sign-out":              http.HandlerFunc(s.signOut),
 		"GET /api/v1/pipelines":              endpoint(s.listPipelines),
-		"GET" + pipeline:                     s.onOne(showPipeline),
-		"GET" + pipeline + "/hosts":          s.onOne(listHosts),
-		"GET" + pipeline + "/inventory":      s.onOne(showInventory),
-		"GET" + pipeline + "/runs":           s.onOne(listRuns),
-		"GET" + pipeline + "/runs/{run}":     s.onOne(showRun),
-		"GET" + pipeline + "/runs/{run}/log": s.onOne(showLog),
-		"POST" + pipeline + "/approve":       s.onOne(s.audited("approve", approve)),
-		"POST" + pipeline + "/retry":         s.onOne(s.audited("retry", retry)),
-		"POST" + pipeline + "/cancel":        s.onOne(s.audited("cancel", cancel)),
-		"POST" + pipeline + "/pause":         s.onOne(s.audited("pause", pause)),
-		"POST" + pipeline + "/resume":        s.onOne(s.audited("resume", resume)),
+		"GET" + pipeline:                     s.forWorkspace(showPipeline),
+		"GET" + pipeline + "/hosts":          s.forWorkspace(listHosts),
+		"GET" + pipeline + "/inventory":      s.forWorkspace(showInventory),
+		"GET" + pipeline + "/runs":           s.forWorkspace(listRuns),
+		"GET" + pipeline + "/runs/{run}":     s.forWorkspace(showRun),
+		"GET" + pipeline + "/runs/{run}/log": s.forWorkspace(showLog),
+		"POST" + pipeline + "/approve":       s.forWorkspace(s.audited("approve", approve)),
+		"POST" + pipeline + "/retry":         s.forWorkspace(s.audited("retry", retry)),
+		"POST" + pipeline + "/cancel":        s.forWorkspace(s.audited("cancel", cancel)),
+		"POST" + pipeline + "/pause":         s.forWorkspace(s.audited("pause", pause)),
+		"POST" + pipeline + "/resume":        s.forWorkspace(s.audited("resume", resume)),
 		"POST" + pipeline + "/reconcile":     endpoint(s.reconcile),
 	}
 }
@@ -93,9 +93,10 @@ func (s *Server) isReady() bool {
 	}
 }
 
-// named lists the workspaces of the path's pipeline, or the one that the query names.
-func (s *Server) named(r *http.Request) ([]*agent.Reconciler, error) {
-	name, workspace := r.PathValue("pipeline"), r.URL.Query().Get("workspace")
+// requested lists the workspaces of the path's pipeline, or the one that the query names.
+func (s *Server) requested(r *http.Request) ([]*agent.Reconciler, error) {
+	name := r.PathValue("pipeline")
+	workspace := r.URL.Query().Get("workspace")
 	var found []*agent.Reconciler
 	known := false
 	for _, reconciler := range s.service.Reconcilers() {
@@ -118,9 +119,10 @@ func (s *Server) named(r *http.Request) ([]*agent.Reconciler, error) {
 // pipelineEndpoint works on one workspace of one pipeline.
 type pipelineEndpoint func(http.ResponseWriter, *http.Request, *agent.Reconciler) error
 
-func (s *Server) onOne(next pipelineEndpoint) endpoint {
+// forWorkspace finds the one workspace that a request is about.
+func (s *Server) forWorkspace(next pipelineEndpoint) endpoint {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		found, err := s.named(r)
+		found, err := s.requested(r)
 		if err != nil {
 			return err
 		}

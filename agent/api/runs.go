@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent"
+	"github.com/muster/muster/internal/wait"
 	"github.com/muster/muster/inventory"
 )
 
@@ -64,20 +65,26 @@ type logQuery struct {
 	asText     bool
 }
 
-func parseLogQuery(values url.Values) (query logQuery, err error) {
-	query.step, query.host = values.Get("step"), values.Get("host")
-	if query.offset, err = strconv.ParseInt(cmp.Or(values.Get("offset"), "0"), 10, 64); err != nil || query.offset < 0 {
-		return query, refusalf(http.StatusBadRequest, "offset is 0, or the `next` of an earlier answer")
+func parseLogQuery(values url.Values) (logQuery, error) {
+	offset, err := strconv.ParseInt(cmp.Or(values.Get("offset"), "0"), 10, 64)
+	if err != nil || offset < 0 {
+		return logQuery{}, refusalf(http.StatusBadRequest, "offset is 0, or the `next` of an earlier answer")
 	}
-	if query.wait, err = time.ParseDuration(cmp.Or(values.Get("wait"), "0s")); err != nil || query.wait < 0 {
-		return query, refusalf(http.StatusBadRequest, "wait is a duration such as 20s")
+	limit, err := time.ParseDuration(cmp.Or(values.Get("wait"), "0s"))
+	if err != nil || limit < 0 {
+		return logQuery{}, refusalf(http.StatusBadRequest, "wait is a duration such as 20s")
 	}
-	query.wait = min(query.wait, longestWait)
-	name := cmp.Or(values.Get("format"), "json")
-	if query.asText = name == "text"; !query.asText && name != "json" {
-		return query, refusalf(http.StatusBadRequest, "format is json or text, not %q", name)
+	format := cmp.Or(values.Get("format"), "json")
+	if format != "json" && format != "text" {
+		return logQuery{}, refusalf(http.StatusBadRequest, "format is json or text, not %q", format)
 	}
-	return query, nil
+	return logQuery{
+		offset: offset,
+		wait:   min(limit, longestWait),
+		step:   values.Get("step"),
+		host:   values.Get("host"),
+		asText: format == "text",
+	}, nil
 }
 
 func (q logQuery) filter(lines []agent.LogLine) []agent.LogLine {
@@ -106,24 +113,23 @@ func showLog(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconcile
 	return sendJSON(w, r, http.StatusOK, page)
 }
 
-// awaitLog reads the run before its log, so that Done never hides a last line.
+// awaitLog waits for new lines. It reads the run's result before the log, so
+// that no line can be written after a page that says Done.
 func awaitLog(ctx context.Context, reconciler *agent.Reconciler, run *agent.Run, query logQuery) (logPage, error) {
 	ctx, cancel := context.WithTimeout(ctx, query.wait)
 	defer cancel()
-	ticker := time.NewTicker(logPoll)
-	defer ticker.Stop()
 	for {
 		lines, next, err := reconciler.Log(run.ID, query.offset)
 		page := logPage{Lines: query.filter(lines), Next: next, Done: len(lines) == 0 && run.Result != agent.ResultRunning}
 		if err != nil || len(lines) > 0 || page.Done {
 			return page, err
 		}
-		select {
-		case <-ctx.Done():
+		timeIsUp := wait.Sleep(ctx, logPoll) != nil
+		if timeIsUp {
 			return page, nil
-		case <-ticker.C:
 		}
-		if run, err = reconciler.Run(run.ID); err != nil {
+		run, err = reconciler.Run(run.ID)
+		if err != nil {
 			return page, err
 		}
 	}

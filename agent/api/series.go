@@ -11,34 +11,35 @@ import (
 
 // series writes samples under the labels gathered so far.
 type series struct {
-	out           chan<- prometheus.Metric
-	labels, texts []string
+	out            chan<- prometheus.Metric
+	labels, values []string
 }
 
 func (s series) with(label, text string) series {
 	// A file's name need not be UTF-8, and a label must.
 	text = strings.ToValidUTF8(text, "?")
-	return series{s.out, append(slices.Clip(s.labels), label), append(slices.Clip(s.texts), text)}
+	return series{s.out, append(slices.Clip(s.labels), label), append(slices.Clip(s.values), text)}
 }
 
 func (s series) gauge(name, help string, value float64) {
-	s.out <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, s.labels, nil), prometheus.GaugeValue, value, s.texts...)
+	s.out <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, s.labels, nil), prometheus.GaugeValue, value, s.values...)
 }
 
 func (s series) counter(name, help string, value float64) {
-	s.out <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, s.labels, nil), prometheus.CounterValue, value, s.texts...)
+	s.out <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, s.labels, nil), prometheus.CounterValue, value, s.values...)
 }
 
-func (s series) durations(name, help string, total tally) {
-	s.out <- prometheus.MustNewConstSummary(prometheus.NewDesc(name, help, s.labels, nil), uint64(total.count), total.seconds, nil, s.texts...)
+func (s series) durations(name, help string, total counts) {
+	s.out <- prometheus.MustNewConstSummary(prometheus.NewDesc(name, help, s.labels, nil), uint64(total.events), total.seconds, nil, s.values...)
 }
 
 // byResult writes a counter for each result, and returns their sum.
-func (c collector) byResult(s series, name, help string, key tallyKey, results ...string) (total tally) {
-	for _, key.result = range results {
-		part := c.tally(key)
-		s.with("result", key.result).counter(name, help, part.count)
-		total = tally{total.count + part.count, total.seconds + part.seconds, total.missed + part.missed}
+func (c collector) byResult(s series, name, help string, key counterKey, results ...string) (total counts) {
+	for _, result := range results {
+		key.result = result
+		part := c.metrics.countsOf(key)
+		s.with("result", result).counter(name, help, part.events)
+		total = total.plus(part)
 	}
 	return total
 }
@@ -56,7 +57,8 @@ func reportStatus(s series, status *agent.Status) {
 	}
 	var hosts, applied, started float64
 	if status.Applied != nil {
-		hosts, applied = float64(status.Applied.Hosts), float64(status.Applied.Time.Unix())
+		hosts = float64(status.Applied.Hosts)
+		applied = float64(status.Applied.Time.Unix())
 	}
 	if status.LastRun != nil {
 		started = float64(status.LastRun.Started.Unix())
@@ -69,30 +71,32 @@ func reportStatus(s series, status *agent.Status) {
 }
 
 func (c collector) reportRuns(s series, status *agent.Status) {
-	key := tallyKey{pipeline: status.Name, workspace: status.Workspace, kind: agent.RunEnded}
+	key := counterKey{pipeline: status.Name, workspace: status.Workspace, kind: agent.RunEnded}
 	runs := c.byResult(s, "muster_runs_total", "Runs that have ended.", key, agent.ResultPassed, agent.ResultFailed, agent.ResultCancelled)
 	s.durations("muster_run_duration_seconds", "How long runs took.", runs)
 	key.kind = agent.SourceFailed
-	s.counter("muster_source_failures_total", "Times that the state became unreadable, or did so for a new reason.", c.tally(key).count)
+	s.counter("muster_source_failures_total", "Times that the state became unreadable, or did so for a new reason.", c.metrics.countsOf(key).events)
 }
 
 func (c collector) reportStep(s series, status *agent.Status, name string) {
-	key := tallyKey{pipeline: status.Name, workspace: status.Workspace, kind: agent.StepEnded, stage: name}
+	key := counterKey{pipeline: status.Name, workspace: status.Workspace, kind: agent.StepEnded, stage: name}
 	steps := c.byResult(s, "muster_steps_total", "Steps that have passed or failed.", key, agent.ResultPassed, agent.ResultFailed)
 	s.durations("muster_step_duration_seconds", "How long steps took, on all their hosts.", steps)
 }
 
 func (c collector) reportCheck(s series, status *agent.Status, name string) {
-	failing, hosts := false, 0
+	failing := false
+	hosts := 0
 	for _, check := range status.Checks {
 		if check.Name == name {
-			failing, hosts = !check.Healthy, len(check.Failing)
+			failing = !check.Healthy
+			hosts = len(check.Failing)
 		}
 	}
 	s.gauge("muster_check_failing", "1 while the check's verdict is unhealthy.", oneIf(failing))
 	s.gauge("muster_check_failing_hosts", "Hosts on which the check fails.", float64(hosts))
-	key := tallyKey{pipeline: status.Name, workspace: status.Workspace, kind: agent.CheckRound, stage: name}
+	key := counterKey{pipeline: status.Name, workspace: status.Workspace, kind: agent.CheckRound, stage: name}
 	rounds := c.byResult(s, "muster_check_rounds_total", "Rounds of a check between runs.", key, agent.ResultPassed, agent.ResultFailed)
 	s.durations("muster_check_duration_seconds", "How long those rounds took.", rounds)
-	s.counter("muster_check_missed_periods_total", "Periods that went by while a round was still probing.", rounds.missed)
+	s.counter("muster_check_missed_periods_total", "Periods that went by while a round was still probing.", rounds.missedPeriods)
 }

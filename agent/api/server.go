@@ -67,7 +67,8 @@ func Listen(service *agent.Service, options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.token, err = loadOrMakeToken(options.StateDir); err != nil {
+	s.token, err = loadOrMakeToken(options.StateDir)
+	if err != nil {
 		return nil, err
 	}
 	listener, err := net.ListenTCP("tcp", address)
@@ -127,10 +128,10 @@ func (s *Server) ownURL() *url.URL {
 	return &url.URL{Scheme: "https", Host: net.JoinHostPort(s.certificate.nameFor(host), port), Path: "/"}
 }
 
-// URL is the status page's, without the token. It ends in a slash.
+// URL returns the status page's URL, without the token. It ends in a slash.
 func (s *Server) URL() string { return s.url.String() }
 
-// Address is the one that is bound, with its real port.
+// Address returns the address that is bound, with its real port.
 func (s *Server) Address() string { return s.listener.Addr().String() }
 
 // Serve blocks until ctx ends, which also ends the requests that are waiting.
@@ -163,7 +164,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	}
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	if server.Shutdown(grace) != nil {
+	if err := server.Shutdown(grace); err != nil {
 		server.Close()
 	}
 	<-ended

@@ -70,10 +70,11 @@ func loadToken(path string) (token, error) {
 	return token(text), nil
 }
 
-// sameSecret compares digests, so that the time tells nothing of the length either.
+// sameSecret compares digests, so that its timing reveals neither a secret's content nor its length.
 func sameSecret(a, b string) bool {
-	x, y := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
-	return hmac.Equal(x[:], y[:])
+	sumA := sha256.Sum256([]byte(a))
+	sumB := sha256.Sum256([]byte(b))
+	return hmac.Equal(sumA[:], sumB[:])
 }
 
 func (t token) sign(text string) string {
@@ -115,6 +116,8 @@ func withdrawURL(stateDir, address string) {
 
 // SignInLink is the link to the status page of the daemon that last listened
 // with this state directory. It holds the token.
+//
+// Deprecated: This is for muster's own use. `muster status` prints the link.
 func SignInLink(stateDir string) (string, error) {
 	address, err := os.ReadFile(filepath.Join(stateDir, urlFile))
 	if err != nil {

@@ -20,6 +20,8 @@ import (
 //
 // An older document stands in while the state is locked. It
 // stands in for any other failure of produce only with `cache_on_error`.
+//
+// Deprecated: This is for muster's own use. It is the cache of `muster --list`.
 func (r *Reader) Cached(variant string, produce func() ([]byte, error)) ([]byte, error) {
 	lifetime, onError, err := r.cacheSettings()
 	if err != nil {
@@ -66,7 +68,8 @@ func (r *Reader) cacheSettings() (lifetime time.Duration, onError bool, err erro
 		onError = onError || f.spec.CacheOnError
 	}
 	if text := getenv(r.options.Env, "MUSTER_CACHE"); text != "" {
-		if lifetime, err = time.ParseDuration(text); err != nil || lifetime < 0 {
+		lifetime, err = time.ParseDuration(text)
+		if err != nil || lifetime < 0 {
 			return 0, false, &source.SpecError{Problem: fmt.Sprintf("MUSTER_CACHE is %q; it must be a duration such as 5m, or 0 for no cache", text)}
 		}
 		onError = onError && lifetime > 0

@@ -13,7 +13,8 @@ import (
 
 func TestCache(t *testing.T) {
 	t.Parallel()
-	dir, cache := t.TempDir(), filepath.Join(t.TempDir(), "cache")
+	dir := t.TempDir()
+	cache := filepath.Join(t.TempDir(), "cache")
 	s := newServer(t, stateOf("a"))
 	list := func(configuration string, env ...string) string {
 		r := open(t, dir, configuration, desired.Options{CacheDir: cache, Env: env})
@@ -35,7 +36,9 @@ func TestCache(t *testing.T) {
 			lab.Must(t, os.Chtimes(file, time.Time{}, time.Now().Add(-2*time.Hour)))
 		}
 	}
-	plain, cached, forgiving := block("s", s.from), block("s", s.from, `cache = "1h"`), block("s", s.from, `cache = "1h"`, "cache_on_error = true")
+	plain := block("s", s.from)
+	cached := block("s", s.from, `cache = "1h"`)
+	forgiving := block("s", s.from, `cache = "1h"`, "cache_on_error = true")
 
 	want(t, list(plain), "s:a")
 	if len(files()) > 0 {

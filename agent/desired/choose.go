@@ -15,18 +15,18 @@ import (
 	"github.com/muster/muster/inventory/source"
 )
 
-// soleName is the name of a source that has no block and no fellow. It does not
-// depend on the path, since it is part of each host's identity.
+// soleName names the only source when it has no block. The name does not depend
+// on the path, since it is part of each host's identity.
 const soleName = "default"
 
 // choose takes the first of: the arguments, MUSTER_SOURCE, the configuration,
 // piped standard input, the current directory.
 func choose(p *config.Pipeline, options Options) (specs []source.Spec, warnings []string) {
 	if len(options.Sources) > 0 {
-		return standIns(options.Sources, p.Sources), nil
+		return specsOfArguments(options.Sources, p.Sources), nil
 	}
 	if from := getenv(options.Env, "MUSTER_SOURCE"); from != "" {
-		return standIns([]string{from}, p.Sources), nil
+		return specsOfArguments([]string{from}, p.Sources), nil
 	}
 	if len(p.Sources) > 0 {
 		return p.Sources, nil
@@ -72,9 +72,9 @@ func isWorkingDirectory(env []string) bool {
 	})
 }
 
-// standIns gives arguments the names and settings of the source blocks that
+// specsOfArguments gives arguments the names and settings of the source blocks that
 // they replace one for one, so that hosts keep their identity.
-func standIns(arguments []string, configured []source.Spec) []source.Spec {
+func specsOfArguments(arguments []string, configured []source.Spec) []source.Spec {
 	specs := make([]source.Spec, len(arguments))
 	taken := map[string]bool{}
 	for i, argument := range arguments {
@@ -122,17 +122,21 @@ func nameOf(argument string) string {
 	return name
 }
 
-// inWorkspace turns each source to its part in one workspace of the pipeline,
-// and gives the index of the source whose workspace that is. Sources that list
-// workspaces follow it. If none does, those follow that agree with the first to
-// name one, or else all. The rest are shared by every workspace.
-func inWorkspace(specs []source.Spec, workspace string) (turned []source.Spec, leader int, err error) {
+// inWorkspace points the sources at one workspace of the pipeline. These follow it:
+//   - the sources that list `workspaces`, if any does;
+//   - otherwise, those with the same `workspace` as the first source that names one;
+//   - otherwise, all of them.
+//
+// The rest keep their own, and so are shared by every workspace. leader is the
+// index of the first source that follows.
+func inWorkspace(specs []source.Spec, workspace string) (selected []source.Spec, leader int, err error) {
 	names, err := source.Workspaces(specs)
 	if err != nil {
 		return nil, 0, err
 	}
 	follows := func(spec source.Spec) bool { return spec.Workspace == names[0] }
-	if lists := func(spec source.Spec) bool { return len(spec.Workspaces) > 0 }; slices.ContainsFunc(specs, lists) {
+	lists := func(spec source.Spec) bool { return len(spec.Workspaces) > 0 }
+	if slices.ContainsFunc(specs, lists) {
 		follows = lists
 		if workspace == "" && len(names) == 1 {
 			workspace = names[0]
@@ -141,16 +145,17 @@ func inWorkspace(specs []source.Spec, workspace string) (turned []source.Spec, l
 			return nil, 0, &source.SpecError{Problem: "choose one of the pipeline's workspaces with --workspace: " + strings.Join(names, ", ")}
 		}
 	}
-	turned = slices.Clone(specs)
+	selected = slices.Clone(specs)
 	for i, spec := range specs {
 		if spec.From == "-" && slices.ContainsFunc(specs[:i], func(earlier source.Spec) bool { return earlier.From == "-" }) {
 			return nil, 0, &source.SpecError{Problem: `standard input can be read only once, but "-" is named twice`}
 		}
 		if follows(spec) {
-			if turned[i], err = spec.For(workspace); err != nil {
+			selected[i], err = spec.For(workspace)
+			if err != nil {
 				return nil, 0, err
 			}
 		}
 	}
-	return turned, slices.IndexFunc(specs, follows), nil
+	return selected, slices.IndexFunc(specs, follows), nil
 }

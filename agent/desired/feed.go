@@ -7,22 +7,24 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/muster/muster/inventory/source"
 	"github.com/muster/muster/inventory/state"
 )
 
-// WaitError means that there is no state to act on now, and that there may be
-// one later with nothing mended.
+// WaitError means that there is no state to act on now, and that waiting may be
+// all that is needed.
 type WaitError struct {
 	// Source is the name of the source that is waited for.
 	Source string
-	// Reason names the state, says what is wrong, and stays the same for as long
-	// as that does.
+	// Reason names the state and says what is wrong. Its text stays the same for as
+	// long as the problem does.
 	Reason string
 	// Locked is set while an operation holds the lock, and Missing while there
 	// is no state.
 	Locked, Missing bool
-	// RetryIn is when to look again.
+	// RetryIn is when to read again.
 	RetryIn time.Duration
 
 	// settling is the state whose quiet period is not over.
@@ -39,42 +41,40 @@ type version struct {
 	revision source.Revision
 	// since is when the state last changed, as far as can be told.
 	since time.Time
-	// released is whether it was found as a lock was let go.
+	// released is set if the read before this one found the state locked.
 	released bool
 }
 
-// feed is one source, and what it last gave.
+// feed is one source, with the version that was last read from it.
 type feed struct {
 	spec   source.Spec
 	source *source.Source
 	keep   state.Keep
 	poked  chan struct{}
 
-	// turn guards the rest. It is a channel so that waiting for it can be cancelled.
-	turn     chan struct{}
+	// reading guards the rest. Unlike with a mutex, waiting for it can be cancelled.
+	reading  *semaphore.Weighted
 	revision source.Revision
-	// Either current or failure is what revision held.
+	// current is the state at that revision. If it could not be read, failure says why.
 	current *version
 	failure error
-	// lookedAt is when the last answered look began.
-	lookedAt time.Time
-	locked   bool
+	// readAt is when the last successful read began.
+	readAt time.Time
+	locked bool
 }
 
 func newFeed(spec source.Spec, opened *source.Source, keep state.Keep) *feed {
 	if keep.Keys == nil {
 		keep.Keys = state.NewKeyring(opened.Keys)
 	}
-	return &feed{spec: spec, source: opened, keep: keep, poked: make(chan struct{}, 1), turn: make(chan struct{}, 1)}
+	return &feed{spec: spec, source: opened, keep: keep, poked: make(chan struct{}, 1), reading: semaphore.NewWeighted(1)}
 }
 
 func (f *feed) read(ctx context.Context) (*version, error) {
-	select {
-	case f.turn <- struct{}{}:
-		defer func() { <-f.turn }()
-	case <-ctx.Done():
+	if err := f.reading.Acquire(ctx, 1); err != nil {
 		return nil, context.Cause(ctx)
 	}
+	defer f.reading.Release(1)
 	began := time.Now()
 	err := f.refresh(ctx)
 	busy, isBusy := errors.AsType[*source.BusyError](err)
@@ -82,7 +82,7 @@ func (f *feed) read(ctx context.Context) (*version, error) {
 	if err != nil {
 		return nil, f.explain(err)
 	}
-	f.lookedAt = began
+	f.readAt = began
 	return f.current, nil
 }
 
@@ -99,7 +99,9 @@ func (f *feed) refresh(ctx context.Context) error {
 	if closeErr := body.Close(); closeErr != nil {
 		err = closeErr
 	}
-	f.revision, f.current, f.failure = revision, nil, err
+	f.revision = revision
+	f.current = nil
+	f.failure = err
 	if err != nil {
 		// The same revision may read well later, as with another passphrase.
 		if !errors.Is(err, state.ErrIncomplete) {
@@ -110,9 +112,9 @@ func (f *feed) refresh(ctx context.Context) error {
 
 	since := found
 	if modified := revision.Modified; !modified.IsZero() && modified.Before(found) {
-		// The backend's clock is believed only as far back as the previous look.
+		// The backend's clock may be wrong. The change cannot be older than the previous read.
 		since = modified
-		if since.Before(f.lookedAt) {
+		if since.Before(f.readAt) {
 			since = found
 		}
 	}

@@ -115,7 +115,8 @@ func newServer(t *testing.T, state []byte) *server {
 func (s *server) set(status int, state []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.status, s.state = status, state
+	s.status = status
+	s.state = state
 }
 
 func (s *server) requests() []time.Time {
@@ -133,7 +134,8 @@ func TestOrderOfSources(t *testing.T) {
 	} {
 		write(t, path, stateOf(name))
 	}
-	configured, variable := block("infra", `from = "configured.json"`), []string{"MUSTER_SOURCE=variable.json"}
+	configured := block("infra", `from = "configured.json"`)
+	variable := []string{"MUSTER_SOURCE=variable.json"}
 	for _, test := range []struct {
 		configuration string
 		options       desired.Options
@@ -182,7 +184,8 @@ func TestWorkspacesOfSeveralSources(t *testing.T) {
 		r := open(t, dir, test.configuration, desired.Options{Workspace: test.flag})
 		got := strings.Fields(summary(r.Read(t.Context())))
 		wanted := strings.Fields(test.want)
-		if slices.Sort(got); r.Workspace() != wanted[0] || !slices.Equal(got, slices.Sorted(slices.Values(wanted[1:]))) {
+		slices.Sort(got)
+		if r.Workspace() != wanted[0] || !slices.Equal(got, slices.Sorted(slices.Values(wanted[1:]))) {
 			t.Errorf("got %s %v, want %s", r.Workspace(), got, test.want)
 		}
 	}

@@ -6,21 +6,22 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/muster/muster/internal/wait"
 	"github.com/muster/muster/inventory/source"
 )
 
 const (
 	// localQuiet lets a copy, or a burst of writes without the lock, come to an end.
 	localQuiet = 400 * time.Millisecond
-	// brief is a wait too short to be worth reporting.
-	brief = 500 * time.Millisecond
-	// patience is how long Await sits out a quiet period when it was given no time.
-	patience = 10 * time.Second
+	// unreportedWait is the longest rest of a quiet period that Settled sleeps through itself.
+	unreportedWait = 500 * time.Millisecond
+	// longestOvertime is the longest quiet period that Await waits for beyond its limit.
+	longestOvertime = 10 * time.Second
 )
 
-// quietPeriod is how long v must stand before it is acted on. When asked, an
-// operator or a webhook has said that the apply is over, and nothing is guessed.
-func (f *feed) quietPeriod(v *version, asked bool) time.Duration {
+// quietPeriod is how long v must stay the same before it is acted on. requested
+// means that an operator has said that the apply is over, as a webhook also does.
+func (f *feed) quietPeriod(v *version, requested bool) time.Duration {
 	switch traits := f.source.Traits(); {
 	case traits.Once:
 		return 0
@@ -28,7 +29,7 @@ func (f *feed) quietPeriod(v *version, asked bool) time.Duration {
 		return *f.spec.Settle
 	case traits.File != "" && !v.released:
 		return localQuiet
-	case traits.ShowsLock, asked, f.spec.Trigger == source.TriggerPoke:
+	case traits.ShowsLock, requested, f.spec.Trigger == source.TriggerPoke:
 		return 0
 	}
 	return 3 * f.interval()
@@ -38,7 +39,7 @@ func (f *feed) settled(ctx context.Context) (*version, error) { return f.settle(
 
 func (f *feed) settledOnRequest(ctx context.Context) (*version, error) { return f.settle(ctx, true) }
 
-func (f *feed) settle(ctx context.Context, asked bool) (*version, error) {
+func (f *feed) settle(ctx context.Context, requested bool) (*version, error) {
 	for waited := false; ; waited = true {
 		began := time.Now()
 		v, err := f.read(ctx)
@@ -49,20 +50,20 @@ func (f *feed) settle(ctx context.Context, asked bool) (*version, error) {
 		if v.revision.Failure != "" {
 			return nil, &WaitError{Source: f.spec.Name, Reason: location + ": " + v.revision.Failure, RetryIn: f.interval(), failed: true}
 		}
-		// The state is known to have stood only until this look began.
-		quiet := f.quietPeriod(v, asked)
+		// The state is known to be unchanged only up to the start of this read.
+		quiet := f.quietPeriod(v, requested)
 		if quiet == 0 || began.Sub(v.since) >= quiet {
 			return v, nil
 		}
 		left := max(quiet-time.Since(v.since), time.Millisecond)
-		if waited || left > brief {
+		if waited || left > unreportedWait {
 			return nil, &WaitError{
 				Source:  f.spec.Name,
 				Reason:  fmt.Sprintf("%s: the state may still be changing, and must first stay the same for %s (settle)", location, quiet),
 				RetryIn: left, settling: v,
 			}
 		}
-		if err := sleep(ctx, left); err != nil {
+		if err := wait.Sleep(ctx, left); err != nil {
 			return nil, err
 		}
 	}
@@ -71,10 +72,45 @@ func (f *feed) settle(ctx context.Context, asked bool) (*version, error) {
 // Await is Settled for a command that an operator runs. It waits up to limit
 // for a state to act on, and tells report (which may be nil) each new reason.
 //
-// Whatever the limit, it sits out a quiet period of up to ten seconds, or one
-// whose start the backend does not tell, so long as the state stays the same.
+// It waits beyond the limit for a quiet period, as long as the state stays the same,
+// if at most ten seconds are left or the backend does not tell when it began.
 func (r *Reader) Await(ctx context.Context, limit time.Duration, report func(*WaitError)) (*State, error) {
-	return r.await(ctx, limit, report, (*feed).settledOnRequest)
+	deadline := time.Now().Add(limit)
+	var reported string
+	inOvertime := map[*version]bool{}
+	for {
+		found, err := r.gather(ctx, (*feed).settledOnRequest)
+		notYet, waiting := errors.AsType[*WaitError](err)
+		if !waiting {
+			return found, err
+		}
+		pause := min(notYet.RetryIn, time.Until(deadline), r.awaitInterval())
+		if pause <= 0 && r.allowsOvertime(notYet, inOvertime) {
+			inOvertime[notYet.settling] = true
+			pause = notYet.RetryIn
+		}
+		if pause <= 0 {
+			return nil, err
+		}
+		if report != nil && notYet.Reason != reported {
+			reported = notYet.Reason
+			report(notYet)
+		}
+		if err := wait.Sleep(ctx, pause); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// allowsOvertime reports whether Await waits for a quiet period beyond its limit.
+// It does so for no more versions than there are sources, so that a state which
+// keeps changing cannot keep it waiting.
+func (r *Reader) allowsOvertime(notYet *WaitError, inOvertime map[*version]bool) bool {
+	v := notYet.settling
+	if v == nil || !inOvertime[v] && len(inOvertime) >= len(r.feeds) {
+		return false
+	}
+	return notYet.RetryIn <= longestOvertime || v.revision.Modified.IsZero()
 }
 
 // ReadWithin is Read that waits up to limit for a *WaitError to pass. With a
@@ -84,59 +120,21 @@ func (r *Reader) ReadWithin(ctx context.Context, limit time.Duration, report fun
 		return r.Read(ctx)
 	}
 	_, err := r.Await(ctx, limit, report)
-	if wait, waiting := errors.AsType[*WaitError](err); err != nil && (!waiting || wait.settling == nil && !wait.failed) {
+	// A state that is unsettled, or from a failed apply, can still be shown.
+	notYet, waiting := errors.AsType[*WaitError](err)
+	readable := waiting && (notYet.settling != nil || notYet.failed)
+	if err != nil && !readable {
 		return nil, err
 	}
 	return r.Read(ctx)
 }
 
-func (r *Reader) await(ctx context.Context, limit time.Duration, report func(*WaitError),
-	look func(*feed, context.Context) (*version, error),
-) (*State, error) {
-	var (
-		deadline = time.Now().Add(limit)
-		reported string
-		satOut   = map[*version]bool{}
-	)
-	for {
-		found, err := r.gather(ctx, look)
-		wait, waiting := errors.AsType[*WaitError](err)
-		if !waiting {
-			return found, err
-		}
-		pause := min(wait.RetryIn, time.Until(deadline), r.briskInterval())
-		if v := wait.settling; pause <= 0 && v != nil && (satOut[v] || len(satOut) < len(r.feeds)) &&
-			(wait.RetryIn <= patience || v.revision.Modified.IsZero()) {
-			satOut[v], pause = true, wait.RetryIn
-		}
-		if pause <= 0 {
-			return nil, err
-		}
-		if report != nil && wait.Reason != reported {
-			reported = wait.Reason
-			report(wait)
-		}
-		if err := sleep(ctx, pause); err != nil {
-			return nil, err
-		}
-	}
-}
-
-// briskInterval is the pause between looks while an operator waits.
-func (r *Reader) briskInterval() time.Duration {
+// awaitInterval is the pause between reads while an operator waits.
+func (r *Reader) awaitInterval() time.Duration {
 	for _, f := range r.feeds {
 		if traits := f.source.Traits(); traits.File == "" && !traits.Once {
 			return time.Second
 		}
 	}
 	return 100 * time.Millisecond
-}
-
-func sleep(ctx context.Context, pause time.Duration) error {
-	select {
-	case <-time.After(pause):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

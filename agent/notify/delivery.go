@@ -11,13 +11,17 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/internal/textfile"
+	"github.com/muster/muster/internal/wait"
 )
 
 const (
 	tries          = 5
 	firstPause     = time.Second
+	longestPause   = 64 * time.Second
 	requestTimeout = 10 * time.Second
 )
 
@@ -28,9 +32,11 @@ type delivery struct {
 	message  *message
 }
 
-// deliver tries again, after 1, 4, 16 and 64 seconds, what may pass later.
-func (d delivery) deliver(ctx context.Context, closing <-chan struct{}) error {
-	for try, pause := 1, firstPause; ; try, pause = try+1, 4*pause {
+// deliver tries again after 1, 4, 16 and 64 seconds, unless the failure is
+// permanent. The end of ctx stops a request, and the end of retrying only the tries to come.
+func (d delivery) deliver(ctx, retrying context.Context) error {
+	pauses := &backoff.ExponentialBackOff{InitialInterval: firstPause, Multiplier: 4, MaxInterval: longestPause}
+	for try := 1; ; try++ {
 		transient, err := d.post(ctx)
 		if err == nil {
 			return nil
@@ -38,10 +44,8 @@ func (d delivery) deliver(ctx context.Context, closing <-chan struct{}) error {
 		if !transient || try == tries {
 			return d.failure(err)
 		}
-		select {
-		case <-closing:
+		if closed := wait.Sleep(retrying, pauses.NextBackOff()); closed != nil {
 			return d.failure(err)
-		case <-time.After(pause):
 		}
 	}
 }

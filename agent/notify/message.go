@@ -49,24 +49,27 @@ type check struct {
 	Healthy bool   `json:"healthy"`
 }
 
-// compose returns nil for an event that nobody is told of.
+// compose returns nil for a kind of event that is never posted.
 func compose(event agent.Event) *message {
 	m := &message{Pipeline: event.Pipeline, Workspace: event.Workspace, Time: time.Now().UTC().Truncate(time.Second)}
 	var text string
 	switch {
 	case event.Kind == agent.RunEnded && hasFailed(event.Run.Result):
 		step, hosts := failureOf(event.Run)
-		m.Event, m.Run = "failed", &failedRun{event.Run.ID, event.Run.Events, step, hosts[:min(len(hosts), hostsListed)]}
+		m.Event = "failed"
+		m.Run = &failedRun{event.Run.ID, event.Run.Events, step, hosts[:min(len(hosts), hostsListed)]}
 		text = fmt.Sprintf("run %s failed: %s", event.Run.ID, event.Run.Error)
 	case event.Kind == agent.Held:
-		m.Event, m.Held = "held", &hold{event.Hold.ID, event.Hold.Guards}
+		m.Event = "held"
+		m.Held = &hold{event.Hold.ID, event.Hold.Guards}
 		var reasons []string
 		for _, guard := range event.Hold.Guards {
 			reasons = append(reasons, guard.Reason)
 		}
 		text = fmt.Sprintf("a change is held until `muster approve %s`: %s", event.Hold.ID, strings.Join(reasons, "; "))
 	case event.Kind == agent.HealthChanged:
-		m.Event, m.Check = "health", &check{event.Step, event.Result == agent.ResultPassed}
+		m.Event = "health"
+		m.Check = &check{event.Step, event.Result == agent.ResultPassed}
 		text = fmt.Sprintf("check %q is %s", event.Step, event.Text)
 	default:
 		return nil
@@ -117,9 +120,9 @@ func failureOf(run *agent.Run) (name string, hosts []string) {
 	return run.Steps[at].Name, hosts
 }
 
-// gist is the same for two runs that failed alike. It leaves out the wording,
+// failureKey is the same for two runs that failed alike. It leaves out the wording,
 // which may differ on every try.
-func gist(run *agent.Run) string {
+func failureKey(run *agent.Run) string {
 	step, hosts := failureOf(run)
 	slices.Sort(hosts)
 	return fmt.Sprintf("%q %q %q", run.Events, cmp.Or(step, "(none)"), hosts)

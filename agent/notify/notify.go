@@ -19,7 +19,8 @@ const backlog = 100
 // is safe for concurrent use.
 type Sender struct {
 	report func(pipeline string, err error)
-	// closing ends the retries, and abandoned ends the requests too.
+	// closing ends when Close is called, and stops further tries. abandoned ends
+	// when its limit is over, and stops the requests in flight.
 	closing, abandoned context.Context
 	close, abandon     context.CancelFunc
 	delivering         sync.WaitGroup
@@ -28,7 +29,7 @@ type Sender struct {
 	page string
 	// queues has an entry for as long as a goroutine works on it.
 	queues map[address][]delivery
-	// failures has what was last posted of a run that failed.
+	// failures has the key of the failure that was last posted for each workspace.
 	failures map[workspace]string
 }
 
@@ -52,7 +53,7 @@ func (s *Sender) LinkTo(page string) {
 	s.page = page
 }
 
-// Observe posts an event of this pipeline, if it is one to tell of. It does not block.
+// Observe posts an event of this pipeline, if a notify block asks for it. It does not block.
 func (s *Sender) Observe(p *config.Pipeline, event agent.Event) {
 	if len(p.Notify) == 0 || event.Kind == agent.RunEnded && s.isRepeat(p, event) {
 		return
@@ -83,11 +84,11 @@ func (s *Sender) isRepeat(p *config.Pipeline, event agent.Event) bool {
 		return false
 	}
 	was := s.failures[key]
-	s.failures[key] = p.Digest + gist(event.Run)
+	s.failures[key] = p.Digest + failureKey(event.Run)
 	return was == s.failures[key]
 }
 
-// enqueue needs the lock.
+// enqueue must be called with mu held.
 func (s *Sender) enqueue(d delivery) {
 	if s.closing.Err() != nil {
 		return
@@ -101,11 +102,18 @@ func (s *Sender) enqueue(d delivery) {
 	}
 	s.queues[to] = append(queue, d)
 	if !working {
-		s.delivering.Go(func() {
-			for d, ok := s.next(to); ok; d, ok = s.next(to) {
-				s.report(d.message.Pipeline, d.deliver(s.abandoned, s.closing.Done()))
-			}
-		})
+		s.delivering.Go(func() { s.deliverQueue(to) })
+	}
+}
+
+// deliverQueue returns when the receiver's queue is empty.
+func (s *Sender) deliverQueue(to address) {
+	for {
+		d, ok := s.next(to)
+		if !ok {
+			return
+		}
+		s.report(d.message.Pipeline, d.deliver(s.abandoned, s.closing))
 	}
 }
 

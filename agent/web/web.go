@@ -20,11 +20,15 @@ var files embed.FS
 var signInPage string
 
 // Handler serves / and /static/.
+//
+// Deprecated: This is for muster's own use. api.Listen serves the page.
 func Handler() http.Handler {
 	return http.FileServerFS(files)
 }
 
 // AskToSignIn answers 401 with a page that says how.
+//
+// Deprecated: This is for muster's own use. api.Listen serves the page.
 func AskToSignIn(w http.ResponseWriter, wrongToken bool) {
 	page := signInPage
 	if wrongToken {
@@ -38,6 +42,8 @@ func AskToSignIn(w http.ResponseWriter, wrongToken bool) {
 
 // ContentSecurityPolicy allows the page's own files and nothing else. Trusted
 // Types make the browser refuse any script that would turn text into markup.
+//
+// Deprecated: This is for muster's own use. api.Listen sends the policy.
 func ContentSecurityPolicy() string {
 	_, style, _ := strings.Cut(signInPage, "<style>")
 	style, _, _ = strings.Cut(style, "</style>")
