@@ -166,10 +166,11 @@ func TestReboot(t *testing.T) {
 	go func() { done <- provision.Reboot(t.Context(), m, "real", step, journal.tracker()) }()
 	lab.Eventually(t, "the command", func() bool { return host.Read("count") != "" })
 	host.PowerOff()
+	host.AwaitDials(t, 3)
 	select {
 	case err := <-done:
 		t.Fatalf("it ended while the host was down: %v", err)
-	case <-time.After(1500 * time.Millisecond):
+	default:
 	}
 	write(t, host.Path("boot"), "second")
 	lab.Must(t, os.RemoveAll(host.Path(".muster")))

@@ -70,6 +70,9 @@ func scriptNeeds(ts *testscript.TestScript, negated bool, args []string) {
 	if negated || len(args) != 1 {
 		ts.Fatalf("usage: needs PROGRAM")
 	}
+	if testing.Short() {
+		ts.Value(testingKey{}).(testscript.T).Skip("not with -short: the rest of this script needs " + args[0])
+	}
 	path, err := lab.FindProgram(args[0])
 	if err != nil {
 		if os.Getenv("CI") == "true" {

@@ -41,7 +41,8 @@ func serve(ctx context.Context, where *lab.Muster, args ...string) (*daemon, err
 	address := free.Addr().String()
 	free.Close()
 	d := &daemon{url: "http://" + address + "/metrics", client: http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{}}}
-	if d.process, err = where.Start(append([]string{"serve", "--listen", address}, args...)...); err != nil {
+	d.process, err = where.Start(append([]string{"serve", "--listen", address}, args...)...)
+	if err != nil {
 		return nil, err
 	}
 	if err := d.awaitRuns(ctx, 0); err != nil {
@@ -71,7 +72,8 @@ func (d *daemon) scrape() (metrics, error) {
 	if response.StatusCode != http.StatusOK {
 		return nil, d.explain(fmt.Errorf("%s: %s", d.url, response.Status))
 	}
-	m, lines := metrics{}, bufio.NewScanner(response.Body)
+	m := metrics{}
+	lines := bufio.NewScanner(response.Body)
 	for lines.Scan() {
 		line := lines.Text()
 		value, err := strconv.ParseFloat(line[strings.LastIndex(line, " ")+1:], 64)
@@ -114,7 +116,8 @@ func (b *bench) idleDaemon(ctx context.Context) error {
 			state.Machines = append(state.Machines, lab.Machine{Name: fmt.Sprint("node", n), Role: "node", Address: fmt.Sprintf("127.9.%d.%d", i, n+1)})
 		}
 		name := fmt.Sprint("pipeline", i)
-		files[name+".hcl"], files[name+".tfstate"] = fmt.Sprintf(idleConfig, name), string(state.JSON())
+		files[name+".hcl"] = fmt.Sprintf(idleConfig, name)
+		files[name+".tfstate"] = string(state.JSON())
 	}
 	where, err := b.project(files)
 	if err != nil {

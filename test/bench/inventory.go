@@ -68,7 +68,8 @@ func (b *bench) document(options genstate.Options) (string, error) {
 // lists makes sure that an inventory in any format has that many hosts.
 func lists(hosts int) func(*os.File) error {
 	return func(output *os.File) error {
-		words, found := bufio.NewScanner(output), 0
+		words := bufio.NewScanner(output)
+		found := 0
 		words.Split(func(data []byte, atEnd bool) (int, []byte, error) {
 			if i := bytes.IndexAny(data, `"= `+"\n"); i >= 0 {
 				return i + 1, data[:i], nil
@@ -133,7 +134,8 @@ func (b *bench) readDocument(ctx context.Context, yardstick string, showJSON boo
 	if showJSON {
 		others = append(others, &contender{name: "terraform-json decode", where: bare, args: []string{yardstick, "decode", path}})
 	}
-	simple, preset := fourWays("", bare, path), fourWays(", preset", configured, path)
+	simple := fourWays("", bare, path)
+	preset := fourWays(", preset", configured, path)
 	preset = append(preset, muster("render, file, preset, seven calls", configured, lists(manyHosts), "render", "-c", "costly.hcl", path))
 	if err := race(ctx, b.runs, slices.Concat(others, simple, preset)...); err != nil {
 		return err
@@ -159,7 +161,8 @@ func fourWays(suffix string, where *lab.Muster, path string) []*contender {
 		muster("render, file"+suffix, where, lists(manyHosts), "render", path),
 		muster("render, pipe"+suffix, where, lists(manyHosts), "render"),
 	}
-	ways[1].piped, ways[3].piped = path, path
+	ways[1].piped = path
+	ways[3].piped = path
 	return ways
 }
 
@@ -234,7 +237,8 @@ func (b *bench) plan(ctx context.Context) error {
 	if err := os.WriteFile(where.Path("terraform.tfstate"), state, 0o644); err != nil {
 		return err
 	}
-	render, plan := muster("render", where, lists(manyHosts), "render"), muster("plan", where, replacesOne, "plan", "--json")
+	render := muster("render", where, lists(manyHosts), "render")
+	plan := muster("plan", where, replacesOne, "plan", "--json")
 	if err := race(ctx, b.runs, render, plan); err != nil {
 		return err
 	}

@@ -91,7 +91,8 @@ func exit(code int, err error) {
 func (b *bench) run(chosen []string) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	if b.dir, err = os.MkdirTemp("", "muster-bench"); err != nil {
+	b.dir, err = os.MkdirTemp("", "muster-bench")
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(b.dir)
@@ -122,7 +123,8 @@ func (b *bench) run(chosen []string) (err error) {
 func (b *bench) build(ctx context.Context, pkg string) (string, error) {
 	path := filepath.Join(b.dir, filepath.Base(pkg))
 	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", path, pkg)
-	build.Dir, build.Env = lab.Root(), append(os.Environ(), "CGO_ENABLED=0")
+	build.Dir = lab.Root()
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building %s: %w\n%s", pkg, err, output)
 	}

@@ -67,7 +67,11 @@ func (c *contender) runOnce(ctx context.Context) error {
 	defer output.Close()
 	var complaints bytes.Buffer
 	cmd := exec.CommandContext(ctx, c.args[0], c.args[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = c.where.Dir, c.where.Env, output, &complaints, time.Second
+	cmd.Dir = c.where.Dir
+	cmd.Env = c.where.Env
+	cmd.Stdout = output
+	cmd.Stderr = &complaints
+	cmd.WaitDelay = time.Second
 
 	started := time.Now()
 	if c.piped != "" {

@@ -50,7 +50,8 @@ func (e *endpoints) ServeHTTP(_ http.ResponseWriter, r *http.Request) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if last, counted := e.lastHit[r.Host]; counted {
-		e.lastHit[r.Host], e.longest = time.Now(), max(e.longest, time.Since(last))
+		e.lastHit[r.Host] = time.Now()
+		e.longest = max(e.longest, time.Since(last))
 	}
 }
 
@@ -126,10 +127,12 @@ func (b *bench) soakDaemon(ctx context.Context) error {
 // keepChanging takes a sample before each change, and one at the end.
 func keepChanging(ctx context.Context, d *daemon, f *fleet, state *lab.State, changes int) ([]metrics, error) {
 	var samples []metrics
-	all, started := state.Machines, time.Now()
+	all := state.Machines
+	started := time.Now()
 	for i := 0; ; i++ {
 		sample, err := d.scrape()
-		if samples = append(samples, sample); err != nil || i == changes {
+		samples = append(samples, sample)
+		if err != nil || i == changes {
 			return samples, err
 		}
 		switch i % 4 {
@@ -179,7 +182,8 @@ func (b *bench) reportSoak(samples []metrics, longestWait time.Duration) {
 		name, metric string
 		unit         float64
 	}{{"memory, MB", "process_resident_memory_bytes", megabyte}, {"goroutines", "go_goroutines", 1}, {"descriptors", "process_open_fds", 1}} {
-		early, late := level(samples[fifth:2*fifth], resource.metric), level(samples[len(samples)-fifth:], resource.metric)
+		early := level(samples[fifth:2*fifth], resource.metric)
+		late := level(samples[len(samples)-fifth:], resource.metric)
 		b.row(resource.name, plain("%.0f early, %.0f late", early/resource.unit, late/resource.unit), atMost("%.2f times", late/early, 1.1))
 	}
 }

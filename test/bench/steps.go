@@ -172,7 +172,9 @@ func (b *bench) playbook(ctx context.Context) error {
 	if err := race(ctx, b.slowRuns(), append(ansibles, apply)...); err != nil {
 		return err
 	}
-	stock, unshared, tuned := ansibles[0], ansibles[1], ansibles[2]
+	stock := ansibles[0]
+	unshared := ansibles[1]
+	tuned := ansibles[2]
 	const faster = "muster is %.2f times faster"
 	if version, err := exec.CommandContext(ctx, stock.args[0], "--version").Output(); err == nil {
 		b.note(strings.SplitN(string(version), "\n", 2)[0])

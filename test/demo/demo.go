@@ -47,7 +47,8 @@ func newDemo(ctx context.Context) (_ *demo, err error) {
 		}
 	}()
 	// The bastion finds Ansible wherever this user does, and leaves nothing in /tmp.
-	l.Bastion.Env["PATH"], l.Bastion.Env["TMPDIR"] = os.Getenv("PATH"), l.Dir
+	l.Bastion.Env["PATH"] = os.Getenv("PATH")
+	l.Bastion.Env["TMPDIR"] = l.Dir
 	webPort, err := freePort()
 	if err != nil {
 		return nil, err
@@ -69,14 +70,17 @@ func freePort() (int, error) {
 }
 
 func (d *demo) build(ctx context.Context) error {
-	if d.binary = os.Getenv("MUSTER_BINARY"); d.binary != "" {
+	d.binary = os.Getenv("MUSTER_BINARY")
+	if d.binary != "" {
 		return nil
 	}
 	fmt.Println("$ go build ./cmd/muster")
 	d.binary = filepath.Join(d.lab.Dir, "muster")
 	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", d.binary, "./cmd/muster")
-	build.Dir, build.Env = lab.Root(), append(os.Environ(), "CGO_ENABLED=0", "TMPDIR="+d.lab.Dir)
-	build.Stdout, build.Stderr = os.Stdout, os.Stderr
+	build.Dir = lab.Root()
+	build.Env = append(os.Environ(), "CGO_ENABLED=0", "TMPDIR="+d.lab.Dir)
+	build.Stdout = os.Stdout
+	build.Stderr = os.Stderr
 	if err := build.Run(); err != nil {
 		return fmt.Errorf("build muster: %w", err)
 	}
@@ -114,7 +118,9 @@ func (d *demo) provision(nodes int) error {
 
 func (d *demo) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, d.binary, args...)
-	cmd.Dir, cmd.Env, cmd.Stderr = d.dir, d.env, os.Stderr
+	cmd.Dir = d.dir
+	cmd.Env = d.env
+	cmd.Stderr = os.Stderr
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = 3 * time.Second
 	return cmd

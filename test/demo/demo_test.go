@@ -30,12 +30,16 @@ func startDemo(t *testing.T, env ...string) (demo *exec.Cmd, output *lab.SharedB
 	lab.Must(t, err)
 	t.Cleanup(func() { os.RemoveAll(temp) })
 
-	demo, output = exec.Command(os.Args[0]), &lab.SharedBuffer{}
+	demo = exec.Command(os.Args[0])
+	output = &lab.SharedBuffer{}
 	demo.Env = append(append(os.Environ(), "BE_THE_DEMO=1", "MUSTER_BINARY="+binary, "TMPDIR="+temp), env...)
-	demo.Stdout, demo.Stderr, demo.SysProcAttr = output, output, &syscall.SysProcAttr{Setpgid: true}
+	demo.Stdout = output
+	demo.Stderr = output
+	demo.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	lab.Must(t, demo.Start())
 	t.Cleanup(func() {
-		if _ = demo.Process.Signal(syscall.SIGTERM); t.Failed() {
+		_ = demo.Process.Signal(syscall.SIGTERM)
+		if t.Failed() {
 			t.Log(output)
 		}
 	})
@@ -93,7 +97,8 @@ func TestDemoWithoutTerraformCleansUpOnCtrlC(t *testing.T) {
 		return strings.Contains(output.String(), "changed: [node1]") || strings.Contains(output.String(), "demo:")
 	})
 	lab.Must(t, syscall.Kill(-demo.Process.Pid, syscall.SIGINT))
-	if _ = demo.Wait(); demo.ProcessState.ExitCode() != 130 {
+	_ = demo.Wait()
+	if demo.ProcessState.ExitCode() != 130 {
 		t.Errorf("the demo ended with %v", demo.ProcessState)
 	}
 	lab.Contains(t, output.String(), "bundled state", "Interrupted")

@@ -22,7 +22,8 @@ func smallDisk(t *testing.T) string {
 	lab.Must(t, err)
 	ready, err := holder.StdoutPipe()
 	lab.Must(t, err)
-	if err = holder.Start(); err == nil {
+	err = holder.Start()
+	if err == nil {
 		t.Cleanup(func() {
 			input.Close()
 			_ = holder.Wait()

@@ -19,7 +19,8 @@ import (
 func runBeside(t *testing.T, m *lab.Muster, program string, args ...string) string {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), lab.Program(t, program), args...)
-	cmd.Dir, cmd.Env = m.Dir, append(m.Env, "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED=1")
+	cmd.Dir = m.Dir
+	cmd.Env = append(m.Env, "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED=1")
 	output, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s: %v\n%s", program, err, output)
@@ -103,7 +104,8 @@ func TestListHasACacheThatHidesErrorsOnlyWhenTold(t *testing.T) {
 	var reads atomic.Int32
 	var down atomic.Bool
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		if reads.Add(1); down.Load() {
+		reads.Add(1)
+		if down.Load() {
 			http.Error(w, "no", http.StatusForbidden)
 			return
 		}

@@ -49,8 +49,10 @@ func awaitSuccess(t *testing.T, run *lab.Process) string {
 }
 
 func testTerraformerExample(t *testing.T, k *lab.Kubernetes) {
-	c, hcp := gkeCluster(k), lab.NewHCP(t)
-	m, home := clusterExample(t, "gke-terraformer", c), t.TempDir()
+	c := gkeCluster(k)
+	hcp := lab.NewHCP(t)
+	m := clusterExample(t, "gke-terraformer", c)
+	home := t.TempDir()
 	m.Write(t, "generated/terraform.tfstate", terraformerState(c))
 	exported := m.Expect(t, 0, "hosts", "generated").Output()
 	lab.Contains(t, exported, c.address(), k.Address)
@@ -69,7 +71,8 @@ func testTerraformerExample(t *testing.T, k *lab.Kubernetes) {
 
 	m.Write(t, "update.json", clusterPlan(c, "update"))
 	m.Write(t, "replace.json", clusterPlan(c, "delete", "create"))
-	harmless, harmful := m.Expect(t, 0, "plan", "update.json").Output(), m.Expect(t, 3, "plan", "replace.json").Output()
+	harmless := m.Expect(t, 0, "plan", "update.json").Output()
+	harmful := m.Expect(t, 3, "plan", "replace.json").Output()
 	lab.Contains(t, harmful, c.address())
 	m.leaksNothing(t, c, exported, applied, harmless, harmful)
 

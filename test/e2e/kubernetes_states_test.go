@@ -104,9 +104,11 @@ func terraformerState(c clusterResource) string {
 // clusterPlan is `terraform show -json` of a plan that updates the cluster in
 // place, or replaces it.
 func clusterPlan(c clusterResource, actions ...string) string {
-	after, unknown := c.attributes, map[string]any{}
+	after := c.attributes
+	unknown := map[string]any{}
 	if strings.Join(actions, " ") != "update" {
-		after, unknown = map[string]any{"name": c.attributes["name"]}, map[string]any{"id": true, "endpoint": true, "master_auth": true}
+		after = map[string]any{"name": c.attributes["name"]}
+		unknown = map[string]any{"id": true, "endpoint": true, "master_auth": true}
 	}
 	values := func(attributes map[string]any) map[string]any {
 		return map[string]any{"root_module": map[string]any{"resources": []any{map[string]any{

@@ -69,7 +69,8 @@ func (m clusterOperator) leaksNothing(t *testing.T, c clusterResource, outputs .
 	lab.Must(t, filepath.WalkDir(m.Path(".muster"), func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
 			content, _ := os.ReadFile(path)
-			places[path], files = string(content), files+1
+			places[path] = string(content)
+			files = files + 1
 		}
 		return err
 	}))

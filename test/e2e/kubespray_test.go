@@ -41,7 +41,10 @@ func openStackState(t *testing.T, l *lab.Lab, serial int, workers ...*lab.Host) 
 func TestKubesprayOnOpenStackExample(t *testing.T) {
 	t.Parallel()
 	l := lab.New(t, lab.Options{Nodes: 4, BastionWithoutKey: true})
-	master, first, second, added := l.Nodes[0], l.Nodes[1], l.Nodes[2], l.Nodes[3]
+	master := l.Nodes[0]
+	first := l.Nodes[1]
+	second := l.Nodes[2]
+	added := l.Nodes[3]
 	m := lab.NewMuster(t, l)
 	m.Env = append(m.Env, "KUBESPRAY_VAULT_PASSWORD=example")
 	lab.Must(t, os.CopyFS(m.Dir, os.DirFS(filepath.Join(lab.Root(), "docs/examples/kubespray-openstack"))))

@@ -51,7 +51,8 @@ func TestTheListenerServesTLSAndFollowsARenewal(t *testing.T) {
 		request.Host = host
 		response, err := client.Do(request)
 		lab.Must(t, err)
-		if response.Body.Close(); response.StatusCode != code {
+		response.Body.Close()
+		if response.StatusCode != code {
 			t.Errorf("%s as %q: status %d, want %d", url, host, response.StatusCode, code)
 		}
 	}

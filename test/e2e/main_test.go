@@ -2,6 +2,7 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"testing"
@@ -11,6 +12,11 @@ import (
 
 // TestMain builds first, so that a compile error is reported once.
 func TestMain(m *testing.M) {
+	flag.Parse()
+	if testing.Short() {
+		fmt.Println("not with -short: these tests build the binary")
+		return
+	}
 	if _, err := lab.BuildMuster(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)

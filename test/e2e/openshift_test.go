@@ -109,7 +109,9 @@ func (r *openShiftRig) applyFixture(fixture string) []string {
 	awsStateIn(r.t, r.Muster, "dev", fixture, r.hosts, r.lab.User)
 	lab.Must(r.t, os.WriteFile(r.cluster+"/events", nil, 0o644))
 	r.Expect(r.t, 0, "apply", "--workspace", "dev")
-	if api, router := r.apiProbes.Swap(0), r.routerProbes.Swap(0); api < 3 || router < 1 {
+	api := r.apiProbes.Swap(0)
+	router := r.routerProbes.Swap(0)
+	if api < 3 || router < 1 {
 		r.t.Errorf("with %s the API was probed %d times and the router %d", fixture, api, router)
 	}
 	events := readText(r.t, r.cluster+"/events")

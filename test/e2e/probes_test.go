@@ -49,7 +49,8 @@ check "script" {
     }
   }
 }`)
-	up, down := l.Nodes[0], l.Nodes[1]
+	up := l.Nodes[0]
+	down := l.Nodes[1]
 	serve(l.Bastion)
 	serve(up)
 	failed := m.Expect(t, 1, "check").Output()

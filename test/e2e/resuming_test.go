@@ -77,7 +77,8 @@ step %q {
 
 	r.machine("node1").ID = "i-again"
 	renamed := r.machine("node2")
-	renamed.ID, renamed.Name = "i-node2", "second"
+	renamed.ID = "i-node2"
+	renamed.Name = "second"
 	r.save()
 	r.apply(0)
 	r.Expect(t, 1, "result", "name", "node1")

@@ -91,7 +91,8 @@ func (r *serviceRig) listenAsSystemd() *lab.SharedBuffer {
 	socket, err := net.ListenPacket("unixgram", path)
 	lab.Must(r.t, err)
 	r.Env = append(r.Env, "NOTIFY_SOCKET="+path, "WATCHDOG_USEC=300000")
-	messages, done := &lab.SharedBuffer{}, make(chan struct{})
+	messages := &lab.SharedBuffer{}
+	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		for buffer := make([]byte, 4096); ; {

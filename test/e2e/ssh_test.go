@@ -98,7 +98,8 @@ func TestSSHCommand(t *testing.T) {
 
 	// script(1) gives muster a terminal.
 	onTerminal := m.Command()
-	onTerminal.Path, onTerminal.Args = lab.Program(t, "script"), []string{"script", "-qec", m.Binary + " ssh node1", "/dev/null"}
+	onTerminal.Path = lab.Program(t, "script")
+	onTerminal.Args = []string{"script", "-qec", m.Binary + " ssh node1", "/dev/null"}
 	keys, err := onTerminal.StdinPipe()
 	lab.Must(t, err)
 	fmt.Fprintln(keys, `[ -t 0 ] && echo "terminal of $LAB_HOST"; exit`)

@@ -173,7 +173,8 @@ func TestOnceWhenUploadAndWatch(t *testing.T) {
 	expect("a changed watched file", "watch", "watch")
 
 	state := l.State()
-	state.Serial, state.Machines[1].ID = 1, "i-replaced"
+	state.Serial = 1
+	state.Machines[1].ID = "i-replaced"
 	lab.Must(t, l.Nodes[0].Rekey())
 	m.WriteState(t, state)
 	expect("a replaced machine", "once A watch", "when A watch")
@@ -222,7 +223,7 @@ step "reboot" {
 	apply := m.Background(t, "apply")
 	lab.Eventually(t, "the command", func() bool { return node.Read("asked") != "" })
 	node.PowerOff()
-	time.Sleep(time.Second)
+	node.AwaitDials(t, 2)
 	lab.Must(t, os.WriteFile(node.Path("boot"), []byte("second"), 0o644))
 	lab.Must(t, node.Start())
 	if ran := apply.Wait(); ran.Code != 0 || node.Read("asked") != "asked\n" {

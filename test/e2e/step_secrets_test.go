@@ -52,7 +52,8 @@ step "play" {
     - raw: "echo {{ [note, nested.list[0]] | to_json | b64encode }} | base64 -d >~/vars"
 `)
 	state := l.State()
-	state.Machines[1].Tags, state.Outputs = map[string]string{"Note": hostile}, map[string]any{"note": hostile}
+	state.Machines[1].Tags = map[string]string{"Note": hostile}
+	state.Outputs = map[string]any{"note": hostile}
 	m.WriteState(t, state)
 	m.Expect(t, 0, "apply")
 
@@ -74,7 +75,8 @@ func TestSecretsStayOutOfSight(t *testing.T) {
 	node := l.Nodes[0]
 	key, err := os.ReadFile(l.KeyFile)
 	lab.Must(t, err)
-	token, lines := rand.Text(), []string{rand.Text(), rand.Text()}
+	token := rand.Text()
+	lines := []string{rand.Text(), rand.Text()}
 	elsewhere := filepath.Join(t.TempDir(), "token")
 	lab.Must(t, os.WriteFile(elsewhere, []byte(token), 0o600))
 
@@ -142,7 +144,8 @@ func BenchmarkGigabyteOfOutput(b *testing.B) {
 				m.WriteState(b, l.State())
 				m.Write(b, "muster.hcl", l.SSHBlock()+"bastion {}\n"+bashStep("flood", script, `timeout = "20m"`, "attempts = 1"))
 				apply := m.Command("apply")
-				apply.Stdout, apply.Stderr = io.Discard, io.Discard
+				apply.Stdout = io.Discard
+				apply.Stderr = io.Discard
 				lab.Must(b, apply.Run())
 				peak := float64(apply.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024
 				if runtime.GOOS == "darwin" {

@@ -53,7 +53,8 @@ step "configure" {
 	m.Write(t, "vars/group_vars/nodes/vault.yml", "token: from-the-vault\n")
 	m.Write(t, "vars/host_vars/node1.yml", "colour: red\n")
 	encrypt := exec.Command(lab.Program(t, "ansible-vault"), "encrypt", "--vault-password-file", "password", "vars/group_vars/nodes/vault.yml")
-	encrypt.Dir, encrypt.Env = m.Dir, l.Env()
+	encrypt.Dir = m.Dir
+	encrypt.Env = l.Env()
 	if output, err := encrypt.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}

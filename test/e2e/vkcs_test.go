@@ -38,7 +38,8 @@ func TestGrafanaOnVKCloudExample(t *testing.T) {
 	lab.Program(t, "ansible-playbook")
 	l := lab.New(t, lab.Options{Nodes: 1})
 	// sshd answers only at the floating address.
-	machine, fixed := l.Nodes[0], l.Bastion.Address
+	machine := l.Nodes[0]
+	fixed := l.Bastion.Address
 	l.Bastion.Stop()
 	key, err := os.ReadFile(l.KeyFile)
 	lab.Must(t, err)
@@ -57,7 +58,8 @@ func TestGrafanaOnVKCloudExample(t *testing.T) {
 	for try, want := range map[string]int{password: http.StatusOK, "admin": http.StatusUnauthorized} {
 		response, err := (&http.Client{Transport: &http.Transport{}}).Get("http://admin:" + try + "@" + fixed + ":3000/api/user")
 		lab.Must(t, err)
-		if response.Body.Close(); response.StatusCode != want {
+		response.Body.Close()
+		if response.StatusCode != want {
 			t.Errorf("the password %q gets %s", try, response.Status)
 		}
 	}

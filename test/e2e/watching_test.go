@@ -6,10 +6,10 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/muster/muster/test/lab"
 )
@@ -95,10 +95,10 @@ func (w *watched) awaitRuns(t *testing.T, count int) {
 	lab.Eventually(t, fmt.Sprint(count, " runs"), func() bool { return len(w.lines("runs")) >= count })
 }
 
-// wantRuns first leaves the daemon time to do what it should not.
+// wantRuns must follow a status that shows the daemon's answer to the latest
+// change. A run that it started before giving that answer has ended by then.
 func (w *watched) wantRuns(t *testing.T, removals int, runs ...string) {
 	t.Helper()
-	time.Sleep(time.Second)
 	if got := w.lines("runs"); strings.Join(got, "\n") != strings.Join(runs, "\n") || len(w.lines("removals")) != removals {
 		t.Fatalf("got the runs %q and %d removals, want %q and %d", got, len(w.lines("removals")), runs, removals)
 	}
@@ -112,6 +112,26 @@ inventory {
   exclude = host.resource == "terraform_data.network"
 }
 `
+
+// markerStep is for awaitReconcile.
+const markerStep = `
+step "mark" {
+  on      = ["update"]
+  type    = "bash"
+  hosts   = "localhost"
+  watch   = ["marker"]
+  content = "cp marker marker-seen"
+  options { cwd = "." }
+}
+`
+
+// awaitReconcile makes the daemon act on the present state, by giving markerStep work.
+func (w *watched) awaitReconcile(t *testing.T) {
+	t.Helper()
+	w.Write(t, "marker", "edited")
+	lab.Eventually(t, "the marker's step", func() bool { return slices.Contains(w.lines("marker-seen"), "edited") })
+	w.await(t, "default", "idle", "")
+}
 
 func pulledSerial(t *testing.T, stack *lab.Stack) int {
 	var state struct{ Serial int }
@@ -152,16 +172,24 @@ func TestServeBesideRealApplies(t *testing.T) {
 			if name == "postgres" {
 				from = backend.URL // whose user could neither write nor lock
 			}
-			w := newWatched(t, fmt.Sprintf("source \"infra\" {\n from = %q\n interval = \"200ms\"\n}\n", from)+stackMachines)
+			w := newWatched(t, fmt.Sprintf("source \"infra\" {\n from = %q\n interval = \"200ms\"\n}\n", from)+stackMachines+markerStep)
+			w.Write(t, "marker", "first")
 			w.serve(t)
 			w.await(t, "default", "waiting", "no state")
 			stack.Apply(t, "nodes=4")
 			w.awaitRuns(t, 1)
-			runs, removals, variables := []string{"default: node-0 node-1 node-2 node-3"}, 0, []string{"nodes=4"}
+			runs := []string{"default: node-0 node-1 node-2 node-3"}
+			removals := 0
+			variables := []string{"nodes=4"}
 			before := w.await(t, "default", "idle", "")
 
 			if test.showsLock {
 				finish := stack.HoldPlan(t, "nodes=9")
+				if name == "postgres" { // whose lock does not tell a plan from an apply
+					w.await(t, "default", "waiting", "locked")
+				} else {
+					w.awaitReconcile(t)
+				}
 				w.wantRuns(t, 0, runs...)
 				finish()
 
@@ -173,7 +201,8 @@ func TestServeBesideRealApplies(t *testing.T) {
 				w.wantRuns(t, 0, runs...)
 				w.Expect(t, 3, "render")
 				finish()
-				runs, removals = append(runs, "default: node-1 node-2 node-3"), 1
+				runs = append(runs, "default: node-1 node-2 node-3")
+				removals = 1
 				w.awaitRuns(t, 2)
 				w.await(t, "default", "idle", "")
 				w.wantRuns(t, removals, runs...)
@@ -182,7 +211,8 @@ func TestServeBesideRealApplies(t *testing.T) {
 			for i := range test.applies {
 				stack.Apply(t, append(variables, fmt.Sprint("note=", i))...)
 			}
-			w.await(t, "default", "idle", "")
+			last := pulledSerial(t, stack)
+			lab.Eventually(t, "the last state to be applied", func() bool { return w.await(t, "default", "idle", "").Applied.Serial == last })
 			files := describeFiles(t, stack.Dir)
 			w.Expect(t, 0, "render", "--wait", "1m")
 			w.wantRuns(t, removals, runs...)
@@ -192,7 +222,8 @@ func TestServeBesideRealApplies(t *testing.T) {
 			reads := 0
 			for _, request := range backend.Requests() {
 				if request.ByMuster {
-					if reads++; request.Writes() {
+					reads++
+					if request.Writes() {
 						t.Errorf("muster made the request %+v", request)
 					}
 				}
@@ -282,6 +313,9 @@ step "first" {
 	w.awaitRuns(t, 3)
 	lab.Must(t, os.Remove(w.Path("hold")))
 	w.awaitRuns(t, 4)
+	for _, workspace := range []string{"stuck", "dev", "pro"} {
+		w.await(t, workspace, "idle", "")
+	}
 	w.wantRuns(t, 0, "dev: dev0", "pro: pro0 pro1", "dev: dev1 dev2", "stuck: stuck0")
 
 	for workspace, hosts := range map[string]int{"dev": 3, "pro": 2} {
@@ -318,7 +352,8 @@ func TestOutageKeepsTheInventoryAndShowsInStatus(t *testing.T) {
 		t.Errorf("one state was downloaded %d times", h.Downloads())
 	}
 
-	state.Serial, state.Machines = 2, append(state.Machines, lab.Machine{Name: "two", Address: "127.0.0.12"})
+	state.Serial = 2
+	state.Machines = append(state.Machines, lab.Machine{Name: "two", Address: "127.0.0.12"})
 	h.Finish("pro", "errored", state.JSON())
 	w.await(t, "pro", "waiting", "errored")
 	w.wantRuns(t, 0, "pro: one")

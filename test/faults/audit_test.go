@@ -24,7 +24,8 @@ type run struct{ ID, Token, Result, Error, log string }
 
 // audit is for a daemon that says it has converged.
 func (w *world) audit() {
-	notes, runs := w.notes(), w.runs()
+	notes := w.notes()
+	runs := w.runs()
 	w.expectNothingTwice(notes, runs)
 	w.expectNoChangeLost(notes)
 	w.expectCurrentInventory()
@@ -94,7 +95,9 @@ func (w *world) expectNothingTwice(notes []note, runs []run) {
 // expectNoChangeLost builds the cluster that the steps would have, and compares
 // it with the state.
 func (w *world) expectNoChangeLost(notes []note) {
-	joined, left, revisions := map[string]bool{}, map[string]bool{}, map[string]string{}
+	joined := map[string]bool{}
+	left := map[string]bool{}
+	revisions := map[string]string{}
 	installed := false
 	for _, n := range notes {
 		incarnation, revision, _ := strings.Cut(n.subject, "@")
@@ -110,7 +113,8 @@ func (w *world) expectNoChangeLost(notes []note) {
 			left[incarnation] = true
 		}
 	}
-	got, want := map[string]string{}, map[string]string{}
+	got := map[string]string{}
+	want := map[string]string{}
 	for incarnation := range joined {
 		if !left[incarnation] {
 			got[incarnation] = revisions[incarnation]

@@ -77,10 +77,12 @@ func (w *world) converge() {
 
 // convergesBefore waits for the daemon to have nothing left to do, or for enough.
 func (w *world) convergesBefore(enough func() bool) bool {
-	lines, began := w.logged(), time.Now()
+	lines := w.logged()
+	began := time.Now()
 	for asked := began; !enough(); time.Sleep(2 * time.Millisecond) {
 		if now := w.logged(); now > lines {
-			lines, asked = now, time.Now()
+			lines = now
+			asked = time.Now()
 		}
 		if time.Since(asked) < quiet {
 			continue

@@ -20,7 +20,8 @@ const (
 func digest(length int, key ...any) string {
 	parts := make([]string, len(key))
 	for i, part := range key {
-		if parts[i] = fmt.Sprint(part); parts[i] == part {
+		parts[i] = fmt.Sprint(part)
+		if parts[i] == part {
 			parts[i] = "'" + parts[i] + "'"
 		}
 	}
@@ -65,10 +66,13 @@ func providerData(r resource) []byte {
 }
 
 func instance(role string, i, k int) object {
-	publicDNS, publicIP, userData := "", "", digest(40, "ud", role)
+	publicDNS := ""
+	publicIP := ""
+	userData := digest(40, "ud", role)
 	switch role {
 	case "bastion":
-		publicDNS, publicIP = "ec2-203-0-113-10.compute-1.example", bastionIP
+		publicDNS = "ec2-203-0-113-10.compute-1.example"
+		publicIP = bastionIP
 	case "master":
 		userData = "CANARY-user-data-join-token"
 	}
@@ -146,12 +150,14 @@ func rule(k int) object {
 }
 
 func ansibleHost(role string, i, k int) object {
-	groups, variables := list{"nodes"}, object{"ansible_host": ip(k)}
+	groups := list{"nodes"}
+	variables := object{"ansible_host": ip(k)}
 	switch role {
 	case "master":
 		groups = list{"masters", "etcd", "nodes"}
 	case "bastion":
-		groups, variables["ansible_host"] = list{"bastions"}, bastionIP
+		groups = list{"bastions"}
+		variables["ansible_host"] = bastionIP
 	case "infra":
 		variables["openshift_node_labels"] = `{"region":"infra","zone":"default"}`
 	default:

@@ -80,7 +80,8 @@ func model(options Options) (map[string]output, []resource) {
 		name string
 		most int
 	}{{"master", 3}, {"bastion", 1}, {"infra", 3}, {"node", n}} {
-		first, count := next, min(role.most, n-next)
+		first := next
+		count := min(role.most, n-next)
 		next += count
 		machines := resource{name: role.name, count: count, single: role.name == "bastion"}
 		if options.AnsibleHosts {
@@ -88,7 +89,9 @@ func model(options Options) (map[string]output, []resource) {
 			machines.attributes = func(i int) object { return ansibleHost(role.name, i, first+i) }
 			resources = append(resources, machines)
 		}
-		machines.kind, machines.schemaVersion, machines.secret = "aws_instance", 2, role.name == "master"
+		machines.kind = "aws_instance"
+		machines.schemaVersion = 2
+		machines.secret = role.name == "master"
 		machines.attributes = func(i int) object { return instance(role.name, i, first+i) }
 		resources = append(resources, machines)
 	}
@@ -109,7 +112,8 @@ func model(options Options) (map[string]output, []resource) {
 		registry = "registry.opentofu.org"
 	}
 	for i := range resources {
-		if resources[i].provider = registry + "/hashicorp/aws"; strings.HasPrefix(resources[i].kind, "ansible_") {
+		resources[i].provider = registry + "/hashicorp/aws"
+		if strings.HasPrefix(resources[i].kind, "ansible_") {
 			resources[i].provider = registry + "/ansible/ansible"
 		}
 	}
@@ -193,7 +197,8 @@ func writeShow(w *bufio.Writer, outputs map[string]output, resources []resource)
 	before := `"resources":[`
 	for _, r := range resources {
 		for i := range r.count {
-			address, values := r.kind+"."+r.name, r.attributes(i)
+			address := r.kind + "." + r.name
+			values := r.attributes(i)
 			if !r.single {
 				address += fmt.Sprintf("[%d]", i)
 			}

@@ -18,6 +18,7 @@ func Must(t testing.TB, err error) {
 // NeedRoot ends a test that only root can run.
 func NeedRoot(t testing.TB) {
 	t.Helper()
+	Slow(t, "needs root")
 	if os.Geteuid() != 0 {
 		Unavailable(t, "this test needs root")
 	}

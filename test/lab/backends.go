@@ -182,7 +182,9 @@ func loopback(port int) string { return fmt.Sprintf("127.0.0.1:%d", port) }
 func startBackendServer(t testing.TB, cmd *exec.Cmd, stop syscall.Signal, ready func() bool) {
 	t.Helper()
 	var output SharedBuffer
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &output, &output, 5*time.Second
+	cmd.Stdout = &output
+	cmd.Stderr = &output
+	cmd.WaitDelay = 5 * time.Second
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = tiedToParent()
 	}

@@ -87,7 +87,9 @@ func NewHCP(t testing.TB) *HCP {
 
 	authority := filepath.Join(t.TempDir(), "hcp.pem")
 	Must(t, os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o644))
-	h.Host, h.Env, h.archive = server.Listener.Addr().String(), []string{"SSL_CERT_FILE=" + authority}, archive.URL
+	h.Host = server.Listener.Addr().String()
+	h.Env = []string{"SSL_CERT_FILE=" + authority}
+	h.archive = archive.URL
 	return h
 }
 
@@ -107,7 +109,9 @@ func (h *HCP) Finish(workspace, status string, state []byte) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	ws := h.newRun(workspace, status, false)
-	ws.state, ws.writer, ws.written = state, ws.current, time.Now()
+	ws.state = state
+	ws.writer = ws.current
+	ws.written = time.Now()
 	ws.version++
 }
 
@@ -123,7 +127,8 @@ func (h *HCP) newRun(workspace, status string, holdsLock bool) *hcpWorkspace {
 		h.workspaces[workspace] = &hcpWorkspace{}
 	}
 	ws := h.workspaces[workspace]
-	ws.current, ws.locked = fmt.Sprintf("run-%d", len(h.runs)+1), holdsLock
+	ws.current = fmt.Sprintf("run-%d", len(h.runs)+1)
+	ws.locked = holdsLock
 	h.runs[ws.current] = status
 	return ws
 }
@@ -148,7 +153,8 @@ func (h *HCP) answer(document func(r *http.Request, readsState bool) hcpObject) 
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
-		status, body := http.StatusOK, document(r, token == HCPToken)
+		status := http.StatusOK
+		body := document(r, token == HCPToken)
 		if token != HCPToken && token != HCPOutputsToken {
 			status = http.StatusUnauthorized
 		} else if body == nil {
@@ -245,7 +251,8 @@ func (h *HCP) outputs(r *http.Request, _ bool) hcpObject {
 	if ws == nil {
 		return nil
 	}
-	number, size := 1, 20
+	number := 1
+	size := 20
 	if asked, _ := strconv.Atoi(r.URL.Query().Get("page[number]")); asked > 0 {
 		number = asked
 	}

@@ -74,7 +74,8 @@ func NewSeaweedFS(t testing.TB) *Backend {
 	Must(t, err)
 	t.Cleanup(func() { os.RemoveAll(sockets) })
 	cmd := exec.Command(Program(t, "weed"), append(arguments, "-filer.localSocket="+sockets+"/filer", "-s3.localSocket="+sockets+"/s3")...)
-	cmd.Dir, cmd.Env = sockets, append(Env(sockets), "AWS_ACCESS_KEY_ID="+s3AccessKey, "AWS_SECRET_ACCESS_KEY="+s3SecretKey)
+	cmd.Dir = sockets
+	cmd.Env = append(Env(sockets), "AWS_ACCESS_KEY_ID="+s3AccessKey, "AWS_SECRET_ACCESS_KEY="+s3SecretKey)
 	bucket := "http://" + loopback(ports[0]) + "/state"
 	startBackendServer(t, cmd, syscall.SIGKILL, func() bool {
 		succeeds(awsRequest(t, "s3", http.MethodPut, bucket, ""))
@@ -131,12 +132,15 @@ func NewPostgres(t testing.TB) *Backend {
 	}
 	command := func(program string, arguments ...string) *exec.Cmd {
 		cmd := exec.Command(program, arguments...)
-		cmd.Dir, cmd.Env, cmd.SysProcAttr = dir, Env(dir), tiedToParent()
+		cmd.Dir = dir
+		cmd.Env = Env(dir)
+		cmd.SysProcAttr = tiedToParent()
 		cmd.SysProcAttr.Credential = account
 		return cmd
 	}
 
-	data, port := filepath.Join(dir, "data"), freePorts(t, 1)[0]
+	data := filepath.Join(dir, "data")
+	port := freePorts(t, 1)[0]
 	if output, err := command(filepath.Join(filepath.Dir(postgres), "initdb"), "-N", "-A", "trust", "-U", "owner", "-D", data).CombinedOutput(); err != nil {
 		t.Fatalf("initdb: %v\n%s", err, output)
 	}
@@ -149,7 +153,8 @@ func NewPostgres(t testing.TB) *Backend {
 
 	b := &Backend{}
 	database := "@" + b.frontTCP(t, loopback(port)) + "/postgres?sslmode=disable"
-	b.URL, b.WrongURL = "postgres://reader:lab-secret"+database, "postgres://reader:"+WrongSecret+database
+	b.URL = "postgres://reader:lab-secret" + database
+	b.WrongURL = "postgres://reader:" + WrongSecret + database
 	b.Block = fmt.Sprintf(`backend "pg" { conn_str = "postgres://owner%s" }`, database)
 	return b
 }

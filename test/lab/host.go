@@ -12,7 +12,9 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
+	"testing"
 	"time"
 )
 
@@ -155,7 +157,8 @@ func (h *Host) Start() error {
 		case <-time.After(3 * time.Millisecond):
 		}
 	}
-	h.sshd, h.exited = sshd.Process, exited
+	h.sshd = sshd.Process
+	h.exited = exited
 	return nil
 }
 
@@ -200,6 +203,18 @@ func (h *Host) PowerOff() {
 			_ = syscall.Kill(pid, syscall.SIGKILL)
 		}
 	}
+}
+
+// AwaitDials returns once a host that is down has been dialled that many times,
+// which shows that the client keeps trying. Each connection is closed at once.
+func (h *Host) AwaitDials(t testing.TB, count int) {
+	t.Helper()
+	listener, err := h.Listen(h.Endpoint())
+	Must(t, err)
+	defer listener.Close()
+	var dials atomic.Int64
+	go serveEach(listener, func(net.Conn) { dials.Add(1) })
+	Eventually(t, fmt.Sprintf("%s to be dialled %d times", h.Name, count), func() bool { return dials.Load() >= int64(count) })
 }
 
 // Processes are the live processes that the host's sessions have started.

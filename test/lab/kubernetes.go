@@ -38,7 +38,9 @@ type Kubernetes struct {
 // good for otherAddresses, from which a test may forward to it.
 func NewKubernetes(t testing.TB, otherAddresses ...string) *Kubernetes {
 	t.Helper()
-	etcd, apiserver, dir := Program(t, "etcd"), Program(t, "kube-apiserver"), t.TempDir()
+	etcd := Program(t, "etcd")
+	apiserver := Program(t, "kube-apiserver")
+	dir := t.TempDir()
 	addresses := unusedAddresses(t, 3)
 	k := &Kubernetes{Address: addresses[0], Server: "https://" + addresses[0], Authority: NewAuthority(t)}
 	serving := k.Authority.ForServer(t, append(otherAddresses, "127.0.0.1")...)
@@ -56,7 +58,10 @@ func NewKubernetes(t testing.TB, otherAddresses ...string) *Kubernetes {
 	ended := make(chan error, 2)
 	start := func(program string, args ...string) {
 		server := exec.Command(program, args...)
-		server.Dir, server.Env, server.SysProcAttr, server.Stderr = dir, Env(dir), tiedToParent(), &log
+		server.Dir = dir
+		server.Env = Env(dir)
+		server.SysProcAttr = tiedToParent()
+		server.Stderr = &log
 		Must(t, server.Start())
 		waited := make(chan struct{})
 		go func() {
@@ -68,7 +73,8 @@ func NewKubernetes(t testing.TB, otherAddresses ...string) *Kubernetes {
 			<-waited
 		})
 	}
-	store, peer := "http://"+addresses[1], "http://"+addresses[2]
+	store := "http://" + addresses[1]
+	peer := "http://" + addresses[2]
 	start(etcd, "--data-dir=etcd", "--unsafe-no-fsync", "--listen-client-urls="+store, "--advertise-client-urls="+store,
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer)
 	start(apiserver, "--etcd-servers="+store, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1",

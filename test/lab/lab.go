@@ -145,7 +145,8 @@ func (l *Lab) startHosts() (err error) {
 			return err
 		}
 	}
-	if l.Bastion, err = l.newHost("bastion"); err != nil {
+	l.Bastion, err = l.newHost("bastion")
+	if err != nil {
 		return err
 	}
 	if !l.options.BastionWithoutKey {

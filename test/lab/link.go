@@ -84,7 +84,8 @@ func (k *Link) Restore() { k.set(false, false) }
 func (k *Link) set(cut, stalled bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.cut, k.stalled = cut, stalled
+	k.cut = cut
+	k.stalled = stalled
 	k.changed.Broadcast()
 	if cut {
 		for client := range k.open {

@@ -79,10 +79,12 @@ func (s *State) JSON() []byte {
 			outputs[name] = output{value, kind, i == 1}
 		}
 	}
-	resources, named := []*resource{}, map[string]*resource{}
+	resources := []*resource{}
+	named := map[string]*resource{}
 	for _, machine := range s.Machines {
 		if machine.Resource == "" {
-			machine.Resource, machine.Key = "this", machine.Name
+			machine.Resource = "this"
+			machine.Key = machine.Name
 		}
 		if named[machine.Resource] == nil {
 			named[machine.Resource] = &resource{"managed", "aws_instance", machine.Resource, `provider["registry.terraform.io/hashicorp/aws"]`, nil}

@@ -41,7 +41,8 @@ var BuildMuster = sync.OnceValues(func() (string, error) {
 	}
 	path := filepath.Join(dir, "muster")
 	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "./cmd/muster")
-	build.Dir, build.Env = Root(), buildEnv
+	build.Dir = Root()
+	build.Env = buildEnv
 	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building muster: %w\n%s", err, output)
 	}
@@ -61,6 +62,7 @@ type Muster struct {
 // nil, it has that lab's Env.
 func NewMuster(t testing.TB, l *Lab) *Muster {
 	t.Helper()
+	Slow(t, "builds the binary")
 	binary, err := BuildMuster()
 	if err != nil {
 		t.Fatal(err)
@@ -140,7 +142,9 @@ type Process struct {
 func (m *Muster) Start(args ...string) (*Process, error) {
 	p := &Process{Done: make(chan struct{})}
 	cmd := m.Command(args...)
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &p.stdout, &p.stderr, 5*time.Second
+	cmd.Stdout = &p.stdout
+	cmd.Stderr = &p.stderr
+	cmd.WaitDelay = 5 * time.Second
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}

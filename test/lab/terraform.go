@@ -42,7 +42,8 @@ func NewProject(dir string) (*Project, error) {
 	program, err := FindProgram("tofu")
 	if err != nil {
 		var missing error
-		if program, missing = FindProgram("terraform"); missing != nil {
+		program, missing = FindProgram("terraform")
+		if missing != nil {
 			return nil, err
 		}
 	}
@@ -73,7 +74,8 @@ func (p *Project) Apply(machines []Machine, args ...string) (output string, err 
 // Run runs any command of the program in the project.
 func (p *Project) Run(args ...string) (output string, err error) {
 	cmd := exec.Command(p.Program, args...)
-	cmd.Dir, cmd.SysProcAttr = p.Dir, tiedToParent()
+	cmd.Dir = p.Dir
+	cmd.SysProcAttr = tiedToParent()
 	cmd.Env = append(Env(p.Dir), "TF_INPUT=0", "TF_CLI_ARGS=-no-color")
 	text, err := cmd.CombinedOutput()
 	if err != nil {

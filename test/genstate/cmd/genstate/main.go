@@ -23,7 +23,8 @@ func main() {
 	}
 	flag.Parse()
 	var err error
-	if options.Hosts, err = strconv.Atoi(flag.Arg(0)); err != nil || flag.NArg() != 1 {
+	options.Hosts, err = strconv.Atoi(flag.Arg(0))
+	if err != nil || flag.NArg() != 1 {
 		flag.Usage()
 		os.Exit(2)
 	}
