@@ -31,9 +31,9 @@ type Options struct {
 	// terminal. Otherwise the source is then the current directory.
 	Piped bool
 
-	// Keep is kept as well as what the pipeline needs.
+	// Keep names more of the state to keep than the pipeline needs.
 	Keep state.Keep
-	// Survey is Keep.Survey.
+	// Survey sets Keep.Survey.
 	Survey bool
 
 	// CacheDir is for Cached; empty is muster's folder in the user's cache.
@@ -77,7 +77,8 @@ func Open(p *config.Pipeline, options Options) (*Reader, error) {
 	r.keep = r.pipeline.Rules.Keep(p.Expressions()...).Merge(options.Keep)
 	r.keep.Survey = r.keep.Survey || options.Survey
 	for _, spec := range specs {
-		spec.Env, spec.Stdin = options.Env, firstReader(spec.Stdin, options.Stdin)
+		spec.Env = options.Env
+		spec.Stdin = firstReader(spec.Stdin, options.Stdin)
 		opened, err := source.Open(spec)
 		if err != nil {
 			return nil, err
@@ -107,7 +108,7 @@ func (r *Reader) Locations() []string {
 	return locations
 }
 
-// Read takes one look, for commands that only show the state. While nothing
+// Read reads the sources once, for commands that only show the state. While nothing
 // has changed it gives the same *State again, cheaply. A state that is locked,
 // empty, half-written or not there gives a *WaitError.
 func (r *Reader) Read(ctx context.Context) (*State, error) {
@@ -116,34 +117,37 @@ func (r *Reader) Read(ctx context.Context) (*State, error) {
 
 // Settled is Read for a state that will be acted on. It also gives a *WaitError
 // until the quiet period has passed, and for the state of an apply that is
-// known to have failed. It waits out the last half second itself.
+// known to have failed. If half a second or less of the period is left, it waits.
 func (r *Reader) Settled(ctx context.Context) (*State, error) {
 	return r.gather(ctx, (*feed).settled)
 }
 
-// gather looks at all the sources at once. Of several errors it gives a lock
-// last, since waiting for that would not mend the others.
-func (r *Reader) gather(ctx context.Context, look func(*feed, context.Context) (*version, error)) (*State, error) {
-	versions, failures := make([]*version, len(r.feeds)), make([]error, len(r.feeds))
-	var looking sync.WaitGroup
+// gather reads all the sources at once. Of several errors it returns the most
+// severe, since waiting for a lock would not mend the others.
+func (r *Reader) gather(ctx context.Context, read func(*feed, context.Context) (*version, error)) (*State, error) {
+	versions := make([]*version, len(r.feeds))
+	failures := make([]error, len(r.feeds))
+	var reading sync.WaitGroup
 	for i, f := range r.feeds[1:] {
-		looking.Go(func() { versions[i+1], failures[i+1] = look(f, ctx) })
+		reading.Go(func() { versions[i+1], failures[i+1] = read(f, ctx) })
 	}
-	versions[0], failures[0] = look(r.feeds[0], ctx)
-	looking.Wait()
-	if worst := slices.MaxFunc(failures, func(a, b error) int { return gravity(a) - gravity(b) }); worst != nil {
+	versions[0], failures[0] = read(r.feeds[0], ctx)
+	reading.Wait()
+	if worst := slices.MaxFunc(failures, func(a, b error) int { return severity(a) - severity(b) }); worst != nil {
 		return nil, worst
 	}
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !slices.Equal(versions, r.seen) {
-		r.seen, r.last = versions, r.newState(versions)
+		r.seen = versions
+		r.last = r.newState(versions)
 	}
 	return r.last, nil
 }
 
-func gravity(err error) int {
+// severity ranks errors by how unlikely they are to pass by themselves.
+func severity(err error) int {
 	wait, waiting := errors.AsType[*WaitError](err)
 	switch {
 	case err == nil:

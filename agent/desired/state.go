@@ -14,7 +14,7 @@ import (
 	"github.com/muster/muster/inventory/state"
 )
 
-// State is what the sources held at one look. It is read-only.
+// State is what the sources held at one moment. It is read-only.
 type State struct {
 	// Sources are in the order in which they were named.
 	Sources []rules.Source
@@ -57,8 +57,8 @@ func (s *State) build(options BuildOptions) (*rules.Result, error) {
 	return built, nil
 }
 
-// Preview gives the state as it will be once a Terraform plan is applied. A sole
-// source is not read. Of several, the plan stands in for the one it was made from.
+// Preview gives the state as it will be once a Terraform plan is applied. With one
+// source, the plan is enough. With several, it replaces the one that it was made from.
 func (r *Reader) Preview(ctx context.Context, plan io.Reader) (*State, error) {
 	snapshot, err := state.Read(plan, r.feeds[0].keep)
 	if err != nil {
@@ -118,7 +118,8 @@ func mostAlike(versions []*version, prior *state.Snapshot) (best []int) {
 			}
 		}
 		if shared > most {
-			most, best = shared, nil
+			most = shared
+			best = nil
 		}
 		if shared == most {
 			best = append(best, i)

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/agent/desired"
+	"github.com/muster/muster/cmd/muster/internal/ui"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/rules"
 )
@@ -63,7 +64,7 @@ func runHosts(ctx context.Context, a *app, options inspectOptions, args []string
 	if options.json {
 		err = a.printJSON(newHostsDocument(machines, result.Inventory.Clusters))
 	} else {
-		_, err = io.WriteString(a.stdout, hostsTables(machines, result.Inventory.Clusters, screenWidth(a.stdout)))
+		_, err = io.WriteString(a.stdout, ui.HostsTables(machines, result.Inventory.Clusters, ui.ScreenWidth(a.stdout)))
 	}
 	for _, warning := range result.Warnings {
 		a.warn(warning)

@@ -155,7 +155,8 @@ func (f *fleet) prepareTrial(t trial, firstTask string) error {
 	for _, node := range f.Nodes {
 		machine := node.Machine("node")
 		if t.roundTrip > 0 {
-			if machine.Address, err = f.Distant(node, t.roundTrip); err != nil {
+			machine.Address, err = f.Distant(node, t.roundTrip)
+			if err != nil {
 				return err
 			}
 		}

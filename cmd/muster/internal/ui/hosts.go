@@ -1,4 +1,4 @@
-package main
+package ui
 
 import (
 	"cmp"
@@ -14,7 +14,8 @@ import (
 	"github.com/muster/muster/inventory/rules"
 )
 
-func screenWidth(w io.Writer) int {
+// ScreenWidth is the terminal's width, or 80 when w is none or is very narrow.
+func ScreenWidth(w io.Writer) int {
 	if file, isFile := w.(*os.File); isFile {
 		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width >= 40 {
 			return width
@@ -23,7 +24,8 @@ func screenWidth(w io.Writer) int {
 	return 80
 }
 
-func hostsTables(machines []*rules.Machine, clusters []*inventory.Cluster, width int) string {
+// HostsTables lists machines and clusters in lines of at most that width.
+func HostsTables(machines []*rules.Machine, clusters []*inventory.Cluster, width int) string {
 	var tables []string
 	if len(machines) > 0 {
 		rows := [][]string{{"NAME", "ADDRESS", "ROLES", "RESOURCE", "NOTE"}}
@@ -33,7 +35,7 @@ func hostsTables(machines []*rules.Machine, clusters []*inventory.Cluster, width
 				host.Name, cmp.Or(host.ShownAddress(), "-"), cmp.Or(strings.Join(host.Roles, ","), "-"), cmp.Or(host.Resource, "-"), machineNote(machine),
 			})
 		}
-		// The resource gives way first, and the name and address, which people copy, last.
+		// The resource is shortened first. The name and address come last, since people copy them.
 		tables = append(tables, fitTable(rows, width, []columnLimit{{3, 16}, {2, 20}, {3, 0}, {2, 8}, {0, 12}, {1, 15}}))
 	}
 	if len(clusters) > 0 {
@@ -135,7 +137,8 @@ func abbreviateResource(address string) string {
 		if end <= 0 {
 			return short + rest
 		}
-		short, address = short+rest[:end]+"/", rest[end+1:]
+		short = short + rest[:end] + "/"
+		address = rest[end+1:]
 	}
 }
 
