@@ -34,6 +34,7 @@ type machine struct {
 func machineKinds() map[string]func(*testing.T) *machine {
 	return map[string]func(*testing.T) *machine{
 		"local": func(t *testing.T) *machine {
+			lab.Slow(t, "needs a shell")
 			home := t.TempDir()
 			return &machine{Executor: local.New("jobs", home), home: home}
 		},

@@ -109,6 +109,7 @@ func TestDigest(t *testing.T) {
 }
 
 func TestSyncWithLeavesFilesOut(t *testing.T) {
+	lab.Slow(t, "needs a shell")
 	t.Parallel()
 	source := t.TempDir()
 	home := t.TempDir()

@@ -37,6 +37,7 @@ func notification(workspace, trigger string) string {
 }
 
 func TestOnlyASignedWebhookStartsARun(t *testing.T) {
+	lab.Slow(t, "needs bash")
 	t.Parallel()
 	d := startDaemon(t, hooked)
 	const hook, secret = "POST /api/v1/hooks/web/hcp", "the-hook-secret"

@@ -39,6 +39,7 @@ check "fine" {
 `
 
 func TestAPipelineIsOperatedThroughTheAPI(t *testing.T) {
+	lab.Slow(t, "needs bash")
 	t.Parallel()
 	d := startDaemon(t, operated)
 	hold := d.await("", agent.PhaseHeld, "").Held

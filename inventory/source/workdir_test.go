@@ -130,6 +130,7 @@ func TestStatePullChoosesItsProgram(t *testing.T) {
 }
 
 func TestCommand(t *testing.T) {
+	lab.Slow(t, "needs a shell")
 	t.Parallel()
 	dir := tree(t, map[string]string{"pre.json": "pre's state", "print": "#!/bin/sh\ncat $TF_WORKSPACE.json"})
 	shell := func(line string, env ...string) *source.Source {

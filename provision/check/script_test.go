@@ -22,6 +22,7 @@ func script(text string, adjust func(*provision.Step)) check.Script {
 }
 
 func TestScript(t *testing.T) {
+	lab.Slow(t, "needs a shell")
 	t.Parallel()
 	jobs := t.TempDir()
 	from := check.From{Executor: local.New(jobs, t.TempDir()), Env: map[string]string{"A": "site", "B": "site"}}
@@ -43,6 +44,7 @@ func TestScript(t *testing.T) {
 }
 
 func TestAnInterruptedScriptIsStopped(t *testing.T) {
+	lab.Slow(t, "needs a shell")
 	t.Parallel()
 	started := filepath.Join(t.TempDir(), "started")
 	ctx, cancel := context.WithCancel(t.Context())
