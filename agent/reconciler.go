@@ -15,6 +15,7 @@ import (
 	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/progress"
 	"github.com/muster/muster/agent/internal/reconcile"
+	"github.com/muster/muster/inventory/discover"
 	"github.com/muster/muster/inventory/source"
 )
 
@@ -46,6 +47,7 @@ type Reconciler struct {
 func Open(p *config.Pipeline, workspace string, options Options) (*Reconciler, error) {
 	reader, err := desired.Open(p, desired.Options{
 		Workspace: workspace, Sources: options.Sources, Stdin: options.Stdin, Piped: options.Piped, Notifier: options.Notifier,
+		Keep: discover.KeepEvidence(),
 	})
 	if err != nil {
 		return nil, err

@@ -1,5 +1,7 @@
 package inventory
 
+import "strings"
+
 // Match pairs two lists of hosts. For each host of after it gives the index of
 // its counterpart in before, or -1. Hosts pair by type and incarnation first,
 // so a moved block changes nothing, and then by identity; SameMachine tells
@@ -30,14 +32,32 @@ func Match(before, after []*Host) []int {
 	}
 	// Two machines can share an incarnation that is only a creation time, so
 	// those that have not moved are paired before any that has.
-	pair(func(h *Host) (key, bool) { return key{h.Type, h.Incarnation, h.Source, h.Key}, true })
-	pair(func(h *Host) (key, bool) { return key{kind: h.Type, incarnation: h.Incarnation}, h.Incarnation != "" })
+	pair(func(h *Host) (key, bool) { return key{h.Type, h.evidence().Incarnation, h.Source, h.Key}, true })
+	// Two live machines that exchange their MAC addresses have not moved.
+	pair(func(h *Host) (key, bool) {
+		return key{h.Type, h.ID, h.Source, h.Key}, h.evidence().Editable && h.ID != ""
+	})
+	pair(func(h *Host) (key, bool) {
+		incarnation := h.evidence().Incarnation
+		return key{kind: h.Type, incarnation: incarnation}, incarnation != ""
+	})
 	pair(func(h *Host) (key, bool) { return key{source: h.Source, place: h.Key}, true })
 	return pairs
 }
 
 // SameMachine reports whether two hosts that Match paired are one machine,
-// rather than a machine and its replacement.
+// rather than a machine and its replacement. A machine whose system has been
+// reinstalled is a replacement.
 func SameMachine(before, after *Host) bool {
-	return before.Incarnation == after.Incarnation || before.Incarnation == "" || after.Incarnation == ""
+	was := before.evidence()
+	is := after.evidence()
+	if before.Evidence != nil && after.Evidence != nil {
+		if len(ChangedMarks(before, after)) > 0 {
+			return false
+		}
+		if was.Editable || is.Editable || strings.EqualFold(was.Incarnation, is.Incarnation) {
+			return true
+		}
+	}
+	return was.Incarnation == is.Incarnation || was.Incarnation == "" || is.Incarnation == ""
 }

@@ -13,8 +13,11 @@ type Host struct {
 	Key  string `json:"key"`
 	Type string `json:"type,omitempty"`
 	ID   string `json:"id,omitempty"`
-	// Incarnation changes when the machine is made again.
+	// Incarnation changes when the machine is made again. In an inventory that
+	// was built against an applied one, it also changes when it is reinstalled.
 	Incarnation string `json:"incarnation,omitempty"`
+	// Evidence is nil where the incarnation says all that the state can.
+	Evidence *Evidence `json:"evidence,omitempty"`
 
 	// Name is the name in the inventory.
 	Name string `json:"name"`
@@ -79,6 +82,8 @@ type Cluster struct {
 	Type        string `json:"type"`
 	Name        string `json:"name"`
 	Incarnation string `json:"incarnation,omitempty"`
+	// Evidence is nil where the incarnation says all that the state can.
+	Evidence *Evidence `json:"evidence,omitempty"`
 	// Endpoint is spelt as in the state, which for GKE is a bare address.
 	Endpoint string `json:"endpoint,omitempty"`
 	Tainted  bool   `json:"tainted,omitempty"`

@@ -31,6 +31,7 @@ type State struct {
 type BuildOptions struct {
 	Applied *inventory.Inventory
 	Strict  bool
+	Edition inventory.Edition
 	// Deprecated: use State.Render, which follows the whole configuration.
 	Jump bool
 	// Deprecated: use State.Render.
@@ -49,6 +50,7 @@ func (s *State) build(options BuildOptions) (*rules.Result, error) {
 		Via:       options.Via,  //nolint:staticcheck // likewise
 		Strict:    options.Strict,
 		Applied:   options.Applied,
+		Edition:   options.Edition,
 	})
 	if err != nil {
 		return nil, err

@@ -38,6 +38,8 @@ func isPrivate(ip netip.Addr) bool {
 	return ip.IsPrivate() || ip.IsLoopback() || carrierNAT
 }
 
+func isPublic(ip netip.Addr) bool { return !isPrivate(ip) }
+
 // isDNSName reports whether the text is a host name and not a number or version.
 func isDNSName(text string) bool {
 	lastLabel := text[strings.LastIndexByte(strings.TrimSuffix(text, "."), '.')+1:]

@@ -7,10 +7,12 @@ func alibaba() provider {
 			types:       []string{"alicloud_instance"},
 			name:        paths{"instance_name", "host_name"},
 			incarnation: paths{"id"},
+			marks:       paths{"image_id", "system_disk_id"},
 			zone:        paths{"availability_zone"},
 			tags:        paths{"tags"},
+			power:       paths{"status"},
 			private:     paths{"private_ip", "primary_ip_address"},
-			public:      paths{"public_ip"},
+			public:      paths{"public_ip", "ipv6_addresses"},
 		}},
 		attachments: []attachmentType{{
 			types:  []string{"alicloud_eip", "alicloud_eip_address"},

@@ -67,6 +67,9 @@ func attach(machines []*Machine, attachments []attachment) {
 		if m == nil {
 			continue
 		}
+		if power := c.kind.power.text(c.resource.Attributes); power != "" && !m.Pending {
+			m.Stopped = meansStopped(power)
+		}
 		if c.private != "" && !hasPrivate[m] && (m.PrivateIP == "" || !c.kind.secondary) {
 			m.setPrivateIP(c.private, c.resource.Address)
 			hasPrivate[m] = true
@@ -154,7 +157,10 @@ func (a attachment) claim(owners map[handle]owner, held map[handle]string) (clai
 	}
 	c.private, _ = a.kind.private.firstIP(attributes, netip.Addr.Is4)
 	c.public, _ = a.kind.public.firstIP(attributes, netip.Addr.Is4)
-	if a.kind.either != nil {
+	switch {
+	case a.kind.guestReport != nil:
+		c.private, c.public = a.kind.guestReport(attributes).sort()
+	case a.kind.either != nil:
 		c.private, c.public, _ = a.kind.either.sortIPs(attributes, netip.Addr.Is4)
 	}
 	for _, id := range a.kind.holder.all(attributes) {

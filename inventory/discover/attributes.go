@@ -11,8 +11,9 @@ import (
 )
 
 // paths are places in a resource's attributes, best first. A path is names
-// joined by dots. It passes through every item of a list, and
-// "name[key=value].inner" takes only the blocks that match.
+// joined by dots. It passes through every item of a list,
+// "name[key=value].inner" takes only the blocks that match, and "name.*.inner"
+// passes through every value of a map.
 //
 // A path never enters a sensitive value, so nothing read this way is a secret.
 type paths []string
@@ -32,6 +33,14 @@ func walk(value any, path string, visit func(any) bool) bool {
 		return value == nil || visit(value)
 	}
 	block, _ := value.(map[string]any)
+	if rest, anyKey := strings.CutPrefix(path, "*."); anyKey {
+		for _, key := range sortedKeys(block) {
+			if !walk(block[key], rest, visit) {
+				return false
+			}
+		}
+		return true
+	}
 	name := topLevel(path)
 	inner := block[name]
 	rest := path[len(name):]
@@ -84,6 +93,18 @@ func (p paths) all(attributes map[string]any) []string {
 			return true
 		})
 	}
+	return found
+}
+
+// texts returns the texts in a value or a list, but for the empty ones.
+func texts(value any) []string {
+	var found []string
+	walk(value, "", func(item any) bool {
+		if item := text(item); item != "" {
+			found = append(found, item)
+		}
+		return true
+	})
 	return found
 }
 

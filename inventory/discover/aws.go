@@ -58,6 +58,10 @@ func aws() provider {
 			machine:     paths{"instance_name"},
 			public:      paths{"ip_address"},
 			association: true,
+		}, {
+			types:   []string{"aws_ec2_instance_state"},
+			machine: paths{"instance_id"},
+			power:   paths{"state"},
 		}},
 		clusters: []clusterType{{
 			types:       []string{"aws_eks_cluster"},

@@ -20,6 +20,7 @@ func azure() provider {
 			// Nothing in this older resource changes when the machine is made again.
 			types:   []string{"azurerm_virtual_machine"},
 			name:    paths{"name"},
+			unseen:  "Any replacement",
 			zone:    paths{"zones", "location"},
 			tags:    paths{"tags"},
 			handles: paths{"primary_network_interface_id", "network_interface_ids"},
@@ -40,8 +41,10 @@ func azure() provider {
 			endpoint:          paths{"kube_config.host", "fqdn", "private_fqdn"},
 			sensitiveEndpoint: true,
 			incarnation:       paths{"fqdn", "private_fqdn", "kube_config.host"},
-			also:              paths{"kube_config_raw"},
-			access:            aksAccess,
+			// A private cluster can turn its public name on and off.
+			lasting: paths{"private_fqdn", "fqdn"},
+			also:    paths{"kube_config_raw"},
+			access:  aksAccess,
 		}},
 		scalingGroups: []string{
 			"azurerm_linux_virtual_machine_scale_set", "azurerm_windows_virtual_machine_scale_set",

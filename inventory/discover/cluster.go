@@ -38,6 +38,13 @@ func readCluster(resource *state.Resource, kind *clusterType, source string) *in
 		}
 		cluster.Incarnation = digest(marks...)
 	}
+	if lasting := kind.lasting.text(revealed); lasting != "" && !resource.Pending {
+		cluster.Evidence = &inventory.Evidence{
+			Incarnation: cluster.Incarnation,
+			Editable:    true,
+			Marks:       map[string]string{strings.Join(kind.lasting, " or "): digest(lasting)},
+		}
+	}
 	return cluster
 }
 

@@ -22,6 +22,8 @@ type Options struct {
 	Output string
 	// ExtraOutputs are outputs whose hosts are added to the others.
 	ExtraOutputs []string
+	// Edition is set only to learn what an earlier release found in a state.
+	Edition inventory.Edition
 }
 
 // MachineType teaches discovery a resource type.

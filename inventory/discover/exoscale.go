@@ -9,6 +9,7 @@ func exoscale() provider {
 			incarnation: paths{"id"},
 			zone:        paths{"zone"},
 			tags:        paths{"labels"},
+			power:       paths{"state"},
 			private:     paths{"network_interface.ip_address"},
 			public:      paths{"public_ip_address", "ipv6_address"},
 		}, {
@@ -17,7 +18,8 @@ func exoscale() provider {
 			incarnation: paths{"id"},
 			zone:        paths{"zone"},
 			tags:        paths{"tags"},
-			either:      paths{"ip_address"},
+			power:       paths{"state"},
+			either:      paths{"ip_address", "ip6_address"},
 		}, {
 			types:       []string{"exoscale_instance_pool"},
 			members:     "instances",

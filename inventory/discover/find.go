@@ -39,6 +39,11 @@ func Find(snapshot *state.Snapshot, options Options) (*Found, error) {
 		return nil, err
 	}
 	attach(f.Machines, f.attachments)
+	for _, m := range f.Machines {
+		if kind := m.origin.kind; kind != nil && kind.afterAttaching != nil {
+			kind.afterAttaching(m)
+		}
+	}
 	inferRoles(f.Machines)
 	f.addAnsibleResources()
 	if err := f.addOutputs(); err != nil {
@@ -55,6 +60,7 @@ func Find(snapshot *state.Snapshot, options Options) (*Found, error) {
 // finder is the working state of one Find.
 type finder struct {
 	Found
+	known       catalog
 	snapshot    *state.Snapshot
 	options     Options
 	related     related
@@ -64,15 +70,21 @@ type finder struct {
 }
 
 func newFinder(snapshot *state.Snapshot, options Options) *finder {
-	return &finder{snapshot: snapshot, options: options, related: related{snapshot: snapshot}, phrases: phrases{}, roleCache: roleCache{}}
+	return &finder{
+		known:     catalogOf(options.Edition),
+		snapshot:  snapshot,
+		options:   options,
+		related:   related{snapshot: snapshot},
+		phrases:   phrases{},
+		roleCache: roleCache{},
+	}
 }
 
 func (f *finder) readResources() error {
-	known := knownTypes()
-	described := describeAll(f.snapshot.Resources)
+	described := describeAll(f.snapshot.Resources, f.known)
 	for i := range f.snapshot.Resources {
 		resource := &f.snapshot.Resources[i]
-		entry := known[typeKey(resource)]
+		entry := f.known[typeKey(resource)]
 		custom := slices.IndexFunc(f.options.Custom, func(t MachineType) bool { return t.Type == resource.Type })
 		switch {
 		case custom >= 0 && !resource.Data:

@@ -13,6 +13,7 @@ func google() provider {
 			zone:        paths{"zone"},
 			tags:        paths{"labels", "terraform_labels", "tags"},
 			power:       paths{"current_status"},
+			stopped:     []string{"suspending"},
 			private:     paths{"network_interface.network_ip", "network_interface.address", "network_interface.ipv6_address"},
 			public: paths{"network_interface.access_config.nat_ip", "network_interface.access_config.assigned_nat_ip",
 				"network_interface.ipv6_access_config.external_ipv6"},
@@ -22,8 +23,10 @@ func google() provider {
 			types:       []string{"google_container_cluster"},
 			endpoint:    paths{"endpoint"},
 			incarnation: paths{"endpoint", "master_auth.cluster_ca_certificate"},
-			also:        paths{"private_cluster_config", "control_plane_endpoints_config"},
-			access:      gkeAccess,
+			// The endpoint changes with enable_private_endpoint.
+			lasting: paths{"master_auth.cluster_ca_certificate"},
+			also:    paths{"private_cluster_config", "control_plane_endpoints_config"},
+			access:  gkeAccess,
 		}},
 		scalingGroups: []string{"google_compute_instance_group_manager", "google_compute_region_instance_group_manager"},
 	}

@@ -9,6 +9,7 @@ func ibm() provider {
 			incarnation: paths{"id"},
 			zone:        paths{"zone"},
 			tags:        paths{"tags"},
+			power:       paths{"status"},
 			private:     paths{"primary_network_interface.primary_ip.address", "primary_network_interface.primary_ipv4_address", "primary_network_attachment.primary_ip.address"},
 			handles:     paths{"primary_network_interface.id", "primary_network_attachment.virtual_network_interface.id"},
 		}, {
@@ -18,7 +19,7 @@ func ibm() provider {
 			zone:        paths{"datacenter", "region"},
 			tags:        paths{"tags"},
 			private:     paths{"ipv4_address_private"},
-			public:      paths{"ipv4_address"},
+			public:      paths{"ipv4_address", "ipv6_address"},
 		}},
 		attachments: []attachmentType{{
 			types:   []string{"ibm_is_floating_ip"},

@@ -8,6 +8,7 @@ func ionos() provider {
 			name:        paths{"name"},
 			incarnation: paths{"id"},
 			zone:        paths{"availability_zone"},
+			power:       paths{"vm_state"},
 			either:      paths{"primary_ip"},
 		}},
 	}

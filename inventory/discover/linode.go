@@ -1,5 +1,7 @@
 package discover
 
+import "slices"
+
 func linode() provider {
 	return provider{
 		title: "Linode",
@@ -7,12 +9,29 @@ func linode() provider {
 			types:       []string{"linode_instance"},
 			name:        paths{"label"},
 			incarnation: paths{"id"},
+			unseen:      "A new boot disk, from a `disk` block or a `linode_instance_disk`",
 			zone:        paths{"region"},
 			tags:        paths{"tags"},
 			power:       paths{"status"},
 			// private_ip is a switch, not an address.
-			private: paths{"private_ip_address", "interface.ipv4.vpc", "interface.ipam_address"},
-			public:  paths{"ip_address", "ipv4"},
+			private:       paths{"private_ip_address", "interface.ipv4.vpc", "interface.ipam_address"},
+			public:        paths{"ip_address", "ipv4", "ipv6"},
+			moreAddresses: correctLinodePublicIP,
 		}},
+	}
+}
+
+// correctLinodePublicIP mends two things. The set ipv4 holds the private address
+// too. And every Linode is given a public address, which answers only if an
+// interface leads to it.
+func correctLinodePublicIP(m *Machine) {
+	if m.PublicIP != "" && m.PublicIP == m.PrivateIP {
+		public, path := paths{"ipv4"}.firstIP(m.Attributes, isPublic)
+		m.setPublicIP(public, attributePhrase(path))
+	}
+	purposes := paths{"interface.purpose"}.all(m.Attributes)
+	translated := paths{"interface.ipv4.nat_1_1"}.text(m.Attributes) != ""
+	if len(purposes) > 0 && !slices.Contains(purposes, "public") && !translated {
+		m.setPublicIP("", "")
 	}
 }

@@ -28,10 +28,9 @@ func newMachine(resource *state.Resource) *Machine {
 // describeAll returns a list as long as resources. It has a machine where the
 // resource is one machine of a known type, and nil elsewhere. This is most of
 // discovery's work, so the cores share it.
-func describeAll(resources []state.Resource) []*Machine {
+func describeAll(resources []state.Resource, known catalog) []*Machine {
 	const leastShare = 500
 	machines := make([]*Machine, len(resources))
-	known := knownTypes()
 	describe := func(from, to int) {
 		own := phrases{}
 		for i := from; i < min(to, len(resources)); i++ {
@@ -75,7 +74,8 @@ func (p phrases) describe(m *Machine, entry catalogEntry) {
 	m.ID = kind.id.text(attributes)
 	m.origin.handles = kind.handles.all(attributes)
 	m.Zone = kind.zone.text(attributes)
-	m.Stopped = !m.Pending && meansStopped(kind.power.text(attributes))
+	power := kind.power.text(attributes)
+	m.Stopped = !m.Pending && (meansStopped(power) || slices.Contains(kind.stopped, strings.ToLower(power)))
 	m.Tags = readTags(m.origin.resource.Attributes, kind.tags)
 
 	var path string
@@ -94,9 +94,13 @@ func (p phrases) describe(m *Machine, entry catalogEntry) {
 	if !m.hasAddress() {
 		p.readAddresses(m, netip.Addr.Is6)
 	}
+	if kind.moreAddresses != nil {
+		kind.moreAddresses(m)
+	}
 }
 
-// meansStopped knows the providers' words. Google's for a stopped machine is TERMINATED.
+// meansStopped knows the words that providers share. Google's for a stopped
+// machine is TERMINATED.
 func meansStopped(power string) bool {
 	switch strings.ToLower(power) {
 	case "stopped", "stopping", "shutoff", "terminated", "suspended", "off", "offline", "standby", "paused", "shelved_offloaded":
@@ -110,7 +114,7 @@ func (p phrases) readAddresses(m *Machine, wanted family) {
 	private, privatePath := kind.private.firstIP(m.Attributes, wanted)
 	public, publicPath := kind.public.firstIP(m.Attributes, wanted)
 	if private == "" && public == "" {
-		private, public, privatePath = kind.either.sortIPs(m.Attributes, wanted)
+		private, public, privatePath = kind.sortAddresses(m.Attributes, wanted)
 		publicPath = privatePath
 	}
 	if private != "" {
@@ -119,6 +123,22 @@ func (p phrases) readAddresses(m *Machine, wanted family) {
 	if public != "" {
 		m.setPublicIP(public, p.attributePhrase(publicPath))
 	}
+}
+
+// sortAddresses is sortIPs on either, without what is no address of the guest.
+func (kind *machineType) sortAddresses(attributes map[string]any, wanted family) (private, public, path string) {
+	own := func(ip netip.Addr) bool { return wanted(ip) && isGuestAddress("", ip) }
+	for i, candidate := range kind.either {
+		accepted := wanted
+		if slices.Contains(kind.reported, candidate) {
+			accepted = own
+		}
+		private, public, path = kind.either[i:i+1].sortIPs(attributes, accepted)
+		if path != "" {
+			break
+		}
+	}
+	return private, public, path
 }
 
 // add lists a described machine, unless its provider says that it is not a
@@ -151,10 +171,17 @@ type phrases map[string]string
 func (p phrases) attributePhrase(path string) string {
 	phrase, made := p[path]
 	if !made && path != "" {
-		phrase = "the attribute " + path
+		phrase = attributePhrase(path)
 		p[path] = phrase
 	}
 	return phrase
+}
+
+func attributePhrase(path string) string {
+	if path == "" {
+		return ""
+	}
+	return "the attribute " + path
 }
 
 // Each of these sets a fact together with the phrase that says where it came from.

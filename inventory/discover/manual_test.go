@@ -40,21 +40,23 @@ func providerTables() string {
 	heading := func(title string, cells ...string) string {
 		return "\n## " + title + "\n\n" + row(cells...) + strings.Repeat("|---", len(cells)) + "|\n"
 	}
-	machines := heading("Machines", "Provider", "Types", "Name", "Incarnation", "Private address", "Public address", "Address sorted by range", "Running or stopped")
-	attachments := heading("Resources that hold a machine's address", "Provider", "Types", "Joined by")
-	clusters := heading("Managed clusters", "Provider", "Types", "Endpoint", "Incarnation")
+	machines := heading("Machines", "Provider", "Types", "Name", "Private address", "Public address", "Address sorted by range")
+	lives := heading("Replaced, reinstalled or stopped", "Types", "Incarnation", "Marks", "Power state", "What the state cannot show")
+	attachments := heading("Resources that hold a machine's address or power state", "Provider", "Types", "Joined by")
+	clusters := heading("Managed clusters", "Provider", "Types", "Endpoint", "Incarnation", "Mark")
 	groups := heading("Scaling groups that do not list their members", "Provider", "Types")
 	others := heading("Other resources that are read", "Provider", "Types")
 	for _, p := range providers() {
 		for _, m := range p.machines {
 			name := cmp.Or(code(m.name), "the tag `"+m.nameTag+"`")
-			machines += row(p.title, code(m.types), name, cmp.Or(code(m.incarnation), "none"), code(m.private), code(m.public), code(m.either), code(m.power))
+			machines += row(p.title, code(m.types), name, code(m.private), code(m.public), code(m.either))
+			lives += row(code(m.types), cmp.Or(code(m.incarnation), "none"), code(m.marks), code(m.power), cannotShow(m))
 		}
 		for _, a := range p.attachments {
 			attachments += row(p.title, code(a.types), cmp.Or(code(slices.Concat(a.machine, a.holder, a.heldAs)), "`id`"))
 		}
 		for _, c := range p.clusters {
-			clusters += row(p.title, code(c.types), code(c.endpoint), code(c.incarnation))
+			clusters += row(p.title, code(c.types), code(c.endpoint), code(c.incarnation), code(c.lasting))
 		}
 		if p.scalingGroups != nil {
 			groups += row(p.title, code(p.scalingGroups))
@@ -63,5 +65,16 @@ func providerTables() string {
 			others += row(p.title, code(sortedKeys(p.others)))
 		}
 	}
-	return machines + attachments + clusters + groups + others + "\n"
+	return machines + lives + attachments + clusters + groups + others + "\n"
+}
+
+func cannotShow(kind machineType) string {
+	var sentences []string
+	if kind.unseen != "" {
+		sentences = append(sentences, kind.unseen+".")
+	}
+	if kind.power == nil {
+		sentences = append(sentences, "That it is stopped.")
+	}
+	return strings.Join(sentences, " ")
 }

@@ -8,7 +8,10 @@ func openNebula() provider {
 			name:        paths{"name"},
 			incarnation: paths{"id"},
 			tags:        paths{"tags"},
-			either:      paths{"ip", "nic.computed_ip", "template_nic.computed_ip"},
+			power:       paths{"state"},
+			// These are STOPPED, SUSPENDED, POWEROFF and UNDEPLOYED.
+			stopped: []string{"4", "5", "8", "9"},
+			either:  paths{"ip", "nic.computed_ip", "template_nic.computed_ip", "ip6", "ip6_global", "ip6_ula"},
 		}},
 	}
 }

@@ -1,9 +1,24 @@
 package discover
 
+import (
+	"net/netip"
+	"strings"
+)
+
 func openStack() provider {
+	instance := novaInstance("openstack_compute_instance_v2")
+	// image_name is no mark: a refresh changes it when the image is renamed or deleted.
+	instance.marks = paths{"image_id"}
+	instance.spellMark = func(imageID string) string {
+		// An instance that boots from a volume has a sentence here.
+		if strings.Contains(imageID, " ") {
+			return ""
+		}
+		return imageID
+	}
 	return provider{
 		title:       "OpenStack",
-		machines:    []machineType{novaInstance("openstack_compute_instance_v2")},
+		machines:    []machineType{instance},
 		attachments: floatingAddresses("openstack", "_v2"),
 	}
 }
@@ -17,10 +32,65 @@ func novaInstance(types ...string) machineType {
 		zone:        paths{"availability_zone"},
 		tags:        paths{"metadata", "all_metadata", "tags", "all_tags", "tag"},
 		power:       paths{"power_state"},
-		private:     paths{"network[access_network=true].fixed_ip_v4", "access_ip_v4", "network.fixed_ip_v4", "access_ip_v6"},
+		stopped:     []string{"shelved"},
+		private:     novaFixedIPs,
 		public:      paths{"floating_ip", "network.floating_ip", "public_ip"},
 		handles:     paths{"network.port"},
+
+		moreAddresses:  preferNovaLAN,
+		afterAttaching: placeNovaExternalIP,
 	}
+}
+
+// novaFixedIPs are an instance's own addresses, the preferred one first. The
+// state does not say which of them are on an external network.
+var novaFixedIPs = paths{
+	"network[access_network=true].fixed_ip_v4", "access_ip_v4", "network.fixed_ip_v4", "access_ip_v6", "network.fixed_ip_v6",
+}
+
+// preferNovaLAN takes an address in a private range over one that comes first.
+func preferNovaLAN(m *Machine) {
+	first, found := parseIP(m.PrivateIP)
+	if found && isPublic(first) {
+		onLAN := func(ip netip.Addr) bool { return isPrivate(ip) && ip.Is4() == first.Is4() }
+		if lan, path := novaFixedIPs.firstIP(m.Attributes, onLAN); lan != "" {
+			m.setPrivateIP(lan, attributePhrase(path))
+		}
+	}
+	if m.hasAddress() {
+		return
+	}
+	for _, path := range novaFixedIPs {
+		for _, address := range (paths{path}).all(m.Attributes) {
+			// Older releases of the provider put an IPv6 address in brackets.
+			address = strings.Trim(address, "[]")
+			if _, valid := parseIP(address); valid {
+				m.setPrivateIP(address, attributePhrase(path))
+				return
+			}
+		}
+	}
+}
+
+// placeNovaExternalIP makes an address on an external network the public one.
+// It leaves a machine that has a floating address alone: the address behind a
+// floating one is on a private network, whatever its range.
+func placeNovaExternalIP(m *Machine) {
+	private, found := parseIP(m.PrivateIP)
+	if !found || m.PublicIP != "" || m.Why.PrivateIP == machineBlock {
+		return
+	}
+	if isPublic(private) {
+		m.setPublicIP(m.PrivateIP, m.Why.PrivateIP)
+		m.setPrivateIP("", "")
+		return
+	}
+	if m.PrivateIP == novaFixedIPs[:1].text(m.Attributes) {
+		// The operator has marked this network as the one to connect over.
+		return
+	}
+	external, path := novaFixedIPs.firstIP(m.Attributes, func(ip netip.Addr) bool { return ip.Is4() && isPublic(ip) })
+	m.setPublicIP(external, attributePhrase(path))
 }
 
 // floatingAddresses describes OpenStack's floating addresses. An instance often

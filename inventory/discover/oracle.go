@@ -7,6 +7,7 @@ func oracle() provider {
 			types:       []string{"oci_core_instance"},
 			name:        paths{"display_name"},
 			incarnation: paths{"id"},
+			marks:       paths{"source_details.source_id"},
 			zone:        paths{"availability_domain"},
 			tags:        paths{"freeform_tags", "defined_tags"},
 			power:       paths{"state"},

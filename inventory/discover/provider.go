@@ -40,27 +40,51 @@ type machineType struct {
 	name paths
 	// nameTag is the tag that holds the name, where there is no attribute for it.
 	nameTag string
-	// incarnation must change whenever the machine is made again, and only then.
+	// incarnation should change whenever the machine is made again, and only then.
 	incarnation paths
-	zone, tags  paths
+	// editable reports whether this machine's incarnation can also change while
+	// it lives. It may be nil.
+	editable func(m *Machine) bool
+	// editableBy names the attributes that only editable reads.
+	editableBy paths
+	// marks are attributes that change only when the provider reinstalls the
+	// machine or makes it again, on a type whose incarnation may stay the same
+	// then. One that a refresh can give another value must not be among them.
+	marks paths
+	// spellMark, which may be nil, gives a mark one spelling, or "" to ignore it.
+	spellMark func(value string) string
+	// unseen says, for the manual, how Terraform can replace or reinstall the
+	// machine with no proof in the state. It is empty if there is no such way.
+	unseen string
+
+	zone, tags paths
 	// power says in a word whether the machine is running.
 	power paths
+	// stopped are the words for a stopped machine that meansStopped lacks.
+	stopped []string
 
 	private, public paths
 	// either holds addresses that the provider does not sort: their range decides.
 	either paths
+	// reported are those of either that come from inside the guest, and so may
+	// hold its loopback address or a container bridge's.
+	reported paths
 	// dns are names by which an output or an ansible_host may mean this machine.
 	dns paths
 	// handles are what attachments refer to, besides the id, primary one first.
 	handles paths
 
-	// also names the attributes that adjust reads.
+	// also names the attributes that the functions below read.
 	also paths
+	// moreAddresses corrects the addresses that the paths gave. It may be nil.
+	moreAddresses func(m *Machine)
+	// afterAttaching runs once other resources have given their addresses. It may be nil.
+	afterAttaching func(m *Machine)
 	// adjust does what paths cannot. It returns a reason if this is no machine.
 	adjust func(m *Machine, others *related) (ignored string)
 }
 
-// attachmentType is a resource that holds an address of some machine.
+// attachmentType is a resource that holds an address, or the power state, of some machine.
 type attachmentType struct {
 	types []string
 	// machine is the machine's id, one of its handles, or its private address.
@@ -68,6 +92,11 @@ type attachmentType struct {
 	private, public paths
 	// either is an address that its range sorts.
 	either paths
+	// guestReport, which may be nil, picks from either the addresses that are the guest's own.
+	guestReport func(attributes map[string]any) guestReport
+	// power says in a word whether the machine is running. It is believed over
+	// the machine's own, which is out of date until the next refresh.
+	power paths
 	// holder refers to another attachment, which has the public address.
 	holder paths
 	// heldAs is the value by which a holder refers to this attachment. The
@@ -93,6 +122,9 @@ type clusterType struct {
 	// incarnation is a hash of all these paths, because few clusters have an id
 	// of their own.
 	incarnation paths
+	// lasting is set when some of those paths can change on a live cluster. The
+	// first of these that has a value changes only with the cluster.
+	lasting paths
 	// also names the attributes that access reads.
 	also paths
 	// access is given the attributes with their secrets revealed.
@@ -112,9 +144,11 @@ type catalogEntry struct {
 	other        []string
 }
 
-var knownTypes = sync.OnceValue(func() catalog {
+var knownTypes = sync.OnceValue(func() catalog { return newCatalog(providers()) })
+
+func newCatalog(providers []provider) catalog {
 	known := make(catalog, 160)
-	for _, p := range providers() {
+	for _, p := range providers {
 		add := func(types []string, entry catalogEntry) {
 			entry.provider = p.title
 			for _, name := range types {
@@ -139,7 +173,7 @@ var knownTypes = sync.OnceValue(func() catalog {
 		}
 	}
 	return known
-})
+}
 
 // attributes returns the top-level attributes that discovery reads.
 func (e catalogEntry) attributes() []string {
@@ -152,9 +186,9 @@ func (e catalogEntry) attributes() []string {
 	case m != nil:
 		return topLevels(m.id, m.name, m.incarnation, m.zone, m.tags, m.power, m.private, m.public, m.either, m.dns, m.handles, m.also)
 	case a != nil:
-		return topLevels(paths{"id"}, a.machine, a.private, a.public, a.either, a.holder, a.heldAs, a.forwardsTo)
+		return topLevels(paths{"id"}, a.machine, a.private, a.public, a.either, a.power, a.holder, a.heldAs, a.forwardsTo)
 	case c != nil:
-		return topLevels(paths{"name"}, c.endpoint, c.incarnation, c.also)
+		return topLevels(paths{"name"}, c.endpoint, c.incarnation, c.lasting, c.also)
 	case e.scalingGroup:
 		return []string{"id"}
 	}

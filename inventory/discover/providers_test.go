@@ -40,6 +40,8 @@ func TestEveryMachineType(t *testing.T) {
 		"oci_core_instance":                     {`{"id":"o","display_name":"a","availability_domain":"z","private_ip":"10.0.0.1","public_ip":"192.0.2.1"}`, "a o z 10.0.0.1 192.0.2.1"},
 		"opennebula_virtual_machine":            {`{"id":"1","name":"a","ip":"192.0.2.1"}`, "a 1 - - 192.0.2.1"},
 		"openstack_compute_instance_v2":         {`{"id":"u","name":"a","access_ip_v4":"","network":[{"fixed_ip_v4":"10.9.0.1","access_network":false},{"fixed_ip_v4":"10.0.0.1","access_network":true}]}`, "a u - 10.0.0.1 -"},
+		"opentelekomcloud_compute_instance_v2":  {`{"id":"u","name":"a","access_ip_v4":"10.0.0.1"}`, "a u - 10.0.0.1 -"},
+		"proxmox_lxc_guest":                     {`{"id":"pve/lxc/1","name":"a","target_node":"z","network":[{"mac":"m","ipv4_address":"10.0.0.1/24"}]}`, "a m z 10.0.0.1 -"},
 		"proxmox_lxc":                           {`{"id":"pve/lxc/1","hostname":"a","target_node":"z","network":[{"hwaddr":"m","ip":"10.0.0.1/24"}]}`, "a m z 10.0.0.1 -"},
 		"proxmox_virtual_environment_container": {`{"id":"1","node_name":"z","initialization":[{"hostname":"a","ip_config":[{"ipv4":[{"address":"dhcp"}]}]}],"network_interface":[{"mac_address":"m"}],"ipv4":{"docker0":"172.17.0.1","eth0":"10.0.0.1"}}`, "a m z 10.0.0.1 -"},
 		"proxmox_virtual_environment_vm":        {`{"id":"1","name":"a","network_device":[{"mac_address":"m"}],"network_interface_names":["lo","eth0","docker0"],"ipv4_addresses":[["127.0.0.1"],["192.0.2.1"],["172.17.0.1"]]}`, "a m - - 192.0.2.1"},
@@ -51,6 +53,8 @@ func TestEveryMachineType(t *testing.T) {
 		"upcloud_server":                        {`{"id":"u","hostname":"a","network_interface":[{"type":"public","ip_address":"192.0.2.1"},{"type":"utility","ip_address":"10.0.0.1"}]}`, "a u - 10.0.0.1 192.0.2.1"},
 		"vkcs_compute_instance":                 {`{"id":"u","name":"a","availability_zone":"z","access_ip_v4":"10.0.0.1"}`, "a u z 10.0.0.1 -"},
 		"vsphere_virtual_machine":               {`{"id":"a","uuid":"u","name":"a","default_ip_address":"192.0.2.1","guest_ip_addresses":["192.0.2.1","172.17.0.1"]}`, "a u - - 192.0.2.1"},
+		"vultr_bare_metal_server":               {`{"id":"u","label":"a","region":"z","main_ip":"192.0.2.1"}`, "a u z - 192.0.2.1"},
+		"vultr_server":                          {`{"id":"u","label":"a","main_ip":"192.0.2.1","internal_ip":"10.0.0.1"}`, "a u - 10.0.0.1 192.0.2.1"},
 		"vultr_instance":                        {`{"id":"u","label":"a","region":"z","main_ip":"0.0.0.0","internal_ip":"10.0.0.1"}`, "a u z 10.0.0.1 -"},
 		"yandex_compute_instance":               {`{"id":"u","name":"a","zone":"z","network_interface":[{"ip_address":"10.0.0.1","nat_ip_address":"192.0.2.1"}]}`, "a u z 10.0.0.1 192.0.2.1"},
 		"yandex_compute_instance_group":         {`{"id":"g","instances":[{"instance_id":"u","name":"a","zone_id":"z","network_interface":[{"ip_address":"10.0.0.1"}]}]}`, "a u z 10.0.0.1 -"},
@@ -83,13 +87,13 @@ func TestSharingTheWorkAmongCoresChangesNothing(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	alone := describeAll(snapshot.Resources)
+	alone := describeAll(snapshot.Resources, knownTypes())
 	if len(alone) != 1501 || slices.Contains(alone, nil) {
 		t.Fatal("one core did not describe every machine")
 	}
 	for _, cores := range []int{2, 3, 16} {
 		runtime.GOMAXPROCS(cores)
-		if !reflect.DeepEqual(describeAll(snapshot.Resources), alone) {
+		if !reflect.DeepEqual(describeAll(snapshot.Resources, knownTypes()), alone) {
 			t.Errorf("%d cores describe the machines differently from one", cores)
 		}
 	}

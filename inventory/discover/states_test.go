@@ -64,7 +64,7 @@ func stateOf(t testing.TB, lines string) string {
 // read keeps only what Keep asks for, so every test also tests that.
 func read(t testing.TB, document string, options Options) *state.Snapshot {
 	t.Helper()
-	keep := Keep(options)
+	keep := Keep(options).Merge(KeepEvidence())
 	keep.Survey = true
 	snapshot, err := state.Read(strings.NewReader(document), keep)
 	if err != nil {

@@ -8,6 +8,7 @@ func triton() provider {
 			name:        paths{"name"},
 			incarnation: paths{"id"},
 			tags:        paths{"tags"},
+			power:       paths{"state"},
 			either:      paths{"ips", "primaryip"},
 			dns:         paths{"domain_names"},
 		}},

@@ -39,8 +39,11 @@ type Input struct {
 	// Strict makes every warning an error.
 	Strict bool
 	// Applied, which may be nil, is what has been applied. Its hosts keep their
-	// order and their derived names, and new machines go last.
+	// order, their derived names and their incarnations, and new machines go last.
+	// To see a reinstalled machine, read the state with discover.KeepEvidence too.
 	Applied *inventory.Inventory
+	// Edition is set only to learn what an earlier release made of the state.
+	Edition inventory.Edition
 }
 
 // builder holds an inventory while it is made.
@@ -144,6 +147,7 @@ func (b *builder) find(source Source) (*discover.Found, error) {
 		return !has(source) && slices.ContainsFunc(b.sources, has)
 	}
 	options := b.rules.discovery(source.Name)
+	options.Edition = b.input.Edition
 	options.ExtraOutputs = slices.DeleteFunc(slices.Clone(options.ExtraOutputs), elsewhere)
 	if options.Output == "" || !elsewhere(options.Output) {
 		return discover.Find(source.Snapshot, options)
@@ -173,6 +177,7 @@ func (b *builder) followApplied() error {
 		hosts := make([]*inventory.Host, len(b.Machines))
 		for i, m := range b.Machines {
 			hosts[i] = m.Host
+			m.Host.Evidence = m.Found.ReadEvidence()
 		}
 		for i, match := range inventory.Match(applied.Hosts, hosts) {
 			m := b.Machines[i]
@@ -181,6 +186,7 @@ func (b *builder) followApplied() error {
 				continue
 			}
 			m.keepName(applied.Hosts[match])
+			m.Host.Follow(applied.Hosts[match])
 			if inventory.SameMachine(applied.Hosts[match], m.Host) {
 				m.position = match
 				m.applied = applied.Hosts[match].Name

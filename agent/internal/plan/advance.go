@@ -16,6 +16,7 @@ import (
 // the new ones, and stops vouching for whatever the work is about to change.
 func (r *Record) Touch(desired *Desired, work []Work) {
 	pairs := pair(r, desired)
+	r.followEdition(pairs, desired)
 	state := pairs.lifecycle()
 	r.Departed = r.departures(pairs, desired)
 	if state == creating && slices.ContainsFunc(pairs.gone, (*Member).established) {
@@ -188,7 +189,7 @@ func (r *Record) Commit(desired *Desired, pending map[string]*Pending, dropped [
 			e.member.Steps = maps.Clone(shared)
 		}
 	}
-	r.Applied, r.Time, r.Basis = desired.Sources, now, basis(hostsDigest(pairs, desired), desired)
+	r.Applied, r.Time, r.Basis = desired.Sources, now, r.digests(pairs, desired).Change
 }
 
 // Accept records a state for which no step runs.

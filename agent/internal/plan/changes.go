@@ -43,10 +43,7 @@ func changes(record *Record, desired *Desired, pairs *pairing, due *due) []Chang
 		switch {
 		case e.replaces != nil:
 			replaced[e.replaces] = true
-			old := e.replaces.Host
-			details := slices.Concat(
-				differs("incarnation", old.Incarnation, e.host.Incarnation), differs("address", old.Address, e.host.Address))
-			list = append(list, describe(Replace, e.host, details...))
+			list = append(list, describe(Replace, e.host, replaceDetails(e.replaces.Host, e.host)...))
 		case e.member != nil && !e.member.Applied:
 			list = append(list, describe(Add, e.host, "an earlier run did not finish"))
 		default:
@@ -67,6 +64,14 @@ func changes(record *Record, desired *Desired, pairs *pairing, due *due) []Chang
 		}
 	}
 	return list
+}
+
+func replaceDetails(before, after *inventory.Host) []string {
+	details := differs("incarnation", before.Incarnation, after.Incarnation)
+	for _, mark := range inventory.ChangedMarks(before, after) {
+		details = append(details, differs(mark, before.Evidence.Marks[mark], after.Evidence.Marks[mark])...)
+	}
+	return append(details, differs("address", before.Address, after.Address)...)
 }
 
 // view finds the groups, and so the variables, of an inventory's hosts.

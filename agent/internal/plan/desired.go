@@ -34,6 +34,8 @@ type Desired struct {
 	// Tainted holds the addresses of tainted resources of any type.
 	Tainted []string
 	Steps   []Step
+	// Edition is the one that read the state. It is zero in a run that was stored.
+	Edition inventory.Edition
 }
 
 // Absent is a stopped or excluded machine.
@@ -86,6 +88,7 @@ func (d *Desired) members() []*inventory.Host {
 			Key:         cluster.Resource,
 			Type:        cluster.Type,
 			Incarnation: cluster.Incarnation,
+			Evidence:    cluster.Evidence,
 			Name:        clusterPrefix + cluster.Source + "/" + cluster.Resource,
 			MachineName: cluster.Name,
 			Address:     cluster.Endpoint,

@@ -46,6 +46,10 @@ func pair(record *Record, desired *Desired) *pairing {
 		if match >= 0 {
 			member = record.Members[match]
 		}
+		if member != nil && isCluster(existing[i]) {
+			// Hosts followed the record when their inventory was built.
+			existing[i].Follow(member.Host)
+		}
 		same := member != nil && inventory.SameMachine(member.Host, existing[i])
 		if i >= len(members) {
 			if same {

@@ -91,8 +91,8 @@ type Options struct {
 // Make plans. It changes neither argument.
 func Make(record *Record, desired *Desired, options Options) *Plan {
 	pairs := pair(record, desired)
-	plan := &Plan{Skipped: pairs.notes, Hosts: hostsDigest(pairs, desired)}
-	plan.Basis = basis(plan.Hosts, desired)
+	digests := record.digests(pairs, desired)
+	plan := &Plan{Skipped: pairs.notes, Basis: digests.Change, Hosts: digests.Hosts}
 	plan.Recorded = record.Basis == plan.Basis && len(pairs.gone) == 0 &&
 		slices.Equal(record.Applied, desired.Sources) && slices.Equal(record.Tainted, desired.Tainted)
 	for _, e := range pairs.listed {

@@ -31,6 +31,9 @@ type Progress struct {
 	Departed []string `json:"departed,omitempty"`
 	// Once names the `once` steps that have passed and run on no host.
 	Once []string `json:"once,omitempty"`
+	// Edition is that of the members' hosts and digests. The first release wrote none.
+	Edition inventory.Edition `json:"edition,omitempty"`
+	Upgrade *Upgrade          `json:"upgrade,omitempty"`
 }
 
 // Member is one host or cluster in the Record.
@@ -120,6 +123,29 @@ func (r *Record) counterparts(hosts []*inventory.Host) map[string]*Member {
 		}
 	}
 	return members
+}
+
+// Doubted names the desired hosts that may have been made again: their MAC address
+// has changed, and nothing else tells. Only their host keys can settle that.
+func (r *Record) Doubted(desired *Desired) []string {
+	var names []string
+	var members map[string]*Member
+	for _, host := range desired.Inventory.Hosts {
+		if host.Evidence == nil || host.Skip {
+			continue
+		}
+		if members == nil {
+			members = r.Counterparts(desired)
+		}
+		member := members[host.Name]
+		if member == nil || member.Host.Drained || member.Host.Evidence == nil {
+			continue
+		}
+		if member.Host.Evidence.Incarnation != host.Evidence.Incarnation {
+			names = append(names, host.Name)
+		}
+	}
+	return names
 }
 
 // PendingHosts names those that have something to catch up on.

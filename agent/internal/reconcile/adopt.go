@@ -17,6 +17,7 @@ import (
 // daemon's look at the state, but not a run.
 func (e *Engine) Adopt(ctx context.Context) (Result, error) {
 	op := &operation{engine: e, request: command()}
+	op.request.Force = true // so that no host is left waiting after an upgrade
 	for {
 		result, err := op.attempt(ctx,
 			op.refuseOpenRun,

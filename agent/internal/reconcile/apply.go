@@ -2,12 +2,14 @@ package reconcile
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/gate"
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/targets"
+	"github.com/muster/muster/inventory"
 )
 
 // Request is who asks for an Apply, and with which flags. The engine fills in
@@ -31,9 +33,12 @@ func (e *Engine) Apply(ctx context.Context, request Request) (Result, error) {
 		op.finishOpenRun,
 		op.readState,
 		op.followPause,
+		op.saveMigration,
 		op.decide, // before connecting, so that a hold needs no bastion
 		op.connectIfNeeded,
-		op.decide, // the bastion may have brought a pause
+		op.saveMigration, // if it had to wait for the bastion's copy
+		op.decide,        // the bastion may have brought a pause
+		op.verifyDoubted,
 		op.carryOut,
 	)
 }
@@ -47,7 +52,7 @@ func (op *operation) connectIfNeeded(ctx context.Context) error {
 	if op.result.Decision.Action != gate.Nothing || op.request.Trigger.Interactive {
 		return op.connect(ctx)
 	}
-	if err := op.compareWhileIdle(ctx); err != nil || op.stopped() {
+	if err := op.do(ctx, op.compareWhileIdle, op.saveMigration); err != nil || op.stopped() {
 		return err
 	}
 	op.done = true
@@ -71,6 +76,17 @@ func (op *operation) compareWhileIdle(ctx context.Context) error {
 		return nil
 	}
 	return op.connectOr(ctx, true)
+}
+
+// verifyDoubted asks the hosts that may have been made again for their keys, before
+// the state is recorded and the doubt is lost.
+func (op *operation) verifyDoubted(ctx context.Context) error {
+	doubted := plan.SetOf(op.eval.record.Doubted(op.eval.desired))
+	if len(doubted) == 0 || op.session == nil {
+		return nil
+	}
+	listed := slices.DeleteFunc(slices.Clone(op.eval.built.Inventory.Hosts), func(host *inventory.Host) bool { return !doubted[host.Name] })
+	return op.holdOnNewKeys(op.session.hosts.Verify(ctx, listed))
 }
 
 // carryOut does what was decided.

@@ -40,6 +40,11 @@ type evaluation struct {
 	// invalid is why no step could run on this state. It is kept apart so that a
 	// destroyed cluster is held by its guards rather than reported as a mistake.
 	invalid error
+	// skipReasons say, by name, why the evaluation itself skips a host.
+	skipReasons map[string]string
+	// migration is set if the journal's record is an earlier edition's. It has
+	// been applied to record.
+	migration func(*plan.Record)
 }
 
 type evaluateOptions struct {
@@ -66,50 +71,69 @@ func (v *evaluator) evaluate(state *desired.State, options evaluateOptions) (*ev
 	if err != nil {
 		return nil, err
 	}
-	built, err := state.Build(desired.BuildOptions{Applied: record.Inventory()})
+	eval, err := v.read(state, record, key, inventory.LatestEdition)
+	if err != nil {
+		return nil, err
+	}
+	eval.forced = options.force
+	if err := v.migrate(eval); err != nil {
+		return nil, err
+	}
+	if !options.force {
+		skipWaiting(eval)
+	}
+	approve, err := v.pipeline.NeedsApproval(eval.scope)
+	if err != nil {
+		return nil, err
+	}
+	eval.plan = plan.Make(eval.record, eval.desired, plan.Options{Force: options.force, MaxRemoved: v.pipeline.MaxRemoved.Of, Approve: approve})
+	eval.plan.Guards = append(eval.plan.Guards, v.journalGuards(eval)...)
+	explainSkipped(eval.plan.Skipped, eval.skipReasons)
+	switch {
+	case eval.plan.Vacant:
+		eval.invalid = nil
+	case len(eval.plan.Events) > 0:
+		eval.invalid = cmp.Or(eval.built.Check(), eval.invalid)
+	}
+	return eval, nil
+}
+
+// read gives an evaluation that has no plan yet.
+func (v *evaluator) read(state *desired.State, record *plan.Record, key *journal.Key, edition inventory.Edition) (*evaluation, error) {
+	built, err := state.Build(desired.BuildOptions{Applied: record.Inventory(), Edition: edition})
 	if err != nil {
 		return nil, err
 	}
 	stopped := skipStopped(built)
 	eval := &evaluation{
-		pipeline: v.pipeline, state: state, built: built, key: key, record: record, forced: options.force,
+		pipeline: v.pipeline, state: state, built: built, key: key, record: record, skipReasons: stopped,
 		desired: describeState(state, built, key),
 		scope:   config.NewScope(built, targets.WithRunGroups(built.Inventory, plan.Work{}, nil), nil),
 	}
+	eval.desired.Edition = edition
 	eval.desired.Steps, eval.invalid = v.describeSteps(eval)
-	approve, err := v.pipeline.NeedsApproval(eval.scope)
-	if err != nil {
-		return nil, err
-	}
-	eval.plan = plan.Make(record, eval.desired, plan.Options{Force: options.force, MaxRemoved: v.pipeline.MaxRemoved.Of, Approve: approve})
-	eval.plan.Guards = append(eval.plan.Guards, v.journalGuards(eval)...)
-	explainStopped(eval.plan.Skipped, stopped)
-	switch {
-	case eval.plan.Vacant:
-		eval.invalid = nil
-	case len(eval.plan.Events) > 0:
-		eval.invalid = cmp.Or(built.Check(), eval.invalid)
-	}
 	return eval, nil
 }
 
+const stoppedReason = "the state says that it is stopped; if it is running, `terraform apply -refresh-only` records that"
+
 // skipStopped covers the stopped machines that are still listed. Most keep their
 // private address, which would otherwise pass for a change of address.
-func skipStopped(built *rules.Result) (names map[string]bool) {
-	names = map[string]bool{}
+func skipStopped(built *rules.Result) (reasons map[string]string) {
+	reasons = map[string]string{}
 	for _, machine := range built.Machines {
 		if machine.Found != nil && machine.Found.Stopped && machine.LeftOut == "" && !machine.Host.Skip {
 			machine.Host.Skip = true
-			names[machine.Host.Name] = true
+			reasons[machine.Host.Name] = stoppedReason
 		}
 	}
-	return names
+	return reasons
 }
 
-func explainStopped(skipped []plan.Note, stopped map[string]bool) {
+func explainSkipped(skipped []plan.Note, reasons map[string]string) {
 	for i, note := range skipped {
-		if stopped[note.Host] && note != plan.DrainedNote(note.Host) {
-			skipped[i].Reason = "the state says that it is stopped; if it is running, `terraform apply -refresh-only` records that"
+		if reason := reasons[note.Host]; reason != "" && note != plan.DrainedNote(note.Host) {
+			skipped[i].Reason = reason
 		}
 	}
 }
@@ -126,7 +150,7 @@ func describeState(state *desired.State, built *rules.Result, key *journal.Key) 
 			reason = "excluded by the inventory block"
 		}
 		host := machine.Host
-		identity := &inventory.Host{Source: host.Source, Key: host.Key, Type: host.Type, Incarnation: host.Incarnation}
+		identity := &inventory.Host{Source: host.Source, Key: host.Key, Type: host.Type, Incarnation: host.Incarnation, Evidence: host.Evidence}
 		d.Absent = append(d.Absent, plan.Absent{Host: identity, Reason: reason})
 	}
 	for _, source := range state.Sources {

@@ -1,0 +1,14 @@
+package inventory
+
+// Edition is a version of the rules by which a state becomes an inventory. When
+// a release corrects what is derived from a state, it adds an edition and keeps
+// the earlier ones. Reading one state by two editions then shows which
+// differences are only the upgrade's. The zero value means LatestEdition.
+type Edition int
+
+// The editions.
+const (
+	FirstEdition Edition = 1
+	// LatestEdition reads more power states and addresses, and gives Evidence.
+	LatestEdition Edition = 2
+)
