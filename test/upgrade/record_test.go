@@ -36,7 +36,7 @@ func TestRecord(t *testing.T) {
 	if os.Getenv("MUSTER_BINARY") == "" {
 		t.Fatal("MUSTER_BINARY must name the release's binary")
 	}
-	for _, scenario := range scenarios {
+	for _, scenario := range slices.Concat(scenarios, editionScenarios) {
 		t.Run(scenario.name, func(t *testing.T) {
 			t.Parallel()
 			s := newSite(t, scenario)

@@ -23,12 +23,14 @@ type site struct {
 	*lab.Muster
 	t   *testing.T
 	lab *lab.Lab
+	// leftOut are the hosts that a plan or a status is compared without.
+	leftOut []string
 }
 
 // newSite has a bastion and three nodes, and an empty project.
 func newSite(t *testing.T, scenario scenario) *site {
 	l := lab.New(t, lab.Options{Nodes: 3, Fixed: scenario.lab})
-	s := &site{Muster: lab.NewMuster(t, l), t: t, lab: l}
+	s := &site{Muster: lab.NewMuster(t, l), t: t, lab: l, leftOut: scenario.leftOut}
 	// The agent holds the key, so that no configuration needs its path.
 	s.Env = append(s.Env, "SSH_AUTH_SOCK="+l.AgentSocket)
 	if scenario.foreignAddresses {
@@ -167,14 +169,27 @@ func decode[T any](t *testing.T, text string) (value T) {
 	return value
 }
 
-func decodeStatus(t *testing.T, text string) status {
-	t.Helper()
-	return decode[struct{ Pipelines []status }](t, text).Pipelines[0]
+func (s *site) decodeStatus(text string) status {
+	s.t.Helper()
+	decoded := decode[struct{ Pipelines []status }](s.t, text).Pipelines[0]
+	decoded.Skipped = slices.DeleteFunc(decoded.Skipped, func(note struct{ Host string }) bool { return s.isLeftOut(note.Host) })
+	return decoded
 }
+
+func (s *site) decodePlan(text string) plan {
+	s.t.Helper()
+	decoded := decode[plan](s.t, text)
+	for i, step := range decoded.Steps {
+		decoded.Steps[i].Hosts = slices.DeleteFunc(step.Hosts, s.isLeftOut)
+	}
+	return decoded
+}
+
+func (s *site) isLeftOut(host string) bool { return slices.Contains(s.leftOut, host) }
 
 func (s *site) status() status {
 	s.t.Helper()
-	return decodeStatus(s.t, s.muster(0, "status", "--json"))
+	return s.decodeStatus(s.muster(0, "status", "--json"))
 }
 
 // answers are the reading commands' exit codes and output, by the name of the file that stores each.

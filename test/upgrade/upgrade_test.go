@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -24,12 +25,14 @@ type scenario struct {
 	foreignAddresses bool
 	// workDue is set when the release's serve would also go on to run steps.
 	workDue bool
+	// leftOut are hosts that today's binary rightly skips and the release did not.
+	leftOut []string
 	// after are the things that today's binary must do, each from the stored files.
 	after map[string]func(*site)
 }
 
 func TestUpgrade(t *testing.T) {
-	for _, scenario := range scenarios {
+	for _, scenario := range slices.Concat(scenarios, editionScenarios) {
 		t.Run(scenario.name, func(t *testing.T) {
 			t.Parallel()
 			t.Run("reads the same and starts no new run", func(t *testing.T) {
@@ -37,7 +40,7 @@ func TestUpgrade(t *testing.T) {
 				released := s.restore(scenario.name)
 				s.wantAnswers(released)
 				if !scenario.workDue {
-					s.wantIdleService(decodeStatus(t, released["status.json"]))
+					s.wantIdleService(s.decodeStatus(released["status.json"]))
 				}
 			})
 			for name, after := range scenario.after {
@@ -54,11 +57,11 @@ func TestUpgrade(t *testing.T) {
 func (s *site) wantAnswers(released map[string]string) {
 	t := s.t
 	got := s.answers()
-	wantSame(t, "status", decodeStatus(t, got["status.json"]), decodeStatus(t, released["status.json"]))
+	wantSame(t, "status", s.decodeStatus(got["status.json"]), s.decodeStatus(released["status.json"]))
 	wantSame(t, "the exit code of plan", got["plan.exit"], released["plan.exit"])
 	// There is no plan while the state is missing.
 	if released["plan.json"] != "" {
-		wantSame(t, "plan", decode[plan](t, got["plan.json"]), decode[plan](t, released["plan.json"]))
+		wantSame(t, "plan", s.decodePlan(got["plan.json"]), s.decodePlan(released["plan.json"]))
 	}
 	lab.Contains(t, got["logs.txt"], strings.Split(released["logs.txt"], "\n")...)
 }
