@@ -102,7 +102,7 @@ func (p *Playbook) inspection() string {
 	if p.Venv != "" {
 		program = path.Join(p.Venv, "bin", program)
 	}
-	if !isCollectionPlaybook(p.Path) {
+	if !IsCollectionPlaybook(p.Path) {
 		playbook = resolve(p.Dir, p.Path)
 	}
 	// The empty field parts the rest from whatever a login script has printed.
@@ -120,7 +120,9 @@ func (p *Playbook) inspection() string {
 	return script
 }
 
-// isCollectionPlaybook recognises NAMESPACE.COLLECTION.NAME, which is no file.
-func isCollectionPlaybook(name string) bool {
+// IsCollectionPlaybook recognises NAMESPACE.COLLECTION.NAME, which is no file.
+// Ansible allows an extension after it, so site.prod.yml is a part short.
+func IsCollectionPlaybook(name string) bool {
+	name = strings.TrimSuffix(strings.TrimSuffix(name, ".yml"), ".yaml")
 	return strings.Count(name, ".") >= 2 && !strings.Contains(name, "/")
 }
