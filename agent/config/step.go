@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/internal/attr"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
+	"github.com/muster/muster/provision/ansible"
 )
 
 // Step is an evaluated step. In the embedded Job, Interpreter and Script are
@@ -55,6 +56,9 @@ func (s *Stage) readStep(r reader) *Step {
 		step.ExtraVars = readExtraVars(r)
 		step.Tags = readArguments(r, "tags")
 		step.Args = readArguments(r, "args")
+		if err := ansible.CheckArgs(step.Args); err != nil {
+			r.Invalid("args", "%v", err)
+		}
 	case Reboot:
 		step.Step = readOptions(options, 1, 10*time.Minute)
 		step.RebootCommand = r.Text("command")

@@ -28,6 +28,8 @@ func foldedSettings() []setting {
 		{"defaults", "connection_plugins", []string{"ANSIBLE_CONNECTION_PLUGINS"}},
 		{"defaults", "roles_path", []string{"ANSIBLE_ROLES_PATH"}},
 		{"defaults", "collections_path", []string{"ANSIBLE_COLLECTIONS_PATHS", "ANSIBLE_COLLECTIONS_PATH"}},
+		{"defaults", "fact_caching", []string{"ANSIBLE_CACHE_PLUGIN"}},
+		{"defaults", "cache_plugins", []string{"ANSIBLE_CACHE_PLUGINS"}},
 		{"defaults", "remote_user", []string{"ANSIBLE_REMOTE_USER"}},
 		{"defaults", "remote_port", []string{"ANSIBLE_REMOTE_PORT"}},
 		{"defaults", "private_key_file", []string{"ANSIBLE_PRIVATE_KEY_FILE"}},
@@ -62,6 +64,7 @@ func (p *Playbook) config(project *Project) (text []byte, ownSSHConfig string, e
 			}
 		}
 	}
+	p.separateFacts(cfg, project)
 	p.tune(cfg)
 	p.addSearchPaths(cfg)
 	ownSSHConfig = p.enforce(cfg)

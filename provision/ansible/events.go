@@ -22,6 +22,10 @@ type event struct {
 	Task    string `json:"task"`
 	Message string `json:"message"`
 	Ignored bool   `json:"ignored"`
+	// Check, Tags and SkipTags are the options that Ansible runs with.
+	Check    bool     `json:"check"`
+	Tags     []string `json:"tags"`
+	SkipTags []string `json:"skip_tags"`
 	// Fatal is set on a failure that, unless rescued, stops the other hosts too.
 	Fatal    bool           `json:"fatal"`
 	Failures map[string]int `json:"failures"`
@@ -37,6 +41,7 @@ type history struct {
 	totals   map[string]int
 	failures map[string]Failure
 	plays    []string
+	intent   intent
 	// batch holds the hosts of the latest play, or of its latest serial batch.
 	batch                           map[string]bool
 	lastPlay, aborted, galaxyFailed bool
@@ -62,6 +67,7 @@ func (h *history) add(next event) {
 	if next.Host != "" {
 		h.batch[next.Host] = true
 	}
+	h.intent.add(next)
 	switch next.Event {
 	case "play":
 		if name := oneLine(next.Play); len(h.plays) == 0 || h.plays[len(h.plays)-1] != name {

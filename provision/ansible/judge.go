@@ -67,9 +67,10 @@ func (p *Playbook) Judge(ctx context.Context, ex provision.Executor, code int, e
 }
 
 func (p *Playbook) judge(run history, code int) (Report, error) {
+	if err := p.checkWorked(run, code); err != nil {
+		return Report{}, err
+	}
 	switch {
-	case run.galaxyFailed:
-		return Report{}, fmt.Errorf("ansible-galaxy could not install %s; its output says why", p.Requirements)
 	case run.totals == nil && code == 0:
 		return Report{}, errors.New("ansible-playbook exited with code 0 but ran no play to its end; its output says what it did")
 	case run.totals == nil:

@@ -15,7 +15,7 @@ from ansible.plugins.callback import CallbackBase  # type: ignore
 
 MYPY = False
 if MYPY:
-    from typing import Any, Dict, Optional, TextIO, Tuple  # noqa: F401
+    from typing import Any, Dict, Iterator, List, Optional, TextIO, Tuple  # noqa: F401
 
 DOCUMENTATION = """
     name: muster_events
@@ -61,6 +61,45 @@ def field(result, name):
     return getattr(result, name) if hasattr(result, name) else getattr(result, "_" + name)
 
 
+def tasks_in(items):
+    # type: (List[Any]) -> Iterator[Any]
+    """Give the tasks of nested blocks."""
+    for item in items:
+        if hasattr(item, "rescue"):
+            for task in tasks_in(item.block + item.always):
+                yield task
+        else:
+            yield item
+
+
+class Tags(object):
+    """The tags of a run, and whether they select any of its tasks."""
+
+    def __init__(self, only, skipped):
+        # type: (List[str], List[str]) -> None
+        self.only = only or ["all"]
+        self.skipped = skipped
+        self.in_doubt = self.only != ["all"] or bool(skipped)
+
+    def choose(self, task):
+        # type: (Any) -> bool
+        """Tell whether the task is selected, other than by being tagged always."""
+        if "{" in repr(task.tags):
+            # Only a host's variables could say what a templated tag is.
+            return True
+        if not task.evaluate_tags(self.only, self.skipped, {}):
+            return False
+        if "always" not in task.tags:
+            return True
+        return any(tag in task.tags or tag in ("all", "tagged") for tag in self.only)
+
+
+def is_work(task):
+    # type: (Any) -> bool
+    """Tell a playbook's tasks from those that Ansible adds to every play."""
+    return task.action.split(".")[-1] != "meta" and task.name != "Gathering Facts"
+
+
 class CallbackModule(CallbackBase):
     CALLBACK_VERSION = 2.0
     CALLBACK_TYPE = "notification"
@@ -76,6 +115,7 @@ class CallbackModule(CallbackBase):
         # ansible-playbook does not mix that one's events into these.
         path = os.environ.pop("MUSTER_EVENTS", None)
         self._events = open(path, "a") if path else None  # type: Optional[TextIO]
+        self._tags = Tags([], [])
         self._last_play = None  # type: Any
         self._began = time.time()
         self._starts = {}  # type: Dict[Tuple[str, str], float]
@@ -99,11 +139,40 @@ class CallbackModule(CallbackBase):
         # type: (Any) -> None
         plays = playbook.get_plays()
         self._last_play = plays[-1]._uuid if plays else None
+        if plays:
+            # These are the options as given. An extra variable can hide them from a task.
+            self._emit_options(plays[0].get_variable_manager()._options_vars)
+
+    def _emit_options(self, variables):
+        # type: (Dict[str, Any]) -> None
+        only = [as_text(tag) for tag in variables.get("ansible_run_tags") or []]
+        skipped = [as_text(tag) for tag in variables.get("ansible_skip_tags") or []]
+        self._tags = Tags(sorted(only), sorted(skipped))
+        check = bool(variables.get("ansible_check_mode"))
+        self._emit("options", check=check, tags=self._tags.only, skip_tags=self._tags.skipped)
+
+    def _emit_choice(self, tasks):
+        # type: (List[Any]) -> None
+        work = [task for task in tasks if is_work(task)]
+        if any(self._tags.choose(task) for task in work):
+            self._tags.in_doubt = False
+            self._emit("chosen")
+        elif work:
+            self._emit("left_out")
+
+    def v2_playbook_on_task_start(self, task, is_conditional):
+        # type: (Any, bool) -> None
+        # The tasks of a dynamic include are not known before.
+        if self._tags.in_doubt:
+            self._emit_choice([task])
 
     def v2_playbook_on_play_start(self, play):
         # type: (Any) -> None
         last = play._uuid == self._last_play and not play.serial
         self._emit("play", play=as_text(play.get_name()), last=last)
+        # A play counts even with no host: a batch may well have none of its hosts.
+        if self._tags.in_doubt:
+            self._emit_choice(list(tasks_in(play.compile())))
 
     def v2_playbook_on_no_hosts_remaining(self):
         # type: () -> None

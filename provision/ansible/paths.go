@@ -9,19 +9,11 @@ func (c configuration) resolvePaths(dir string) {
 		for _, key := range section.Keys() {
 			value := unquote(key.Value())
 			resolved := resolveSetting(dir, key.Name(), value)
-			if key.Name() == "fact_caching_connection" && cachesInFiles(c.get("defaults", "fact_caching")) {
-				resolved = resolve(dir, value)
-			}
 			if resolved != value {
 				key.SetValue(resolved)
 			}
 		}
 	}
-}
-
-func cachesInFiles(plugin string) bool {
-	name := plugin[strings.LastIndexByte(plugin, '.')+1:]
-	return name == "jsonfile" || name == "yaml" || name == "pickle"
 }
 
 // resolveSetting knows the keys of type path, pathspec and pathlist in

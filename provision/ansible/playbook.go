@@ -55,6 +55,8 @@ type Playbook struct {
 	// Inventory is the inventory file, and Hosts are the names in it.
 	Inventory string
 	Hosts     []string
+	// FactOwners keeps the hosts' cached facts apart from those of other machines.
+	FactOwners FactOwners
 	// Limit names the only hosts to configure; nil means all. Exclude names
 	// hosts to leave out in either case.
 	Limit, Exclude []string
@@ -95,6 +97,9 @@ func (p *Playbook) Install(ctx context.Context, ex provision.Executor, project *
 		pluginFile:     []byte(eventsPlugin),
 	}
 	if err := p.addRouteFiles(files, project, ownSSHConfig); err != nil {
+		return err
+	}
+	if err := p.addFactFiles(files, project); err != nil {
 		return err
 	}
 	if p.hasLimit() {

@@ -119,6 +119,10 @@ func (r *playbookRun) TrustLatecomers(ctx context.Context) {
 		r.unreachable = unreachable
 		err = r.playbook.Trust(ctx, r.site.control, r.site.pins.KnownHosts())
 	}
+	if err == nil {
+		r.playbook.FactOwners = r.factOwners()
+		err = r.playbook.UpdateFactOwners(ctx, r.site.control)
+	}
 	if err != nil {
 		r.site.log.Warn("host keys were not refreshed for the next try", "step", r.task.Step.Name, "error", err)
 	}

@@ -64,6 +64,7 @@ func (r *playbookRun) Install(ctx context.Context) error {
 		return err
 	}
 	r.playbook.SSH.KnownHosts = r.site.pins.KnownHosts()
+	r.playbook.FactOwners = r.factOwners()
 	if err := r.playbook.Install(ctx, control, project); err != nil {
 		return fmt.Errorf("prepare the playbook on %s: %w", control.name, err)
 	}

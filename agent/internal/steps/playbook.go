@@ -116,7 +116,8 @@ func (r *playbookRun) judge(ctx context.Context, exit provision.Exit) error {
 		}
 		return nil
 	})
-	if err == nil && exit.Code != 0 && slices.Contains(r.task.Step.ExitCodes, exit.Code) {
+	excused := exit.Code != 0 && slices.Contains(r.task.Step.ExitCodes, exit.Code)
+	if err == nil && excused && !errors.Is(verdict, ansible.ErrNothingDone) {
 		return nil
 	}
 	return cmp.Or(err, verdict)

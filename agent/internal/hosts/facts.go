@@ -1,0 +1,33 @@
+package hosts
+
+import (
+	"path"
+
+	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/provision/ansible"
+)
+
+// factOwners says which machine each host is. Call it once host keys are pinned.
+func (r *playbookRun) factOwners() ansible.FactOwners {
+	owners := ansible.FactOwners{
+		Scope:    path.Join(r.site.pipeline.Name, r.site.workspace),
+		Machines: make(map[string]string, len(r.fleet.Hosts)),
+	}
+	for _, host := range r.fleet.Hosts {
+		owners.Machines[host.Name] = digest(r.site.machineOf(host))
+	}
+	return owners
+}
+
+// machineOf gives all that tells the host's machine from one that takes its place.
+// A state does not show every replacement, so the pinned key counts too.
+func (s *Site) machineOf(host *inventory.Host) string {
+	machine := host.Instance()
+	if host.Incarnation == "" {
+		machine += "\n" + host.ShownAddress()
+	}
+	if target, err := s.target(host); err == nil {
+		machine += "\n" + s.pins.Key(s.executor(target).Resolved())
+	}
+	return machine
+}

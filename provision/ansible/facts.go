@@ -1,0 +1,98 @@
+package ansible
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"path"
+	"strings"
+
+	"gopkg.in/ini.v1"
+
+	"github.com/muster/muster/provision"
+)
+
+//go:embed muster_facts.py
+var factsPlugin string
+
+// The files of muster's cache plugin, which knows the names of the other two.
+const (
+	factsPluginFile = "cache_plugins/muster_facts.py"
+	factsStoreFile  = "cache_plugins/plugin.json"
+	factsOwnersFile = "cache_plugins/owners.json"
+)
+
+// FactOwners says whose facts a playbook gathers. A host finds in the project's
+// fact cache only what was stored under the same scope and for the same machine.
+// So nothing has to be dropped when a machine is replaced, and it does not matter
+// which run or which runner saw that happen.
+type FactOwners struct {
+	// Scope sets apart inventories that may use the same names.
+	Scope string `json:"scope"`
+	// Machines has, for each host's name, a text that changes with its machine.
+	Machines map[string]string `json:"machines"`
+}
+
+// UpdateFactOwners replaces the FactOwners that Install wrote.
+func (p *Playbook) UpdateFactOwners(ctx context.Context, ex provision.Executor) error {
+	owners, err := json.Marshal(p.FactOwners)
+	if err != nil {
+		return err
+	}
+	return p.put(ctx, ex, factsOwnersFile, owners)
+}
+
+// factCache names the project's cache plugin. It is empty if facts do not outlive
+// the process.
+func (project *Project) factCache() string {
+	cfg, err := parseConfig(project.config)
+	if err != nil {
+		// Playbook.config reports this.
+		return ""
+	}
+	plugin := cmp.Or(project.variables["ANSIBLE_CACHE_PLUGIN"], cfg.get("defaults", "fact_caching"), cfg.get(ini.DefaultSection, "fact_caching"))
+	if strings.TrimPrefix(plugin, "ansible.builtin.") == "memory" {
+		return ""
+	}
+	return plugin
+}
+
+// separateFacts puts muster's cache plugin in the place of the project's.
+func (p *Playbook) separateFacts(cfg configuration, project *Project) {
+	plugin := project.factCache()
+	if plugin == "" {
+		return
+	}
+	if folder := cfg.get("defaults", "fact_caching_connection"); folder != "" && cachesInFiles(plugin) {
+		cfg.set("defaults", "fact_caching_connection", resolve(path.Dir(project.configPath), folder))
+	}
+	// Inventory plugins fall back on fact_caching, and what they keep is no facts.
+	cfg.setDefault("inventory", "cache_plugin", plugin)
+	cfg.set("defaults", "fact_caching", "muster_facts")
+	// A set key hides Ansible's default, which starts at its home.
+	home := cmp.Or(cfg.get("defaults", "home"), "~/.ansible")
+	usual := "$ANSIBLE_HOME/plugins/cache:" + home + "/plugins/cache:/usr/share/ansible/plugins/cache"
+	others := cmp.Or(cfg.get("defaults", "cache_plugins"), usual)
+	cfg.set("defaults", "cache_plugins", path.Dir(p.file(factsPluginFile))+":"+others)
+}
+
+// addFactFiles adds what separateFacts refers to.
+func (p *Playbook) addFactFiles(files map[string][]byte, project *Project) (err error) {
+	plugin := project.factCache()
+	if plugin == "" {
+		return nil
+	}
+	files[factsPluginFile] = []byte(factsPlugin)
+	files[factsStoreFile], err = json.Marshal(plugin)
+	if err != nil {
+		return err
+	}
+	files[factsOwnersFile], err = json.Marshal(p.FactOwners)
+	return err
+}
+
+func cachesInFiles(plugin string) bool {
+	name := plugin[strings.LastIndexByte(plugin, '.')+1:]
+	return name == "jsonfile" || name == "yaml" || name == "pickle"
+}
