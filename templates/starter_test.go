@@ -56,22 +56,27 @@ func TestStartersChooseTheInstallersPlaybooks(t *testing.T) {
 	for _, test := range []struct{ preset, event, host, want string }{
 		{"openshift-3.9", "create", node, "playbooks/prerequisites.yml playbooks/deploy_cluster.yml"},
 		{"openshift-3.9", "add", node, "playbooks/openshift-node/scaleup.yml"},
-		{"openshift-3.11", "add", master, "playbooks/openshift-master/scaleup.yml"},
+		{"openshift-3.11", "add", master, "bash@masters:!muster_added playbooks/openshift-master/scaleup.yml"},
 		{"openshift-3.11", "add", bastion, ""},
 		{"openshift-3.11", "remove", node, "bash@masters"},
+		{"openshift-3.11", "after_remove", master, ""},
 		{"kubespray", "create", node, "cluster.yml"},
 		{"kubespray", "add", node, "playbooks/facts.yml scale.yml@kube_node:&muster_added:!kube_control_plane"},
-		{"kubespray", "add", master, "cluster.yml@etcd:kube_control_plane upgrade-cluster.yml@etcd:kube_control_plane cluster.yml " +
+		{"kubespray", "add", master, "bash@etcd:!muster_added bash@kube_control_plane:!muster_added " +
+			"cluster.yml@etcd:kube_control_plane upgrade-cluster.yml@etcd:kube_control_plane cluster.yml " +
 			"bash@kube_control_plane:kube_node scale.yml@kube_node:&muster_added:!kube_control_plane"},
-		{"kubespray", "remove", node, "remove-node.yml(" + node + ")"},
-		{"kubespray", "remove", bastion, ""},
+		{"kubespray", "remove", node, "remove-node.yml(" + node + ") bash"},
+		{"kubespray", "remove", bastion, "bash"},
 		{"k3s", "create", node, "playbooks/site.yml"},
-		{"k3s", "add", node, "playbooks/site.yml"},
+		{"k3s", "add", node, "bash@server:!muster_added playbooks/site.yml"},
 		{"k3s", "add", bastion, ""},
 		{"k3s", "remove", node, "bash@server"},
 	} {
 		t.Run(test.preset+" "+test.event+" "+test.host, func(t *testing.T) {
-			group := map[string]string{"create": inventory.Updated, "add": inventory.Added, "remove": inventory.Removed}[test.event]
+			group := map[string]string{
+				"create": inventory.Updated, "add": inventory.Added, "remove": inventory.Removed,
+				"after_remove": inventory.Updated,
+			}[test.event]
 			p, scope := starterRun(t, test.preset, group, test.host)
 			var started []string
 			for _, stage := range p.Stages {

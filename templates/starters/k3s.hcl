@@ -11,6 +11,18 @@ step "install" {
   }
 }
 
+# The next step restarts the servers, and k3s-ansible cannot be run on one at a
+# time. So this roll changes nothing, and stops the run if a server is sick.
+step "servers-ready" {
+  on              = ["add"]
+  when            = length(setintersection(group.muster_added[*].name, group.k3s_cluster[*].name)) > 0
+  type            = "bash"
+  hosts           = "server:!muster_added"
+  content         = "true"
+  gate            = ["api"]
+  max_unavailable = 1
+}
+
 # There is no playbook for scaling up. site.yml restarts k3s on every host, so
 # it goes one host at a time to keep the servers' quorum. If you set `token`,
 # hosts = "muster_added" joins new agents without touching the others.

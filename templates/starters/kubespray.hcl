@@ -12,6 +12,28 @@ step "install" {
   }
 }
 
+# Kubespray restarts etcd and the control plane in turn when either grows. These
+# two rolls change nothing, and stop the run before that if a member is sick.
+step "etcd-ready" {
+  on              = ["add"]
+  when            = length(setintersection(group.muster_added[*].name, concat(group.kube_control_plane[*].name, group.etcd[*].name))) > 0
+  type            = "bash"
+  hosts           = "etcd:!muster_added"
+  content         = "true"
+  gate            = ["etcd"]
+  max_unavailable = 1
+}
+
+step "control-plane-ready" {
+  on              = ["add"]
+  when            = length(setintersection(group.muster_added[*].name, concat(group.kube_control_plane[*].name, group.etcd[*].name))) > 0
+  type            = "bash"
+  hosts           = "kube_control_plane:!muster_added"
+  content         = "true"
+  gate            = ["api"]
+  max_unavailable = 1
+}
+
 # New etcd members join first, and the control plane then learns of them.
 step "add-etcd" {
   on       = ["add"]
@@ -109,6 +131,40 @@ step "remove" {
   }
   options {
     cwd = "kubespray"
+  }
+}
+
+# The next step cannot see which hosts went, so this one leaves it a note.
+step "control-plane-went" {
+  on      = ["remove"]
+  type    = "bash"
+  content = "echo $WENT"
+  options {
+    environment_variables = {
+      WENT = length(setintersection(group.muster_removed[*].name, concat(group.kube_control_plane[*].name, group.etcd[*].name))) > 0
+    }
+  }
+}
+
+# The hosts that stay get the new lists of etcd members and API servers. Kubespray
+# leaves --etcd-servers, in each master's kube-apiserver.yaml, for you to edit.
+step "rewrite-members" {
+  on       = ["after_remove"]
+  when     = try(step.control-plane-went.result, "") == "true"
+  type     = "ansible"
+  playbook = "cluster.yml"
+  args     = ["--become"]
+  options {
+    cwd = "kubespray"
+  }
+}
+
+# etcd answers only a client with a certificate, so this tries just its port.
+check "etcd" {
+  hosts = "etcd"
+  port_health {
+    host = host.private_ip
+    port = 2379
   }
 }
 

@@ -56,6 +56,18 @@ step "install" {
   }
 }
 
+# To add a master or an etcd host, the installer restarts the masters in turn.
+# This roll changes nothing, and stops the run before that if a master is sick.
+step "masters-ready" {
+  on              = ["add"]
+  when            = length(group.new_masters) + length(group.new_etcd) > 0
+  type            = "bash"
+  hosts           = "masters:!muster_added"
+  content         = "true"
+  gate            = ["api"]
+  max_unavailable = 1
+}
+
 # The preset puts added hosts in new_masters, new_nodes and new_etcd for one run.
 # The masters' playbook also joins the nodes that came with them.
 step "add-masters" {
@@ -99,6 +111,18 @@ step "remove" {
     environment_variables = {
       REMOVED = join(" ", [for h in group.muster_removed : "${h.name} ${coalesce(h.private_ip, h.name)}"])
     }
+  }
+}
+
+# The installer's load balancer lists the masters. This step sees only those
+# that stay.
+step "load-balancer" {
+  on       = ["after_remove"]
+  when     = length(try(group.lb, [])) > 0
+  type     = "ansible"
+  playbook = "playbooks/openshift-loadbalancer/config.yml"
+  options {
+    cwd = "openshift-ansible"
   }
 }
 
