@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -45,10 +46,17 @@ type version struct {
 	released bool
 }
 
+// fetcher is a source.Source, which describes the methods.
+type fetcher interface {
+	Fetch(ctx context.Context, previous source.Revision) (io.ReadCloser, source.Revision, error)
+	Traits() source.Traits
+	Workspace() string
+}
+
 // feed is one source, with the version that was last read from it.
 type feed struct {
 	spec   source.Spec
-	source *source.Source
+	source fetcher
 	keep   state.Keep
 	poked  chan struct{}
 

@@ -9,6 +9,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/muster/muster/internal/wait"
 	"github.com/muster/muster/inventory/source"
 )
 
@@ -65,8 +68,8 @@ type watcher struct {
 	changed  func()
 
 	last answer
-	// failures counts the looks in a row that failed.
-	failures int
+	// outage gives the pauses while looks fail. It is nil at other times.
+	outage *backoff.ExponentialBackOff
 	// unnotified is set for a local file whose changes only polling will show.
 	unnotified bool
 }
@@ -126,14 +129,13 @@ func (w *watcher) look(ctx context.Context) (pause time.Duration, again bool) {
 	if w.unnotified && w.feed.spec.Interval == 0 {
 		interval = time.Second
 	}
-	wait, waiting := errors.AsType[*WaitError](err)
+	busy, waiting := errors.AsType[*WaitError](err)
 	if err != nil && !waiting {
-		w.failures++
-		return backOff(interval, w.failures), true
+		return w.backOff(interval), true
 	}
-	w.failures = 0
-	if waiting && !wait.Missing && !wait.failed {
-		return min(wait.RetryIn, interval), true
+	w.outage = nil
+	if waiting && !busy.Missing && !busy.failed {
+		return min(busy.RetryIn, interval), true
 	}
 	if w.feed.source.Traits().File != "" {
 		// Waking the process costs more than the look, so files are polled together.
@@ -144,7 +146,10 @@ func (w *watcher) look(ctx context.Context) (pause time.Duration, again bool) {
 }
 
 // backOff doubles with each failure, up to 16 intervals, and is cut by up to half at random.
-func backOff(interval time.Duration, failures int) time.Duration {
-	pause := min(interval<<min(failures, 4), max(longestBackOff, interval))
+func (w *watcher) backOff(interval time.Duration) time.Duration {
+	if w.outage == nil {
+		w.outage = wait.Doubling(2*interval, min(16*interval, max(longestBackOff, interval)))
+	}
+	pause := w.outage.NextBackOff()
 	return pause - rand.N(pause/2+1)
 }

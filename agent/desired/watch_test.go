@@ -1,16 +1,20 @@
 package desired_test
 
 import (
+	"bytes"
 	"context"
-	"net/http"
+	"errors"
+	"io"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/muster/muster/agent/desired"
+	"github.com/muster/muster/inventory/source"
 	"github.com/muster/muster/test/lab"
 )
 
@@ -65,7 +69,6 @@ func TestWatchFollowsALocalApplyWithoutPolling(t *testing.T) {
 	release := lab.LockState(t, path, nil)
 	seen.await(t, "locked")
 	write(t, path, stateOf("intermediate"))
-	time.Sleep(600 * time.Millisecond) // longer than the quiet period
 	write(t, path, stateOf("final"))
 	release()
 	seen.await(t, "s:final")
@@ -74,49 +77,106 @@ func TestWatchFollowsALocalApplyWithoutPolling(t *testing.T) {
 	}
 }
 
-func TestWatchBacksOffInAnOutage(t *testing.T) {
-	t.Parallel()
-	const interval = 20 * time.Millisecond
-	s := newServer(t, stateOf("a"))
-	seen := watch(t, open(t, t.TempDir(), block("s", s.from, `interval = "20ms"`, "settle = 0"), desired.Options{}))
-	seen.await(t, "s:a")
-	s.set(http.StatusBadGateway, nil)
-	seen.await(t, "502")
-	start := len(s.requests())
-	lab.Eventually(t, "more tries", func() bool { return len(s.requests()) >= start+5 })
-	if tries := s.requests()[start:]; tries[4].Sub(tries[3]) < 8*interval {
-		t.Errorf("after several failures the pause is only %s", tries[4].Sub(tries[3]))
+// backend is a remote state on made-up time.
+type backend struct {
+	mu      sync.Mutex
+	state   []byte
+	problem error
+	fetches []time.Time
+}
+
+func (b *backend) Traits() source.Traits {
+	return source.Traits{Location: "the backend", ShowsLock: true}
+}
+func (b *backend) Workspace() string { return "default" }
+
+func (b *backend) Fetch(_ context.Context, previous source.Revision) (io.ReadCloser, source.Revision, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.fetches = append(b.fetches, time.Now())
+	revision := source.Revision{ID: string(b.state)}
+	if b.problem != nil {
+		return nil, source.Revision{}, b.problem
 	}
-	s.set(http.StatusOK, stateOf("a"))
-	seen.await(t, "s:a")
-	if len(seen.list()) != 3 {
-		t.Errorf("want one call for each new answer, got %q", seen.list())
+	if revision == previous {
+		return nil, revision, source.ErrUnchanged
+	}
+	return io.NopCloser(bytes.NewReader(b.state)), revision, nil
+}
+
+// serves sets the answer, and gives the times of the fetches in the next hour.
+func (b *backend) serves(state []byte, problem error) []time.Time {
+	b.mu.Lock()
+	b.state = state
+	b.problem = problem
+	b.fetches = nil
+	b.mu.Unlock()
+	time.Sleep(time.Hour)
+	synctest.Wait()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.fetches
+}
+
+var errLocked = &source.BusyError{Reason: "it is locked", Locked: true}
+
+func watchBackend(t *testing.T, settings ...string) (*desired.Reader, *backend, *answers) {
+	r := open(t, t.TempDir(), block("s", settings...), desired.Options{})
+	b := &backend{problem: errLocked}
+	r.ReadFrom(b)
+	return r, b, watch(t, r)
+}
+
+func (a *answers) are(t *testing.T, wanted ...string) {
+	t.Helper()
+	if got := a.list(); !slices.EqualFunc(got, wanted, strings.Contains) {
+		t.Fatalf("the answers were %q, want %q", got, wanted)
 	}
 }
 
-func TestPokeOnlyLooksWhenAskedAndUntilItHasAnAnswer(t *testing.T) {
-	t.Parallel()
-	s := newServer(t, nil)
-	s.set(http.StatusLocked, nil)
-	r := open(t, t.TempDir(), block("s", s.from, `interval = "5ms"`, `trigger = "poke"`), desired.Options{})
-	seen := watch(t, r)
-	staysQuiet := func() {
-		t.Helper()
-		before := len(s.requests())
-		if time.Sleep(200 * time.Millisecond); len(s.requests()) != before {
-			t.Fatal("the source was polled")
+func TestWatchShowsNoStateFromUnderALock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, b, seen := watchBackend(t)
+		b.serves(stateOf("intermediate"), errLocked)
+		b.serves(stateOf("final"), nil)
+		seen.are(t, "locked", "s:final")
+	})
+}
+
+func TestWatchBacksOffInAnOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const interval = 10 * time.Second
+		_, b, seen := watchBackend(t, `interval = "10s"`)
+		synctest.Wait()
+		b.serves(stateOf("a"), nil)
+		tries := b.serves(stateOf("a"), errors.New("502"))
+		if pause := tries[5].Sub(tries[4]); pause < 8*interval || pause > 16*interval {
+			t.Errorf("after several failures the pause is %s", pause)
 		}
-	}
-	staysQuiet()
+		b.serves(stateOf("a"), nil)
+		seen.are(t, "locked", "s:a", "502", "s:a")
+	})
+}
 
-	r.Poke()
-	seen.await(t, "locked")
-	s.set(http.StatusOK, stateOf("a"))
-	seen.await(t, "s:a")
-	time.Sleep(100 * time.Millisecond)
-	staysQuiet()
+func TestPokeOnlyLooksWhenAskedAndUntilItHasAnAnswer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, b, seen := watchBackend(t, `trigger = "poke"`)
+		staysQuiet := func(problem error) {
+			t.Helper()
+			if fetches := b.serves(stateOf("a"), problem); len(fetches) > 0 {
+				t.Fatal("the source was polled")
+			}
+		}
+		staysQuiet(errLocked)
 
-	calls := len(seen.list())
-	r.Poke()
-	lab.Eventually(t, "a poke to be answered though nothing changed", func() bool { return len(seen.list()) > calls })
+		r.Poke()
+		b.serves(nil, errLocked)
+		b.serves(stateOf("a"), nil)
+		staysQuiet(nil)
+
+		// A poke is answered although nothing has changed.
+		r.Poke()
+		synctest.Wait()
+		seen.are(t, "locked", "s:a", "s:a")
+	})
 }
