@@ -68,8 +68,19 @@ func (r *Reconciler) Adopt(ctx context.Context) (*Applied, error) {
 // Approve records the approval of the held change, for the daemon or the next
 // apply. That change must be the one that id names, or with no id the one that
 // was last reported as held: the operator has seen no other.
+//
+// A host that was held for a new host key counts as replaced.
 func (r *Reconciler) Approve(ctx context.Context, id string) (*Hold, error) {
-	decision, err := r.engine.Approve(ctx, id)
+	return approvedHold(r.engine.Approve(ctx, id))
+}
+
+// ApproveSameMachine is Approve for a hold on host keys, when the machines are the
+// same and only their keys are new.
+func (r *Reconciler) ApproveSameMachine(ctx context.Context, id string) (*Hold, error) {
+	return approvedHold(r.engine.ApproveSameMachine(ctx, id))
+}
+
+func approvedHold(decision gate.Decision, err error) (*Hold, error) {
 	if err == nil && decision.Action != gate.Held {
 		err = errorOf(decision)
 	}

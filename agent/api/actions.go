@@ -21,7 +21,8 @@ func approve(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconcile
 		return err
 	}
 	var request struct {
-		ID string `json:"id"`
+		ID          string `json:"id"`
+		SameMachine bool   `json:"same_machine"`
 	}
 	if len(bytes.TrimSpace(body)) > 0 {
 		decoder := json.NewDecoder(bytes.NewReader(body))
@@ -31,7 +32,11 @@ func approve(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconcile
 			return refusalf(http.StatusBadRequest, `the body is {"id": "ID"}, or empty: %v`, err)
 		}
 	}
-	hold, err := reconciler.Approve(r.Context(), cmp.Or(request.ID, r.URL.Query().Get("id")))
+	approve := reconciler.Approve
+	if request.SameMachine {
+		approve = reconciler.ApproveSameMachine
+	}
+	hold, err := approve(r.Context(), cmp.Or(request.ID, r.URL.Query().Get("id")))
 	if err != nil {
 		return err
 	}

@@ -188,6 +188,7 @@ paths:
               additionalProperties: false
               properties:
                 id: { type: string }
+                same_machine: { type: boolean, description: For a hold on host keys. Trusts them and replaces no host. }
       responses:
         "200":
           description: The approval is recorded.

@@ -4,19 +4,24 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/filetree"
 )
 
 // Files lists the absolute local paths whose content is part of a step: upload,
 // watch, and a playbook that is read from this machine. A path may be a folder,
 // and may be missing.
-func (s *Stage) Files(scope *Scope) ([]string, error) {
+func (s *Stage) Files(scope *Scope) ([]string, error) { return s.FilesExcept(scope, nil) }
+
+// FilesExcept is Files without those matches of a glob that are unwanted, which may be nil.
+func (s *Stage) FilesExcept(scope *Scope, unwanted func(match string) bool) ([]string, error) {
 	if s.IsCheck {
 		return nil, nil
 	}
 	r := s.reader(scope, nil)
 	r.Eval.AllowUnknown = true
 	var paths []string
-	for _, file := range s.readFiles(r) {
+	for _, file := range s.readFiles(r, unwanted) {
 		paths = append(paths, file.path)
 	}
 	slices.Sort(paths)
@@ -26,7 +31,7 @@ func (s *Stage) Files(scope *Scope) ([]string, error) {
 // localFile is a path and the attribute that names it.
 type localFile struct{ attribute, path string }
 
-func (s *Stage) readFiles(r reader) []localFile {
+func (s *Stage) readFiles(r reader, unwanted func(match string) bool) []localFile {
 	var files []localFile
 	upload := r.Path("upload")
 	if upload != "" {
@@ -36,7 +41,11 @@ func (s *Stage) readFiles(r reader) []localFile {
 		path := localPath(s.dir, pattern)
 		matches := []string{path}
 		if strings.ContainsAny(pattern, "*?[") {
-			if found, _ := filepath.Glob(path); len(found) > 0 {
+			found, _ := filepath.Glob(path)
+			if unwanted != nil {
+				found = slices.DeleteFunc(found, unwanted)
+			}
+			if len(found) > 0 {
 				matches = found
 			}
 		}
@@ -52,4 +61,31 @@ func (s *Stage) readFiles(r reader) []localFile {
 		}
 	}
 	return files
+}
+
+// Upload is the absolute local folder that a step sends, or empty.
+func (s *Stage) Upload(scope *Scope) string {
+	r := s.reader(scope, nil, "upload")
+	r.Eval.AllowUnknown = true
+	return r.Path("upload")
+}
+
+func readIgnore(r reader) []string {
+	patterns := r.Texts("ignore")
+	for _, pattern := range patterns {
+		if err := filetree.CheckPattern(pattern); err != nil {
+			r.Invalid("ignore", "has a mistake: %v", err)
+		}
+	}
+	return patterns
+}
+
+// uploadWarning is empty unless the folder would send files that git ignores.
+func (s *Stage) uploadWarning(upload string) string {
+	rules := filetree.Rules{Ignore: s.Ignore, Dir: s.dir}
+	tree, err := rules.Read(upload)
+	if err != nil {
+		return "" // the caller has looked for a folder that is missing
+	}
+	return rules.GitIgnoredWarning(s.Name, upload, tree)
 }

@@ -27,13 +27,10 @@ func (s *Stage) MayNameRemoved(scope *Scope) bool {
 func (s *Stage) localPlaybook(scope *Scope) string {
 	r := s.reader(scope, nil)
 	r.Eval.AllowUnknown = true
-	folder := r.Path("upload")
-	if folder == "" && s.ansibleIsLocal {
-		folder = s.dir
+	for _, file := range s.neededFiles(r) {
+		if file.attribute == "playbook" {
+			return file.path
+		}
 	}
-	playbook := r.Text("playbook")
-	if folder == "" || playbook == "" {
-		return ""
-	}
-	return localPath(localPath(folder, r.Block("options").Text("cwd")), playbook)
+	return ""
 }

@@ -110,7 +110,7 @@ func stepSchema() schema {
 	return schema{
 		naming: named, repeats: true,
 		attributes: union(
-			seeing(seesWorkspace, "type", "on", "batch", "max_unavailable", "tolerate", "parallel", "gate", "sensitive"),
+			seeing(seesWorkspace, "type", "on", "batch", "max_unavailable", "tolerate", "parallel", "gate", "sensitive", "ignore"),
 			seeing(seesNoData, "content", "command"),
 			seeing(seesState, "upload", "watch"),
 			seeing(seesResults, "hosts", "playbook", "extra_vars", "tags", "args"),

@@ -36,6 +36,8 @@ type Stage struct {
 	MaxUnavailable Amount
 	// Parallel is how many hosts are worked on at once; zero leaves it open.
 	Parallel int
+	// Ignore is patterns, in gitignore syntax, for the files of upload and watch.
+	Ignore []string
 	// Gate names the checks that must pass on each batch.
 	Gate            []string
 	Once, Sensitive bool
@@ -84,6 +86,7 @@ func (s *Stage) decodeStep(r reader) {
 	events := []string{"create", "add", "update", "remove", "after_remove", "drain", "unhealthy"}
 	s.On = r.Choices("on", events[:3], events)
 	s.Gate = r.Texts("gate")
+	s.Ignore = readIgnore(r)
 	s.Batch = readLimit(r, "batch", "leave it out to work on all hosts at once")
 	s.MaxUnavailable = readLimit(r, "max_unavailable", "leave it out to set no limit")
 	if s.Batch.IsZero() {

@@ -30,6 +30,8 @@ type Step struct {
 	Args      []string
 	// Upload is an absolute local folder, or empty.
 	Upload string
+	// Ignore is the patterns of what is not uploaded.
+	Ignore []string
 	// RebootCommand is empty for the default.
 	RebootCommand string
 	// Secrets are the sensitive texts that went into the step, to mask in logs.
@@ -47,7 +49,7 @@ func (s *Stage) Step(scope *Scope, host *inventory.Host) (*Step, error) {
 }
 
 func (s *Stage) readStep(r reader) *Step {
-	step := &Step{Name: s.Name, Type: s.Type, Upload: r.Path("upload")}
+	step := &Step{Name: s.Name, Type: s.Type, Upload: r.Path("upload"), Ignore: s.Ignore}
 	options := r.Block("options")
 	switch s.Type {
 	case Ansible:

@@ -29,6 +29,13 @@ func (p *Pipeline) Warnings() []string {
 			}
 		}
 	}
+	for _, stage := range p.Stages {
+		if upload := e.Block(stage.node).Path("upload"); upload != "" {
+			if warning := stage.uploadWarning(upload); warning != "" {
+				warnings = append(warnings, warning)
+			}
+		}
+	}
 	for _, notify := range p.Notify {
 		if notify.URL == "" && notify.URLFile == "" {
 			warnings = append(warnings, fmt.Sprintf("%s: the url of notify %q is empty, so nothing would be sent; is its variable set?",
@@ -40,7 +47,7 @@ func (p *Pipeline) Warnings() []string {
 
 // neededFiles lists the paths that must exist here for a step to run.
 func (s *Stage) neededFiles(r reader) []localFile {
-	files := s.readFiles(r)
+	files := s.readFiles(r, nil)
 	if s.Type != Ansible {
 		return files
 	}

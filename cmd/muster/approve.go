@@ -10,14 +10,18 @@ import (
 )
 
 func newApproveCommand(a *app) *cobra.Command {
-	return &cobra.Command{
+	var sameMachine bool
+	cmd := &cobra.Command{
 		Use:   "approve [ID]",
 		Short: "Let the held change run",
 		Long: `Records approval of the change that a guard holds. The service then runs it, or
 else the next apply does. The approval covers that one change.
 
 The ID, which plan and status show, makes sure that the change is still the one
-that you reviewed: a stale ID fails.`,
+that you reviewed: a stale ID fails.
+
+A host that is held for a new host key is taken for a new machine, and gets the
+steps of a replacement. If only its key has changed, add --same-machine.`,
 		Example: `  muster plan
   muster approve && muster apply`,
 		Args: cobra.MaximumNArgs(1),
@@ -48,7 +52,11 @@ that you reviewed: a stale ID fails.`,
 			if err != nil {
 				return err
 			}
-			hold, err := r.Approve(cmd.Context(), id)
+			approve := r.Approve
+			if sameMachine {
+				approve = r.ApproveSameMachine
+			}
+			hold, err := approve(cmd.Context(), id)
 			if err != nil {
 				return err
 			}
@@ -56,6 +64,8 @@ that you reviewed: a stale ID fails.`,
 			return nil
 		},
 	}
+	cmd.Flags().BoolVar(&sameMachine, "same-machine", false, "trust new host keys, and replace no host")
+	return cmd
 }
 
 func nextStepAdvice(r *agent.Reconciler, hold *agent.Hold) string {

@@ -1,6 +1,7 @@
 package filetree
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"path"
@@ -8,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/git-pkgs/gitignore"
+	"github.com/muster/muster/internal/prose"
 )
 
 // GitIgnored lists the files of a tree, which was read from root, that git's
@@ -41,6 +43,17 @@ func (r Rules) GitIgnored(root string, tree Tree) []string {
 	return slices.DeleteFunc(names, func(name string) bool {
 		return tree[name].Mode.IsDir() || !matcher.MatchPath(path.Join(prefix, name), false)
 	})
+}
+
+// GitIgnoredWarning is for a step that uploads root. It is empty if git ignores
+// none of the files.
+func (r Rules) GitIgnoredWarning(step, root string, tree Tree) string {
+	ignored := r.GitIgnored(root, tree)
+	if len(ignored) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("step %q uploads files that git ignores: %s. If they should stay here, name them in the step's ignore or in %s",
+		step, prose.List(ignored, 5), ignoreFile)
 }
 
 // repositoryOf is the top of the working tree that holds the path, or empty.

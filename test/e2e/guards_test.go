@@ -228,3 +228,28 @@ func TestApproveRefusesAChangeThatTheOperatorHasNotSeen(t *testing.T) {
 	r.Expect(t, 0, "approve")
 	r.apply(0)
 }
+
+func TestANewKeyIsSettledAsAReplacementOrAsTheSameMachine(t *testing.T) {
+	t.Parallel()
+	l := lab.New(t, lab.Options{Nodes: 2})
+	state := &lab.State{Lineage: "outputs", Outputs: map[string]any{
+		"nodes": map[string]any{"node1": map[string]any{"ip": l.Nodes[0].Address}, "node2": map[string]any{"ip": l.Nodes[1].Address}},
+	}}
+	r := newFleetRig(t, l, state)
+	r.configure(r.lifecycle(), r.switchedCheck(`hosts = "nodes"`))
+	r.apply(0, "install node1,node2")
+
+	lab.Must(t, l.Nodes[0].Rekey())
+	lab.Contains(t, r.apply(3).Stderr, "node1 shows a new host key", "--same-machine")
+	r.Expect(t, 0, "approve", "--same-machine")
+	r.apply(0)
+
+	lab.Must(t, l.Nodes[0].Rekey())
+	r.apply(3)
+	r.Expect(t, 0, "approve")
+	if replaced := r.preview(0).Replaced; len(replaced) != 1 || replaced[0].Name != "node1" {
+		t.Errorf("plan shows %+v as replaced", replaced)
+	}
+	r.apply(0, "leave node1", "join node1")
+	r.apply(0)
+}

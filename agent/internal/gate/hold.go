@@ -172,15 +172,15 @@ func UnavailableHold(run *plan.Run, step string, batch, sick []string, limit int
 type KeyChange struct {
 	Host string
 	Key  HostKey
-	// HasIncarnation is set when the state would show that the machine was made again.
-	HasIncarnation bool
+	// StateWouldShow is set when the state would show that the machine was made again.
+	StateWouldShow bool
 }
 
 // KeyHold is for changed host keys that could each be a machine that was made
-// again: a host with no incarnation has no other way to show that. It is nil if
+// again: on some providers nothing else shows that. It is nil if
 // there are none, or if any other key has changed.
 func KeyHold(changes []KeyChange) *Hold {
-	if len(changes) == 0 || slices.ContainsFunc(changes, func(change KeyChange) bool { return change.HasIncarnation }) {
+	if len(changes) == 0 || slices.ContainsFunc(changes, func(change KeyChange) bool { return change.StateWouldShow }) {
 		return nil
 	}
 	changes = slices.Clone(changes)
@@ -191,7 +191,8 @@ func KeyHold(changes []KeyChange) *Hold {
 	var identity []string
 	for _, change := range changes {
 		hold.Guards = append(hold.Guards, plan.Guard{Name: guardHostKey, Reason: fmt.Sprintf(
-			"%s shows a new host key, %s, and the state cannot tell whether it was made again. Approving trusts that key",
+			"%s shows a new host key, %s, and the state cannot tell whether it was made again. Approving takes it for a new "+
+				"machine, and runs the steps of a replacement; `muster approve --same-machine` only trusts that key",
 			change.Host, change.Key.Fingerprint)})
 		hold.Keys = append(hold.Keys, change.Key)
 		identity = append(identity, change.Key.Identity, change.Key.Fingerprint)

@@ -30,7 +30,7 @@ func ChangedKeys(err error) []gate.KeyChange {
 	switch err := err.(type) { //nolint:errorlint // this walks the tree itself, to find more than the first
 	case *ssh.KeyChangedError:
 		key := gate.HostKey{Identity: err.Identity, Fingerprint: err.Fingerprint}
-		return []gate.KeyChange{{Host: err.Host, Key: key, HasIncarnation: err.HasIncarnation}}
+		return []gate.KeyChange{{Host: err.Host, Key: key, StateWouldShow: err.HasIncarnation}}
 	case interface{ Unwrap() error }:
 		return ChangedKeys(err.Unwrap())
 	case interface{ Unwrap() []error }:

@@ -157,7 +157,9 @@ func (s *Site) upload(ctx context.Context, at *place, step *config.Step) error {
 		return nil
 	}
 	dir := s.uploadDir(at, step.Upload)
-	if err := provision.SyncWith(ctx, at.Executor, step.Upload, dir, provision.SyncOptions{Skip: []string{s.stateDir}}); err != nil {
+	if err := provision.SyncWith(ctx, at.Executor, step.Upload, dir, provision.SyncOptions{
+		Skip: []string{s.stateDir}, Ignore: step.Ignore, Dir: s.pipeline.Dir,
+	}); err != nil {
 		return fmt.Errorf("upload %s to %s: %w", step.Upload, at.name, err)
 	}
 	return nil

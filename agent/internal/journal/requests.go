@@ -2,7 +2,9 @@ package journal
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"slices"
@@ -24,12 +26,18 @@ const (
 )
 
 const (
-	approvalPrefix = "approve-"
-	pokePrefix     = "poke-"
+	approvalPrefix    = "approve-"
+	replacementPrefix = "replaced-"
+	pokePrefix        = "poke-"
 )
 
 // Approval is the approval of one hold.
 func Approval(id string) Request { return Request(approvalPrefix + id) }
+
+// Replacement says that the machine of a host, given by its identity, was made again.
+func Replacement(identity string) Request {
+	return Request(fmt.Sprintf("%s%x", replacementPrefix, sha256.Sum256([]byte(identity))))
+}
 
 // Cancellation asks for a run to stop.
 func Cancellation(run *plan.Run) Request { return Request("cancel-" + run.Token) }
@@ -77,8 +85,13 @@ func (j *Journal) Poke() error {
 }
 
 // Pokes lists those that stand.
-func (j *Journal) Pokes() []Request {
-	return slices.DeleteFunc(j.Requests(), func(request Request) bool { return !strings.HasPrefix(string(request), pokePrefix) })
+func (j *Journal) Pokes() []Request { return j.requestsOf(pokePrefix) }
+
+// Replacements lists those that stand.
+func (j *Journal) Replacements() []Request { return j.requestsOf(replacementPrefix) }
+
+func (j *Journal) requestsOf(prefix string) []Request {
+	return slices.DeleteFunc(j.Requests(), func(request Request) bool { return !strings.HasPrefix(string(request), prefix) })
 }
 
 // Requests lists those that stand, in order.

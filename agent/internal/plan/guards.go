@@ -62,7 +62,8 @@ func lossGuards(record *Record, pairs *pairing, options Options) []Guard {
 	var lost []string
 	for _, member := range pairs.gone {
 		switch {
-		case !member.established():
+		// The guard doubts the state, and it was an operator who said this one.
+		case !member.established(), member.Replaced:
 		case member.IsCluster():
 			found = append(found, Guard{"cluster",
 				fmt.Sprintf("the cluster %s (%s) would go or be replaced", member.Host.MachineName, member.Host.Resource)})

@@ -50,7 +50,7 @@ func pair(record *Record, desired *Desired) *pairing {
 			// Hosts followed the record when their inventory was built.
 			existing[i].Follow(member.Host)
 		}
-		same := member != nil && inventory.SameMachine(member.Host, existing[i])
+		same := member != nil && member.is(existing[i])
 		if i >= len(members) {
 			if same {
 				survives[match], p.frozen[member] = true, true

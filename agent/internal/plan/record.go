@@ -41,6 +41,9 @@ type Member struct {
 	Host *inventory.Host `json:"-"`
 	// Applied is set once a whole run has passed with the member in it.
 	Applied bool `json:"applied,omitempty"`
+	// Replaced is set when an operator has confirmed that the machine was made
+	// again, although the state does not show it.
+	Replaced bool `json:"replaced,omitempty"`
 	// Founder is set until then, from the moment that a create step has passed.
 	Founder bool `json:"founder,omitempty"`
 	// Fingerprint covers the name, address, groups and variables that are known
@@ -69,6 +72,11 @@ type Pending struct {
 func (m *Member) IsCluster() bool { return isCluster(m.Host) }
 
 func isCluster(host *inventory.Host) bool { return strings.HasPrefix(host.Name, clusterPrefix) }
+
+// is reports whether a host that was matched with the member is the same machine.
+func (m *Member) is(host *inventory.Host) bool {
+	return !m.Replaced && inventory.SameMachine(m.Host, host)
+}
 
 func (m *Member) hasCreated(step Step) bool {
 	outline, passed := m.Created[step.Name]
@@ -118,7 +126,7 @@ func (r *Record) Counterparts(desired *Desired) map[string]*Member {
 func (r *Record) counterparts(hosts []*inventory.Host) map[string]*Member {
 	members := map[string]*Member{}
 	for i, match := range inventory.Match(r.hosts(), hosts) {
-		if match >= 0 && inventory.SameMachine(r.Members[match].Host, hosts[i]) {
+		if match >= 0 && r.Members[match].is(hosts[i]) {
 			members[hosts[i].Name] = r.Members[match]
 		}
 	}

@@ -21,8 +21,10 @@ func (e *Engine) Adopt(ctx context.Context) (Result, error) {
 	for {
 		result, err := op.attempt(ctx,
 			op.refuseOpenRun,
+			op.recordReplacements,
 			op.readState,
 			op.recordAdoption,
+			op.noteAppliedFiles,
 			op.publishAdoption,
 		)
 		if err != nil || !result.Decision.WaitsFor(gate.Busy) {

@@ -2,11 +2,13 @@ package reconcile
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/gate"
+	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/targets"
 	"github.com/muster/muster/inventory"
@@ -31,6 +33,7 @@ func (e *Engine) Apply(ctx context.Context, request Request) (Result, error) {
 	return op.perform(ctx,
 		op.restoreJournal,
 		op.finishOpenRun,
+		op.recordReplacements,
 		op.readState,
 		op.followPause,
 		op.saveMigration,
@@ -40,6 +43,7 @@ func (e *Engine) Apply(ctx context.Context, request Request) (Result, error) {
 		op.decide,        // the bastion may have brought a pause
 		op.verifyDoubted,
 		op.carryOut,
+		op.noteAppliedFiles,
 	)
 }
 
@@ -56,7 +60,7 @@ func (op *operation) connectIfNeeded(ctx context.Context) error {
 		return err
 	}
 	op.done = true
-	return op.withdrawRequests()
+	return errors.Join(op.withdrawRequests(), op.noteAppliedFiles(ctx))
 }
 
 func (op *operation) compareWhileIdle(ctx context.Context) error {
@@ -109,6 +113,7 @@ func (op *operation) runChange(ctx context.Context) error {
 	if resumed != nil {
 		preface = "resumes run " + resumed.ID
 	}
+	op.saveListings(journal.WhenAttempted)
 	return op.startRun(ctx, change, preface)
 }
 
@@ -116,6 +121,7 @@ func (op *operation) runChange(ctx context.Context) error {
 // resumes, if any.
 func (e *Engine) schedule(eval *evaluation) (change, resumed *plan.Run, err error) {
 	change = plan.Schedule(eval.plan, targets.Stages(e.pipeline))
+	e.nameEdits(change, eval)
 	last, err := e.Journal.LatestChange()
 	if err != nil {
 		return nil, nil, err

@@ -16,8 +16,22 @@ import (
 // last reported as held: the operator has seen no other. It needs no lock.
 //
 // The decision is Held, with the hold that has been approved, unless something must
-// be waited for first.
+// be waited for first. A host that shows a new key counts as replaced.
 func (e *Engine) Approve(ctx context.Context, id string) (gate.Decision, error) {
+	return e.approve(ctx, id, e.declareReplaced)
+}
+
+// ApproveSameMachine is Approve for hosts whose key alone has changed.
+func (e *Engine) ApproveSameMachine(ctx context.Context, id string) (gate.Decision, error) {
+	return e.approve(ctx, id, func(hold *gate.Hold) error {
+		if len(hold.Keys) == 0 {
+			return conflict("the held change " + hold.ID + " is not about host keys; approve it without --same-machine")
+		}
+		return nil
+	})
+}
+
+func (e *Engine) approve(ctx context.Context, id string, settleKeys func(*gate.Hold) error) (gate.Decision, error) {
 	if err := e.Journal.Verify(); err != nil {
 		return gate.Decision{}, err
 	}
@@ -42,6 +56,9 @@ func (e *Engine) Approve(ctx context.Context, id string) (gate.Decision, error) 
 		return gate.Decision{}, err
 	}
 	e.warnIfItCannotRun(eval)
+	if err := settleKeys(hold); err != nil {
+		return gate.Decision{}, err
+	}
 	return gate.HeldBy(hold), e.Journal.Ask(journal.Approval(hold.ID))
 }
 

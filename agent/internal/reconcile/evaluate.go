@@ -35,6 +35,7 @@ type evaluation struct {
 	record  *plan.Record
 	desired *plan.Desired
 	plan    *plan.Plan
+	files   *stepFiles
 	// forced is set for the plan of `apply --force`.
 	forced bool
 	// invalid is why no step could run on this state. It is kept apart so that a
@@ -63,7 +64,7 @@ func (e *Engine) glimpse(ctx context.Context) (*evaluation, error) {
 }
 
 func (v *evaluator) evaluate(state *desired.State, options evaluateOptions) (*evaluation, error) {
-	record, err := v.journal.Record()
+	record, err := v.currentRecord()
 	if err != nil {
 		return nil, err
 	}
@@ -112,6 +113,7 @@ func (v *evaluator) read(state *desired.State, record *plan.Record, key *journal
 	}
 	eval.desired.Edition = edition
 	eval.desired.Steps, eval.invalid = v.describeSteps(eval)
+	built.Warnings = append(built.Warnings, eval.files.warnings...)
 	return eval, nil
 }
 

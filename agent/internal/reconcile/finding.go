@@ -19,8 +19,8 @@ func (op *operation) recordFinding(ctx context.Context, failure error) {
 		engine.saveFinding(gate.Finding{Kind: gate.Broken, Reason: failure.Error()})
 	case decision.WaitsFor(gate.Paused):
 		op.recordPause()
-	case !op.request.Trigger.Interactive && decision.Action == gate.Nothing && op.eval != nil && !op.changed && engine.heldWithForce(op.eval):
-		// The daemon never forces, so that nothing is due for it does not lift that hold.
+	case !op.request.Trigger.Interactive && decision.Action == gate.Nothing && op.eval != nil && !op.changed && engine.holdOutlastsIdling(op.eval):
+		// The finding stays.
 	case op.reconciles || decision.Action == gate.Held || decision.Run != nil:
 		changed := engine.saveFinding(gate.FindingOf(decision))
 		if changed && decision.WaitsFor(gate.SourceDown) {
@@ -29,6 +29,13 @@ func (op *operation) recordFinding(ctx context.Context, failure error) {
 	case op.changed:
 		engine.saveFinding(engine.reassess())
 	}
+}
+
+// holdOutlastsIdling reports whether the last hold is one that a daemon with nothing
+// to do cannot see the cause of: it neither forces nor dials the hosts.
+func (e *Engine) holdOutlastsIdling(eval *evaluation) bool {
+	finding, _ := e.Journal.Finding()
+	return finding.Kind == gate.Holding && (len(finding.Hold.Keys) > 0 || e.heldWithForce(eval))
 }
 
 // recordPause notes a change that the pause keeps back. A hold or a failure that

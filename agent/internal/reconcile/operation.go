@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/internal/gate"
-	"github.com/muster/muster/agent/internal/hosts"
 	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/internal/wait"
 )
@@ -135,21 +134,6 @@ func (op *operation) withdrawRetry() error {
 	return op.engine.Journal.Withdraw(journal.Retry)
 }
 
-// acceptApprovedKeys comes before any connection.
-func (op *operation) acceptApprovedKeys(context.Context) error {
-	store := op.engine.Journal
-	hold, err := op.approvedHold()
-	if hold == nil || len(hold.Keys) == 0 {
-		return err
-	}
-	if err := hosts.AcceptKeys(store.PinsPath(), hold.Keys); err != nil {
-		return err
-	}
-	// The keys are settled, so the hold must not outlive its approval.
-	op.engine.saveFinding(gate.Finding{Kind: gate.Due})
-	return store.WithdrawApprovals(hold.ID)
-}
-
 // approvedHold is the hold that was last found, if it has been approved since.
 func (op *operation) approvedHold() (*gate.Hold, error) {
 	store := op.engine.Journal
@@ -158,15 +142,4 @@ func (op *operation) approvedHold() (*gate.Hold, error) {
 		return nil, err
 	}
 	return finding.Hold, nil
-}
-
-// holdOnNewKeys turns changed host keys into a hold, where an approval can settle
-// them. It returns any other error.
-func (op *operation) holdOnNewKeys(err error) error {
-	hold := gate.KeyHold(hosts.ChangedKeys(err))
-	if hold == nil {
-		return err
-	}
-	op.result.Decision = gate.HeldBy(hold)
-	return nil
 }

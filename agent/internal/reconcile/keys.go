@@ -1,0 +1,97 @@
+package reconcile
+
+import (
+	"context"
+	"slices"
+
+	"github.com/muster/muster/agent/internal/gate"
+	"github.com/muster/muster/agent/internal/hosts"
+	"github.com/muster/muster/agent/internal/journal"
+	"github.com/muster/muster/agent/internal/plan"
+)
+
+// keyHold is for the changed host keys in an error. It is nil if there are none, or
+// if the state says for certain that one of those machines is the same.
+func keyHold(err error, desired *plan.Desired) *gate.Hold {
+	changes := hosts.ChangedKeys(err)
+	if len(changes) == 0 {
+		return nil
+	}
+	doubtful := map[string]bool{}
+	for _, host := range desired.Inventory.Hosts {
+		doubtful[host.Identity()] = !host.ShowsReplacement()
+	}
+	for i, change := range changes {
+		changes[i].StateWouldShow = change.StateWouldShow && !doubtful[change.Key.Identity]
+	}
+	return gate.KeyHold(changes)
+}
+
+// acceptApprovedKeys comes before any connection.
+func (op *operation) acceptApprovedKeys(context.Context) error {
+	store := op.engine.Journal
+	hold, err := op.approvedHold()
+	if hold == nil || len(hold.Keys) == 0 {
+		return err
+	}
+	if err := hosts.AcceptKeys(store.PinsPath(), hold.Keys); err != nil {
+		return err
+	}
+	// The keys are settled, so the hold must not outlive its approval.
+	op.engine.saveFinding(gate.Finding{Kind: gate.Due})
+	return store.WithdrawApprovals(hold.ID)
+}
+
+// holdOnNewKeys turns changed host keys into a hold, where an approval can settle
+// them. It returns any other error.
+func (op *operation) holdOnNewKeys(err error) error {
+	hold := keyHold(err, op.eval.desired)
+	if hold == nil {
+		return err
+	}
+	op.result.Decision = gate.HeldBy(hold)
+	return nil
+}
+
+// declareReplaced leaves a request for each host of a hold on keys.
+func (e *Engine) declareReplaced(hold *gate.Hold) error {
+	for _, key := range hold.Keys {
+		if err := e.Journal.Ask(journal.Replacement(key.Identity)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func markReplaced(record *plan.Record, requests []journal.Request) {
+	for _, member := range record.Members {
+		member.Replaced = member.Replaced || slices.Contains(requests, journal.Replacement(member.Host.Identity()))
+	}
+}
+
+// currentRecord shows the replacements that are still only requests, so that `plan` has them.
+func (v *evaluator) currentRecord() (*plan.Record, error) {
+	requests := v.journal.Replacements()
+	if len(requests) == 0 {
+		return v.journal.Record()
+	}
+	record, err := v.journal.LoadRecord()
+	if err == nil {
+		markReplaced(record, requests)
+	}
+	return record, err
+}
+
+// recordReplacements must come after any open run. That run would otherwise take the
+// new machine for set up.
+func (op *operation) recordReplacements(context.Context) error {
+	store := op.engine.Journal
+	requests := store.Replacements()
+	if len(requests) > 0 && store.HasRecord() {
+		if err := op.editRecord(func(record *plan.Record) { markReplaced(record, requests) }); err != nil {
+			return err
+		}
+		op.eval = nil
+	}
+	return store.Withdraw(requests...)
+}
