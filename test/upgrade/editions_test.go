@@ -61,6 +61,32 @@ var editionScenarios = []scenario{
 		},
 	}},
 
+	{name: "editor-files", lab: 46, before: func(s *site) {
+		s.startProject("fleet")
+		s.editConfiguration("ssh {", `step "sync" {
+  on      = ["update"]
+  type    = "bash"
+  watch   = ["site", "conf/*"]
+  content = "echo sync >>~/notes"
+}
+
+ssh {`)
+		s.Write(s.t, "terraform.tfstate", s.openStackFleet(1, "jammy"))
+		for _, name := range []string{"site/site.yml", "site/.site.yml.swp", "conf/a.conf~"} {
+			s.Write(s.t, name, "first\n")
+		}
+		s.muster(0, "apply")
+	}, after: tests{
+		"they have left the digest with no run": func(s *site) {
+			wantNoRun(s)
+			lab.Must(s.t, os.Remove(s.Path("site/.site.yml.swp")))
+			lab.Must(s.t, os.Remove(s.Path("conf/a.conf~")))
+			wantNoRun(s)
+			s.Write(s.t, "site/site.yml", "second\n")
+			s.apply(0, "operator: sync")
+		},
+	}},
+
 	{name: "readings", lab: 43, foreignAddresses: true, leftOut: readingsLeftOut, before: applyReadings, after: tests{
 		"apply starts no run": wantNoRun,
 		"a forced run takes in the new readings": func(s *site) {
