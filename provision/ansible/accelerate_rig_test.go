@@ -38,7 +38,7 @@ func hostFiles() map[string]string {
 	return files
 }
 
-const prepareHost = `for user in operator1 asker app typist; do install -d -o $user -g $user /home/$user; done
+const prepareHost = `for user in operator1 asker app typist; do install -d -m 700 -o $user -g $user /home/$user; done
 mkdir -p "$(/usr/bin/python3 -c 'import site; print(site.getsitepackages()[0])')"
 [ -p /srv/release ] || mkfifo /srv/release`
 

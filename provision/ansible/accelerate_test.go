@@ -93,7 +93,7 @@ func runEveryKindOfTask(t *testing.T, venv string, accelerate bool) outcome {
 	want := map[string]int{}
 	if accelerate {
 		want = map[string]int{
-			"not pipelined, as with raw, script, async and su":                            5,
+			"not pipelined, as with raw, script, async and su":                            6,
 			"become is not plain sudo":                                                    1,
 			"the interpreter is not a plain absolute path, or a variable has an odd name": 1,
 			"the helper did not start":                                                    2,
@@ -140,7 +140,7 @@ var (
 	// varyingFields differ between any two runs.
 	varyingFields = regexp.MustCompile(`\.(varies|start|end|delta|elapsed|ansible_job_id|results_file|ansible_port|dest_port)$`)
 	// varyingText is addresses, ports and the names of temporary files.
-	varyingText = regexp.MustCompile(`127(\.\d+){3}|(?i:port)[= ']+\d+|ansible-(tmp|local)-[\w.-]+(/tmp\w+)?|payload_\w{8}|"(tmp|\.)\w{8}"|(cp/|muster-)[0-9a-f]{10,}`)
+	varyingText = regexp.MustCompile(`127(\.\d+){3}|(?i:port)[= ']+\d+|ansible-(tmp|local|moduletmp)-[\w.-]+(/tmp\w+)?|payload_\w{8}|"(tmp|\.)\w{8}"|(cp/|muster-)[0-9a-f]{10,}`)
 )
 
 func (o outcome) addResults(t *testing.T, file string, places *strings.Replacer) {

@@ -50,6 +50,10 @@ class Launch(NamedTuple):
         nonce = self.marker.rpartition("-")[2]
         return self.command().replace(nonce, "")
 
+    def is_guest(self) -> bool:
+        """Tell whether the helper's user is neither the login nor root, and so may have no other process."""
+        return " -u " in self.sudo and " -u root " not in self.sudo
+
 
 def unquote(text: str) -> str:
     value = text[1:-1].replace("'\"'\"'", "'")

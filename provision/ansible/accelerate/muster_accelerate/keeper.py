@@ -23,18 +23,25 @@ from . import wire
 IDLE_PER_HOST = 5
 # Less than a helper's own patience, so that no helper ends as it is borrowed.
 IDLE_SECONDS = 300
+# How long a helper that is told to end is waited for.
+GOODBYE_SECONDS = 10
 
 
 class Link:
-    def __init__(self, key: str, argv: list[str]) -> None:
+    def __init__(self, key: str, argv: list[str], is_guest: bool) -> None:
         self.key = key
+        self.is_guest = is_guest
         self.memo: wire.Header = {}
         self.idle_since = 0.0
         pipe = subprocess.PIPE
         self.ssh = subprocess.Popen(argv, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe)
         self.pipes = [pipe for pipe in (self.ssh.stdin, self.ssh.stdout, self.ssh.stderr) if pipe]
 
-    def end(self) -> None:
+    def end(self, patience: float = 0) -> None:
+        """The helper ends with its input, and ssh with the helper."""
+        self.pipes[0].close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.ssh.wait(patience)
         for pipe in self.pipes:
             pipe.close()
         self.ssh.kill()
@@ -53,7 +60,8 @@ class Host:
 class Keeper:
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.hosts: dict[tuple[str, str], Host] = {}
+        # By address, then by route.
+        self.hosts: dict[str, dict[str, Host]] = {}
         self.lent: set[Link] = set()
 
     def attend(self, worker: socket.socket) -> None:
@@ -62,7 +70,7 @@ class Keeper:
         with worker, contextlib.suppress(EOFError, OSError):
             request, _ = wire.receive(worker.recv)
             with self.lock:
-                host = self.hosts.setdefault((request["address"], request["route"]), Host())
+                host = self.hosts.setdefault(request["address"], {}).setdefault(request["route"], Host())
             while True:
                 link, reply = self.answer(request, host, link)
                 lends = link is not None and request["do"] in ("borrow", "start")
@@ -75,12 +83,14 @@ class Keeper:
     def answer(self, request: wire.Header, host: Host, held: Link | None) -> tuple[Link | None, wire.Header]:
         """Give the link that the worker holds afterwards, and the reply."""
         do = request["do"]
+        if request.get("dismiss"):
+            self.dismiss_guests(request["address"], request.get("key"))
         if do == "borrow":
             self.discard(held)
             return self.lend(host, request["key"])
         if do == "start":
             self.discard(held)
-            link = Link(request["key"], request["argv"])
+            link = Link(request["key"], request["argv"], request["guest"])
             with self.lock:
                 self.lent.add(link)
             return link, {}
@@ -119,22 +129,31 @@ class Keeper:
                 self.lent.discard(link)
             link.end()
 
+    def dismiss_guests(self, address: str, but: str | None) -> None:
+        """The next task may change or remove a user, which fails while that user has a process."""
+        links = []
+        with self.lock:
+            for host in self.hosts.get(address, {}).values():
+                links += [link for link in host.idle if link.is_guest and link.key != but]
+                host.idle = [link for link in host.idle if link not in links]
+        for link in links:
+            link.end(GOODBYE_SECONDS)
+
     def reset(self, address: str) -> None:
         """End the idle links to an address. Those that are lent end as they come back."""
         links = []
         with self.lock:
-            for name in [name for name in self.hosts if name[0] == address]:
-                host = self.hosts.pop(name)
+            for host in self.hosts.pop(address, {}).values():
                 host.was_reset = True
                 links += host.idle
                 host.idle = []
         for link in links:
-            link.end()
+            link.end(GOODBYE_SECONDS if link.is_guest else 0)
 
     def expire(self, before: float) -> None:
         expired = []
         with self.lock:
-            for host in self.hosts.values():
+            for host in [host for routes in self.hosts.values() for host in routes.values()]:
                 while host.idle and host.idle[0].idle_since < before:
                     expired.append(host.idle.pop(0))
         for link in expired:

@@ -43,6 +43,8 @@ def extend(builtin: dict[str, Any], events_path: str) -> dict[str, Any]:
     class Connection(ordinary):
         def exec_command(self, cmd: str, in_data: bytes | None = None, sudoable: bool = True) -> Outcome:
             outcome = accelerator.execute(self, cmd, in_data, sudoable) if wanted(self) else None
+            if sudoable and not outcome and is_ours(self):
+                accelerator.tell_keeper(self, "note", dismiss=True)
             return outcome or super().exec_command(cmd, in_data=in_data, sudoable=sudoable)
 
         def put_file(self, in_path: str, out_path: str) -> Outcome:
@@ -50,12 +52,16 @@ def extend(builtin: dict[str, Any], events_path: str) -> dict[str, Any]:
             return outcome or super().put_file(in_path, out_path)
 
         def reset(self) -> None:
-            accelerator.reset(self)
+            if is_ours(self):
+                accelerator.tell_keeper(self, "reset")
             super().reset()
 
-    def wanted(connection: Any) -> bool:
+    def is_ours(connection: Any) -> bool:
         # Another plugin that is built on ssh means something else by a command.
-        return type(connection) is Connection and connection.get_option("muster_accelerate")
+        return type(connection) is Connection
+
+    def wanted(connection: Any) -> bool:
+        return is_ours(connection) and connection.get_option("muster_accelerate")
 
     # Read once here, so that no worker has to.
     handshake.program()
@@ -117,9 +123,9 @@ class Accelerator:
         except Inexact:
             return None
 
-    def reset(self, connection: Any) -> None:
+    def tell_keeper(self, connection: Any, do: str, **fields: Any) -> None:
         with contextlib.suppress(Inexact), Lease(self.door, address(connection)) as lease:
-            lease.ask("reset")
+            lease.ask(do, **fields)
 
     def perform(self, connection: Any, launch: command.Launch | None, request: Request) -> Outcome:
         target = self.target(connection, bool(request.payload))

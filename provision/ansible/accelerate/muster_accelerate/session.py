@@ -63,7 +63,7 @@ def perform(door: socket.socket, target: Target, launch: Launch, request: Reques
     key = hashlib.sha256(json.dumps([launch.identity(), password]).encode()).hexdigest()
     with target.lease(door) as lease:
         while True:
-            link, fresh = obtain(lease, target, launch, key)
+            link, fresh = obtain(lease, target, launch, key, bool(request.payload))
             try:
                 verdict, outcome = exchange(link, request)
             except EOFError:
@@ -80,10 +80,10 @@ def perform(door: socket.socket, target: Target, launch: Launch, request: Reques
     return outcome
 
 
-def obtain(lease: Lease, target: Target, launch: Launch, key: str) -> tuple[Link, bool]:
+def obtain(lease: Lease, target: Target, launch: Launch, key: str, is_task: bool) -> tuple[Link, bool]:
     """Give a link whose helper answers, and whether it is new."""
     while True:
-        reply = lease.ask("borrow", key=key)
+        reply = lease.ask("borrow", key=key, dismiss=is_task)
         if not lease.link:
             return start(lease, target, launch, key, reply), True
         if answers(lease.link, reply["idle"], target.timeout):
@@ -113,7 +113,8 @@ def start(lease: Lease, target: Target, launch: Launch, key: str, known: wire.He
         raise Inexact(reason)
     if not known["connected"]:
         target.connect()
-    lease.ask("start", key=key, argv=[*target.ssh, launch.command(*handshake.arguments())])
+    argv = [*target.ssh, launch.command(*handshake.arguments())]
+    lease.ask("start", key=key, argv=argv, guest=launch.is_guest())
     link = lease.link
     assert link
     link.deadline = time.monotonic() + target.timeout

@@ -101,6 +101,13 @@ class Sessions(unittest.TestCase):
         )
         self.assertEqual(self.perform(module(source)), (0, b"gone", b""))
 
+    def test_threads_and_exit_handlers_have_their_turn(self):
+        source = (
+            "import atexit, threading; atexit.register(print, 'last'); main = threading.main_thread()\n"
+            "threading.Thread(target=lambda: (main.join(), print('thread'))).start()"
+        )
+        self.assertEqual(self.perform(module(source)), (0, b"thread\nlast\n", b""))
+
     def test_a_file_that_does_not_compile_fails_its_own_task(self):
         code, _, stderr = self.perform(module("def ("))
         self.assertEqual(code, 1)

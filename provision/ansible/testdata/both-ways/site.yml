@@ -80,6 +80,9 @@
     - {name: Groups before, command: id -Gn, become_user: app}
     - {name: Join a group, shell: "echo staff2:x:61009:app,operator1 >>/etc/group"}
     - {name: Groups after, command: id -Gn, become_user: app, register: joined}
+    - {name: Change the user who ran the last task, command: /usr/sbin/usermod -d /srv/app app}
+    - {name: In the new home, command: printenv HOME, become_user: app, register: moved}
+    - {name: Change that user by the ordinary path, raw: /usr/sbin/usermod -d /home/app app}
     - {name: The login's groups stay, command: id -Gn, become: false, register: stale}
     - meta: reset_connection
     - {name: Until a reset, command: id -Gn, become: false, register: fresh}
@@ -94,6 +97,7 @@
         that:
           - "[before.version, installed.version, upgraded.version] == ['none', 1, 22]"
           - "'staff2' in joined.stdout and 'staff2' not in stale.stdout and 'staff2' in fresh.stdout"
+          - moved.stdout == '/srv/app'
           - system.stdout == 'wide' and restarted.varies.warm == accelerated
 
 - name: Passwords

@@ -41,6 +41,6 @@ def finish(code: object, inherited: Set[str]) -> None:
 
 
 def is_known(name: str) -> bool:
-    """Tell whether a module is Ansible's own or Python's."""
+    """Tell whether a module came in Ansible's archive, or with Python."""
     path = getattr(sys.modules[name], "__dict__", {}).get("__file__")
-    return name.partition(".")[0] == "ansible" or not path or is_standard(path)
+    return name.partition(".")[0] in ("ansible", "ansible_collections") or not path or is_standard(path)

@@ -32,6 +32,7 @@ class Stamp:
             self.watch([folder] + entries(folder, ".pth"))
         self.watch_imported()
         self.folder = os.getcwd()
+        self.folder_identity = identity(self.folder)
 
     def watch(self, paths: Iterable[str]) -> None:
         for path in paths:
@@ -47,7 +48,7 @@ class Stamp:
 
     def changed(self) -> bool:
         # The working directory may have been replaced, or have had a disk mounted on it.
-        moved = (mark(self.folder) or ())[:2] != (mark(".") or ())[:2]
+        moved = identity(self.folder) != self.folder_identity
         return moved or any(mark(path) != before for path, before in self.marks.items())
 
 
@@ -62,6 +63,11 @@ def mark(path: str) -> Mark:
     except OSError:
         return None
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def identity(path: str) -> Mark:
+    found = mark(path)
+    return found and found[:2]
 
 
 def entries(folder: str, suffix: str) -> List[str]:
