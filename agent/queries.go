@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 
+	"github.com/muster/muster/agent/desired"
 	"github.com/muster/muster/inventory"
 )
 
@@ -109,3 +110,12 @@ func (r *Reconciler) Applied() (*inventory.Inventory, error) { return r.engine.A
 func (r *Reconciler) Inventory(ctx context.Context) (*inventory.Inventory, error) {
 	return r.engine.Inventory(ctx)
 }
+
+// Document is Inventory with the routes and logins that the steps use, ready to
+// be encoded in one of format.Names.
+func (r *Reconciler) Document(ctx context.Context, format string) (*desired.Document, error) {
+	return r.engine.Document(ctx, format)
+}
+
+// KnownHosts gives the pinned host keys as a known_hosts file. It reads no state.
+func (r *Reconciler) KnownHosts() ([]byte, error) { return r.engine.KnownHosts() }

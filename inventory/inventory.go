@@ -17,6 +17,9 @@ const (
 	Nodes    = "nodes"
 )
 
+// Windows is the group of the machines that the state says run Windows.
+const Windows = "windows"
+
 // The groups that Ansible makes by itself.
 const (
 	All       = "all"
@@ -48,6 +51,10 @@ type Group struct {
 	Hosts    []string `json:"hosts,omitempty"`
 	Children []string `json:"children,omitempty"`
 	Vars     Vars     `json:"vars,omitempty"`
+	// Implied marks a group that muster derived, that has no variables and no
+	// parent, and that the first release did not make. Being in it changes nothing
+	// for a host, so it is no cause for an update.
+	Implied bool `json:"implied,omitempty"`
 }
 
 // Host returns the host with that inventory name, or nil. It scans, so a loop
@@ -127,6 +134,7 @@ func (inv *Inventory) Clone() *Inventory {
 			Hosts:    slices.Clone(group.Hosts),
 			Children: slices.Clone(group.Children),
 			Vars:     maps.Clone(group.Vars),
+			Implied:  group.Implied,
 		}
 	}
 	return clone

@@ -17,6 +17,8 @@ type Route struct {
 	Command []string
 	// ProxyCommand is one that the operator wrote for ssh, tokens and all.
 	ProxyCommand string
+	// NoProxy makes a direct route overrule a proxy in ~/.ssh/config too.
+	NoProxy bool
 	// Problem is why the host has no route. Such a host must not be dialled.
 	Problem string
 

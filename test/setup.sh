@@ -64,6 +64,7 @@ conda() {
 
 lab() {
   debian sshd openssh-server
+  debian sshpass sshpass
   debian ssh openssh-client
   debian ansible-playbook ansible-core
 }

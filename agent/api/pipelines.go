@@ -1,13 +1,11 @@
 package api
 
 import (
-	"bytes"
 	"cmp"
 	"net/http"
 	"strings"
 
 	"github.com/muster/muster/agent"
-	"github.com/muster/muster/inventory/format"
 )
 
 // statusOrFailure lets one unreadable journal show as such, beside the pipelines that work.
@@ -82,14 +80,14 @@ func showInventory(w http.ResponseWriter, r *http.Request, reconciler *agent.Rec
 	default:
 		return refusalf(http.StatusBadRequest, "format is ini, yaml, json or ssh-config, not %q", name)
 	}
-	inv, err := reconciler.Inventory(r.Context())
+	document, err := reconciler.Document(r.Context(), name)
 	if err != nil {
 		return refusalf(http.StatusServiceUnavailable, "there is no inventory yet: %s", strings.TrimSpace(err.Error()))
 	}
-	var body bytes.Buffer
-	if err := format.Write(&body, name, inv); err != nil {
+	body, err := document.Encode()
+	if err != nil {
 		return err
 	}
-	send(w, r, http.StatusOK, contentType, body.Bytes())
+	send(w, r, http.StatusOK, contentType, body)
 	return nil
 }

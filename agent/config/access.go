@@ -43,6 +43,8 @@ type Login struct {
 // SSH is the ssh block.
 type SSH struct {
 	Login
+	// Password is given when no key is accepted.
+	Password   string
 	KnownHosts string
 	// Strict is host_keys = "strict".
 	Strict bool
@@ -144,6 +146,7 @@ func (p *Pipeline) readAccess(file reader) *Access {
 
 	access.SSH = readSSH(file.Block("ssh"))
 	access.SSH.Key = key(file.Block("ssh"))
+	access.SSH.Password = credential(file.Block("ssh"), "password")
 	if r := file.Block("bastion"); r.Present() {
 		access.Bastion = &Bastion{
 			Login:           readLogin(r),

@@ -112,6 +112,7 @@ func (p *Pipeline) decodeSettings(workspace string, funcs functions) hcl.Diagnos
 	}
 	access := withoutState(deferring(funcs, "env", "file", "filebase64"))
 	p.readAccess(access.File(p.file))
+	p.checkRoutes(access)
 	access.File(p.file).Block("guard").Flag("approve", false)
 	return append(append(stages.Problems, access.Problems...), p.checkCrossReferences()...)
 }

@@ -1,8 +1,11 @@
 package config
 
 import (
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/muster/muster/internal/attr"
 	"github.com/muster/muster/inventory"
@@ -61,12 +64,13 @@ func (s *Stage) readProbe(r reader) check.Probe {
 	switch r.Node.Type {
 	case "port_health":
 		r.Require("port")
-		return check.Port{Host: r.Text("host"), Port: r.Integer("port", 0, 1, 65535), Timeout: timeout}
+		return check.Port{Host: r.Text("host"), Port: r.Integer("port", 0, 1, 65535), Timeout: timeout, FromOutside: readFrom(r)}
 	case "http_health":
 		probe := readRequest(r)
 		probe.URL = r.Text("url")
 		probe.Host = r.Text("host")
 		probe.Timeout = timeout
+		probe.FromOutside = readFrom(r)
 		return probe
 	case "script_health":
 		// The gate and the thresholds already do the retrying.
@@ -95,6 +99,18 @@ func (s *Stage) readProbe(r reader) check.Probe {
 		Revision:    r.Text("revision"),
 		Timeout:     timeout,
 	}
+}
+
+func readFrom(r reader) (outside bool) {
+	return r.Choice("from", "host", "host", "ansible") == "ansible"
+}
+
+// ProbesOnlyPorts reports whether the stage is a check that needs nothing of its
+// hosts but their ports, so that it can be tried from outside them.
+func (s *Stage) ProbesOnlyPorts() bool {
+	return s.IsCheck && !slices.ContainsFunc(s.node.Body.Blocks, func(block *hclsyntax.Block) bool {
+		return block.Type != "port_health" && block.Type != "http_health"
+	})
 }
 
 func readRequest(r reader) check.HTTP {

@@ -48,6 +48,7 @@ func (p *Pipeline) Routing(built *rules.Result) (route.Input, error) {
 	}
 	scope := NewScope(built, built.Inventory, nil)
 	file := p.reader(scope, "ssh", "bastion")
+	input.Rule = p.ruleFinder(scope)
 	input.Login = publicLogin(readSSH(file.Block("ssh")).Login)
 	if bastion := file.Block("bastion"); bastion.Present() {
 		input.UseBastions = true

@@ -15,6 +15,8 @@ const (
 	seesState
 	seesResults
 	seesHost
+	// seesHostAlone is the exception: it has host and the state, but no results.
+	seesHostAlone
 )
 
 type naming int
@@ -61,10 +63,9 @@ func fileSchema() schema {
 			"source":    {naming: mayBeNamed, repeats: true, foreign: true},
 			"inventory": {foreign: true},
 			"ssh": {
-				attributes: union(login, seeing(seesState, "known_hosts", "host_keys", "wait")),
+				attributes: union(login, seeing(seesState, "known_hosts", "host_keys", "wait", "password")),
 				hints: map[string]string{
 					"private_key": "Use key for the text of a key, or key_file for its path.",
-					"password":    "muster logs in with keys: use key, key_file or the SSH agent.",
 					"insecure":    noWayOff, "host_key_checking": noWayOff,
 				},
 			},
@@ -72,6 +73,7 @@ func fileSchema() schema {
 				attributes: union(login, seeing(seesWorkspace, "mode"), seeing(seesState, "address", "dir", "credentials")),
 				hints:      map[string]string{"host": `Did you mean "address"?`},
 			},
+			"route":      routeSchema(),
 			"ansible":    {attributes: seeing(seesState, "venv", "requirements", "vault_password", "become_password", "accelerate")},
 			"kubernetes": {attributes: seeing(seesState, "cluster", "kubeconfig", "context", "token", "address")},
 			"step":       stepSchema(),
@@ -147,8 +149,8 @@ func checkSchema() schema {
 			seeing(seesResults, "hosts"),
 			seeing(seesHost, "when")),
 		blocks: map[string]schema{
-			"port_health":       probe(timeout, seeing(seesHost, "host", "port")),
-			"http_health":       probe(timeout, request, seeing(seesHost, "host", "url")),
+			"port_health":       probe(timeout, seeing(seesHost, "host", "port", "from")),
+			"http_health":       probe(timeout, request, seeing(seesHost, "host", "url", "from")),
 			"script_health":     script,
 			"kubernetes_health": probe(timeout, request, objects, seeing(seesHost, "min_nodes", "service", "ingress")),
 			"flux_health":       probe(timeout, objects, seeing(seesHost, "controllers", "revision")),

@@ -137,7 +137,7 @@ func (s *structure) checkReferences(attribute *hclsyntax.Attribute, level visibi
 			s.fail(at, "Unknown variable", "muster has no variable %q. For the shell's, write $%s or $${%s}.", root, root, root)
 		case !known && isBareWord(attribute.Expr, reference):
 			s.fail(at, "Unknown variable", "There is no variable named %q. If it is text, put it in quotes.", root)
-		case !known || needs <= level:
+		case !known || needs <= level && (level != seesHostAlone || needs != seesResults):
 		case level == seesNoData:
 			s.fail(at, "State in a script", "%s may not refer to %s, since text from the state or a result would run as code. "+
 				"Pass the value in options { environment_variables = { NAME = ... } } and read NAME in the script.", name, root)

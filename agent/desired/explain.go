@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/internal/prose"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/inventory"
@@ -34,33 +35,44 @@ func (s *State) Inspect() (*rules.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	input, err := routingToRender(s.pipeline, built)
-	var table *route.Table
-	if err == nil {
-		table, err = route.New(input)
-	}
-	if err != nil {
+	if err := s.writeRoutes(built); err != nil {
 		built.Warnings = append(built.Warnings, "the routes cannot be worked out: "+err.Error())
-		return built, nil //nolint:nilerr // it is a warning
+	}
+	return built, nil
+}
+
+func (s *State) writeRoutes(built *rules.Result) error {
+	input, err := routingToRender(s.pipeline, built)
+	if err != nil {
+		return err
+	}
+	table, err := route.New(input)
+	if err != nil {
+		return err
 	}
 	built.Warnings = append(built.Warnings, table.Warnings...)
 	table.Write(built.Inventory, route.Export{Routes: true})
-	return built, nil
+	return nil
 }
 
 // Explain takes a name in the inventory, a Terraform address, the provider's
 // name or id for a machine, or one of its IP addresses.
 func (s *State) Explain(name string) (*Explanation, error) {
-	built, err := s.Inspect()
+	built, err := s.build(BuildOptions{})
 	if err != nil {
 		return nil, err
 	}
+	routesErr := s.writeRoutes(built)
 	matches := machinesCalled(built.Machines, name)
 	if len(matches) > 1 {
 		return nil, &AmbiguousError{fmt.Sprintf("%q fits several hosts; choose one of %s", name, someNames(matches))}
 	}
 	if len(matches) == 1 {
-		return explain(built, matches[0]), nil
+		e := explain(built, matches[0])
+		if routesErr != nil {
+			e.Facts = append(e.Facts, rules.Reason{Name: "route", Value: "none: " + routesErr.Error()})
+		}
+		return e, s.explainStepRoute(e)
 	}
 	for _, ignored := range built.Ignored {
 		if name == ignored.Resource || name == ignored.MachineName {
@@ -68,6 +80,26 @@ func (s *State) Explain(name string) (*Explanation, error) {
 		}
 	}
 	return nil, noSuchHost(built, name)
+}
+
+// explainStepRoute adds the route of a pipeline's steps where that is another,
+// which is so when the state has a bastion and the configuration no bastion block.
+func (s *State) explainStepRoute(e *Explanation) error {
+	if e.Host.Route == nil || len(s.pipeline.Stages) == 0 || s.pipeline.Bastion != config.NoBastion {
+		return nil
+	}
+	built, err := s.build(BuildOptions{})
+	if err != nil {
+		return err
+	}
+	table, err := stepRoutes(s.pipeline, built)
+	if err != nil {
+		return err
+	}
+	if way := table.Route(built.Inventory.Host(e.Host.Name)); way.String() != e.Host.Route.String() {
+		e.Facts = append(e.Facts, rules.Reason{Name: "step_route", Value: way.String(), From: way.Why})
+	}
+	return nil
 }
 
 func explain(built *rules.Result, machine *rules.Machine) *Explanation {

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/muster/muster/agent/config"
-	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/format"
 	"github.com/muster/muster/inventory/rules"
@@ -49,7 +47,7 @@ func (r *Reader) List(request ListRequest) ([]byte, error) {
 	if applied == nil || len(applied.Hosts) == 0 {
 		return nil, err
 	}
-	if document, failure := Recall(r.pipeline, r.workspace, applied, options); failure == nil {
+	if document, failure := r.recall(applied, options); failure == nil {
 		return request.answer(document)
 	}
 	return nil, err
@@ -66,19 +64,17 @@ func (request ListRequest) answer(document *Document) ([]byte, error) {
 	return text.Bytes(), nil
 }
 
-// Recall is Render for an inventory that was applied, while the state cannot be
+// recall is Render for an inventory that was applied, while the state cannot be
 // read. It fails if a route needs more of the state than the inventory holds.
-func Recall(p *config.Pipeline, workspace string, applied *inventory.Inventory, options RenderOptions) (*Document, error) {
-	built, err := p.Rules.Recall(applied, rules.Input{Workspace: workspace})
+func (r *Reader) recall(applied *inventory.Inventory, options RenderOptions) (*Document, error) {
+	p := r.pipeline
+	built, err := p.Rules.Recall(applied, rules.Input{Workspace: r.workspace})
 	if err != nil {
 		return nil, err
 	}
 	input, err := routingToRender(p, built)
 	if err != nil {
 		return nil, err
-	}
-	if rule := input.Rule; rule != nil {
-		input.Rule = func(host *inventory.Host, _ bool) (*route.Rule, error) { return rule(host, true) }
 	}
 	d := newDocument(p, built, built.Inventory, options)
 	return d, d.finish(input)

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/rules"
 	"github.com/muster/muster/inventory/state"
@@ -38,8 +39,33 @@ type BuildOptions struct {
 	Via func(*rules.Result) (inventory.Jump, error)
 }
 
-// Build applies the pipeline's rules.
-func (s *State) Build(options BuildOptions) (*rules.Result, error) { return s.build(options) }
+// Build applies the pipeline's rules. Its warnings include those about the routes
+// that the pipeline's steps would take.
+func (s *State) Build(options BuildOptions) (*rules.Result, error) {
+	built, err := s.build(options)
+	if err != nil || options.Jump { //nolint:staticcheck // that field brings warnings of its own
+		return built, err
+	}
+	// The routes of a Terraform plan's machines depend on what is not known yet.
+	if slices.ContainsFunc(built.Machines, func(m *rules.Machine) bool { return m.Found != nil && m.Found.Pending }) {
+		return built, nil
+	}
+	// A mistake is left to whoever needs a route: a state that was destroyed is for
+	// the guards to judge.
+	if table, err := stepRoutes(s.pipeline, built); err == nil {
+		built.Warnings = slices.Concat(built.Warnings, table.Warnings, table.Caveats)
+	}
+	return built, nil
+}
+
+// stepRoutes are the routes that the pipeline's steps take.
+func stepRoutes(p *config.Pipeline, built *rules.Result) (*route.Table, error) {
+	input, err := p.Routing(built)
+	if err != nil {
+		return nil, err
+	}
+	return route.New(input)
+}
 
 func (s *State) build(options BuildOptions) (*rules.Result, error) {
 	built, err := s.pipeline.Rules.Build(rules.Input{

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -24,6 +25,11 @@ type renderOptions struct {
 	wait           time.Duration
 }
 
+// knownHostsFormat is made from the journal, and the other formats from the state.
+const knownHostsFormat = "known-hosts"
+
+func renderFormats() []string { return append(format.Names(), knownHostsFormat) }
+
 func newRenderCommand(a *app) *cobra.Command {
 	var options renderOptions
 	cmd := &cobra.Command{
@@ -36,7 +42,9 @@ Several are merged into one inventory. With none, the source is $MUSTER_SOURCE,
 else the configuration's, else piped standard input, else the current directory.
 
 The inventory is checked before a byte is written. With a preset, what the
-installer would refuse is refused here.`,
+installer would refuse is refused here.
+
+The format known-hosts has the host keys that the journal has pinned.`,
 		Example: `  terraform output -json | muster render > hosts.ini
   muster render --preset openshift-3.9 terraform.tfstate
   muster render --format ssh-config -o ssh.cfg ../terraform`,
@@ -51,17 +59,17 @@ installer would refuse is refused here.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&options.format, "format", "ini", "`name` of the format: "+strings.Join(format.Names(), ", "))
+	flags.StringVar(&options.format, "format", "ini", "`name` of the format: "+strings.Join(renderFormats(), ", "))
 	flags.BoolVar(&options.json, "json", false, "the same as --format json")
 	flags.StringVar(&options.overrides.Preset, "preset", "", "`name` of a preset: "+strings.Join(templates.Presets(), ", "))
 	flags.StringVar(&options.overrides.Template, "template", "", "lay the inventory out by this `file`, in Terraform's templatefile syntax")
 	flags.StringVar(&options.overrides.Address, "address", "", "the `kind` of address to prefer: private or public")
 	flags.StringVar(&options.overrides.Output, "output", "", "take the hosts from the Terraform output with this `name`")
-	flags.BoolVar(&options.noJump, "no-jump", false, "write no ProxyJump, as for use on the bastion")
+	flags.BoolVar(&options.noJump, "no-jump", false, "write no routes, as for use on the bastion")
 	flags.BoolVar(&options.strict, "strict", false, "fail on any warning, such as a machine with no address")
 	flags.DurationVar(&options.wait, "wait", 0, "wait this `long` for a state that is locked or not there yet")
 	flags.StringVarP(&options.file, "out", "o", "", "write this `file` atomically, and leave it alone if it would not change")
-	for flag, choices := range map[string][]string{"format": format.Names(), "preset": templates.Presets(), "address": {"private", "public"}} {
+	for flag, choices := range map[string][]string{"format": renderFormats(), "preset": templates.Presets(), "address": {"private", "public"}} {
 		// This fails only for a flag that does not exist.
 		_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
 	}
@@ -69,8 +77,11 @@ installer would refuse is refused here.`,
 }
 
 func (a *app) render(ctx context.Context, options renderOptions, args []string) error {
-	if !slices.Contains(format.Names(), options.format) {
-		return usagef("there is no format %q; choose from %s", options.format, strings.Join(format.Names(), ", "))
+	if !slices.Contains(renderFormats(), options.format) {
+		return usagef("there is no format %q; choose from %s", options.format, strings.Join(renderFormats(), ", "))
+	}
+	if options.format == knownHostsFormat {
+		return a.renderKnownHosts(options, args)
 	}
 	r, err := a.startReading(options.overrides, args, stateFromStdin)
 	if err != nil {
@@ -95,6 +106,29 @@ func (a *app) render(ctx context.Context, options renderOptions, args []string) 
 		return err
 	}
 	return a.output(options.file, content, document.HoldsSecrets())
+}
+
+func (a *app) renderKnownHosts(options renderOptions, args []string) error {
+	t, err := a.targetToRead()
+	if err != nil {
+		return err
+	}
+	reconciler, err := a.openToRead(t, args)
+	if err != nil {
+		return err
+	}
+	content, err := reconciler.KnownHosts()
+	if err != nil {
+		return err
+	}
+	if len(content) == 0 {
+		const none = "no host key is pinned yet; `muster apply` and `muster ssh` pin the keys of the hosts that they reach"
+		if options.strict {
+			return errors.New(none)
+		}
+		a.warn(none)
+	}
+	return a.output(options.file, content, false)
 }
 
 // output writes to the file that -o names, or else to standard output.

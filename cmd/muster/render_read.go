@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster/muster/agent"
 	"github.com/muster/muster/agent/desired"
 	"github.com/muster/muster/inventory/rules"
 )
@@ -37,6 +38,11 @@ func (a *app) startReading(overrides rules.Overrides, args []string, use stdinUs
 func (a *app) readState(ctx context.Context, r *reading, wait time.Duration) (*desired.State, error) {
 	defer r.doneReading()
 	return r.reader.ReadWithin(ctx, wait, func(wait *desired.WaitError) { a.tell("muster: waiting: %s", wait.Reason) })
+}
+
+// openToRead opens a pipeline only to look into its journal.
+func (a *app) openToRead(t target, args []string) (*agent.Reconciler, error) {
+	return agent.Open(t.pipeline, t.workspace, agent.Options{StateDir: a.stateDir(t.pipeline), Sources: a.sources(args)})
 }
 
 // targetToRead is target for a command that only reads. Ansible passes no flag

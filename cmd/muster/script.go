@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/agent"
 	"github.com/muster/muster/agent/desired"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/rules"
@@ -34,7 +33,7 @@ func addScriptProtocol(a *app, root *cobra.Command) {
 	flags.StringVar(&request.overrides.Preset, "preset", "", "`name` of a preset, for --list and --host")
 	flags.StringVar(&request.overrides.Address, "address", "", "the `kind` of address to prefer, for --list and --host: private or public")
 	flags.StringVar(&request.overrides.Output, "output", "", "`name` of the Terraform output that has the hosts, for --list and --host")
-	flags.BoolVar(&request.noJump, "no-jump", false, "give no ProxyJump in --list and --host, as for use on the bastion")
+	flags.BoolVar(&request.noJump, "no-jump", false, "give no routes in --list and --host, as for use on the bastion")
 	otherwise := root.RunE
 	root.RunE = func(cmd *cobra.Command, args []string) error {
 		request.args = args
@@ -65,8 +64,7 @@ func (a *app) answerScript(ctx context.Context, request scriptRequest) ([]byte, 
 		Host: request.host, NoJump: request.noJump,
 		Read: func() (*desired.State, error) { return a.readState(ctx, r, 0) },
 		Applied: func() (*inventory.Inventory, error) {
-			pipeline := r.target.pipeline
-			reconciler, err := agent.Open(pipeline, r.target.workspace, agent.Options{StateDir: a.stateDir(pipeline), Sources: a.sources(request.args)})
+			reconciler, err := a.openToRead(r.target, request.args)
 			if err != nil {
 				return nil, err
 			}

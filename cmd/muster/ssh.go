@@ -9,9 +9,10 @@ import (
 func newSSHCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ssh HOST [COMMAND...]",
-		Short: "Log in to a host, through the bastion",
+		Short: "Log in to a host, by its route",
 		Long: `Opens a shell on a host of the inventory, or runs a command there, with the
-user, key and pinned host key that the steps use. The exit code is the command's.
+route, user, key and pinned host key that the steps use. The exit code is the
+command's.
 
 muster's own flags go before the command.`,
 		Example: `  muster ssh master-0

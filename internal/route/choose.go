@@ -139,12 +139,18 @@ func modulesOf(m *machine) []string {
 
 // byStateFolder prefers the state that is nearest in a tree such as live/prod/network.
 func byStateFolder(host *machine, candidates []*machine) []*machine {
-	depth := func(host, bastion *machine) int { return commonStart(foldersOf(host), foldersOf(bastion)) }
-	// A state in another kind of store is not further away for that.
-	if slices.ContainsFunc(candidates, func(bastion *machine) bool { return depth(host, bastion) == 0 }) {
+	if !inOneTree(host, candidates) {
 		return candidates
 	}
-	return byScore(depth)(host, candidates)
+	return byScore(commonFolders)(host, candidates)
+}
+
+func commonFolders(a, b *machine) int { return commonStart(foldersOf(a), foldersOf(b)) }
+
+// inOneTree reports whether the states' paths can be compared. One in another kind
+// of store is not further away for that.
+func inOneTree(host *machine, candidates []*machine) bool {
+	return !slices.ContainsFunc(candidates, func(bastion *machine) bool { return commonFolders(host, bastion) == 0 })
 }
 
 func foldersOf(m *machine) []string {
@@ -165,10 +171,10 @@ func environmentOf(m *machine) string {
 // of the bastions lack, and no word that points at the others.
 func byWords(host *machine, candidates []*machine) []*machine {
 	closest := candidates
-	for _, word := range wordsOf(host) {
+	for _, word := range wordsOf(host, inOneTree(host, candidates)) {
 		having := slices.DeleteFunc(slices.Clone(candidates), func(bastion *machine) bool {
 			if bastion.jump.words == nil {
-				bastion.jump.words = wordsOf(bastion)
+				bastion.jump.words = wordsOf(bastion, true)
 			}
 			return !slices.Contains(bastion.jump.words, word)
 		})
@@ -183,10 +189,13 @@ func byWords(host *machine, candidates []*machine) []*machine {
 }
 
 // wordsOf gives the words in a machine's names that could name an environment.
-func wordsOf(m *machine) []string {
+func wordsOf(m *machine, withState bool) []string {
 	host := m.host
 	address := strings.Replace(host.Resource, host.Type+".", ".", 1)
-	text := strings.Join([]string{cmp.Or(host.MachineName, host.Name), address, host.Source, m.place().State}, " ")
+	text := strings.Join([]string{cmp.Or(host.MachineName, host.Name), address, host.Source}, " ")
+	if withState {
+		text += " " + m.place().State
+	}
 	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 	return slices.DeleteFunc(words, func(word string) bool {
 		return len(word) < 2 || !unicode.IsLetter(rune(word[0])) || isGeneric(strings.TrimRight(word, "0123456789"))

@@ -65,7 +65,7 @@ func (t *Table) applyRule(m *machine) error {
 	if t.input.Rule == nil {
 		return nil
 	}
-	rule, err := t.input.Rule(m.host, m.departed)
+	rule, err := t.input.Rule(m.host, m.departed || t.input.Recalled)
 	if err != nil && m.departed {
 		m.rule = &Rule{Problem: "it has left the state, and its route block needs what the state said of it"}
 		return nil

@@ -82,16 +82,18 @@ func (t *Table) isCalled(m *machine, item string) bool {
 		return named == m
 	}
 	jump, err := sshargs.ParseDestination(item)
-	if err != nil {
-		return false
-	}
 	// Only a public address is sure to mean one machine. A private one may also be
 	// that of a host behind it, so it counts for a bastion alone.
-	if jump.Address != m.host.PublicIP && (!m.bastion || jump.Address != m.host.Address) {
+	return err == nil && (m.bastion || jump.Address == m.host.PublicIP) && t.isAt(m, jump)
+}
+
+// isAt reports whether a machine is dialled from outside at that address and port.
+func (t *Table) isAt(m *machine, jump inventory.Jump) bool {
+	login, err := t.hopOf(m, &inventory.Route{})
+	if err != nil || jump.Address != login.Address && jump.Address != m.host.PublicIP {
 		return false
 	}
-	login, err := t.hopOf(m, &inventory.Route{})
-	return err == nil && (jump.Port == 0 || jump.Port == cmp.Or(login.Port, 22))
+	return jump.Port == 0 || jump.Port == cmp.Or(login.Port, 22)
 }
 
 // chain is the route through the items of a via list.
@@ -141,11 +143,7 @@ func (t *Table) link(item string, before *inventory.Route) (*inventory.Hop, erro
 func (t *Table) bastionAt(jump inventory.Jump) *inventory.Hop {
 	var found *inventory.Hop
 	for _, m := range append(slices.Clip(t.bastions), t.gate) {
-		if m == nil || m.deciding {
-			continue
-		}
-		login, err := t.hopOf(m, &inventory.Route{})
-		if err != nil || login.Address != jump.Address || jump.Port != 0 && jump.Port != cmp.Or(login.Port, 22) {
+		if m == nil || m.deciding || !t.isAt(m, jump) {
 			continue
 		}
 		hop, err := t.jumpThrough(m)

@@ -63,7 +63,13 @@ func (t *Table) followOwnProxy(m *machine, own ownProxy) (*inventory.Route, erro
 	}
 	route := &inventory.Route{Own: true, Sensitive: own.sensitive, Why: "its variable " + own.variable}
 	if strings.EqualFold(proxy.Jump+proxy.Command, "none") {
+		route.NoProxy = true
 		return route, nil
+	}
+	if jump, isJump := sshargs.JumpIn(proxy.Command); isJump && t.isGateAt(jump) {
+		// muster has a login to that bastion, and the command may be one that works
+		// only where Ansible runs.
+		proxy = sshargs.Proxy{Jump: jump.String()}
 	}
 	if proxy.Command != "" {
 		route.ProxyCommand = proxy.Command
@@ -81,6 +87,10 @@ func (t *Table) followOwnProxy(m *machine, own ownProxy) (*inventory.Route, erro
 		route.Via = []*inventory.Hop{t.ownHop(m, jump, route.Via)}
 	}
 	return route, nil
+}
+
+func (t *Table) isGateAt(jump inventory.Jump) bool {
+	return t.gate != nil && t.isAt(t.gate, jump)
 }
 
 // ownHop is one item of the operator's ProxyJump. ssh passes no user or port on

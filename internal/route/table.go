@@ -22,10 +22,12 @@ type Input struct {
 	Unlisted []*inventory.Host
 	// Stopped has the machines of Current and Unlisted that are not running.
 	Stopped map[*inventory.Host]bool
-	Files   inventory.VarFiles
+	// Recalled is set when Current is from the journal, and the state is not at hand.
+	Recalled bool
+	Files    inventory.VarFiles
 
 	// Rule, which may be nil, gives the first route block that holds for a host,
-	// or nil. A host that has departed is no longer in the state.
+	// or nil. It is told when the state does not have the host.
 	Rule func(host *inventory.Host, departed bool) (*Rule, error)
 	// Login is the ssh block's, and BastionLogin what the bastion block overrides.
 	Login, BastionLogin Login

@@ -1,9 +1,12 @@
 package sshargs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
+	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -66,6 +69,34 @@ func proxyIn(flag string) Proxy {
 		return Proxy{Command: value}
 	}
 	return Proxy{}
+}
+
+// JumpIn reads a ProxyCommand of the form `ssh -W %h:%p [USER@]ADDRESS`, which is
+// how a ProxyJump was written before ssh had one. It is not ok for any other
+// command, nor for one that has a proxy or a configuration of its own.
+func JumpIn(command string) (jump inventory.Jump, ok bool) {
+	words, err := shellquote.Split(command)
+	if err != nil || len(words) == 0 || path.Base(words[0]) != "ssh" || MentionsProxy(command) {
+		return jump, false
+	}
+	values := map[string]string{}
+	for i := 1; i < len(words); i++ {
+		switch word := words[i]; {
+		case slices.Contains([]string{"-W", "-i", "-l", "-o", "-p"}, word) && i+1 < len(words):
+			i++
+			values[word] = words[i]
+		case slices.Contains([]string{"-q", "-A", "-a", "-C", "-T", "-x"}, word):
+		case strings.HasPrefix(word, "-") || values[""] != "":
+			return jump, false
+		default:
+			values[""] = word
+		}
+	}
+	jump, err = ParseDestination(values[""])
+	jump.User = cmp.Or(jump.User, values["-l"])
+	jump.Port, _ = strconv.Atoi(values["-p"])
+	forwards := values["-W"] == "%h:%p" || values["-W"] == "[%h]:%p"
+	return jump, err == nil && forwards && (jump.User == "" || inventory.ValidUser(jump.User))
 }
 
 // ParseDestination reads [ssh://][USER@]ADDRESS[:PORT].

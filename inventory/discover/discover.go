@@ -108,4 +108,6 @@ type Reasons struct {
 	Name, Roles, Address, PrivateIP, PublicIP, Incarnation, Vars string
 	// NoAddress is advice for a machine that has no address.
 	NoAddress string
+	// Windows is empty unless the state says that the machine runs Windows.
+	Windows string
 }

@@ -28,7 +28,7 @@ func Keep(options Options) state.Keep {
 	for _, custom := range options.Custom {
 		types[custom.Type] = []string{state.All}
 	}
-	return state.Keep{Types: types, Sparse: sparse}.Merge(placeKeep())
+	return state.Keep{Types: types, Sparse: sparse}.Merge(placeKeep()).Merge(windowsKeep())
 }
 
 // Find returns the machines and clusters of a snapshot that was read with Keep.
@@ -45,6 +45,7 @@ func Find(snapshot *state.Snapshot, options Options) (*Found, error) {
 		}
 	}
 	inferRoles(f.Machines)
+	f.markWindows()
 	f.addAnsibleResources()
 	if err := f.addOutputs(); err != nil {
 		return nil, err

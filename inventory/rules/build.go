@@ -69,7 +69,7 @@ func (r *Rules) Build(input Input) (*Result, error) {
 	b.groups.listed = &b.live
 	for _, step := range []func() error{
 		b.discover, b.followApplied, b.describeHosts, b.dropUnaddressed,
-		b.groupByRole, b.mergeBase, b.groupByValue, b.applyGroupBlocks, b.settleNames,
+		b.groupByRole, b.mergeBase, b.groupByValue, b.groupWindows, b.applyGroupBlocks, b.settleNames,
 		b.setVariables, b.markSkipped, b.assemble, b.applyTemplate, b.placeHosts, b.addJump, b.validate, b.remind,
 	} {
 		if err := step(); err != nil {
@@ -85,7 +85,7 @@ func (r *Rules) Build(input Input) (*Result, error) {
 // Recall stands in for Build while the state cannot be read: it takes an
 // inventory that was built before, and only adds what input.Jump asks for.
 func (r *Rules) Recall(inv *inventory.Inventory, input Input) (*Result, error) {
-	b := &builder{input: input, Result: &Result{Inventory: inv.Clone(), rules: r, workspace: cmp.Or(input.Workspace, "default")}}
+	b := &builder{input: input, Result: &Result{Inventory: inv.Clone(), recalled: true, rules: r, workspace: cmp.Or(input.Workspace, "default")}}
 	for _, host := range b.Inventory.Hosts {
 		m := &Machine{Host: host}
 		b.Machines = append(b.Machines, m)
@@ -223,7 +223,7 @@ func (b *builder) assemble() error {
 		if g.name == inventory.All && len(g.vars) == 0 {
 			continue
 		}
-		group := &inventory.Group{Name: g.name, Children: g.children, Vars: g.vars}
+		group := &inventory.Group{Name: g.name, Children: g.children, Vars: g.vars, Implied: b.groups.isImplied(g)}
 		if len(g.direct) > 0 {
 			group.Hosts = make([]string, len(g.direct))
 		}

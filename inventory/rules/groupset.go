@@ -18,6 +18,8 @@ type group struct {
 	ordered bool
 	// chosen is set when the operator's `where` decides the members.
 	chosen bool
+	// implied is set for the group that groupWindows fills.
+	implied bool
 	// from says where the members come from, unless that is their roles, and
 	// varsFrom where each variable does.
 	from     string
@@ -49,7 +51,11 @@ func (s *groupSet) get(name string) *group {
 	return g
 }
 
-func (s *groupSet) names() []string { return slices.Collect(maps.Keys(s.byName)) }
+// names leaves out an implied group, so that it changes no expression that does
+// not ask for it by name.
+func (s *groupSet) names() []string {
+	return slices.DeleteFunc(slices.Collect(maps.Keys(s.byName)), func(name string) bool { return s.isImplied(s.byName[name]) })
+}
 
 // members returns a group's hosts and its descendants', in Ansible's order.
 func (s *groupSet) members(name string) ([]*Machine, bool) {

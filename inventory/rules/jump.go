@@ -77,7 +77,7 @@ func (b *builder) addJump() error {
 // RouteInput is the state's part in deciding routes. It is for muster's own
 // packages; other programs get routes from package desired.
 func (r *Result) RouteInput() route.Input {
-	input := route.Input{Inventory: r.Inventory, Current: r.Inventory, Stopped: map[*inventory.Host]bool{}}
+	input := route.Input{Inventory: r.Inventory, Current: r.Inventory, Recalled: r.recalled, Stopped: map[*inventory.Host]bool{}}
 	for _, m := range r.Machines {
 		if m.LeftOut != "" {
 			input.Unlisted = append(input.Unlisted, m.Host)

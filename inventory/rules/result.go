@@ -22,6 +22,8 @@ type Result struct {
 	// Ignored are resources that look like machines and are not.
 	Ignored []discover.Ignored
 
+	// recalled is set when the inventory is not from a state.
+	recalled  bool
 	rules     *Rules
 	sources   []Source
 	workspace string

@@ -242,7 +242,7 @@ func (f *finishedGroups) index() {
 
 func (f *finishedGroups) names() []string {
 	f.index()
-	return slices.Collect(maps.Keys(f.groups))
+	return slices.DeleteFunc(slices.Collect(maps.Keys(f.groups)), func(name string) bool { return f.groups[name].Implied })
 }
 
 func (f *finishedGroups) members(name string) ([]*Machine, bool) {

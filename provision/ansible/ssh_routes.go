@@ -124,7 +124,7 @@ func (p *Playbook) routeOptions() func(HostRoute) []string {
 	return func(host HostRoute) []string {
 		route := host.Route
 		options := Route{HostName: route.HostName, HostKeyAlias: host.aliasByAddress(), Login: host.Login}.options()
-		if route.IsDirect() || route.Own {
+		if route.IsDirect() {
 			return options
 		}
 		key := way{route, strings.Contains(host.Address, ":")}
@@ -209,6 +209,9 @@ func (p *Playbook) addRouteFiles(files map[string][]byte, project *Project, ownS
 	optionsOf := p.routeOptions()
 	for _, host := range p.routing().personal {
 		options := append([]string{p.ownSocket(host.Name), "HostKeyAlias=" + host.KeyName}, optionsOf(host)...)
+		if host.Route.Own {
+			options = slices.DeleteFunc(options, isProxyOption)
+		}
 		if host.Overrules && host.Route.IsDirect() {
 			options = append(options, "ProxyCommand=none")
 		}

@@ -59,6 +59,9 @@ type HTTP struct {
 	Insecure   bool
 
 	Timeout time.Duration
+	// FromOutside asks whoever chooses From.Executor for a machine other than the
+	// one that is probed.
+	FromOutside bool
 
 	// dialled replaces the URL's host for the connection alone.
 	dialled string

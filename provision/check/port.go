@@ -17,6 +17,9 @@ type Port struct {
 	Host    string
 	Port    int
 	Timeout time.Duration
+	// FromOutside asks whoever chooses From.Executor for a machine other than the
+	// one that is probed.
+	FromOutside bool
 }
 
 // Validate reports a mistake that no try could get past.

@@ -3,6 +3,7 @@ package lab
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"os"
 
 	"github.com/google/renameio/v2"
@@ -23,6 +24,8 @@ type Machine struct {
 	Key      any
 	Tags     map[string]string
 	Tainted  bool
+	// Attributes are more of the resource's, such as subnet_id.
+	Attributes map[string]any
 }
 
 // Machine describes the host as an instance with a role.
@@ -118,6 +121,7 @@ func (m Machine) instance() map[string]any {
 		"id": cmp.Or(m.ID, "i-"+m.Name), "private_ip": m.Address, "public_ip": m.PublicAddress,
 		"availability_zone": "lab-1a", "tags": tags,
 	}}
+	maps.Copy(instance["attributes"].(map[string]any), m.Attributes)
 	if m.Key != nil {
 		instance["index_key"] = m.Key
 	}

@@ -3,7 +3,6 @@ package lab
 import (
 	"errors"
 	"fmt"
-	"os/exec"
 	"strings"
 )
 
@@ -18,16 +17,9 @@ func (l *Lab) isolate() error {
 		return errNoNamespaces
 	}
 	for _, host := range l.Hosts() {
-		holder := exec.Command("sleep", "infinity")
-		holder.SysProcAttr = inNewNetwork()
-		if holder.SysProcAttr == nil || holder.Start() != nil {
-			return errNoNamespaces
+		if err := l.giveNamespace(host); err != nil {
+			return err
 		}
-		host.namespace = holder.Process
-		l.onClose(func() {
-			_ = holder.Process.Kill()
-			_ = holder.Wait()
-		})
 	}
 	bridge := []string{"link add eth0 type bridge"}
 	for _, node := range l.Nodes {

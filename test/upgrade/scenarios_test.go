@@ -188,6 +188,19 @@ var scenarios = []scenario{
 		},
 	}},
 
+	{name: "two-sites", lab: 40, before: applyTwoSites, after: tests{
+		"apply starts no run": wantNoRun,
+		"the Windows machine has its group": func(s *site) {
+			lab.Contains(s.t, s.muster(0, "render"), "[windows]\nnode1\n")
+		},
+		"a host goes through its own bastion, with its pin": func(s *site) {
+			s.lab.Bastion.Stop()
+			s.muster(0, "ssh", "node2", "true")
+			lab.Must(s.t, s.node(2).Rekey())
+			lab.Contains(s.t, s.Expect(s.t, exitFailed, "ssh", "node2", "true").Stderr, "host key of node2 has changed")
+		},
+	}},
+
 	{name: "providers", lab: 17, foreignAddresses: true, before: func(s *site) {
 		s.applyToEveryHost(readFile(s.t, "testdata/input/providers/terraform.tfstate"))
 	}, after: tests{"apply starts no run": wantNoRun, "pins are in force": everyHostKeepsItsPin}},
@@ -247,6 +260,19 @@ func (s *site) startPlaybook() {
 	lab.Program(s.t, "ansible-playbook")
 	s.startProject("playbook")
 	s.setState(s.state(1, 1, 2))
+}
+
+// applyTwoSites has two sources with a bastion each, of which the release used
+// the first for all. A step reads every group, and node1 runs Windows.
+func applyTwoSites(s *site) {
+	windows := s.node(1).Machine("node")
+	windows.Attributes = map[string]any{"get_password_data": true, "subnet_id": "subnet-a"}
+	first := lab.State{Serial: 1, Machines: []lab.Machine{s.lab.Bastion.Machine("bastion"), windows}}
+	second := lab.State{Serial: 1, Machines: []lab.Machine{s.node(3).Machine("bastion"), s.node(2).Machine("node")}}
+	s.setState(&first)
+	s.Write(s.t, "second.tfstate", string(second.JSON()))
+	s.Write(s.t, "muster.hcl", readFile(s.t, "testdata/input/two-sites.hcl")+readFile(s.t, "testdata/input/check.hcl"))
+	s.muster(0, "apply")
 }
 
 // applyAndServe also leaves what only the service writes: its token, and the checks' health.

@@ -3,8 +3,10 @@ package hosts
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/inventory"
 )
 
@@ -17,6 +19,20 @@ type storedAccess struct {
 	KnownHosts string         `json:"known_hosts,omitempty"`
 	Strict     bool           `json:"strict,omitempty"`
 	Bastion    *storedBastion `json:"bastion,omitempty"`
+	// Rules has what the route blocks say of each machine, by machineKey. It is nil
+	// when there is no such block.
+	Rules map[string]*storedRule `json:"rules,omitempty"`
+	// Unlisted are the bastions that the inventory leaves out.
+	Unlisted []*inventory.Host `json:"unlisted,omitempty"`
+}
+
+type storedRule struct {
+	Why     string   `json:"why"`
+	Via     []string `json:"via,omitempty"`
+	Command []string `json:"command,omitempty"`
+	Tunnel  string   `json:"tunnel,omitempty"`
+	Project string   `json:"project,omitempty"`
+	Problem string   `json:"problem,omitempty"`
 }
 
 type storedLogin struct {
@@ -32,6 +48,9 @@ type storedBastion struct {
 	Address string      `json:"address"`
 	Host    string      `json:"host,omitempty"`
 	Dir     string      `json:"dir,omitempty"`
+	// Default is set when the block names no address, so that each host goes
+	// through the bastion that it is behind.
+	Default bool `json:"default,omitempty"`
 }
 
 func storeLogin(login config.Login) storedLogin {
@@ -42,9 +61,14 @@ func (l storedLogin) load() config.Login {
 	return config.Login{User: l.User, Port: l.Port, KeyFile: l.KeyFile, CertificateFile: l.CertificateFile}
 }
 
+func (l storedLogin) public() route.Login { return route.Login(l) }
+
+func machineKey(host *inventory.Host) string { return host.Identity() + " " + host.Incarnation }
+
 // EncodeAccess writes down how a pipeline's hosts are reached, for a `cancel` that
 // has neither the state nor the configuration. Keys and passwords are left out.
-func EncodeAccess(pipeline *config.Pipeline, access *config.Access) ([]byte, error) {
+// applied has the hosts that the run may remove.
+func EncodeAccess(pipeline *config.Pipeline, access *config.Access, routing route.Input, applied *inventory.Inventory) ([]byte, error) {
 	stored := storedAccess{
 		Dir: pipeline.Dir, VarsDir: pipeline.Rules.VarsDir,
 		Login: storeLogin(access.SSH.Login), KnownHosts: access.SSH.KnownHosts, Strict: access.SSH.Strict,
@@ -54,15 +78,54 @@ func EncodeAccess(pipeline *config.Pipeline, access *config.Access) ([]byte, err
 		if bastion.Host != nil {
 			stored.Bastion.Host = bastion.Host.Name
 		}
+		stored.Bastion.Default = routing.Gate != nil && routing.Gate.Address == ""
+	}
+	for _, host := range routing.Unlisted {
+		if slices.Contains(host.Roles, inventory.Bastions) {
+			bare := *host
+			bare.Vars = nil
+			stored.Unlisted = append(stored.Unlisted, &bare)
+		}
+	}
+	if routing.Rule != nil {
+		stored.Rules = map[string]*storedRule{}
+		stored.addRules(routing, slices.Concat(routing.Current.Hosts, stored.Unlisted), false)
+		stored.addRules(routing, applied.Hosts, true)
 	}
 	return json.Marshal(stored)
 }
 
+// addRules leaves out a rule that cannot be had, or that holds a secret.
+func (a *storedAccess) addRules(routing route.Input, hosts []*inventory.Host, departed bool) {
+	for _, host := range hosts {
+		if _, done := a.Rules[machineKey(host)]; done {
+			continue
+		}
+		switch rule, err := routing.Rule(host, departed); {
+		case err == nil && rule == nil:
+			a.Rules[machineKey(host)] = nil
+		case err == nil && !rule.Sensitive:
+			a.Rules[machineKey(host)] = &storedRule{rule.Why, rule.Via, rule.Command, rule.Tunnel, rule.Project, rule.Problem}
+		}
+	}
+}
+
+func (a *storedAccess) rule(host *inventory.Host, _ bool) (*route.Rule, error) {
+	rule, known := a.Rules[machineKey(host)]
+	if !known {
+		return &route.Rule{Problem: "the run did not record it, so the configuration is needed"}, nil
+	}
+	if rule == nil {
+		return nil, nil
+	}
+	return &route.Rule{Why: rule.Why, Via: rule.Via, Command: rule.Command, Tunnel: rule.Tunnel, Project: rule.Project, Problem: rule.Problem}, nil
+}
+
 // DecodeAccess reads what EncodeAccess wrote. The pipeline that it gives has no steps.
-func DecodeAccess(content []byte, name string, inv *inventory.Inventory) (*config.Pipeline, *config.Access, error) {
+func DecodeAccess(content []byte, name string, inv *inventory.Inventory) (*config.Pipeline, *config.Access, route.Input, error) {
 	var stored storedAccess
 	if err := json.Unmarshal(content, &stored); err != nil {
-		return nil, nil, fmt.Errorf("read how the run reached its hosts: %w", err)
+		return nil, nil, route.Input{}, fmt.Errorf("read how the run reached its hosts: %w", err)
 	}
 	pipeline := config.Empty(stored.Dir)
 	pipeline.Name = name
@@ -71,8 +134,17 @@ func DecodeAccess(content []byte, name string, inv *inventory.Inventory) (*confi
 	if bastion := stored.Bastion; bastion != nil {
 		pipeline.Bastion = config.BastionMode(bastion.Mode)
 		access.Bastion = &config.Bastion{
-			Login: bastion.Login.load(), Mode: pipeline.Bastion, Address: bastion.Address, Host: inv.Host(bastion.Host), Dir: bastion.Dir,
+			Login: bastion.Login.load(), Mode: pipeline.Bastion, Address: bastion.Address, Dir: bastion.Dir,
+			Host: (&inventory.Inventory{Hosts: slices.Concat(inv.Hosts, stored.Unlisted)}).Host(bastion.Host),
 		}
 	}
-	return pipeline, access, nil
+	routing := routingOf(pipeline, access, inv)
+	routing.Unlisted = stored.Unlisted
+	if gate := routing.Gate; gate != nil && gate.Host != nil && stored.Bastion.Default {
+		gate.Address = ""
+	}
+	if stored.Rules != nil {
+		routing.Rule = stored.rule
+	}
+	return pipeline, access, routing, nil
 }

@@ -36,7 +36,7 @@ func (s *Site) LockBastion(ctx context.Context, patient bool) (BastionLock, erro
 	}
 	machine, _ := os.Hostname()
 	holder := fmt.Sprintf("process %d on %s", os.Getpid(), machine)
-	unlock, err := s.pool.Bastion().Lock(ctx, path.Join(s.control.dir, "journal", "lock"), holder)
+	unlock, err := s.gate.Lock(ctx, path.Join(s.control.dir, "journal", "lock"), holder)
 	if locked, isLocked := errors.AsType[*ssh.LockedError](err); isLocked {
 		return BastionLock{Holder: locked.Holder}, nil
 	}
@@ -75,5 +75,5 @@ func withinDeadline(ctx context.Context) context.Context {
 	if !limited {
 		return ctx
 	}
-	return ssh.WithWait(ctx, min(knownMachineWait, time.Until(deadline)/3))
+	return waiting(ctx, min(knownMachineWait, time.Until(deadline)/3))
 }

@@ -26,8 +26,8 @@ func (s *Site) machineOf(host *inventory.Host) string {
 	if host.Incarnation == "" {
 		machine += "\n" + host.ShownAddress()
 	}
-	if target, err := s.target(host); err == nil {
-		machine += "\n" + s.pins.Key(s.executor(target).Resolved())
+	if target, err := s.executor(s.fleet.Load(), host); err == nil {
+		machine += "\n" + s.pins.Key(target.Resolved())
 	}
 	return machine
 }

@@ -3,28 +3,53 @@ package hosts
 import (
 	"sync"
 
+	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/varsdir"
 	"github.com/muster/muster/inventory"
 )
 
-// Use makes inv the source of connection variables, and sends nothing.
-func (s *Site) Use(inv *inventory.Inventory) {
-	varsDir := s.pipeline.Rules.VarsDir
-	s.fleet.Store(&fleet{inv, sync.OnceValue(func() *inventory.Resolver { return Resolver(inv, varsDir) })})
-}
-
-// fleet is an inventory with the variables that say how to reach its hosts.
+// fleet is an inventory and the routes to its hosts.
 type fleet struct {
 	*inventory.Inventory
-	resolver func() *inventory.Resolver
+	routing *route.Input
+	routes  func() (*route.Table, error)
 }
 
-func (f *fleet) connection(host *inventory.Host) inventory.Connection {
-	return f.resolver().Connection(host)
+func newFleet(inv *inventory.Inventory, routing *route.Input) *fleet {
+	return &fleet{Inventory: inv, routing: routing, routes: sync.OnceValues(func() (*route.Table, error) {
+		input := *routing
+		input.Inventory = inv
+		return route.New(input)
+	})}
 }
 
-// Resolver gives the connections of an inventory's hosts, wherever in the
-// inventory or in varsDir their variables are set. It connects to nothing.
-func Resolver(inv *inventory.Inventory, varsDir string) *inventory.Resolver {
-	return inventory.NewResolver(inv, varsdir.Read(varsDir))
+// Use makes inv the source of connection variables, and sends nothing.
+func (s *Site) Use(inv *inventory.Inventory) {
+	if current := s.fleet.Load(); current.Inventory != inv {
+		s.fleet.Store(newFleet(inv, current.routing))
+	}
+}
+
+// Follow is Use for a newer state. It changes nothing and returns false if the
+// way to the bastion has changed, which takes another Site.
+func (s *Site) Follow(routing route.Input, inv *inventory.Inventory) bool {
+	next := newFleet(inv, &routing)
+	gate, err := s.gateOf(next)
+	if err != nil || gate != s.gate {
+		return false
+	}
+	s.fleet.Store(next)
+	return true
+}
+
+// routingOf is what an Access alone says of routes: one bastion for all, or none.
+func routingOf(pipeline *config.Pipeline, access *config.Access, inv *inventory.Inventory) route.Input {
+	input := route.Input{Current: inv, Files: varsdir.Read(pipeline.Rules.VarsDir), Login: storeLogin(access.SSH.Login).public()}
+	if bastion := access.Bastion; bastion != nil {
+		input.UseBastions = true
+		input.BastionLogin = storeLogin(bastion.Login).public()
+		input.Gate = &route.Gate{Address: bastion.Address, Host: bastion.Host, RunsAnsible: bastion.Mode != config.ThroughBastion}
+	}
+	return input
 }

@@ -3,11 +3,15 @@ package hosts
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/muster/muster/agent/internal/plan"
+	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
 	"github.com/muster/muster/provision/ssh"
@@ -15,6 +19,15 @@ import (
 
 // parallelVerifications bounds the key exchanges that are under way at once.
 const parallelVerifications = 64
+
+// needs reports whether the playbook is to configure the host.
+func (r *playbookRun) needs() func(*inventory.Host) bool {
+	limit := plan.SetOf(r.task.Limit)
+	excluded := plan.SetOf(r.task.Exclude)
+	return func(host *inventory.Host) bool {
+		return (r.task.Limit == nil || limit[host.Name]) && !excluded[host.Name] && !host.Skip
+	}
+}
 
 // verifyHostKeys pins keys before a playbook, since Ansible trusts no others. A
 // host that does not answer is returned with the reason, and fails when a play
@@ -24,37 +37,53 @@ const parallelVerifications = 64
 // are not waited for. Removed hosts are not dialled: the address may be another's.
 func (r *playbookRun) verifyHostKeys(ctx context.Context) (unreachable map[string]error, err error) {
 	s := r.site
-	limit, excluded, removed := nameSet(r.task.Limit), nameSet(r.task.Exclude), map[string]bool{}
+	needs := r.needs()
+	untouchable := plan.SetOf(r.task.Exclude)
 	if group := r.fleet.Group(inventory.Removed); group != nil {
-		removed = nameSet(group.Hosts)
-	}
-	if s.via != nil {
-		if err := s.pool.Bastion().Connect(ctx); err != nil {
-			return nil, err
-		}
+		untouchable = plan.SetOf(slices.Concat(r.task.Exclude, group.Hosts))
 	}
 	unreachable = map[string]error{}
+	machines := map[*inventory.Host]*ssh.Executor{}
+	var needed []*ssh.Executor
+	for _, host := range r.fleet.Hosts {
+		machine, err := s.executor(r.fleet, host)
+		problem, noRoute := errors.AsType[*route.Error](err)
+		switch {
+		case noRoute && problem.Ambiguous && needs(host):
+			return nil, err
+		case noRoute:
+			unreachable[host.Name] = err
+		case err != nil, host.Skip, untouchable[host.Name]:
+		case needs(host):
+			machines[host] = machine
+			needed = append(needed, machine)
+		case !s.isPinned(machine):
+			machines[host] = machine
+		}
+	}
+
+	jumps := s.connectJumps(ctx, needed)
+	if err := jumps.stopsAll(needed); err != nil {
+		return nil, err
+	}
 	var mutex sync.Mutex
 	start := time.Now()
 	work, ctx := errgroup.WithContext(ctx)
 	work.SetLimit(parallelVerifications)
-	for _, host := range r.fleet.Hosts {
-		needed := r.task.Limit == nil || limit[host.Name]
-		target, err := s.target(host)
-		untouchable := host.Skip || excluded[host.Name] || removed[host.Name]
-		if err != nil || untouchable || s.isBastion(host) || !needed && s.isPinned(target) {
-			continue
-		}
+	for host, machine := range machines {
 		work.Go(func() error {
 			var wait time.Duration
-			if needed {
-				wait = max(s.patience(target)-time.Since(start), 0)
+			if needs(host) {
+				wait = max(s.patience(machine)-time.Since(start), 0)
 			}
-			err := s.verifyHostKey(ssh.WithWait(ctx, wait), target)
-			if needed {
-				s.noteAbsence(target, err)
+			err := jumps.failure(machine)
+			if err == nil {
+				err = s.verifyHostKey(waiting(ctx, wait), machine)
 			}
-			if err == nil || needed && !errors.Is(err, provision.ErrLinkLost) {
+			if needs(host) {
+				s.noteAbsence(machine, err)
+			}
+			if err == nil || needs(host) && !errors.Is(err, provision.ErrLinkLost) {
 				return err
 			}
 			mutex.Lock()
@@ -63,26 +92,117 @@ func (r *playbookRun) verifyHostKeys(ctx context.Context) (unreachable map[strin
 			return nil
 		})
 	}
+	r.answering = map[*ssh.Executor]bool{}
+	for _, jump := range jumps {
+		r.answering[jump.answered] = true
+		// Ansible can turn to an equal only if that has a pin.
+		for _, equal := range jump.equals {
+			if jump.err == nil && !s.isPinned(equal) {
+				work.Go(func() error { return keyProblem(s.verifyHostKey(brief(ctx), equal)) })
+			}
+		}
+	}
 	return unreachable, work.Wait()
 }
 
-// Verify tries each host once, the bastion first, and pins the keys that are
-// new. It reports only keys that cannot be trusted: a host that is down fails
-// later, in the step that needs it.
-func (s *Site) Verify(ctx context.Context, hosts []*inventory.Host) error {
-	ctx = brief(ctx)
-	if s.via != nil {
-		if err := s.pool.Bastion().Connect(ctx); err != nil {
-			return keyProblem(err)
+// jumps says how the login went to each set of equal jump hosts.
+type jumps map[string]*jump
+
+type jump struct {
+	equals   []*ssh.Executor
+	answered *ssh.Executor
+	err      error
+}
+
+func jumpKey(machine *ssh.Executor) string {
+	key := ""
+	for _, equal := range machine.Route().Via {
+		key += fmt.Sprintf("%p ", equal)
+	}
+	return key
+}
+
+// connectJumps logs in to the machines' jump hosts, so that one which is down is
+// waited for once and not by each machine behind it.
+func (s *Site) connectJumps(ctx context.Context, machines []*ssh.Executor) jumps {
+	found := jumps{}
+	var connecting sync.WaitGroup
+	for _, machine := range machines {
+		key := jumpKey(machine)
+		if key == "" || found[key] != nil {
+			continue
+		}
+		j := &jump{equals: machine.Route().Via}
+		found[key] = j
+		connecting.Go(func() { j.answered, j.err = ssh.FirstToAnswer(ctx, j.equals...) })
+	}
+	connecting.Wait()
+	return found
+}
+
+// failure is why the machine's jump hosts could not be reached, or nil.
+func (j jumps) failure(machine *ssh.Executor) error {
+	if tried := j[jumpKey(machine)]; tried != nil {
+		return tried.err
+	}
+	return nil
+}
+
+// stopsAll is a failure of the jump hosts that leaves no machine but themselves.
+func (j jumps) stopsAll(machines []*ssh.Executor) error {
+	isDown := map[*ssh.Executor]bool{}
+	for _, tried := range j {
+		for _, equal := range tried.equals {
+			isDown[equal] = isDown[equal] || tried.err != nil
 		}
 	}
-	problems := make([]error, len(hosts))
+	var failure error
+	for _, machine := range machines {
+		if err := j.failure(machine); err != nil {
+			failure = err
+		} else if !isDown[machine] {
+			return nil
+		}
+	}
+	return failure
+}
+
+// Verify tries each host once, the jump hosts first, and pins the keys that are
+// new. It reports only keys that cannot be trusted and, before it dials at all,
+// routes that lead to two machines. A host that is down fails later, in the step
+// that needs it.
+func (s *Site) Verify(ctx context.Context, hosts []*inventory.Host) error {
+	ctx = brief(ctx)
+	current := s.fleet.Load()
+	var machines []*ssh.Executor
+	for _, host := range hosts {
+		if host.Skip {
+			continue
+		}
+		machine, err := s.executor(current, host)
+		if problem, noRoute := errors.AsType[*route.Error](err); noRoute && problem.Ambiguous {
+			return err
+		}
+		if err == nil {
+			machines = append(machines, machine)
+		}
+	}
+
+	jumps := s.connectJumps(ctx, machines)
+	problems := make([]error, len(machines))
+	told := map[*ssh.Executor]bool{}
+	for _, tried := range jumps {
+		if problem := keyProblem(tried.err); problem != nil {
+			problems = append(problems, problem)
+			told[tried.equals[0]] = true
+		}
+	}
 	var work errgroup.Group
 	work.SetLimit(parallelVerifications)
-	for i, host := range hosts {
-		if target, err := s.target(host); err == nil && !host.Skip && !s.isBastion(host) {
+	for i, machine := range machines {
+		if jumps.failure(machine) == nil && !told[machine] {
 			work.Go(func() error {
-				problems[i] = keyProblem(s.verifyHostKey(ctx, target))
+				problems[i] = keyProblem(s.verifyHostKey(ctx, machine))
 				return nil
 			})
 		}
@@ -100,13 +220,13 @@ func keyProblem(err error) error {
 // verificationLife spares a playbook the key exchanges that its run has just made.
 const verificationLife = 30 * time.Second
 
-func (s *Site) verifyHostKey(ctx context.Context, target ssh.Target) error {
-	if at, ok := s.verified.Load(target); ok && time.Since(at.(time.Time)) < verificationLife {
+func (s *Site) verifyHostKey(ctx context.Context, machine *ssh.Executor) error {
+	if at, ok := s.verified.Load(machine); ok && time.Since(at.(time.Time)) < verificationLife {
 		return nil
 	}
-	err := s.executor(target).VerifyHostKey(ctx)
+	err := machine.VerifyHostKey(ctx)
 	if err == nil {
-		s.verified.Store(target, time.Now())
+		s.verified.Store(machine, time.Now())
 	}
 	return err
 }
@@ -126,12 +246,4 @@ func (r *playbookRun) TrustLatecomers(ctx context.Context) {
 	if err != nil {
 		r.site.log.Warn("host keys were not refreshed for the next try", "step", r.task.Step.Name, "error", err)
 	}
-}
-
-func nameSet(names []string) map[string]bool {
-	set := make(map[string]bool, len(names))
-	for _, name := range names {
-		set[name] = true
-	}
-	return set
 }

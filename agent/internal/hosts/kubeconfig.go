@@ -20,7 +20,7 @@ import (
 
 // kubernetes is the kubernetes block, with a lone cluster as its default.
 func (s *Site) kubernetes() config.Kubernetes {
-	chosen := config.Kubernetes{Private: s.via != nil}
+	chosen := config.Kubernetes{Private: s.access.Bastion != nil}
 	if s.access.Kubernetes != nil {
 		chosen = *s.access.Kubernetes
 	}
@@ -76,7 +76,7 @@ func (s *Site) kubeconfigFile(ctx context.Context, at *place, put secretWriter) 
 		return "", nil
 	}
 	// The private endpoint is for those behind the bastion.
-	chosen.Private = chosen.Private && (at != s.here || s.via == nil)
+	chosen.Private = chosen.Private && (at != s.here || s.access.Bastion == nil)
 	content, err := renderKubeconfig(chosen)
 	if err == nil {
 		return put(ctx, at, "kubeconfig", content)

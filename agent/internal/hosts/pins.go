@@ -11,6 +11,15 @@ func (s *Site) ExportPins() []byte { return s.pins.Export() }
 // ImportPins takes the keys that ExportPins gave on another machine.
 func (s *Site) ImportPins(content []byte) error { return s.pins.Import(content) }
 
+// KnownHosts gives the pinned host keys as a known_hosts file.
+func KnownHosts(pinsFile string) ([]byte, error) {
+	pins, err := ssh.OpenPins(pinsFile)
+	if err != nil {
+		return nil, err
+	}
+	return pins.KnownHosts(), nil
+}
+
 // AcceptKeys lets hosts show the given keys in place of their pinned ones.
 func AcceptKeys(pinsFile string, keys []gate.HostKey) error {
 	pins, err := ssh.OpenPins(pinsFile)

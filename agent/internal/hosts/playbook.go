@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/format"
 	"github.com/muster/muster/provision/ansible"
+	"github.com/muster/muster/provision/ssh"
 )
 
 func (s *Site) playbookDir(task steps.Task) string {
@@ -30,6 +31,8 @@ type playbookRun struct {
 	playbook *ansible.Playbook
 	// unreachable says why muster could not get a host's key.
 	unreachable map[string]error
+	// answering has the jump hosts that answered when the keys were got.
+	answering map[*ssh.Executor]bool
 }
 
 func (r *playbookRun) Describe(ctx context.Context) (*ansible.Playbook, error) {
@@ -63,12 +66,15 @@ func (r *playbookRun) Install(ctx context.Context) error {
 	if err := r.findRequirements(ctx); err != nil {
 		return err
 	}
+	if err := r.addRoutes(ctx); err != nil {
+		return err
+	}
 	r.playbook.SSH.KnownHosts = r.site.pins.KnownHosts()
 	r.playbook.FactOwners = r.factOwners()
 	if err := r.playbook.Install(ctx, control, project); err != nil {
 		return fmt.Errorf("prepare the playbook on %s: %w", control.name, err)
 	}
-	return nil
+	return r.refuseUnreachable(ctx)
 }
 
 // describe fills in all that Script and Judge need.
@@ -86,7 +92,7 @@ func (r *playbookRun) describe(ctx context.Context) error {
 		Path: step.Playbook, Home: home, Env: env,
 		Dir:       under(home, s.workingDir(s.control, step, ".")),
 		WorkDir:   under(home, s.playbookDir(r.task)),
-		Inventory: under(home, s.InventoryPath()),
+		Inventory: under(home, path.Join(s.control.dir, playbookInventoryFile)),
 		GalaxyDir: under(home, path.Join(s.control.dir, galaxyDir)),
 		Limit:     r.task.Limit, Exclude: r.task.Exclude, Forks: r.task.Parallel,
 		Tags: step.Tags, Args: step.Args, ExtraVars: step.ExtraVars,
@@ -125,8 +131,7 @@ func (r *playbookRun) addSecrets(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	r.playbook.SSH, err = s.ansibleSSH(ctx, r.fleet)
-	return err
+	return nil
 }
 
 // findRequirements looks beside the configuration, then in the working directory,

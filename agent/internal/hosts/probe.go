@@ -2,8 +2,10 @@ package hosts
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"path"
 	"time"
 
@@ -28,6 +30,11 @@ func (s *Site) Probe(ctx context.Context, probe check.Probe, host *inventory.Hos
 }
 
 func (s *Site) probe(ctx context.Context, probe check.Probe, host *inventory.Host, localhost bool) error {
+	if host != nil {
+		if handled, err := s.probeFromOutside(ctx, probe, host); handled {
+			return err
+		}
+	}
 	at, _, err := s.placeFor(host, localhost)
 	if err != nil {
 		return err
@@ -37,8 +44,12 @@ func (s *Site) probe(ctx context.Context, probe check.Probe, host *inventory.Hos
 	switch probe.(type) {
 	case check.Kubernetes, check.Flux:
 		// In jump mode too, a private cluster is reached only from the bastion.
-		if host == nil && !localhost && s.via != nil {
-			from.Executor = s.pool.Bastion()
+		if host == nil && !localhost && s.access.Bastion != nil {
+			gate, err := s.anyGate(ctx)
+			if gate == nil {
+				return cmp.Or(err, errors.New("the bastion is not in the state"))
+			}
+			from.Executor = gate
 		}
 	case check.Script:
 		// Checks go on between runs and beside them, so each try has its own file.

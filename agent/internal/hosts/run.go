@@ -27,8 +27,8 @@ func (s *Site) Run(ctx context.Context, task steps.Task) (steps.Outcome, error) 
 	if target == nil || kind.Shared() {
 		return kind.Run(ctx, machine{s, at, task.Host}, task)
 	}
-	outcome, err := kind.Run(ssh.WithWait(ctx, s.patience(*target)), machine{s, at, task.Host}, task)
-	s.noteAbsence(*target, err)
+	outcome, err := kind.Run(waiting(ctx, s.patience(target)), machine{s, at, task.Host}, task)
+	s.noteAbsence(target, err)
 	return outcome, err
 }
 
@@ -37,7 +37,7 @@ func (s *Site) Run(ctx context.Context, task steps.Task) (steps.Outcome, error) 
 // here leaves is pruned later, so it is only logged.
 func (s *Site) Release(ctx context.Context, task steps.Task) {
 	at, target, err := s.placeFor(task.Host, task.Localhost)
-	if err != nil || target != nil && s.isAbsent(*target) {
+	if err != nil || target != nil && s.isAbsent(target) {
 		return
 	}
 	if err := steps.Of(task.Step.Type).Release(brief(ctx), machine{s, at, task.Host}, task); err != nil {
@@ -51,7 +51,7 @@ func (s *Site) Cancel(ctx context.Context, task steps.Task) error {
 	if err != nil {
 		return err
 	}
-	return provision.Cancel(ssh.WithWait(ctx, knownMachineWait), at.Executor, task.ID, task.Tracker.Progress)
+	return provision.Cancel(waiting(ctx, knownMachineWait), at.Executor, task.ID, task.Tracker.Progress)
 }
 
 // machine is a place as a type of step sees it.
@@ -82,20 +82,22 @@ func (m machine) Playbook(task steps.Task) steps.PlaybookFiles {
 	return &playbookRun{site: m.site, task: task, fleet: m.site.fleet.Load()}
 }
 
-// placeFor also returns the target, unless the place is this machine.
-func (s *Site) placeFor(host *inventory.Host, localhost bool) (*place, *ssh.Target, error) {
+// placeFor also returns the place's executor, unless the place is this machine.
+func (s *Site) placeFor(host *inventory.Host, localhost bool) (*place, *ssh.Executor, error) {
 	switch {
 	case localhost, host == nil && !s.onBastion():
 		return s.here, nil, nil
-	case host == nil, s.isBastion(host) && s.onBastion():
-		return s.control, s.via, nil
+	case host == nil:
+		return s.control, s.gate, nil
 	}
-	target, err := s.target(host)
+	target, err := s.executor(s.fleet.Load(), host)
 	if err != nil {
 		return nil, nil, err
 	}
-	ex := s.executor(target)
-	return &place{Executor: ex, name: host.Name, dir: path.Join(".muster", s.pipeline.Name, s.workspace), home: ex.Home}, &target, nil
+	if target == s.gate && s.onBastion() {
+		return s.control, s.gate, nil
+	}
+	return &place{Executor: target, name: host.Name, dir: path.Join(".muster", s.pipeline.Name, s.workspace), home: target.Home}, target, nil
 }
 
 // environment lays the step's own variables over muster's. The inventory and the

@@ -5,7 +5,7 @@
 //
 //	inventory.ini, group_vars/, host_vars/   never pruned, nor anything a playbook adds
 //	.uploads/, .galaxy/                      kept, so that they need not be sent again
-//	.run/                                    secrets and playbooks' files, gone after the run
+//	.run/, .inventory-run.ini                secrets and playbooks' files, gone after the run
 package hosts
 
 import (
@@ -23,6 +23,7 @@ import (
 	"sync/atomic"
 
 	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
 	"github.com/muster/muster/provision/check"
@@ -36,8 +37,10 @@ type Options struct {
 	Workspace, StateDir string
 	Access              *config.Access
 	// Inventory supplies the groups' connection variables until Use or Stage
-	// gives another. The bastion's login is taken from this one.
+	// gives another.
 	Inventory *inventory.Inventory
+	// Routing is the pipeline's. Without it, all hosts are behind Access's bastion.
+	Routing *route.Input
 	// PinsFile holds the pinned host keys. It need not exist.
 	PinsFile string
 	// Log may be nil.
@@ -55,15 +58,15 @@ type Site struct {
 	pool      *ssh.Pool
 	log       *slog.Logger
 	localHome string
-	// via is the bastion, or nil.
-	via *ssh.Target
+	// gate is the bastion of the bastion block, or nil.
+	gate *ssh.Executor
 	// here is where muster runs, and control where Ansible does. They may be one.
 	here, control *place
 
 	logins check.Logins
 	fleet  atomic.Pointer[fleet]
 	run    atomic.Pointer[runState]
-	// verified holds the time at which each ssh.Target last showed a good key.
+	// verified holds the time at which each *ssh.Executor last showed a good key.
 	verified sync.Map
 }
 
@@ -170,27 +173,30 @@ func Open(options Options) (*Site, error) {
 	}
 	s.control = s.here
 	s.run.Store(&runState{})
-	s.Use(cmp.Or(options.Inventory, &inventory.Inventory{}))
-
-	if s.access.Bastion != nil {
-		if s.via, err = s.bastionTarget(); err != nil {
-			return nil, err
-		}
-	}
 	s.pool = ssh.NewPool(ssh.Options{
 		Pins:       s.pins,
 		Strict:     s.access.SSH.Strict,
 		KnownHosts: s.access.SSH.KnownHosts,
-		Via:        s.via,
 		Wait:       s.access.SSH.Wait,
 		Log:        s.log,
 	})
+
+	inv := cmp.Or(options.Inventory, &inventory.Inventory{})
+	routing := options.Routing
+	if routing == nil {
+		routing = new(routingOf(s.pipeline, s.access, inv))
+	}
+	s.fleet.Store(newFleet(inv, routing))
+	s.gate, err = s.gateOf(s.fleet.Load())
+	if err != nil {
+		return nil, errors.Join(err, s.pool.Close())
+	}
 	if bastion := s.access.Bastion; s.onBastion() {
 		s.control = &place{
-			Executor: s.pool.Bastion(),
+			Executor: s.gate,
 			name:     "the bastion (" + inventory.Printable(bastion.Address) + ")",
 			dir:      path.Join(fromHome(cmp.Or(bastion.Dir, "muster")), s.pipeline.Name, s.workspace),
-			home:     s.pool.Bastion().Home,
+			home:     s.gate.Home,
 		}
 	}
 	return s, nil

@@ -10,10 +10,12 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/format"
 	"github.com/muster/muster/provision"
@@ -22,9 +24,13 @@ import (
 // The names in the pipeline's folder.
 const (
 	inventoryFile = "inventory.ini"
-	runDir        = ".run"
-	uploadsDir    = ".uploads"
-	galaxyDir     = ".galaxy"
+	// playbookInventoryFile is inventoryFile without routes and logins, which
+	// muster's playbooks get in ways that a play's own settings can still overrule.
+	// It stands beside the other so that inventory_dir is the same.
+	playbookInventoryFile = ".inventory-run.ini"
+	runDir                = ".run"
+	uploadsDir            = ".uploads"
+	galaxyDir             = ".galaxy"
 	// varsMarker is there for as long as files from a vars_dir may be.
 	varsMarker = ".vars-dir"
 )
@@ -57,11 +63,17 @@ func (s *Site) Publish(ctx context.Context, inv *inventory.Inventory) error {
 func (s *Site) InventoryPath() string { return path.Join(s.control.dir, inventoryFile) }
 
 func (s *Site) publish(ctx context.Context, run *runState, inv *inventory.Inventory) error {
-	var text bytes.Buffer
-	if err := format.INI(&text, s.withBastion(inv)); err != nil {
+	s.Use(inv)
+	table, err := s.fleet.Load().routes()
+	if err != nil {
 		return err
 	}
-	s.Use(inv)
+	published := inv.Clone()
+	table.Write(published, route.Export{Routes: true, Logins: true, OnGate: s.onBastion()})
+	var text bytes.Buffer
+	if err := format.INI(&text, published); err != nil {
+		return err
+	}
 	var pushes errgroup.Group
 	pushes.Go(func() error {
 		return run.once(inventoryFile, digest(text.String()), func() error {
@@ -140,13 +152,15 @@ func (s *Site) Finish(ctx context.Context, runID string) error {
 	// A kill between writing a file and renaming it leaves a temporary copy, and
 	// one of the inventory can hold secrets.
 	drafts, _ := filepath.Glob(filepath.Join(s.here.dir, ".inventory.ini*"))
+	playbooks, _ := filepath.Glob(filepath.Join(s.here.dir, "*"+playbookInventoryFile+"*"))
 	var err error
-	for _, name := range append(drafts, filepath.Join(s.here.dir, runDir)) {
+	for _, name := range slices.Concat(drafts, playbooks, []string{filepath.Join(s.here.dir, runDir)}) {
 		err = errors.Join(err, os.RemoveAll(name))
 	}
 	if s.onBastion() {
 		dir := provision.Quote(s.control.dir)
-		_, failure := s.control.Output(brief(ctx), fmt.Sprintf("rm -rf -- %[1]s/%[2]s %[1]s/.muster-* %[1]s/journal/.muster-*", dir, runDir))
+		script := fmt.Sprintf("rm -rf -- %[1]s/%[2]s %[1]s/%[3]s %[1]s/.muster-* %[1]s/journal/.muster-*", dir, runDir, playbookInventoryFile)
+		_, failure := s.control.Output(brief(ctx), script)
 		err = errors.Join(err, failure)
 	}
 	if err != nil {

@@ -8,9 +8,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
+	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/internal/homedir"
+	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
 	"github.com/muster/muster/provision/ssh"
@@ -20,101 +22,129 @@ import (
 // one it is not booting: it is at most restarting sshd, and more likely dead.
 const knownMachineWait = 10 * time.Second
 
-// patience is how long to wait for the target. A run waits for each just once.
-func (s *Site) patience(target ssh.Target) time.Duration {
-	if s.isAbsent(target) {
+// patience is how long to wait for a machine. A run waits for each just once.
+func (s *Site) patience(machine *ssh.Executor) time.Duration {
+	if s.isAbsent(machine) {
 		return 0
 	}
-	if s.isPinned(target) {
+	if s.isPinned(machine) {
 		return min(knownMachineWait, s.access.SSH.Wait)
 	}
 	return s.access.SSH.Wait
 }
 
-func (s *Site) isPinned(target ssh.Target) bool { return s.pins.Has(s.executor(target).Resolved()) }
-
-// noteAbsence records whether the latest use of the target found nobody there.
-func (s *Site) noteAbsence(target ssh.Target, err error) {
-	s.run.Load().absent.Store(target, errors.Is(err, provision.ErrLinkLost))
+func (s *Site) isPinned(machine *ssh.Executor) bool {
+	return s.pins.Has(machine.Resolved()) //nolint:staticcheck // it is for muster's own use
 }
 
-func (s *Site) isAbsent(target ssh.Target) bool {
-	absent, _ := s.run.Load().absent.Load(target)
+// noteAbsence records whether the latest use of a machine found nobody there.
+func (s *Site) noteAbsence(machine *ssh.Executor, err error) {
+	s.run.Load().absent.Store(machine, errors.Is(err, provision.ErrLinkLost))
+}
+
+func (s *Site) isAbsent(machine *ssh.Executor) bool {
+	absent, _ := s.run.Load().absent.Load(machine)
 	return absent == true
 }
 
-// brief makes connections with one try.
-func brief(ctx context.Context) context.Context { return ssh.WithWait(ctx, 0) }
-
-// target lays a host's own variables over the ssh block.
-func (s *Site) target(host *inventory.Host) (ssh.Target, error) {
-	if s.isBastion(host) {
-		return *s.via, nil
-	}
-	own := s.fleet.Load().connection(host)
-	if !inventory.OverSSH(own.Plugin) {
-		return ssh.Target{}, fmt.Errorf("%s has ansible_connection=%s, and muster reaches hosts only over SSH; leave it out of hosts, or use a playbook",
-			host.Name, inventory.Printable(own.Plugin))
-	}
-	return s.targetWith(host, own)
+// waiting makes connections that wait so long for sshd.
+func waiting(ctx context.Context, wait time.Duration) context.Context {
+	return ssh.WithWait(ctx, wait) //nolint:staticcheck // it is for muster's own use
 }
 
-func (s *Site) targetWith(host *inventory.Host, own inventory.Connection) (ssh.Target, error) {
-	login := s.access.SSH.Login
-	target := ssh.Target{
-		Name: host.Name, Address: own.Address, Port: login.Port, User: cmp.Or(own.User, login.User),
-		Key: string(login.Key), KeyFile: login.KeyFile, CertificateFile: login.CertificateFile,
-		Identity: host.Identity(), Incarnation: host.Incarnation,
-	}
-	port, err := own.PortNumber()
+// brief makes connections with one try.
+func brief(ctx context.Context) context.Context { return waiting(ctx, 0) }
+
+// executor is a host by its route. It is the same for the same machine and way.
+func (s *Site) executor(f *fleet, host *inventory.Host) (*ssh.Executor, error) {
+	table, err := f.routes()
 	if err != nil {
-		return target, fmt.Errorf("%s: %w", host.Name, err)
+		return nil, err
 	}
-	target.Port = cmp.Or(port, login.Port)
-	if own.KeyFile != "" {
-		file := s.localPath(own.KeyFile)
+	if plugin := table.Resolver().Connection(host).Plugin; !inventory.OverSSH(plugin) {
+		return nil, fmt.Errorf("%s has ansible_connection=%s, and muster reaches hosts only over SSH; leave it out of hosts, or use a playbook",
+			host.Name, inventory.Printable(plugin))
+	}
+	hop, err := table.Login(host)
+	if err != nil {
+		return nil, err
+	}
+	return s.executorOf(table, hop), nil
+}
+
+// gateOf is the bastion of the bastion block, or nil.
+func (s *Site) gateOf(f *fleet) (*ssh.Executor, error) {
+	table, err := f.routes()
+	if err != nil {
+		return nil, err
+	}
+	// As a mere jump host it may have equals, and its problem is that of its hosts.
+	hop, err := table.Gate()
+	if hop == nil && s.onBastion() {
+		return nil, cmp.Or(err, errors.New("the bastion is not in the state; set address in the bastion block"))
+	}
+	if hop == nil {
+		return nil, nil
+	}
+	return s.executorOf(table, hop), nil
+}
+
+func (s *Site) executorOf(table *route.Table, hop *inventory.Hop) *ssh.Executor {
+	return s.pool.Routed(s.target(table, hop), ssh.Route{
+		Via: s.jumpHosts(table, hop.Route), Command: hop.Route.Command, ProxyCommand: hop.Route.ProxyCommand,
+		Direct: hop.Route.NoProxy,
+	})
+}
+
+func (s *Site) jumpHosts(table *route.Table, way *inventory.Route) []*ssh.Executor {
+	var equals []*ssh.Executor
+	for _, hop := range way.Via {
+		equals = append(equals, s.executorOf(table, hop))
+	}
+	return equals
+}
+
+// target gives a hop its credentials, which routes do not hold.
+func (s *Site) target(table *route.Table, hop *inventory.Hop) ssh.Target {
+	target := ssh.Target{Name: hop.String(), Address: hop.Address, User: hop.User, Port: hop.Port, HostKeyAlias: hop.Route.Alias}
+	if hop.Foreign {
+		return target
+	}
+	key := s.keyOf(hop)
+	target.Key = string(key.Key)
+	target.KeyFile = key.KeyFile
+	target.CertificateFile = key.CertificateFile
+	target.Password = s.access.SSH.Password
+	if host := hop.Host; host != nil {
+		target.Identity = host.Identity()
+		target.Incarnation = host.Incarnation
+		target.Password = cmp.Or(table.Resolver().Connection(host).Password, target.Password)
+	}
+	return target
+}
+
+// keyOf is the bastion block's key, else the host's own, else the ssh block's.
+func (s *Site) keyOf(hop *inventory.Hop) config.Login {
+	key := s.access.SSH.Login
+	if hop.KeyFile != "" && hop.KeyFile != key.KeyFile {
+		file := s.localPath(hop.KeyFile)
 		// With Ansible on the bastion, the variable may well name a file there.
 		if _, err := os.Stat(file); err == nil || !s.onBastion() {
-			target.Key, target.KeyFile, target.CertificateFile = "", file, ""
+			key = config.Login{KeyFile: file}
 		}
 	}
-	return target, nil
-}
-
-// bastionTarget lays the bastion block over what any host would get.
-func (s *Site) bastionTarget() (*ssh.Target, error) {
-	bastion := s.access.Bastion
-	host, own := &inventory.Host{Name: "bastion", Key: "bastion " + bastion.Address}, inventory.Connection{}
-	if bastion.Host != nil {
-		host, own = bastion.Host, s.fleet.Load().connection(bastion.Host)
+	if bastion := s.access.Bastion; hop.Bastion && bastion != nil {
+		if hasKey(bastion.Login) {
+			key = bastion.Login
+		}
+		key.CertificateFile = cmp.Or(bastion.CertificateFile, key.CertificateFile)
 	}
-	own.Address = bastion.Address
-	target, err := s.targetWith(host, own)
-	target.User, target.Port = cmp.Or(bastion.User, target.User), cmp.Or(bastion.Port, target.Port)
-	if hasKey(bastion.Login) {
-		target.Key, target.KeyFile, target.CertificateFile = string(bastion.Key), bastion.KeyFile, ""
-	}
-	target.CertificateFile = cmp.Or(bastion.CertificateFile, target.CertificateFile)
-	return &target, err
-}
-
-func (s *Site) isBastion(host *inventory.Host) bool {
-	bastion := s.access.Bastion
-	return bastion != nil && bastion.Host != nil && bastion.Host.Instance() == host.Instance()
-}
-
-func (s *Site) executor(target ssh.Target) *ssh.Executor {
-	if s.via != nil && target == *s.via {
-		return s.pool.Bastion()
-	}
-	return s.pool.Executor(target)
+	return key
 }
 
 // localPath resolves a path of the configuration on this machine.
 func (s *Site) localPath(name string) string {
-	if name == "~" || strings.HasPrefix(name, "~/") {
-		return filepath.Join(s.localHome, fromHome(name))
-	}
+	name = homedir.ExpandIn(s.localHome, name)
 	if filepath.IsAbs(name) {
 		return name
 	}
@@ -124,9 +154,9 @@ func (s *Site) localPath(name string) string {
 // Shell runs a command on a host, or a login shell when the command is empty,
 // and returns its exit code.
 func (s *Site) Shell(ctx context.Context, host *inventory.Host, command string, stdin io.Reader, stdout, stderr io.Writer) (int, error) {
-	target, err := s.target(host)
+	machine, err := s.executor(s.fleet.Load(), host)
 	if err != nil {
 		return 0, err
 	}
-	return s.executor(target).Shell(brief(ctx), command, stdin, stdout, stderr)
+	return machine.Shell(brief(ctx), command, stdin, stdout, stderr)
 }

@@ -64,7 +64,7 @@ func (op *operation) recordAdoption(context.Context) error {
 	if err != nil {
 		return err
 	}
-	return op.engine.writeFile(eval.built.Inventory)
+	return eval.writeFile(eval.built.Inventory)
 }
 
 // setsUp reports whether hosts that are in service must have been through the step.

@@ -135,7 +135,7 @@ func (e *Engine) schedule(eval *evaluation) (change, resumed *plan.Run, err erro
 // recordState applies a state that starts no run, such as a new serial or a moved block.
 func (op *operation) recordState(ctx context.Context) error {
 	eval := op.eval
-	if err := op.engine.writeFile(eval.built.Inventory); err != nil {
+	if err := eval.writeFile(eval.built.Inventory); err != nil {
 		return err
 	}
 	if eval.plan.Recorded {

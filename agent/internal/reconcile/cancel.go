@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/gate"
 	"github.com/muster/muster/agent/internal/hosts"
 	"github.com/muster/muster/agent/internal/journal"
@@ -19,7 +18,6 @@ import (
 	"github.com/muster/muster/internal/wait"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/rules"
-	"github.com/muster/muster/inventory/state"
 )
 
 const (
@@ -188,9 +186,9 @@ func (op *operation) tidyAfterAbort(ctx context.Context, aborted *plan.Run) erro
 // evaluated, since only it has keys and passwords. Otherwise it reaches them as the
 // run did.
 func (e *Engine) openWithoutState(open *plan.Run, inv *inventory.Inventory) (*session, error) {
-	access, unusable := e.accessWithoutState(inv)
+	configured, unusable := e.openAsConfigured(inv)
 	if unusable == nil {
-		return e.connector.openWith(e.pipeline, access, inv)
+		return configured, nil
 	}
 	stored, err := e.Journal.Access(open.ID)
 	if err != nil {
@@ -199,27 +197,25 @@ func (e *Engine) openWithoutState(open *plan.Run, inv *inventory.Inventory) (*se
 	if stored == nil {
 		return nil, unusable
 	}
-	pipeline, access, err := hosts.DecodeAccess(stored, e.pipeline.Name, inv)
+	pipeline, access, routing, err := hosts.DecodeAccess(stored, e.pipeline.Name, inv)
 	if err != nil {
 		return nil, err
 	}
-	return e.connector.openWith(pipeline, access, inv)
+	return e.connector.openWith(pipeline, access, routing, inv)
 }
 
-// accessWithoutState uses the last state that this process has read, or else none.
-func (e *Engine) accessWithoutState(inv *inventory.Inventory) (*config.Access, error) {
+// openAsConfigured uses the last state that this process has read, or else what
+// the run's own inventory still says of the state.
+func (e *Engine) openAsConfigured(inv *inventory.Inventory) (*session, error) {
 	if e.pipeline.Path == "" {
 		return nil, errors.New("the run did not record how they are reached, and there is no usable configuration")
 	}
 	if eval := e.latest.Load(); eval != nil {
-		return e.connector.access(eval.built, inv)
+		return e.connector.open(eval.built, inv)
 	}
-	built, err := e.pipeline.Rules.Build(rules.Input{
-		Sources:   []rules.Source{{Snapshot: &state.Snapshot{Kind: state.KindState}}},
-		Workspace: e.connector.options.Workspace,
-	})
+	built, err := e.pipeline.Rules.Recall(inv, rules.Input{Workspace: e.connector.options.Workspace})
 	if err != nil {
 		return nil, err
 	}
-	return e.connector.access(built, inv)
+	return e.connector.open(built, inv)
 }

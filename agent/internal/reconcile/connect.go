@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/agent/internal/gate"
 	"github.com/muster/muster/agent/internal/hosts"
 	"github.com/muster/muster/agent/internal/journal"
+	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/rules"
 )
@@ -22,6 +23,7 @@ type connector struct {
 type session struct {
 	hosts   Hosts
 	access  *config.Access
+	routing route.Input
 	replica *journal.Replica
 	// unlock is set while the bastion's lock is held.
 	unlock func()
@@ -42,18 +44,22 @@ func (c *connector) open(built *rules.Result, inv *inventory.Inventory) (*sessio
 	if err != nil {
 		return nil, err
 	}
-	return c.openWith(c.options.Pipeline, access, inv)
+	routing, err := c.options.Pipeline.Routing(built)
+	if err != nil {
+		return nil, err
+	}
+	return c.openWith(c.options.Pipeline, access, routing, inv)
 }
 
-func (c *connector) openWith(pipeline *config.Pipeline, access *config.Access, inv *inventory.Inventory) (*session, error) {
+func (c *connector) openWith(pipeline *config.Pipeline, access *config.Access, routing route.Input, inv *inventory.Inventory) (*session, error) {
 	opened, err := c.options.OpenHosts(hosts.Options{
 		Pipeline: pipeline, Workspace: c.options.Workspace, StateDir: c.options.StateDir,
-		Access: access, Inventory: inv, PinsFile: c.journal.PinsPath(), Log: c.options.Log,
+		Access: access, Routing: &routing, Inventory: inv, PinsFile: c.journal.PinsPath(), Log: c.options.Log,
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &session{hosts: opened, access: access, replica: c.journal.Replica(opened)}, nil
+	return &session{hosts: opened, access: access, routing: routing, replica: c.journal.Replica(opened)}, nil
 }
 
 // lock makes this muster the one writer on the bastion. It returns why not, if

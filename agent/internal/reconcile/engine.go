@@ -22,6 +22,7 @@ import (
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/progress"
 	"github.com/muster/muster/agent/internal/run"
+	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/inventory"
 )
 
@@ -40,6 +41,7 @@ type Hosts interface {
 	run.Hosts
 	journal.Bastion
 	LockBastion(ctx context.Context, patient bool) (hosts.BastionLock, error)
+	Follow(routing route.Input, inv *inventory.Inventory) bool
 	Verify(ctx context.Context, hosts []*inventory.Host) error
 	Shell(ctx context.Context, host *inventory.Host, command string, stdin io.Reader, stdout, stderr io.Writer) (int, error)
 	Close() error

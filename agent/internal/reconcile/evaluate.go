@@ -170,6 +170,11 @@ func describeState(state *desired.State, built *rules.Result, key *journal.Key) 
 	return d
 }
 
+// writeFile keeps the inventory block's `file` current.
+func (e *evaluation) writeFile(inv *inventory.Inventory) error {
+	return desired.WriteLocalCopy(e.pipeline, e.built, inv)
+}
+
 func (e *evaluation) change() gate.Change {
 	return gate.Change{Record: e.record, Desired: e.desired, Plan: e.plan, Forced: e.forced}
 }
@@ -192,7 +197,7 @@ func (e *evaluation) runInventory(of *plan.Desired, drained []string) *targets.R
 		}
 	}
 	return &targets.RunInventory{
-		Built: e.built, Desired: inv, Connections: hosts.Connections(e.pipeline.Rules.VarsDir),
+		Built: e.built, Desired: inv, Connections: hosts.Connections(e.pipeline, e.built),
 		Applied: sync.OnceValue(func() *inventory.Inventory {
 			applied := e.key.Unseal(e.record.RemovalInventory(of), current)
 			applied.Clusters = current.Clusters

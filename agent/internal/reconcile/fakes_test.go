@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/agent/desired"
 	"github.com/muster/muster/agent/internal/hosts"
 	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/wait"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
@@ -233,6 +234,7 @@ func (h fakeHosts) StorePause(_ context.Context, text string) error {
 func (h fakeHosts) KeepsCopy() bool                                         { return h.keepsCopy }
 func (fakeHosts) ExportPins() []byte                                        { return nil }
 func (fakeHosts) ImportPins([]byte) error                                   { return nil }
+func (fakeHosts) Follow(route.Input, *inventory.Inventory) bool             { return true }
 func (fakeHosts) Use(*inventory.Inventory)                                  {}
 func (fakeHosts) Stage(context.Context, string, *inventory.Inventory) error { return nil }
 func (fakeHosts) Publish(context.Context, *inventory.Inventory) error       { return nil }

@@ -5,9 +5,11 @@ import (
 	"io"
 
 	"github.com/muster/muster/agent/desired"
+	"github.com/muster/muster/agent/internal/hosts"
 	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/inventory/rules"
 )
 
 // Applied returns the inventory that is applied, or nil if none is. The journal
@@ -29,13 +31,30 @@ func (e *Engine) Applied() (*inventory.Inventory, error) {
 // Inventory returns the desired inventory, secrets included. While the source is
 // busy or down, that is the last one read.
 func (e *Engine) Inventory(ctx context.Context) (*inventory.Inventory, error) {
+	built, err := e.latestBuilt(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return built.Inventory, nil
+}
+
+// Document is Inventory with the routes and logins of the pipeline's steps.
+func (e *Engine) Document(ctx context.Context, format string) (*desired.Document, error) {
+	built, err := e.latestBuilt(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return desired.Export(e.pipeline, built, built.Inventory, format)
+}
+
+func (e *Engine) latestBuilt(ctx context.Context) (*rules.Result, error) {
 	if eval := e.latest.Load(); eval != nil {
-		return eval.built.Inventory, nil
+		return eval.built, nil
 	}
 	state, err := e.source.Read(ctx)
 	if err != nil {
 		if applied, _ := e.Applied(); applied != nil {
-			return applied, nil
+			return e.pipeline.Rules.Recall(applied, rules.Input{Workspace: e.connector.options.Workspace})
 		}
 		return nil, err
 	}
@@ -43,8 +62,11 @@ func (e *Engine) Inventory(ctx context.Context) (*inventory.Inventory, error) {
 	if err != nil {
 		return nil, err
 	}
-	return eval.built.Inventory, nil
+	return eval.built, nil
 }
+
+// KnownHosts gives the pinned host keys as a known_hosts file.
+func (e *Engine) KnownHosts() ([]byte, error) { return hosts.KnownHosts(e.Journal.PinsPath()) }
 
 // Shell runs a command on a host, or a login shell when that is empty, and returns
 // its exit code.

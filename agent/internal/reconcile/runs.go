@@ -80,7 +80,7 @@ func (e *Engine) runOptions(eval *evaluation, session *session, of *plan.Run, de
 		Pipeline: e.pipeline, Journal: e.Journal, Replica: session.replica, Hosts: session.hosts,
 		Source: newLookout(e.source, eval, desired, inv.Desired), Verdicts: e.Verdicts, Observe: e.observe,
 		Desired: desired, Inventory: inv, Secrets: redact.Gather(eval.built, inv.Desired, session.access, stored),
-		WriteFile: e.writeFile,
+		WriteFile: eval.writeFile,
 	}, nil
 }
 
@@ -144,7 +144,7 @@ func (op *operation) approvalsFor(open *plan.Run) []string {
 // saveAccess skips an access that would put a secret in the journal, such as a
 // sensitive address. `cancel` then needs the configuration.
 func (op *operation) saveAccess(open *plan.Run, secrets *redact.Secrets) error {
-	access, err := hosts.EncodeAccess(op.engine.pipeline, op.session.access)
+	access, err := hosts.EncodeAccess(op.engine.pipeline, op.session.access, op.session.routing, op.eval.record.Inventory())
 	reveals := func(secret string) bool {
 		spelt, _ := json.Marshal(secret) // text always encodes
 		return secret != "" && bytes.Contains(access, bytes.Trim(spelt, `"`))

@@ -69,17 +69,24 @@ func (s *Subjects) aimAt(eval *evaluation, record *plan.Record, hosts *plan.Desi
 	if err != nil {
 		return nil, err
 	}
+	routing, err := s.engine.pipeline.Routing(eval.built)
+	if err != nil {
+		return nil, err
+	}
 	subject := &health.Subject{
 		View:    inv.View(plan.Work{}, nil, stored.ForScope(inv.Desired)),
 		Secrets: &redact.Gather(eval.built, inv.Desired, access, stored).All,
 	}
 
 	// Connections are kept unless one of them leads to a machine that is gone.
-	if s.current != nil && reflect.DeepEqual(s.access, access) && len(plan.Leaving(s.hosts, hosts)) == 0 {
+	kept := s.current != nil && reflect.DeepEqual(s.access, access) && len(plan.Leaving(s.hosts, hosts)) == 0
+	if kept {
+		kept = s.session.hosts.Follow(routing, inv.Desired)
+	}
+	if kept {
 		subject.Link = s.current.Link
-		s.session.hosts.Use(inv.Desired)
 	} else {
-		s.session, err = s.engine.connector.openWith(s.engine.pipeline, access, inv.Desired)
+		s.session, err = s.engine.connector.openWith(s.engine.pipeline, access, routing, inv.Desired)
 		if err != nil {
 			return nil, err
 		}

@@ -23,7 +23,7 @@ type Connection struct {
 	// Plugin is the host's ansible_connection.
 	Plugin string
 	// Endpoint is the same for two hosts only if the same machine would answer.
-	Endpoint string
+	Endpoint func() string
 }
 
 // RunInventory is the hosts as one run knows them. A run that is picked up after

@@ -75,7 +75,7 @@ func (v *View) Excluded(stage *config.Stage) []string {
 
 // requireSSH refuses a host that muster itself would have to reach by other means.
 func (v *View) requireSSH(stage *config.Stage, targets []string) error {
-	if steps.IsShared(stage) {
+	if steps.IsShared(stage) || stage.ProbesOnlyPorts() {
 		return nil
 	}
 	for _, name := range v.Listed(targets) {

@@ -34,10 +34,10 @@ func (v *View) findDisplaced() []string {
 	desiredConnection := v.run.Connections(v.run.Desired)
 	inUse := map[string]bool{}
 	for _, host := range v.run.Desired.Hosts {
-		inUse[desiredConnection(host).Endpoint] = true
+		inUse[desiredConnection(host).Endpoint()] = true
 	}
 	return slices.DeleteFunc(v.Listed(v.work.Removed), func(name string) bool {
-		return !inUse[v.connection()(v.hosts[name]).Endpoint]
+		return !inUse[v.connection()(v.hosts[name]).Endpoint()]
 	})
 }
 

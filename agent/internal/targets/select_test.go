@@ -57,7 +57,9 @@ func estate(t *testing.T, body string) (*targets.RunInventory, *config.Stage) {
 }
 
 func byAddress(*inventory.Inventory) func(*inventory.Host) targets.Connection {
-	return func(host *inventory.Host) targets.Connection { return targets.Connection{Endpoint: host.Address} }
+	return func(host *inventory.Host) targets.Connection {
+		return targets.Connection{Endpoint: func() string { return host.Address }}
+	}
 }
 
 // spell writes batches apart by "|", a shared task in brackets with "!" if it is

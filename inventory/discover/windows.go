@@ -1,0 +1,67 @@
+package discover
+
+import (
+	"strings"
+
+	"github.com/muster/muster/inventory/state"
+)
+
+// windowsKeep is what markWindows needs of a state.
+func windowsKeep() state.Keep {
+	ec2 := []string{"ami", "get_password_data"}
+	gce := []string{"boot_disk"}
+	return state.Keep{
+		Types: map[string][]string{"data.aws_ami": {"id", "platform"}},
+		Sparse: map[string][]string{
+			"aws_instance": ec2, "aws_spot_instance_request": ec2,
+			"google_compute_instance": gce, "google_compute_instance_from_template": gce,
+			"azurerm_virtual_machine":        {"os_profile_windows_config", "storage_os_disk"},
+			"proxmox_virtual_environment_vm": {"operating_system"},
+			"vsphere_virtual_machine":        {"guest_id"},
+		},
+	}
+}
+
+func (f *finder) markWindows() {
+	for _, m := range f.Machines {
+		m.Why.Windows = f.whyWindows(m)
+	}
+}
+
+// whyWindows is empty unless the state says that the machine runs Windows.
+func (f *finder) whyWindows(m *Machine) string {
+	lower := func(path string) string { return strings.ToLower(paths{path}.text(m.Attributes)) }
+	switch m.Type {
+	case "azurerm_windows_virtual_machine":
+		return "its type"
+	case "azurerm_virtual_machine":
+		if blocks, _ := m.Attributes["os_profile_windows_config"].([]any); len(blocks) > 0 {
+			return "the attribute os_profile_windows_config"
+		}
+		if lower("storage_os_disk.os_type") == "windows" {
+			return "the attribute storage_os_disk.os_type"
+		}
+	case "aws_instance", "aws_spot_instance_request":
+		// Only Windows has a password for EC2 to hand over.
+		if text(m.Attributes["get_password_data"]) == "true" {
+			return "the attribute get_password_data"
+		}
+		if image := f.related.attributes("aws_ami", text(m.Attributes["ami"])); strings.EqualFold(text(image["platform"]), "windows") {
+			return "the platform of its aws_ami"
+		}
+	case "google_compute_instance", "google_compute_instance_from_template":
+		if image := lower("boot_disk.initialize_params.image"); strings.Contains(image, "windows-cloud/") || strings.Contains(image, "windows-sql-cloud/") {
+			return "the image of its boot disk"
+		}
+	case "proxmox_virtual_environment_vm":
+		// The types of Windows, and no others, start with a w: w2k8, win11, wxp.
+		if strings.HasPrefix(lower("operating_system.type"), "w") {
+			return "the attribute operating_system.type"
+		}
+	case "vsphere_virtual_machine":
+		if strings.HasPrefix(lower("guest_id"), "win") {
+			return "the attribute guest_id"
+		}
+	}
+	return ""
+}
