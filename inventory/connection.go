@@ -25,6 +25,9 @@ type Connection struct {
 // Connection reads the variables of Ansible's ssh plugin. Of two spellings the
 // plugin takes the longer, wherever each is set.
 func (r *Resolver) Connection(host *Host) Connection {
+	if len(host.Vars)+len(r.files.Hosts)+len(r.inherited) == 0 {
+		return Connection{Address: cmp.Or(host.Address, host.Name)}
+	}
 	text := func(spellings ...string) string {
 		for _, name := range spellings {
 			if setting, isSet := r.Setting(host, name); isSet {

@@ -93,8 +93,7 @@ func (inv *Inventory) Members(name string) []*Host {
 	if name == All {
 		return slices.Clone(inv.Hosts)
 	}
-	hosts := inv.ByName()
-	var members []*Host
+	var names []string
 	visited := map[string]bool{}
 	for queue := []string{name}; len(queue) > 0; queue = queue[1:] {
 		group := inv.Group(queue[0])
@@ -102,13 +101,25 @@ func (inv *Inventory) Members(name string) []*Host {
 			continue
 		}
 		visited[group.Name] = true
-		for _, member := range group.Hosts {
-			if host := hosts[member]; host != nil {
-				members = append(members, host)
-				delete(hosts, member)
-			}
-		}
+		names = append(names, group.Hosts...)
 		queue = append(queue, group.Children...)
+	}
+	// Only the members are indexed, since a small group of a large inventory is common.
+	hosts := make(map[string]*Host, len(names))
+	for _, member := range names {
+		hosts[member] = nil
+	}
+	for _, host := range inv.Hosts {
+		if _, isMember := hosts[host.Name]; isMember {
+			hosts[host.Name] = host
+		}
+	}
+	var members []*Host
+	for _, member := range names {
+		if host := hosts[member]; host != nil {
+			members = append(members, host)
+			delete(hosts, member)
+		}
 	}
 	return members
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"hash/maphash"
 	"net"
 	"slices"
 	"strconv"
@@ -41,12 +42,13 @@ func (t *Table) tellApart() {
 		}
 	}
 	findTwins(commanded)
-	retireCommands(commanded)
+	t.retireCommands(commanded)
 }
 
 // retireCommands takes from a departed machine a command that now leads to
 // another, as one does that names a host which was replaced.
-func retireCommands(commanded []occupant) {
+func (t *Table) retireCommands(commanded []occupant) {
+	t.formerWays = map[*machine]string{}
 	inUse := map[string]bool{}
 	for _, o := range commanded {
 		if !o.machine.departed {
@@ -56,7 +58,7 @@ func retireCommands(commanded []occupant) {
 	for _, o := range commanded {
 		if key := routeKey(o.hop.Route); o.machine.departed && inUse[key] {
 			o.machine.route = &inventory.Route{Problem: "it has left the state, and its command leads to another machine"}
-			o.machine.formerWay = key
+			t.formerWays[o.machine] = key
 		}
 	}
 }
@@ -68,7 +70,7 @@ func (t *Table) Way(host *inventory.Host) string {
 	m := t.machineOf(host)
 	hop, err := t.login(m)
 	if err != nil {
-		return cmp.Or(m.formerWay, "none for "+host.Identity()+" "+host.Incarnation)
+		return cmp.Or(t.formerWays[m], "none for "+host.Identity()+" "+host.Incarnation)
 	}
 	if len(hop.Route.Command) > 0 {
 		return routeKey(hop.Route)
@@ -81,37 +83,64 @@ func (m *machine) usesSSH() bool { return inventory.OverSSH(m.resolver.Connectio
 // crowdedAddresses gives the occupants of each address that has several. A jump
 // host counts at the address that is dialled, and at the one that Ansible has.
 func (t *Table) crowdedAddresses() map[string][]occupant {
-	counts := make(map[string]int32, len(t.machines))
-	addresses := make([]string, len(t.machines))
-	for i, m := range t.machines {
-		if m.route == nil || m.route.Problem != "" {
-			continue
-		}
-		// A run gives a name under .invalid to a removed host that must not be dialled.
-		if own := m.resolver.Connection(m.host); inventory.OverSSH(own.Plugin) && !strings.HasSuffix(own.Address, ".invalid") {
-			addresses[i] = own.Address
-			counts[own.Address]++
+	// Sorted hashes find the repeated addresses in a fraction of a map's memory.
+	seed := maphash.MakeSeed()
+	hashes := make([]uint64, 0, len(t.machines)+len(t.hops))
+	for _, m := range t.machines {
+		if address := m.ansibleAddress(); address != "" {
+			hashes = append(hashes, maphash.String(seed, address))
 		}
 	}
 	for _, hop := range t.hops {
-		counts[hop.Address]++
+		if !t.isOwnAddress(hop) {
+			hashes = append(hashes, maphash.String(seed, hop.Address))
+		}
+	}
+	slices.Sort(hashes)
+	repeated := map[uint64]bool{}
+	for i := 1; i < len(hashes); i++ {
+		if hashes[i] == hashes[i-1] {
+			repeated[hashes[i]] = true
+		}
+	}
+	if len(repeated) == 0 {
+		return nil
 	}
 
 	crowded := map[string][]occupant{}
-	for i, m := range t.machines {
-		if addresses[i] == "" || counts[addresses[i]] == 1 {
+	for _, m := range t.machines {
+		address := m.ansibleAddress()
+		if address == "" || !repeated[maphash.String(seed, address)] {
 			continue
 		}
 		if hop, err := t.login(m); err == nil {
-			crowded[addresses[i]] = append(crowded[addresses[i]], occupant{hop, m})
+			crowded[address] = append(crowded[address], occupant{hop, m})
 		}
 	}
 	for _, hop := range t.hops {
-		if counts[hop.Address] > 1 {
+		if repeated[maphash.String(seed, hop.Address)] {
 			crowded[hop.Address] = append(crowded[hop.Address], occupant{hop: hop})
 		}
 	}
 	return crowded
+}
+
+// ansibleAddress is empty for a machine that ssh is never given.
+func (m *machine) ansibleAddress() string {
+	if m.route == nil || m.route.Problem != "" {
+		return ""
+	}
+	own := m.resolver.Connection(m.host)
+	// A run gives a name under .invalid to a removed host that must not be dialled.
+	if !inventory.OverSSH(own.Plugin) || strings.HasSuffix(own.Address, ".invalid") {
+		return ""
+	}
+	return own.Address
+}
+
+// isOwnAddress reports whether the hop is a bastion at the address that Ansible has for it.
+func (t *Table) isOwnAddress(hop *inventory.Hop) bool {
+	return slices.ContainsFunc(t.bastions, func(m *machine) bool { return m.jump.hop == hop && m.ansibleAddress() == hop.Address })
 }
 
 func giveAliases(together []occupant) {

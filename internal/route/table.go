@@ -82,6 +82,8 @@ type Table struct {
 	machines []*machine
 	bastions []*machine
 	gate     *machine
+	// formerWays has the Way of each departed machine whose route was taken from it.
+	formerWays map[*machine]string
 
 	// mu guards the rest, since a host from another inventory is routed on demand.
 	mu     sync.Mutex
@@ -106,8 +108,6 @@ type machine struct {
 	jump *jumpHost
 	// twin is another machine at the same address, port and route.
 	twin *machine
-	// formerWay is the Way of a departed machine whose route was taken from it.
-	formerWay string
 
 	bastion, unlisted, departed, stopped bool
 	// deciding is set while its route is worked out, which shows a circle.
@@ -144,7 +144,7 @@ func (t *Table) listMachines() (present []*machine) {
 	if in.Current != in.Inventory {
 		resolver = inventory.NewResolver(in.Current, in.Files)
 	}
-	hosts := slices.Concat(in.Current.Hosts, in.Unlisted)
+	hosts := append(slices.Clip(in.Current.Hosts), in.Unlisted...)
 	storage := make([]machine, len(hosts))
 	present = make([]*machine, len(hosts))
 	for i, host := range hosts {

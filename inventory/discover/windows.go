@@ -23,13 +23,19 @@ func windowsKeep() state.Keep {
 }
 
 func (f *finder) markWindows() {
+	images := map[string]bool{}
+	for i := range f.snapshot.Resources {
+		if image := &f.snapshot.Resources[i]; image.Type == "aws_ami" && strings.EqualFold(text(image.Attributes["platform"]), "windows") {
+			images[text(image.Attributes["id"])] = true
+		}
+	}
 	for _, m := range f.Machines {
-		m.Why.Windows = f.whyWindows(m)
+		m.Why.Windows = whyWindows(m, images)
 	}
 }
 
 // whyWindows is empty unless the state says that the machine runs Windows.
-func (f *finder) whyWindows(m *Machine) string {
+func whyWindows(m *Machine, windowsImages map[string]bool) string {
 	lower := func(path string) string { return strings.ToLower(paths{path}.text(m.Attributes)) }
 	switch m.Type {
 	case "azurerm_windows_virtual_machine":
@@ -46,7 +52,7 @@ func (f *finder) whyWindows(m *Machine) string {
 		if text(m.Attributes["get_password_data"]) == "true" {
 			return "the attribute get_password_data"
 		}
-		if image := f.related.attributes("aws_ami", text(m.Attributes["ami"])); strings.EqualFold(text(image["platform"]), "windows") {
+		if len(windowsImages) > 0 && windowsImages[text(m.Attributes["ami"])] {
 			return "the platform of its aws_ami"
 		}
 	case "google_compute_instance", "google_compute_instance_from_template":

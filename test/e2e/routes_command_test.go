@@ -128,3 +128,47 @@ func TestAPlaybookOnTheBastionIsRefusedForHostsBehindACommand(t *testing.T) {
 	e.wantAnswers(output, "script", "node-a")
 	lab.Contains(t, output, "Ansible cannot reach node-a", `mode = "jump"`)
 }
+
+func TestCancelTakesTheRunsRoutesWithNeitherStateNorConfiguration(t *testing.T) {
+	t.Parallel()
+	e := newEstate(t)
+	_, nodes, _ := twoSites(e)
+	e.standIn("door", map[string]*lab.Host{"i-node-a": nodes[0]})
+	blocks := "bastion { mode = \"jump\" }\nroute {\n  where = host.attributes.id == \"i-node-a\"\n  command = [\"door\", host.id]\n}\n"
+	e.Write(t, "muster.hcl", e.lab.SSHBlock()+twoSources+blocks+bashStep("long", "echo started; sleep 600", `timeout = "10m"`))
+	apply := e.Background(t, "apply")
+	lab.Eventually(t, "both jobs", func() bool { return strings.Count(apply.Output(), "| started") == 2 })
+	apply.Stop(syscall.SIGKILL)
+	for _, name := range []string{"a.json", "b.json"} {
+		lab.Must(t, os.Remove(e.Path(name)))
+	}
+	e.Write(t, "muster.hcl", "not a configuration {")
+
+	e.Expect(t, 0, "cancel")
+	lab.Eventually(t, "the jobs to end", func() bool {
+		return len(lab.ProcessesWith("LAB_HOST=node-a", "HOME="+nodes[0].Home))+len(lab.ProcessesWith("LAB_HOST=node-b", "HOME="+nodes[1].Home)) == 0
+	})
+}
+
+func TestARemovedHostIsReachedThroughItsOwnSite(t *testing.T) {
+	t.Parallel()
+	e := newEstate(t)
+	_, _, machines := twoSites(e)
+	for i := range machines {
+		machines[i].Attributes = map[string]any{"subnet_id": fmt.Sprint("subnet-", i/2)}
+	}
+	state := &lab.State{Machines: machines}
+	e.WriteState(t, state)
+	e.Write(t, "muster.hcl", e.lab.SSHBlock()+`
+bastion { mode = "jump" }
+step "leave" {
+  type    = "bash"
+  on      = ["remove"]
+  hosts   = "muster_removed"
+  content = "echo leave: $MUSTER_HOST is $LAB_HOST"
+}`)
+	e.Expect(t, 0, "apply")
+	state.Machines = machines[:3]
+	e.WriteState(t, state)
+	e.wantAnswers(e.Expect(t, 0, "apply").Output(), "leave", "node-b")
+}
