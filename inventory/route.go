@@ -30,7 +30,7 @@ type Route struct {
 
 	// Own is set when the host's own variables name a proxy, which Ansible will use.
 	Own bool
-	// Sensitive is set when the command is made from a secret.
+	// Sensitive is set when the command or a jump host is made from a secret.
 	Sensitive bool
 	// Why is a phrase that can follow the word "from". It is empty when the
 	// state has no bastion and nothing else speaks of a route.
@@ -78,8 +78,10 @@ func (r *Route) String() string {
 		return "none: " + r.Problem
 	case r.IsDirect():
 		return "direct"
-	case len(r.Via) == 0 && r.Sensitive:
+	case r.Sensitive && len(r.Via) == 0:
 		return "command " + Masked
+	case r.Sensitive:
+		return "via " + Masked
 	case len(r.Via) == 0:
 		return "command " + cmp.Or(r.ProxyCommand, strings.Join(r.Command, " "))
 	}

@@ -109,7 +109,8 @@ func (p *Pipeline) ruleFinder(scope *Scope) func(*inventory.Host, bool) (*route.
 
 func (p *Pipeline) readRule(r reader) *route.Rule {
 	unknowns := r.Eval.Unknowns
-	rule := &route.Rule{Via: r.Texts("via"), Tunnel: r.Choice("tunnel", "", route.Tunnels()...)}
+	via := r.Marked("via")
+	rule := &route.Rule{Via: r.TextsOf("via", inventory.Reveal(via)), Sensitive: attr.IsSensitive(via), Tunnel: r.Choice("tunnel", "", route.Tunnels()...)}
 	for _, item := range rule.Via {
 		if _, err := sshargs.ParseDestination(item); err != nil {
 			rule.Problem = "in one item " + err.Error()

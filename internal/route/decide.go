@@ -184,7 +184,11 @@ func (t *Table) followRule(m *machine, rule *Rule) *inventory.Route {
 	if i := slices.IndexFunc(via, func(name string) bool { return t.isCalled(m, name) }); i >= 0 {
 		via = via[:i]
 	}
-	return t.shared(rule.Why+"\x00"+strings.Join(via, "\x00"), func() *inventory.Route { return t.chain(via, rule.Why) })
+	return t.shared(rule.Why+"\x00"+strings.Join(via, "\x00"), func() *inventory.Route {
+		route := t.chain(via, rule.Why)
+		route.Sensitive = rule.Sensitive
+		return route
+	})
 }
 
 func (t *Table) direct(why string) *inventory.Route {

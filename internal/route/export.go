@@ -3,6 +3,7 @@ package route
 import (
 	"encoding/json"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -64,7 +65,7 @@ func (t *Table) writeRoutes(inv *inventory.Inventory, export Export) {
 			}
 			w.jump = soleJump(w.route)
 			w.options = sshOptions(w.route, own.Address)
-			w.vars = inventory.Vars{commonArguments: w.options}
+			w.vars = inventory.Vars{commonArguments: withOptions(nil, w.options, w.route)}
 			known[key] = w
 		}
 		host.Route = w.route
@@ -195,7 +196,7 @@ func (t *Table) addOptions(host *inventory.Host, route *inventory.Route, options
 	common, isSet := t.resolver.Setting(host, commonArguments)
 	closed := isSet && common.InFile && (common.Group == "" || common.Value == nil)
 	if !closed && !t.keepsProxy(host, route) {
-		host.Vars = laid(host.Vars, inventory.Vars{commonArguments: withOptions(common.Value, options, route.Sensitive)})
+		host.Vars = laid(host.Vars, inventory.Vars{commonArguments: withOptions(common.Value, options, route)})
 		return
 	}
 	if route.IsDirect() && !route.Own {
@@ -205,14 +206,18 @@ func (t *Table) addOptions(host *inventory.Host, route *inventory.Route, options
 	if !isSet {
 		first.Value = defaultArguments
 	}
-	host.Vars = laid(host.Vars, inventory.Vars{firstArguments: withOptions(first.Value, options, route.Sensitive)})
+	host.Vars = laid(host.Vars, inventory.Vars{firstArguments: withOptions(first.Value, options, route)})
 }
 
-func withOptions(arguments any, options string, sensitive bool) any {
-	if sensitive {
+func withOptions(arguments any, options string, route *inventory.Route) any {
+	if holdsSecret(route) {
 		return sshargs.Concat(arguments, inventory.Secret{Value: options})
 	}
 	return sshargs.Concat(arguments, options)
+}
+
+func holdsSecret(route *inventory.Route) bool {
+	return route.Sensitive || slices.ContainsFunc(route.Via, func(hop *inventory.Hop) bool { return holdsSecret(hop.Route) })
 }
 
 // writeLogins puts the ssh block under whatever the inventory says, and the

@@ -56,6 +56,8 @@ func (t *Table) ThroughGate() *inventory.Route {
 	if gate == nil {
 		return nil
 	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	for _, m := range t.machines {
 		if m.route != nil && slices.Contains(m.route.Via, gate) {
 			return &inventory.Route{Via: m.route.Via}

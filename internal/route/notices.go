@@ -50,6 +50,12 @@ func (t *Table) report() {
 		if m.route != nil && m.route.Problem != "" && !m.unlisted && !m.stopped {
 			t.notices.add(warning, m, "there is no route to HOSTS: %s", m.route.Problem)
 		}
+		_, hasFirst := t.input.Files.Hosts[m.host.Name][firstArguments]
+		_, hasCommon := t.input.Files.Hosts[m.host.Name][commonArguments]
+		if hasFirst && hasCommon && m.route != nil && Sets(m.route, commonArguments) {
+			t.notices.add(warning, m, "the host_vars of HOSTS set both %s and %s, so no inventory can carry their route; move one of them to group_vars",
+				firstArguments, commonArguments)
+		}
 		if m.twin != nil && !told[m.twin] && len(clashes) < mostTwins {
 			told[m] = true
 			clashes = append(clashes, t.clash(m))

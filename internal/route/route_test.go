@@ -299,3 +299,20 @@ func TestRoutesAreWrittenBesideTheOperatorsArguments(t *testing.T) {
 		}
 	}
 }
+
+func TestARouteThatIsMadeFromASecretIsWrittenAsOne(t *testing.T) {
+	hosts := []*host{bastion("b1", host{}), node("n", host{})}
+	table := tableOf(t, route.Input{Rule: rules(map[string]*route.Rule{"b1": {Command: []string{"door", "CANARY"}, Sensitive: true}})}, hosts...)
+	table.Write(&inventory.Inventory{Hosts: hosts}, route.Export{Routes: true})
+	for _, h := range hosts {
+		if !h.Vars.HasSecrets() || strings.Contains(h.Route.String(), "CANARY") {
+			t.Errorf("%s has the route %q, and %v", h.Name, h.Route, h.Vars)
+		}
+	}
+}
+
+func TestHostVarsThatLeaveNoPlaceForARouteAreWarnedOf(t *testing.T) {
+	files := inventory.VarFiles{Hosts: map[string]inventory.Vars{"n": {"ansible_ssh_args": "-C", "ansible_ssh_common_args": "-4"}}}
+	table := tableOf(t, route.Input{Files: files}, bastion("b1", host{}), node("n", host{}))
+	lab.Contains(t, strings.Join(table.Warnings, ""), "host_vars of n set both")
+}

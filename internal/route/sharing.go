@@ -195,8 +195,13 @@ func (t *Table) clash(m *machine) string {
 	where := "are both reached by the route " + strconv.Quote(m.route.String())
 	fix := "make the command name its host"
 	if hop, err := t.login(m); err == nil && len(m.route.Command) == 0 {
-		where += " at " + endpoint(hop)
+		if m.host.ShownAddress() != inventory.Masked {
+			where += " at " + endpoint(hop)
+		}
 		fix = "give each its own way with a route block, or exclude one"
+		if !t.input.UseBastions && len(t.bastions) > 1 {
+			fix = `add bastion { mode = "jump" }, so that each goes through its own bastion`
+		}
 	}
 	return fmt.Sprintf("%s and %s are different machines, but %s, so a step could run on the wrong one; %s", m.host.Name, m.twin.host.Name, where, fix)
 }

@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
@@ -22,8 +21,8 @@ const parallelVerifications = 64
 
 // needs reports whether the playbook is to configure the host.
 func (r *playbookRun) needs() func(*inventory.Host) bool {
-	limit := plan.SetOf(r.task.Limit)
-	excluded := plan.SetOf(r.task.Exclude)
+	limit := nameSet(r.task.Limit)
+	excluded := nameSet(r.task.Exclude)
 	return func(host *inventory.Host) bool {
 		return (r.task.Limit == nil || limit[host.Name]) && !excluded[host.Name] && !host.Skip
 	}
@@ -38,9 +37,9 @@ func (r *playbookRun) needs() func(*inventory.Host) bool {
 func (r *playbookRun) verifyHostKeys(ctx context.Context) (unreachable map[string]error, err error) {
 	s := r.site
 	needs := r.needs()
-	untouchable := plan.SetOf(r.task.Exclude)
+	untouchable := nameSet(r.task.Exclude)
 	if group := r.fleet.Group(inventory.Removed); group != nil {
-		untouchable = plan.SetOf(slices.Concat(r.task.Exclude, group.Hosts))
+		untouchable = nameSet(slices.Concat(r.task.Exclude, group.Hosts))
 	}
 	unreachable = map[string]error{}
 	machines := map[*inventory.Host]*ssh.Executor{}
@@ -246,4 +245,12 @@ func (r *playbookRun) TrustLatecomers(ctx context.Context) {
 	if err != nil {
 		r.site.log.Warn("host keys were not refreshed for the next try", "step", r.task.Step.Name, "error", err)
 	}
+}
+
+func nameSet(names []string) map[string]bool {
+	set := make(map[string]bool, len(names))
+	for _, name := range names {
+		set[name] = true
+	}
+	return set
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision/check"
 )
@@ -20,10 +21,10 @@ const cleanupGrace = 30 * time.Second
 
 // Probe tries a probe once: from the host, else from where Ansible runs, or with
 // localhost from where muster runs. It does not wait for an sshd to come up. A
-// changed host key gives a *backoff.PermanentError.
+// changed host key, or a host with no route, gives a *backoff.PermanentError.
 func (s *Site) Probe(ctx context.Context, probe check.Probe, host *inventory.Host, localhost bool) error {
 	err := s.probe(brief(ctx), probe, host, localhost)
-	if len(ChangedKeys(err)) > 0 {
+	if _, noRoute := errors.AsType[*route.Error](err); noRoute || len(ChangedKeys(err)) > 0 {
 		return backoff.Permanent(err)
 	}
 	return err
