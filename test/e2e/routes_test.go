@@ -269,3 +269,31 @@ func TestPasswordsLogInToHostsAndBastionsAndAreInNoArgument(t *testing.T) {
 		}
 	}
 }
+
+func TestAcceleratedPlaybooksTellTwoSitesApartToo(t *testing.T) {
+	t.Parallel()
+	e := newEstate(t)
+	twoSites(e)
+	e.Write(t, "where.yml", strings.Replace(e.read(e.Path("where.yml")), "raw:", "shell:", 1))
+	e.configure(twoSources + "bastion { mode = \"jump\" }\nansible { accelerate = true }")
+	e.wantAnswers(e.Expect(t, 0, "apply").Output(), "play", "node-a", "node-b")
+}
+
+func TestMusterAndAnsibleEachLogInToAJumpHostOnce(t *testing.T) {
+	t.Parallel()
+	e := newEstate(t)
+	gate, machine := e.gate("gate")
+	machines := []lab.Machine{machine}
+	for i := range 3 {
+		node := e.lab.Apart(t, fmt.Sprint("node-", i), fmt.Sprint("127.77.1.2", i))
+		node.Admit(t, gate, node.Address)
+		machines = append(machines, node.Machine("node"))
+	}
+	e.state("terraform.tfstate", machines...)
+	steps, _, _ := strings.Cut(strings.Replace(askEveryWay, "parallel = 1", "", 1), "check ")
+	e.Write(t, "muster.hcl", e.lab.SSHBlock()+`bastion { mode = "jump" }`+steps)
+	e.wantAnswers(e.Expect(t, 0, "apply").Output(), "play", "node-0", "node-1", "node-2")
+	if logins := gate.Logins(); logins != 2 {
+		t.Errorf("the jump host had %d logins", logins)
+	}
+}
