@@ -93,8 +93,8 @@ type Header struct {
 
 func (h *Header) header() *Header { return h }
 
-// document is the stored form of one file. The engine never works on one: each
-// is made from, and loaded into, the types of the other packages.
+// document is the stored form of one file. What the engine changes as it works,
+// such as a run or the record, is copied to and from one field by field.
 type document interface{ header() *Header }
 
 // validator is a document with rules that JSON's syntax does not enforce.

@@ -4,36 +4,12 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"slices"
 
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/results"
-	"github.com/muster/muster/inventory"
 )
 
 const recordFile = "applied.json"
-
-type recordDocument struct {
-	Header
-	plan.Progress
-	Members []storedMember     `json:"members"`
-	Groups  []*inventory.Group `json:"groups"`
-}
-
-func (d *recordDocument) validate() error {
-	if slices.ContainsFunc(d.Members, func(member storedMember) bool { return member.Host == nil }) {
-		return errors.New("a member has no host")
-	}
-	if slices.Contains(d.Groups, nil) {
-		return errors.New("a group is null")
-	}
-	return nil
-}
-
-type storedMember struct {
-	Host *inventory.Host `json:"host"`
-	plan.Member
-}
 
 type cachedRecord struct {
 	file   fs.FileInfo
@@ -64,16 +40,7 @@ func (j *Journal) LoadRecord() (*plan.Record, error) {
 	if _, err := read(j.path(recordFile), &doc); err != nil {
 		return nil, err
 	}
-	record := &plan.Record{Progress: doc.Progress, Groups: doc.Groups, Members: make([]*plan.Member, len(doc.Members))}
-	hosts := make([]*inventory.Host, len(doc.Members))
-	for i := range doc.Members {
-		stored := &doc.Members[i]
-		stored.Member.Host = stored.Host
-		record.Members[i] = &stored.Member
-		hosts[i] = stored.Host
-	}
-	loadVars(hosts, record.Groups)
-	return record, nil
+	return doc.load(), nil
 }
 
 // EditRecord changes the record, and lets the results follow their hosts.
@@ -97,18 +64,11 @@ func (j *Journal) SaveRecord(record *plan.Record, changed ...*results.Step) erro
 			return err
 		}
 	}
-	doc := recordDocument{
-		Progress: record.Progress,
-		Members:  make([]storedMember, len(record.Members)),
-		Groups:   storedGroups(record.Groups),
-	}
-	for i, member := range record.Members {
-		doc.Members[i] = storedMember{storedHost(member.Host), *member}
-	}
+	doc := storeRecord(record)
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.cached = cachedRecord{}
-	return write(j.path(recordFile), &doc)
+	return write(j.path(recordFile), doc)
 }
 
 // HasRecord reports whether applied.json is there.

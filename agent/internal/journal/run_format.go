@@ -36,7 +36,18 @@ type runDocument struct {
 }
 
 type storedStep struct {
-	plan.Work
+	Name    string   `json:"step"`
+	Digest  string   `json:"digest,omitempty"`
+	Events  []string `json:"events,omitempty"`
+	Reason  string   `json:"reason,omitempty"`
+	Added   []string `json:"added,omitempty"`
+	Updated []string `json:"updated,omitempty"`
+	Removed []string `json:"removed,omitempty"`
+	Joining []string `json:"joining,omitempty"`
+	Hidden  []string `json:"hidden,omitempty"`
+	Done    []string `json:"done,omitempty"`
+	Only    []string `json:"only,omitempty"`
+
 	Type      string        `json:"type"`
 	Result    string        `json:"result"`
 	Message   string        `json:"message,omitempty"`
@@ -72,8 +83,11 @@ func storeRun(run *plan.Run) *runDocument {
 		Pending: run.Pending, Dropped: run.Dropped, Repeatable: run.Repeatable, Approved: run.Approved, TakenOver: run.TakenOver,
 	}
 	for _, step := range run.Steps {
+		w := step.Work
 		stored := &storedStep{
-			Work: step.Work, Type: step.Type, Result: step.Result, Message: step.Message,
+			Name: w.Step, Digest: w.Digest, Events: w.Events, Reason: w.Reason,
+			Added: w.Added, Updated: w.Updated, Removed: w.Removed, Joining: w.Joining, Hidden: w.Hidden, Done: w.Done, Only: w.Only,
+			Type: step.Type, Result: step.Result, Message: step.Message,
 			Started: step.Started, Ended: step.Ended, Tolerance: step.Tolerance,
 		}
 		for _, t := range step.Tasks {
@@ -98,7 +112,7 @@ func (d *runDocument) load() *plan.Run {
 	}
 	for _, stored := range d.Steps {
 		step := &plan.RunStep{
-			Work: stored.Work, Type: stored.Type, Result: stored.Result, Message: stored.Message,
+			Work: stored.work(), Type: stored.Type, Result: stored.Result, Message: stored.Message,
 			Started: stored.Started, Ended: stored.Ended, Tolerance: stored.Tolerance,
 		}
 		for _, t := range stored.Tasks {
@@ -112,6 +126,13 @@ func (d *runDocument) load() *plan.Run {
 		run.Steps = append(run.Steps, step)
 	}
 	return run
+}
+
+func (s *storedStep) work() plan.Work {
+	return plan.Work{
+		Step: s.Name, Digest: s.Digest, Events: s.Events, Reason: s.Reason,
+		Added: s.Added, Updated: s.Updated, Removed: s.Removed, Joining: s.Joining, Hidden: s.Hidden, Done: s.Done, Only: s.Only,
+	}
 }
 
 func (d *runDocument) kind() plan.RunKind {

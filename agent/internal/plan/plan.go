@@ -43,24 +43,24 @@ type Note struct {
 
 // Work is one step to run, with the hosts that it is about.
 type Work struct {
-	Step   string   `json:"step"`
-	Digest string   `json:"digest,omitempty"`
-	Events []string `json:"events,omitempty"`
-	Reason string   `json:"reason,omitempty"`
+	Step   string
+	Digest string
+	Events []string
+	Reason string
 
 	// The members of muster_added, muster_updated and muster_removed.
-	Added   []string `json:"added,omitempty"`
-	Updated []string `json:"updated,omitempty"`
-	Removed []string `json:"removed,omitempty"`
+	Added   []string
+	Updated []string
+	Removed []string
 	// Joining are the hosts for a preset's new_* groups.
-	Joining []string `json:"joining,omitempty"`
+	Joining []string
 	// Hidden hosts appeared during a create, whose steps must not see them.
-	Hidden []string `json:"hidden,omitempty"`
+	Hidden []string
 	// Done hosts have passed the step before: during this create, or in the
 	// failed run that is being resumed.
-	Done []string `json:"done,omitempty"`
+	Done []string
 	// Only, if set, confines the step to these pending hosts.
-	Only []string `json:"only,omitempty"`
+	Only []string
 }
 
 // Is reports whether the event is one of those that start the work.

@@ -21,41 +21,41 @@ type Record struct {
 type Progress struct {
 	// Attempted is the state that a run last started on, which guards compare
 	// with. Applied is the last that was carried out in full, at Time.
-	Attempted []Revision `json:"attempted,omitempty"`
-	Applied   []Revision `json:"applied,omitempty"`
-	Time      time.Time  `json:"time,omitzero"`
-	Tainted   []string   `json:"tainted,omitempty"`
+	Attempted []Revision
+	Applied   []Revision
+	Time      time.Time
+	Tainted   []string
 	// Basis is the Plan.Basis that was last carried out in full.
-	Basis string `json:"basis,omitempty"`
+	Basis string
 	// Departed names the hosts that have gone, until the after_remove steps have passed.
-	Departed []string `json:"departed,omitempty"`
+	Departed []string
 	// Once names the `once` steps that have passed and run on no host.
-	Once []string `json:"once,omitempty"`
+	Once []string
 	// Edition is that of the members' hosts and digests. The first release wrote none.
-	Edition inventory.Edition `json:"edition,omitempty"`
-	Upgrade *Upgrade          `json:"upgrade,omitempty"`
+	Edition inventory.Edition
+	Upgrade *Upgrade
 }
 
 // Member is one host or cluster in the Record.
 type Member struct {
-	Host *inventory.Host `json:"-"`
+	Host *inventory.Host
 	// Applied is set once a whole run has passed with the member in it.
-	Applied bool `json:"applied,omitempty"`
+	Applied bool
+	// Founder is set until then, from the moment that a create step has passed.
+	Founder bool
 	// Replaced is set when an operator has confirmed that the machine was made
 	// again, although the state does not show it.
-	Replaced bool `json:"replaced,omitempty"`
-	// Founder is set until then, from the moment that a create step has passed.
-	Founder bool `json:"founder,omitempty"`
+	Replaced bool
 	// Fingerprint covers the name, address, groups and variables that are known
 	// to be applied. It is empty while an update is under way.
-	Fingerprint string `json:"fingerprint,omitempty"`
+	Fingerprint string
 	// Steps holds, for each step, the digest that is known to be applied.
-	Steps map[string]string `json:"steps,omitempty"`
+	Steps map[string]string
 	// Created holds the Outline of each create step that has passed, until Applied.
-	Created map[string]string `json:"created,omitempty"`
+	Created map[string]string
 	// Once names the `once` steps that have passed on this incarnation.
-	Once    []string `json:"once,omitempty"`
-	Pending *Pending `json:"pending,omitempty"`
+	Once    []string
+	Pending *Pending
 }
 
 // Pending is what a tolerated host still has to catch up on.
