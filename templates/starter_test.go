@@ -65,8 +65,8 @@ func TestStartersChooseTheInstallersPlaybooks(t *testing.T) {
 		{"kubespray", "add", master, "bash@etcd:!muster_added bash@kube_control_plane:!muster_added " +
 			"cluster.yml@etcd:kube_control_plane upgrade-cluster.yml@etcd:kube_control_plane cluster.yml " +
 			"bash@kube_control_plane:kube_node scale.yml@kube_node:&muster_added:!kube_control_plane"},
-		{"kubespray", "remove", node, "remove-node.yml(" + node + ") bash"},
-		{"kubespray", "remove", bastion, "bash"},
+		{"kubespray", "remove", node, "remove-node.yml(" + node + ")"},
+		{"kubespray", "remove", bastion, ""},
 		{"k3s", "create", node, "playbooks/site.yml"},
 		{"k3s", "add", node, "bash@server:!muster_added playbooks/site.yml"},
 		{"k3s", "add", bastion, ""},

@@ -21,7 +21,7 @@ func (s *Stage) Definition(scope *Scope, host *inventory.Host) ([]byte, error) {
 	ctx := scope.context(host, expressionsOf(s.node.Body)...)
 	ctx.Variables["step"] = cty.DynamicVal
 	if _, usesGroups := ctx.Variables["group"]; usesGroups {
-		setRunGroups(ctx, func(cty.Value, bool) cty.Value { return cty.DynamicVal })
+		setRunGroups(ctx, func(string, cty.Value, bool) cty.Value { return cty.DynamicVal })
 	}
 	return json.Marshal(canonicalBody(s.node.Body, ctx))
 }

@@ -29,12 +29,26 @@ type Scope struct {
 	inventory *inventory.Inventory
 	state     *rules.Scope
 	steps     func() cty.Value
+	// removed, if set, has the group muster_removed in place of the inventory.
+	removed *rules.Scope
 }
 
 // NewScope makes a scope on inv. With nil results, step.* is unknown. Neither
 // may change while the scope is in use.
 func NewScope(built *rules.Result, inv *inventory.Inventory, results Results) *Scope {
 	return &Scope{built: built, inventory: inv, state: built.Scope(inv), steps: sync.OnceValue(results.value)}
+}
+
+// WithRemoved returns a scope whose group muster_removed has these hosts, which
+// the inventory need not list.
+func (s *Scope) WithRemoved(hosts []*inventory.Host) *Scope {
+	group := &inventory.Group{Name: inventory.Removed}
+	for _, host := range hosts {
+		group.Hosts = append(group.Hosts, host.Name)
+	}
+	with := *s
+	with.removed = s.built.Scope(&inventory.Inventory{Hosts: hosts, Groups: []*inventory.Group{group}})
+	return &with
 }
 
 func (results Results) value() cty.Value {
@@ -86,7 +100,10 @@ func (s *Scope) context(host *inventory.Host, expressions ...hcl.Expression) *hc
 	// These groups exist in every run, so they are empty rather than missing
 	// outside one.
 	if refersTo("group", expressions...) {
-		setRunGroups(ctx, func(members cty.Value, exists bool) cty.Value {
+		setRunGroups(ctx, func(name string, members cty.Value, exists bool) cty.Value {
+			if name == inventory.Removed && s.removed != nil {
+				members, exists = runGroup(s.removed.Context(nil, expressions...), name)
+			}
 			if exists {
 				return members
 			}
@@ -111,8 +128,13 @@ func usesRunGroups(expressions []hcl.Expression) bool {
 	return false
 }
 
+func runGroup(ctx *hcl.EvalContext, name string) (members cty.Value, exists bool) {
+	members, diags := hcl.Traversal{hcl.TraverseRoot{Name: "group"}, hcl.TraverseAttr{Name: name}}.TraverseAbs(ctx)
+	return members, !diags.HasErrors()
+}
+
 // setRunGroups overlays group.muster_* in a context that the caller owns.
-func setRunGroups(ctx *hcl.EvalContext, choose func(members cty.Value, exists bool) cty.Value) {
+func setRunGroups(ctx *hcl.EvalContext, choose func(name string, members cty.Value, exists bool) cty.Value) {
 	all, diags := hcl.Traversal{hcl.TraverseRoot{Name: "group"}}.TraverseAbs(ctx)
 	if diags.HasErrors() || !all.IsKnown() || all.IsNull() {
 		return
@@ -124,7 +146,7 @@ func setRunGroups(ctx *hcl.EvalContext, choose func(members cty.Value, exists bo
 	}
 	for _, name := range runGroups() {
 		members, exists := groups[name]
-		groups[name] = choose(members, exists)
+		groups[name] = choose(name, members, exists)
 	}
 	ctx.Variables["group"] = cty.ObjectVal(groups).WithMarks(marks)
 }

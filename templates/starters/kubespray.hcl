@@ -134,23 +134,11 @@ step "remove" {
   }
 }
 
-# The next step cannot see which hosts went, so this one leaves it a note.
-step "control-plane-went" {
-  on      = ["remove"]
-  type    = "bash"
-  content = "echo $WENT"
-  options {
-    environment_variables = {
-      WENT = length(setintersection(group.muster_removed[*].name, concat(group.kube_control_plane[*].name, group.etcd[*].name))) > 0
-    }
-  }
-}
-
 # The hosts that stay get the new lists of etcd members and API servers. Kubespray
 # leaves --etcd-servers, in each master's kube-apiserver.yaml, for you to edit.
 step "rewrite-members" {
   on       = ["after_remove"]
-  when     = try(step.control-plane-went.result, "") == "true"
+  when     = length(setintersection(flatten(group.muster_removed[*].roles), ["masters", "etcd"])) > 0
   type     = "ansible"
   playbook = "cluster.yml"
   args     = ["--become"]

@@ -162,7 +162,7 @@ func wouldCreate(facts Facts) bool {
 // decideUnasked is for work that is due and that no operator has asked for.
 func decideUnasked(facts Facts, trigger Trigger) Decision {
 	last := facts.LastChange
-	failedBefore := last.IsUnfinished() && last.Digest == facts.Plan.Basis
+	failedBefore := last.IsUnfinished() && last.Digest == facts.Plan.Digest
 	switch {
 	case facts.Plan.CatchUp && trigger.BackedOff:
 		return Decision{Action: Run}

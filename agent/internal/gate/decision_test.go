@@ -12,9 +12,9 @@ func TestDecide(t *testing.T) {
 	var (
 		applied  = &plan.Plan{Recorded: true}
 		serial   = &plan.Plan{}
-		adding   = &plan.Plan{Events: []string{plan.Add}, Basis: "now"}
-		creating = &plan.Plan{Events: []string{plan.Create}, Basis: "now"}
-		catchUp  = &plan.Plan{Events: []string{plan.Create}, Basis: "now", CatchUp: true}
+		adding   = &plan.Plan{Events: []string{plan.Add}, Digest: "now"}
+		creating = &plan.Plan{Events: []string{plan.Create}, Digest: "now"}
+		catchUp  = &plan.Plan{Events: []string{plan.Create}, Digest: "now", CatchUp: true}
 
 		failed     = &plan.Run{Result: plan.Failed, Digest: "now"}
 		harmless   = &plan.Run{Result: plan.Failed, Digest: "now", Repeatable: true}

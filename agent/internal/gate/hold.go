@@ -82,7 +82,7 @@ type Change struct {
 // ID is what an approval of the change names. It leaves the guards out: they
 // lapse one by one as a run goes on, and the approval must last until it has passed.
 func (c Change) ID() string {
-	parts := append([]string{c.Plan.Basis}, c.Desired.Tainted...)
+	parts := append([]string{c.Plan.Digest}, c.Desired.Tainted...)
 	for _, now := range c.Desired.Sources {
 		wentBack := slices.ContainsFunc(c.Record.Applied, func(was plan.Revision) bool {
 			return was.Source == now.Source && now.Serial < was.Serial

@@ -37,10 +37,10 @@ func newRandomEstate(random *rand.Rand) *randomEstate {
 		"inventory { vars_dir = \".\" }\n"
 	toldApartBy := pick("source", "subnet", "name", "tag")
 	states := map[string]*lab.State{}
-	for number, site := range []string{"live", "test", "edge"}[:1+random.IntN(3)] {
+	for number, session := range []string{"live", "test", "edge"}[:1+random.IntN(3)] {
 		source := "all"
 		if toldApartBy == "source" {
-			source = site + "s"
+			source = session + "s"
 		}
 		states[source] = cmp.Or(states[source], &lab.State{})
 		style := pick("one", "equals", "inner", "chain", "command", "tunnel", "variable")
@@ -49,14 +49,14 @@ func newRandomEstate(random *rand.Rand) *randomEstate {
 		}
 		add := func(role string, index int, private, public string) string {
 			machine := lab.Machine{Name: fmt.Sprintf("%s%d%d", role[:1], number, index), Role: role, Address: private, PublicAddress: public}
-			machine.Tags = map[string]string{"Where": site}
+			machine.Tags = map[string]string{"Where": session}
 			switch toldApartBy {
 			case "subnet":
 				machine.Attributes = map[string]any{"subnet_id": fmt.Sprint("subnet-", number)}
 			case "name":
-				machine.Name = site + "-" + machine.Name
+				machine.Name = session + "-" + machine.Name
 			case "tag":
-				machine.Tags["Environment"] = site
+				machine.Tags["Environment"] = session
 			}
 			if style == "command" {
 				machine.ID = machine.Name + pick("", " b", "$(x)", "%h", `"\`, "'{{ x }}#")
@@ -67,7 +67,7 @@ func newRandomEstate(random *rand.Rand) *randomEstate {
 		public := fmt.Sprint("192.0.2.", number+1)
 		doors := []string{public}
 		bastion := add("bastion", 0, "10.0.0.10", public)
-		where := fmt.Sprintf("route {\nwhere = host.tags.Where == %q && contains(host.roles, \"nodes\")\n", site)
+		where := fmt.Sprintf("route {\nwhere = host.tags.Where == %q && contains(host.roles, \"nodes\")\n", session)
 		switch style {
 		case "equals":
 			doors = append(doors, fmt.Sprint("198.51.100.", number+1))
@@ -262,9 +262,9 @@ func wantAgreement(t *testing.T, estate *randomEstate, seen map[string]int) {
 	lab.Must(t, err)
 	routing, err := pipeline.Routing(built)
 	lab.Must(t, err)
-	site, err := Open(Options{Pipeline: pipeline, StateDir: dir, Access: access, Routing: &routing, Inventory: built.Inventory})
+	session, err := Open(Options{Pipeline: pipeline, StateDir: dir, Access: access, Routing: &routing, Inventory: built.Inventory})
 	lab.Must(t, err)
-	defer site.Close()
+	defer session.Close()
 
 	rendered, err := format.Parse("hosts.ini", []byte(render("ini")))
 	lab.Must(t, err)
@@ -277,7 +277,7 @@ func wantAgreement(t *testing.T, estate *randomEstate, seen map[string]int) {
 
 	places := map[string]string{}
 	for _, host := range built.Inventory.Hosts {
-		machine, err := site.executor(site.fleet.Load(), host)
+		machine, err := session.executor(session.routedInventory.Load(), host)
 		lab.Must(t, err)
 		dialled := diallersWay(machine)
 		login := variables.Connection(rendered.Host(host.Name))
@@ -299,11 +299,11 @@ func wantAgreement(t *testing.T, estate *randomEstate, seen map[string]int) {
 				t.Errorf("%s is reached through %s, and its site's bastions are %v", host.Name, door, doors)
 			}
 		}
-		place := keyName(machine.Resolved())
-		if other := places[place]; other != "" {
-			t.Errorf("%s and %s are both %s in known_hosts", host.Name, other, place)
+		location := keyName(machine.Resolved())
+		if other := places[location]; other != "" {
+			t.Errorf("%s and %s are both %s in known_hosts", host.Name, other, location)
 		}
-		places[place] = host.Name
+		places[location] = host.Name
 		for kind, is := range map[string]bool{
 			"alias": dialled.alias != "", "equals": len(dialled.via) > 1, "command": dialled.command != nil, "own": own,
 			"chain": len(dialled.via) > 0 && len(dialled.via[0].via) > 0,

@@ -16,7 +16,7 @@ import (
 
 // KeepsCopy reports whether Ansible runs on a bastion, which then has a copy of
 // the journal, and a lock.
-func (s *Site) KeepsCopy() bool { return s.onBastion() }
+func (s *Session) KeepsCopy() bool { return s.onBastion() }
 
 // BastionLock is the outcome of LockBastion. Exactly one field is set.
 type BastionLock struct {
@@ -27,7 +27,7 @@ type BastionLock struct {
 
 // LockBastion makes this muster the one writer among all that share the bastion.
 // With patient, it waits for a bastion that is still coming up.
-func (s *Site) LockBastion(ctx context.Context, patient bool) (BastionLock, error) {
+func (s *Session) LockBastion(ctx context.Context, patient bool) (BastionLock, error) {
 	if !s.onBastion() {
 		return BastionLock{Unlock: func() {}}, nil
 	}
@@ -43,28 +43,28 @@ func (s *Site) LockBastion(ctx context.Context, patient bool) (BastionLock, erro
 	return BastionLock{Unlock: unlock}, err
 }
 
-func (s *Site) copyPath() string { return path.Join(s.control.dir, "journal", "mirror.json") }
+func (s *Session) copyPath() string { return path.Join(s.control.dir, "journal", "mirror.json") }
 
 // FetchCopy reads the bastion's copy of the journal, or gives nil if there is none.
-func (s *Site) FetchCopy(ctx context.Context) (content []byte, place string, err error) {
-	place = s.copyPath() + " on the bastion"
+func (s *Session) FetchCopy(ctx context.Context) (content []byte, location string, err error) {
+	location = s.copyPath() + " on the bastion"
 	file, err := s.control.Get(ctx, s.copyPath())
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, place, nil
+		return nil, location, nil
 	}
 	if err != nil {
-		return nil, place, err
+		return nil, location, err
 	}
 	defer file.Close()
 	content, err = io.ReadAll(file)
 	if err != nil {
-		return nil, place, fmt.Errorf("read %s: %w", place, err)
+		return nil, location, fmt.Errorf("read %s: %w", location, err)
 	}
-	return content, place, nil
+	return content, location, nil
 }
 
 // StoreCopy replaces the bastion's copy of the journal.
-func (s *Site) StoreCopy(ctx context.Context, content []byte) error {
+func (s *Session) StoreCopy(ctx context.Context, content []byte) error {
 	return s.control.Put(withinDeadline(ctx), s.copyPath(), bytes.NewReader(content), 0o600)
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
@@ -21,8 +22,8 @@ const parallelVerifications = 64
 
 // needs reports whether the playbook is to configure the host.
 func (r *playbookRun) needs() func(*inventory.Host) bool {
-	limit := nameSet(r.task.Limit)
-	excluded := nameSet(r.task.Exclude)
+	limit := plan.SetOf(r.task.Limit)
+	excluded := plan.SetOf(r.task.Exclude)
 	return func(host *inventory.Host) bool {
 		return (r.task.Limit == nil || limit[host.Name]) && !excluded[host.Name] && !host.Skip
 	}
@@ -35,17 +36,17 @@ func (r *playbookRun) needs() func(*inventory.Host) bool {
 // Hosts outside the limit need pins too, because plays delegate to them, but they
 // are not waited for. Removed hosts are not dialled: the address may be another's.
 func (r *playbookRun) verifyHostKeys(ctx context.Context) (unreachable map[string]error, err error) {
-	s := r.site
+	s := r.session
 	needs := r.needs()
-	untouchable := nameSet(r.task.Exclude)
-	if group := r.fleet.Group(inventory.Removed); group != nil {
-		untouchable = nameSet(slices.Concat(r.task.Exclude, group.Hosts))
+	untouchable := plan.SetOf(r.task.Exclude)
+	if group := r.routedInventory.Group(inventory.Removed); group != nil {
+		untouchable = plan.SetOf(slices.Concat(r.task.Exclude, group.Hosts))
 	}
 	unreachable = map[string]error{}
 	machines := map[*inventory.Host]*ssh.Executor{}
 	var needed []*ssh.Executor
-	for _, host := range r.fleet.Hosts {
-		machine, err := s.executor(r.fleet, host)
+	for _, host := range r.routedInventory.Hosts {
+		machine, err := s.executor(r.routedInventory, host)
 		problem, noRoute := errors.AsType[*route.Error](err)
 		switch {
 		case noRoute && problem.Ambiguous && needs(host):
@@ -123,7 +124,7 @@ func jumpKey(machine *ssh.Executor) string {
 
 // connectJumps logs in to the machines' jump hosts, so that one which is down is
 // waited for once and not by each machine behind it.
-func (s *Site) connectJumps(ctx context.Context, machines []*ssh.Executor) jumps {
+func (s *Session) connectJumps(ctx context.Context, machines []*ssh.Executor) jumps {
 	found := jumps{}
 	var connecting sync.WaitGroup
 	for _, machine := range machines {
@@ -170,9 +171,9 @@ func (j jumps) stopsAll(machines []*ssh.Executor) error {
 // new. It reports only keys that cannot be trusted and, before it dials at all,
 // routes that lead to two machines. A host that is down fails later, in the step
 // that needs it.
-func (s *Site) Verify(ctx context.Context, hosts []*inventory.Host) error {
+func (s *Session) Verify(ctx context.Context, hosts []*inventory.Host) error {
 	ctx = brief(ctx)
-	current := s.fleet.Load()
+	current := s.routedInventory.Load()
 	var machines []*ssh.Executor
 	for _, host := range hosts {
 		if host.Skip {
@@ -219,7 +220,7 @@ func keyProblem(err error) error {
 // verificationLife spares a playbook the key exchanges that its run has just made.
 const verificationLife = 30 * time.Second
 
-func (s *Site) verifyHostKey(ctx context.Context, machine *ssh.Executor) error {
+func (s *Session) verifyHostKey(ctx context.Context, machine *ssh.Executor) error {
 	if at, ok := s.verified.Load(machine); ok && time.Since(at.(time.Time)) < verificationLife {
 		return nil
 	}
@@ -236,21 +237,13 @@ func (r *playbookRun) TrustLatecomers(ctx context.Context) {
 	unreachable, err := r.verifyHostKeys(ctx)
 	if err == nil {
 		r.unreachable = unreachable
-		err = r.playbook.Trust(ctx, r.site.control, r.site.pins.KnownHosts())
+		err = r.playbook.Trust(ctx, r.session.control, r.session.pins.KnownHosts())
 	}
 	if err == nil {
 		r.playbook.FactOwners = r.factOwners()
-		err = r.playbook.UpdateFactOwners(ctx, r.site.control)
+		err = r.playbook.UpdateFactOwners(ctx, r.session.control)
 	}
 	if err != nil {
-		r.site.log.Warn("host keys were not refreshed for the next try", "step", r.task.Step.Name, "error", err)
+		r.session.log.Warn("host keys were not refreshed for the next try", "step", r.task.Step.Name, "error", err)
 	}
-}
-
-func nameSet(names []string) map[string]bool {
-	set := make(map[string]bool, len(names))
-	for _, name := range names {
-		set[name] = true
-	}
-	return set
 }

@@ -19,7 +19,7 @@ import (
 )
 
 // kubernetes is the kubernetes block, with a lone cluster as its default.
-func (s *Site) kubernetes() config.Kubernetes {
+func (s *Session) kubernetes() config.Kubernetes {
 	chosen := config.Kubernetes{Private: s.access.Bastion != nil}
 	if s.access.Kubernetes != nil {
 		chosen = *s.access.Kubernetes
@@ -36,7 +36,7 @@ func renderKubeconfig(chosen config.Kubernetes) ([]byte, error) {
 	return text.Bytes(), err
 }
 
-func (s *Site) kubeconfigHolder(chosen config.Kubernetes) *place {
+func (s *Session) kubeconfigHolder(chosen config.Kubernetes) *location {
 	if chosen.Remote {
 		return s.control
 	}
@@ -44,7 +44,7 @@ func (s *Site) kubeconfigHolder(chosen config.Kubernetes) *place {
 }
 
 // probeKubeconfig is for Kubernetes and Flux probes, and writes no file.
-func (s *Site) probeKubeconfig(ctx context.Context, from *place) (check.Kubeconfig, error) {
+func (s *Session) probeKubeconfig(ctx context.Context, from *location) (check.Kubeconfig, error) {
 	switch chosen := s.kubernetes(); {
 	case chosen.Kubeconfig != "":
 		found := check.Kubeconfig{Path: chosen.Kubeconfig, Context: chosen.Context, Token: chosen.Token}
@@ -66,8 +66,8 @@ func (s *Site) probeKubeconfig(ctx context.Context, from *place) (check.Kubeconf
 	return check.Kubeconfig{}, errors.New("the state has no cluster; name a file with kubeconfig in a kubernetes block")
 }
 
-// kubeconfigFile is the value of KUBECONFIG for a step at that place, or empty.
-func (s *Site) kubeconfigFile(ctx context.Context, at *place, put secretWriter) (string, error) {
+// kubeconfigFile is the value of KUBECONFIG for a step at that location, or empty.
+func (s *Session) kubeconfigFile(ctx context.Context, at *location, put secretWriter) (string, error) {
 	chosen := s.kubernetes()
 	if chosen.Kubeconfig != "" {
 		return s.adaptKubeconfig(ctx, at, chosen, put)
@@ -91,7 +91,7 @@ func (s *Site) kubeconfigFile(ctx context.Context, at *place, put secretWriter) 
 // adaptKubeconfig hands on the operator's file, or a copy when it is on another
 // machine or the block changes it. A step may be about to create the file, so it
 // need not exist.
-func (s *Site) adaptKubeconfig(ctx context.Context, at *place, chosen config.Kubernetes, put secretWriter) (string, error) {
+func (s *Session) adaptKubeconfig(ctx context.Context, at *location, chosen config.Kubernetes, put secretWriter) (string, error) {
 	holder := s.kubeconfigHolder(chosen)
 	if holder != at && at == s.here {
 		// A file from the bastion could name any program for a step here to run.

@@ -13,13 +13,13 @@ import (
 
 func hasKey(login config.Login) bool { return len(login.Key) > 0 || login.KeyFile != "" }
 
-func (s *Site) copiesCredentials() bool { return s.onBastion() && s.access.Bastion.CopyCredentials }
+func (s *Session) copiesCredentials() bool { return s.onBastion() && s.access.Bastion.CopyCredentials }
 
 // sharesCredentials reports whether Ansible may have the keys and the password.
-func (s *Site) sharesCredentials() bool { return !s.onBastion() || s.copiesCredentials() }
+func (s *Session) sharesCredentials() bool { return !s.onBastion() || s.copiesCredentials() }
 
 // nameOfKey is the name of a key's file among the run's secrets.
-func (s *Site) nameOfKey(key config.Login) string {
+func (s *Session) nameOfKey(key config.Login) string {
 	is := func(login config.Login) bool {
 		return bytes.Equal(login.Key, key.Key) && login.KeyFile == key.KeyFile && login.CertificateFile == key.CertificateFile
 	}
@@ -32,7 +32,7 @@ func (s *Site) nameOfKey(key config.Login) string {
 	return "key-" + digest(key.KeyFile+" "+key.CertificateFile)
 }
 
-func (s *Site) ansibleLogin(ctx context.Context, name string, login config.Login) (ansible.Login, error) {
+func (s *Session) ansibleLogin(ctx context.Context, name string, login config.Login) (ansible.Login, error) {
 	switch {
 	case s.copiesCredentials():
 		return s.copyLogin(ctx, name, login)
@@ -48,7 +48,7 @@ func (s *Site) ansibleLogin(ctx context.Context, name string, login config.Login
 }
 
 // copyLogin puts the key and its certificate on the bastion for the run.
-func (s *Site) copyLogin(ctx context.Context, name string, login config.Login) (copied ansible.Login, err error) {
+func (s *Session) copyLogin(ctx context.Context, name string, login config.Login) (copied ansible.Login, err error) {
 	copied = ansible.Login{User: login.User, Port: login.Port}
 	if !hasKey(login) {
 		login = s.access.Bastion.Login
@@ -87,6 +87,6 @@ func (s *Site) copyLogin(ctx context.Context, name string, login config.Login) (
 }
 
 // putKey ends the key with a line break, without which ssh refuses it.
-func (s *Site) putKey(ctx context.Context, name string, key []byte) (string, error) {
+func (s *Session) putKey(ctx context.Context, name string, key []byte) (string, error) {
 	return s.putSecret(ctx, s.control, name, fmt.Appendf(nil, "%s\n", bytes.TrimSpace(key)))
 }

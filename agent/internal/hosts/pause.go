@@ -9,11 +9,11 @@ import (
 	"strings"
 )
 
-func (s *Site) pausePath() string { return path.Join(s.control.dir, "journal", "pause") }
+func (s *Session) pausePath() string { return path.Join(s.control.dir, "journal", "pause") }
 
 // FetchPause reads what StorePause has left on the bastion, or gives "". It does
 // not wait for a bastion that is down.
-func (s *Site) FetchPause(ctx context.Context) (string, error) {
+func (s *Session) FetchPause(ctx context.Context) (string, error) {
 	file, err := s.control.Get(brief(ctx), s.pausePath())
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
@@ -27,6 +27,6 @@ func (s *Site) FetchPause(ctx context.Context) (string, error) {
 }
 
 // StorePause leaves one line beside the bastion's copy of the journal.
-func (s *Site) StorePause(ctx context.Context, text string) error {
+func (s *Session) StorePause(ctx context.Context, text string) error {
 	return s.control.Put(brief(ctx), s.pausePath(), strings.NewReader(text+"\n"), 0o600)
 }

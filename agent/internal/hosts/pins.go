@@ -6,10 +6,10 @@ import (
 )
 
 // ExportPins gives the pinned host keys, for the bastion's copy of the journal.
-func (s *Site) ExportPins() []byte { return s.pins.Export() }
+func (s *Session) ExportPins() []byte { return s.pins.Export() }
 
 // ImportPins takes the keys that ExportPins gave on another machine.
-func (s *Site) ImportPins(content []byte) error { return s.pins.Import(content) }
+func (s *Session) ImportPins(content []byte) error { return s.pins.Import(content) }
 
 // KnownHosts gives the pinned host keys as a known_hosts file.
 func KnownHosts(pinsFile string) ([]byte, error) {

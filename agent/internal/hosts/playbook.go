@@ -19,16 +19,16 @@ import (
 	"github.com/muster/muster/provision/ssh"
 )
 
-func (s *Site) playbookDir(task steps.Task) string {
+func (s *Session) playbookDir(task steps.Task) string {
 	return path.Join(s.control.dir, runDir, "playbook-"+digest(task.ID))
 }
 
 // playbookRun is the steps.PlaybookFiles of one task.
 type playbookRun struct {
-	site     *Site
-	task     steps.Task
-	fleet    *fleet
-	playbook *ansible.Playbook
+	session         *Session
+	task            steps.Task
+	routedInventory *routedInventory
+	playbook        *ansible.Playbook
 	// unreachable says why muster could not get a host's key.
 	unreachable map[string]error
 	// answering has the jump hosts that answered when the keys were got.
@@ -41,11 +41,11 @@ func (r *playbookRun) Describe(ctx context.Context) (*ansible.Playbook, error) {
 }
 
 func (r *playbookRun) Remove(ctx context.Context) error {
-	return remove(ctx, r.site.control, r.site.playbookDir(r.task))
+	return remove(ctx, r.session.control, r.session.playbookDir(r.task))
 }
 
 func (r *playbookRun) Install(ctx context.Context) error {
-	control := r.site.control
+	control := r.session.control
 	var project *ansible.Project
 	work, workCtx := errgroup.WithContext(ctx)
 	work.Go(func() (err error) {
@@ -54,7 +54,7 @@ func (r *playbookRun) Install(ctx context.Context) error {
 	})
 	work.Go(func() error { return r.addSecrets(workCtx) })
 	work.Go(func() (err error) {
-		if err = r.site.upload(workCtx, control, r.task.Step); err != nil {
+		if err = r.session.upload(workCtx, control, r.task.Step); err != nil {
 			return err
 		}
 		project, err = r.playbook.Inspect(workCtx, control)
@@ -69,7 +69,7 @@ func (r *playbookRun) Install(ctx context.Context) error {
 	if err := r.addRoutes(ctx); err != nil {
 		return err
 	}
-	r.playbook.SSH.KnownHosts = r.site.pins.KnownHosts()
+	r.playbook.SSH.KnownHosts = r.session.pins.KnownHosts()
 	r.playbook.FactOwners = r.factOwners()
 	if err := r.playbook.Install(ctx, control, project); err != nil {
 		return fmt.Errorf("prepare the playbook on %s: %w", control.name, err)
@@ -79,7 +79,7 @@ func (r *playbookRun) Install(ctx context.Context) error {
 
 // describe fills in all that Script and Judge need.
 func (r *playbookRun) describe(ctx context.Context) error {
-	s, step := r.site, r.task.Step
+	s, step := r.session, r.task.Step
 	home, err := s.control.home(ctx)
 	if err != nil {
 		return err
@@ -108,14 +108,14 @@ func (r *playbookRun) describe(ctx context.Context) error {
 	} else if venv != "" {
 		r.playbook.Venv = s.localPath(venv)
 	}
-	for _, host := range r.fleet.Hosts {
+	for _, host := range r.routedInventory.Hosts {
 		r.playbook.Hosts = append(r.playbook.Hosts, host.Name)
 	}
 	return nil
 }
 
 func (r *playbookRun) addSecrets(ctx context.Context) (err error) {
-	s, setup := r.site, r.site.access.Ansible
+	s, setup := r.session, r.session.access.Ansible
 	if setup.VaultPassword != "" {
 		if r.playbook.VaultPasswordFile, err = s.putSecret(ctx, s.control, "vault-password", []byte(setup.VaultPassword)); err != nil {
 			return err
@@ -137,7 +137,7 @@ func (r *playbookRun) addSecrets(ctx context.Context) (err error) {
 // findRequirements looks beside the configuration, then in the working directory,
 // then in the bastion's home.
 func (r *playbookRun) findRequirements(ctx context.Context) error {
-	s, name := r.site, r.site.access.Ansible.Requirements
+	s, name := r.session, r.session.access.Ansible.Requirements
 	if name == "" {
 		return nil
 	}
@@ -171,21 +171,21 @@ func (r *playbookRun) explainMissing(err error) error {
 	switch {
 	case missing.What == ansible.Program && r.playbook.Venv != "":
 		advice = "install Ansible into that virtualenv, or correct venv in the ansible block"
-	case missing.What == ansible.Program && r.site.onBastion():
+	case missing.What == ansible.Program && r.session.onBastion():
 		advice = `install Ansible there, name its virtualenv as venv in an ansible block, or run Ansible here with mode = "jump" in the bastion block`
 	case missing.What == ansible.Program:
 		advice = "install Ansible, or name its virtualenv as venv in an ansible block"
-	case r.site.onBastion() && r.task.Step.Upload == "":
+	case r.session.onBastion() && r.task.Step.Upload == "":
 		advice += `; to send a local folder there, set upload = "FOLDER" on the step`
 	}
-	return fmt.Errorf("%w on %s; %s", err, r.site.control.name, advice)
+	return fmt.Errorf("%w on %s; %s", err, r.session.control.name, advice)
 }
 
 func (r *playbookRun) WhyUnreachable(host, message string) string {
 	if err := r.unreachable[host]; err != nil {
 		return err.Error()
 	}
-	if r.site.onBastion() && !r.site.copiesCredentials() && strings.Contains(message, "Permission denied") {
+	if r.session.onBastion() && !r.session.copiesCredentials() && strings.Contains(message, "Permission denied") {
 		return message + ` (Ansible logs in with the bastion's own key; to use the ssh block's instead,` +
 			` set credentials = "copy" or mode = "jump" in the bastion block)`
 	}

@@ -25,8 +25,8 @@ import (
 // translation turns muster's routes into Ansible's. They differ in where they
 // start, and in where the keys are.
 type translation struct {
-	site  *Site
-	table *route.Table
+	session *Session
+	table   *route.Table
 	// answering has the jump hosts that have just been logged in to.
 	answering map[*ssh.Executor]bool
 	// localUser is who ssh logs in as when nothing says.
@@ -45,15 +45,15 @@ type translation struct {
 // inventory that goes with them. Keys and passwords go to the bastion only when
 // the operator has asked for that.
 func (r *playbookRun) addRoutes(ctx context.Context) error {
-	s := r.site
-	table, err := r.fleet.routes()
+	s := r.session
+	table, err := r.routedInventory.routes()
 	if err != nil {
 		return err
 	}
-	inv := r.fleet.Clone()
+	inv := r.routedInventory.Clone()
 	overruled := table.WriteForPlaybook(inv)
 	t := &translation{
-		site: s, table: table, answering: r.answering,
+		session: s, table: table, answering: r.answering,
 		routes: map[*inventory.Route]*inventory.Route{}, hops: map[*inventory.Hop]*inventory.Hop{},
 	}
 	if me, err := user.Current(); err == nil {
@@ -82,7 +82,7 @@ func (r *playbookRun) addRoutes(ctx context.Context) error {
 	return s.putPlaybookInventory(ctx, inv)
 }
 
-func (s *Site) putPlaybookInventory(ctx context.Context, inv *inventory.Inventory) error {
+func (s *Session) putPlaybookInventory(ctx context.Context, inv *inventory.Inventory) error {
 	var text bytes.Buffer
 	if err := format.INI(&text, inv); err != nil {
 		return err
@@ -96,7 +96,7 @@ func (s *Site) putPlaybookInventory(ctx context.Context, inv *inventory.Inventor
 }
 
 func (t *translation) host(ctx context.Context, host *inventory.Host, address string) ansible.HostRoute {
-	s := t.site
+	s := t.session
 	arguments, _ := t.table.Resolver().Setting(host, "ansible_ssh_args")
 	way := ansible.HostRoute{Name: host.Name, Address: address, KeyName: address, Arguments: arguments.Value}
 	hop, err := t.table.Login(host)
@@ -171,11 +171,11 @@ func (t *translation) route(ctx context.Context, way *inventory.Route) *inventor
 		translated := *way
 		translated.Via = nil
 		for _, hop := range way.Via {
-			place := len(translated.Via)
-			if t.answering[t.site.executorOf(t.table, hop)] {
-				place = 0
+			location := len(translated.Via)
+			if t.answering[t.session.executorOf(t.table, hop)] {
+				location = 0
 			}
-			translated.Via = slices.Insert(translated.Via, place, t.hop(ctx, hop))
+			translated.Via = slices.Insert(translated.Via, location, t.hop(ctx, hop))
 		}
 		t.routes[way] = &translated
 	}
@@ -186,7 +186,7 @@ func (t *translation) hop(ctx context.Context, hop *inventory.Hop) *inventory.Ho
 	if t.hops[hop] != nil {
 		return t.hops[hop]
 	}
-	s := t.site
+	s := t.session
 	target := s.target(t.table, hop)
 	translated := *hop
 	translated.Route = t.route(ctx, hop.Route)
@@ -215,12 +215,12 @@ func (t *translation) hop(ctx context.Context, hop *inventory.Hop) *inventory.Ho
 // hosts from there. Call it once the playbook's files are in place.
 func (r *playbookRun) refuseUnreachable(ctx context.Context) error {
 	const mostNames = 5
-	s := r.site
+	s := r.session
 	if !s.onBastion() {
 		return nil
 	}
 	needs := r.needs()
-	hosts := r.fleet.ByName()
+	hosts := r.routedInventory.ByName()
 	var routes []*inventory.Route
 	behind := map[*inventory.Route][]string{}
 	first := map[string]*inventory.Route{}

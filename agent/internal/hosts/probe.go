@@ -22,7 +22,7 @@ const cleanupGrace = 30 * time.Second
 // Probe tries a probe once: from the host, else from where Ansible runs, or with
 // localhost from where muster runs. It does not wait for an sshd to come up. A
 // changed host key, or a host with no route, gives a *backoff.PermanentError.
-func (s *Site) Probe(ctx context.Context, probe check.Probe, host *inventory.Host, localhost bool) error {
+func (s *Session) Probe(ctx context.Context, probe check.Probe, host *inventory.Host, localhost bool) error {
 	err := s.probe(brief(ctx), probe, host, localhost)
 	if _, noRoute := errors.AsType[*route.Error](err); noRoute || len(ChangedKeys(err)) > 0 {
 		return backoff.Permanent(err)
@@ -30,13 +30,13 @@ func (s *Site) Probe(ctx context.Context, probe check.Probe, host *inventory.Hos
 	return err
 }
 
-func (s *Site) probe(ctx context.Context, probe check.Probe, host *inventory.Host, localhost bool) error {
+func (s *Session) probe(ctx context.Context, probe check.Probe, host *inventory.Host, localhost bool) error {
 	if host != nil {
 		if handled, err := s.probeFromOutside(ctx, probe, host); handled {
 			return err
 		}
 	}
-	at, _, err := s.placeFor(host, localhost)
+	at, _, err := s.locate(host, localhost)
 	if err != nil {
 		return err
 	}
@@ -55,7 +55,7 @@ func (s *Site) probe(ctx context.Context, probe check.Probe, host *inventory.Hos
 	case check.Script:
 		// Checks go on between runs and beside them, so each try has its own file.
 		var scratch string
-		from.Env, err = s.environment(ctx, at, host, nil, func(ctx context.Context, at *place, name string, content []byte) (_ string, err error) {
+		from.Env, err = s.environment(ctx, at, host, nil, func(ctx context.Context, at *location, name string, content []byte) (_ string, err error) {
 			if scratch, err = at.absolute(ctx, path.Join(at.dir, runDir+"-"+name+"-"+rand.Text())); err != nil {
 				return "", err
 			}
@@ -71,7 +71,7 @@ func (s *Site) probe(ctx context.Context, probe check.Probe, host *inventory.Hos
 	return probe.Probe(ctx, from)
 }
 
-func (s *Site) removeScratch(ctx context.Context, at *place, file string) {
+func (s *Session) removeScratch(ctx context.Context, at *location, file string) {
 	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), cleanupGrace)
 	defer stop()
 	if err := remove(ctx, at, file); err != nil {

@@ -15,7 +15,7 @@ func Connections(pipeline *config.Pipeline, built *rules.Result) targets.Connect
 	return func(inv *inventory.Inventory) func(*inventory.Host) targets.Connection {
 		resolver := inventory.NewResolver(inv, varsdir.Read(pipeline.Rules.VarsDir))
 		// Only a removal asks for endpoints, so routes are worked out when it does.
-		routed := sync.OnceValue(func() *fleet {
+		routed := sync.OnceValue(func() *routedInventory {
 			routing, err := pipeline.Routing(built)
 			if err != nil {
 				return nil

@@ -18,9 +18,9 @@ import (
 
 // Run takes a task to its end, as steps.Kind describes. A *ssh.KeyChangedError is
 // among what may fail before the first try.
-func (s *Site) Run(ctx context.Context, task steps.Task) (steps.Outcome, error) {
+func (s *Session) Run(ctx context.Context, task steps.Task) (steps.Outcome, error) {
 	kind := steps.Of(task.Step.Type)
-	at, target, err := s.placeFor(task.Host, task.Localhost)
+	at, target, err := s.locate(task.Host, task.Localhost)
 	if err != nil {
 		return steps.Outcome{}, steps.Unprepared(ctx, task, err)
 	}
@@ -35,8 +35,8 @@ func (s *Site) Run(ctx context.Context, task steps.Task) (steps.Outcome, error) 
 // Release removes what the task left where it ran. Call it once the journal has
 // the outcome, because the task cannot be picked up afterwards. What a failure
 // here leaves is pruned later, so it is only logged.
-func (s *Site) Release(ctx context.Context, task steps.Task) {
-	at, target, err := s.placeFor(task.Host, task.Localhost)
+func (s *Session) Release(ctx context.Context, task steps.Task) {
+	at, target, err := s.locate(task.Host, task.Localhost)
 	if err != nil || target != nil && s.isAbsent(target) {
 		return
 	}
@@ -46,63 +46,63 @@ func (s *Site) Release(ctx context.Context, task steps.Task) {
 }
 
 // Cancel ends the job of a task that nobody follows. The task needs no Step.
-func (s *Site) Cancel(ctx context.Context, task steps.Task) error {
-	at, _, err := s.placeFor(task.Host, task.Localhost)
+func (s *Session) Cancel(ctx context.Context, task steps.Task) error {
+	at, _, err := s.locate(task.Host, task.Localhost)
 	if err != nil {
 		return err
 	}
 	return provision.Cancel(waiting(ctx, knownMachineWait), at.Executor, task.ID, task.Tracker.Progress)
 }
 
-// machine is a place as a type of step sees it.
+// machine is a location as a type of step sees it.
 type machine struct {
-	site *Site
-	at   *place
+	session *Session
+	at      *location
 	// host is nil for the controller and for localhost.
 	host *inventory.Host
 }
 
 func (m machine) Jobs() provision.Executor { return m.at.Executor }
 
-func (m machine) RunsMuster() bool { return m.at == m.site.here }
+func (m machine) RunsMuster() bool { return m.at == m.session.here }
 
 func (m machine) Environment(ctx context.Context, step *config.Step) (map[string]string, error) {
-	return m.site.environment(ctx, m.at, m.host, step.Env, m.site.putSecret)
+	return m.session.environment(ctx, m.at, m.host, step.Env, m.session.putSecret)
 }
 
 func (m machine) WorkingDir(step *config.Step, fallback string) string {
-	return m.site.workingDir(m.at, step, fallback)
+	return m.session.workingDir(m.at, step, fallback)
 }
 
 func (m machine) Upload(ctx context.Context, step *config.Step) error {
-	return m.site.upload(ctx, m.at, step)
+	return m.session.upload(ctx, m.at, step)
 }
 
 func (m machine) Playbook(task steps.Task) steps.PlaybookFiles {
-	return &playbookRun{site: m.site, task: task, fleet: m.site.fleet.Load()}
+	return &playbookRun{session: m.session, task: task, routedInventory: m.session.routedInventory.Load()}
 }
 
-// placeFor also returns the place's executor, unless the place is this machine.
-func (s *Site) placeFor(host *inventory.Host, localhost bool) (*place, *ssh.Executor, error) {
+// locate also returns the location's executor, unless the place is this machine.
+func (s *Session) locate(host *inventory.Host, localhost bool) (*location, *ssh.Executor, error) {
 	switch {
 	case localhost, host == nil && !s.onBastion():
 		return s.here, nil, nil
 	case host == nil:
 		return s.control, s.gate, nil
 	}
-	target, err := s.executor(s.fleet.Load(), host)
+	target, err := s.executor(s.routedInventory.Load(), host)
 	if err != nil {
 		return nil, nil, err
 	}
 	if target == s.gate && s.onBastion() {
 		return s.control, s.gate, nil
 	}
-	return &place{Executor: target, name: host.Name, dir: path.Join(".muster", s.pipeline.Name, s.workspace), home: target.Home}, target, nil
+	return &location{Executor: target, name: host.Name, dir: path.Join(".muster", s.pipeline.Name, s.workspace), home: target.Home}, target, nil
 }
 
 // environment lays the step's own variables over muster's. The inventory and the
 // cluster's credentials are not sent to ordinary hosts.
-func (s *Site) environment(ctx context.Context, at *place, host *inventory.Host, own map[string]string, put secretWriter) (map[string]string, error) {
+func (s *Session) environment(ctx context.Context, at *location, host *inventory.Host, own map[string]string, put secretWriter) (map[string]string, error) {
 	env := s.identification(host)
 	if at == s.control {
 		file, err := at.absolute(ctx, s.InventoryPath())
@@ -124,7 +124,7 @@ func (s *Site) environment(ctx context.Context, at *place, host *inventory.Host,
 	return env, nil
 }
 
-func (s *Site) identification(host *inventory.Host) map[string]string {
+func (s *Session) identification(host *inventory.Host) map[string]string {
 	env := map[string]string{"MUSTER_PIPELINE": s.pipeline.Name, "MUSTER_WORKSPACE": s.workspace}
 	if host != nil {
 		env["MUSTER_HOST"] = host.Name
@@ -133,7 +133,7 @@ func (s *Site) identification(host *inventory.Host) map[string]string {
 }
 
 // workingDir may be relative to the login's home, but never on this machine.
-func (s *Site) workingDir(at *place, step *config.Step, fallback string) string {
+func (s *Session) workingDir(at *location, step *config.Step, fallback string) string {
 	anchored := path.IsAbs(step.Dir) || step.Dir == "~" || strings.HasPrefix(step.Dir, "~/")
 	switch {
 	case step.Upload != "" && !anchored:
@@ -146,7 +146,7 @@ func (s *Site) workingDir(at *place, step *config.Step, fallback string) string 
 
 // uploadDir is the same for every step that uploads that folder, and on every
 // machine from which the configuration is applied.
-func (s *Site) uploadDir(at *place, folder string) string {
+func (s *Session) uploadDir(at *location, folder string) string {
 	name, err := filepath.Rel(s.pipeline.Dir, folder)
 	if err != nil {
 		name = folder
@@ -154,7 +154,7 @@ func (s *Site) uploadDir(at *place, folder string) string {
 	return path.Join(at.dir, uploadsDir, strings.TrimLeft(filepath.Base(name)+"-", ".-")+digest(name)[:8])
 }
 
-func (s *Site) upload(ctx context.Context, at *place, step *config.Step) error {
+func (s *Session) upload(ctx context.Context, at *location, step *config.Step) error {
 	if step.Upload == "" {
 		return nil
 	}

@@ -27,7 +27,7 @@ func TestWhereScriptsRun(t *testing.T) {
 		{want: "bastion /tmp " + bastion.Path("muster/muster/default/inventory.ini")},
 		{cwd: "~/bin", host: r.inv.Hosts[1], want: "node1 " + node.Path("bin")},
 		{cwd: "files/sub", localhost: true, want: upload + "/sub uploaded"},
-		{cwd: "sub", upload: upload, host: r.inv.Hosts[1], want: "node1 " + node.Path(s.uploadDir(&place{dir: ".muster/muster/default"}, upload)) + "/sub uploaded"},
+		{cwd: "sub", upload: upload, host: r.inv.Hosts[1], want: "node1 " + node.Path(s.uploadDir(&location{dir: ".muster/muster/default"}, upload)) + "/sub uploaded"},
 	} {
 		task := script(fmt.Sprint(i), "echo $LAB_HOST $PWD $MUSTER_INVENTORY $(cat note 2>/dev/null)")
 		task.Host, task.Localhost, task.Step.Dir, task.Step.Upload = c.host, c.localhost, c.cwd, c.upload

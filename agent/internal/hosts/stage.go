@@ -35,9 +35,9 @@ const (
 	varsMarker = ".vars-dir"
 )
 
-// Stage readies the site for the steps of a run on inv. It sends only what
+// Stage readies the controller for the steps of a run on inv. It sends only what
 // has changed in the run, and may be called while a step of it is at work.
-func (s *Site) Stage(ctx context.Context, runID string, inv *inventory.Inventory) error {
+func (s *Session) Stage(ctx context.Context, runID string, inv *inventory.Inventory) error {
 	run := s.run.Load()
 	if run.id != runID {
 		run = &runState{id: runID}
@@ -55,16 +55,16 @@ func (s *Site) Stage(ctx context.Context, runID string, inv *inventory.Inventory
 }
 
 // Publish replaces inventory.ini and the copy of vars_dir, outside any run.
-func (s *Site) Publish(ctx context.Context, inv *inventory.Inventory) error {
+func (s *Session) Publish(ctx context.Context, inv *inventory.Inventory) error {
 	return s.publish(ctx, &runState{}, inv)
 }
 
 // InventoryPath is where Publish writes, on the machine where Ansible runs.
-func (s *Site) InventoryPath() string { return path.Join(s.control.dir, inventoryFile) }
+func (s *Session) InventoryPath() string { return path.Join(s.control.dir, inventoryFile) }
 
-func (s *Site) publish(ctx context.Context, run *runState, inv *inventory.Inventory) error {
+func (s *Session) publish(ctx context.Context, run *runState, inv *inventory.Inventory) error {
 	s.Use(inv)
-	table, err := s.fleet.Load().routes()
+	table, err := s.routedInventory.Load().routes()
 	if err != nil {
 		return err
 	}
@@ -92,7 +92,7 @@ func (s *Site) publish(ctx context.Context, run *runState, inv *inventory.Invent
 
 // syncVars puts group_vars and host_vars beside the inventory, and takes back
 // what it sent once they, or vars_dir itself, are gone.
-func (s *Site) syncVars(ctx context.Context) error {
+func (s *Session) syncVars(ctx context.Context) error {
 	source, marker := s.pipeline.Rules.VarsDir, path.Join(s.control.dir, varsMarker)
 	if source == "" {
 		if s.control.lacks(ctx, marker) {
@@ -114,7 +114,7 @@ func (s *Site) syncVars(ctx context.Context) error {
 	return nil
 }
 
-func (s *Site) syncVarsFolder(ctx context.Context, source, name string) error {
+func (s *Session) syncVarsFolder(ctx context.Context, source, name string) error {
 	folder := filepath.Join(source, name)
 	_, err := os.Stat(folder)
 	if source == "" || errors.Is(err, fs.ErrNotExist) {
@@ -129,10 +129,10 @@ func (s *Site) syncVarsFolder(ctx context.Context, source, name string) error {
 }
 
 // secretWriter writes a 0600 file and returns its absolute path.
-type secretWriter func(ctx context.Context, at *place, name string, content []byte) (string, error)
+type secretWriter func(ctx context.Context, at *location, name string, content []byte) (string, error)
 
 // putSecret is the secretWriter whose files last for the run.
-func (s *Site) putSecret(ctx context.Context, at *place, name string, content []byte) (string, error) {
+func (s *Session) putSecret(ctx context.Context, at *location, name string, content []byte) (string, error) {
 	file, err := at.absolute(ctx, path.Join(at.dir, runDir, name))
 	if err != nil {
 		return "", err
@@ -147,7 +147,7 @@ func (s *Site) putSecret(ctx context.Context, at *place, name string, content []
 
 // Finish removes the run's secrets. Call it when no step of the run is at work
 // any more, whatever the result; it also removes what a crash has left.
-func (s *Site) Finish(ctx context.Context, runID string) error {
+func (s *Session) Finish(ctx context.Context, runID string) error {
 	s.run.Store(&runState{})
 	// A kill between writing a file and renaming it leaves a temporary copy, and
 	// one of the inventory can hold secrets.

@@ -23,7 +23,7 @@ import (
 const knownMachineWait = 10 * time.Second
 
 // patience is how long to wait for a machine. A run waits for each just once.
-func (s *Site) patience(machine *ssh.Executor) time.Duration {
+func (s *Session) patience(machine *ssh.Executor) time.Duration {
 	if s.isAbsent(machine) {
 		return 0
 	}
@@ -33,16 +33,16 @@ func (s *Site) patience(machine *ssh.Executor) time.Duration {
 	return s.access.SSH.Wait
 }
 
-func (s *Site) isPinned(machine *ssh.Executor) bool {
+func (s *Session) isPinned(machine *ssh.Executor) bool {
 	return s.pins.Has(machine.Resolved()) //nolint:staticcheck // it is for muster's own use
 }
 
 // noteAbsence records whether the latest use of a machine found nobody there.
-func (s *Site) noteAbsence(machine *ssh.Executor, err error) {
+func (s *Session) noteAbsence(machine *ssh.Executor, err error) {
 	s.run.Load().absent.Store(machine, errors.Is(err, provision.ErrLinkLost))
 }
 
-func (s *Site) isAbsent(machine *ssh.Executor) bool {
+func (s *Session) isAbsent(machine *ssh.Executor) bool {
 	absent, _ := s.run.Load().absent.Load(machine)
 	return absent == true
 }
@@ -56,7 +56,7 @@ func waiting(ctx context.Context, wait time.Duration) context.Context {
 func brief(ctx context.Context) context.Context { return waiting(ctx, 0) }
 
 // executor is a host by its route. It is the same for the same machine and way.
-func (s *Site) executor(f *fleet, host *inventory.Host) (*ssh.Executor, error) {
+func (s *Session) executor(f *routedInventory, host *inventory.Host) (*ssh.Executor, error) {
 	table, err := f.routes()
 	if err != nil {
 		return nil, err
@@ -73,7 +73,7 @@ func (s *Site) executor(f *fleet, host *inventory.Host) (*ssh.Executor, error) {
 }
 
 // gateOf is the bastion of the bastion block, or nil.
-func (s *Site) gateOf(f *fleet) (*ssh.Executor, error) {
+func (s *Session) gateOf(f *routedInventory) (*ssh.Executor, error) {
 	table, err := f.routes()
 	if err != nil {
 		return nil, err
@@ -89,14 +89,14 @@ func (s *Site) gateOf(f *fleet) (*ssh.Executor, error) {
 	return s.executorOf(table, hop), nil
 }
 
-func (s *Site) executorOf(table *route.Table, hop *inventory.Hop) *ssh.Executor {
+func (s *Session) executorOf(table *route.Table, hop *inventory.Hop) *ssh.Executor {
 	return s.pool.Routed(s.target(table, hop), ssh.Route{
 		Via: s.jumpHosts(table, hop.Route), Command: hop.Route.Command, ProxyCommand: hop.Route.ProxyCommand,
 		Direct: hop.Route.NoProxy,
 	})
 }
 
-func (s *Site) jumpHosts(table *route.Table, way *inventory.Route) []*ssh.Executor {
+func (s *Session) jumpHosts(table *route.Table, way *inventory.Route) []*ssh.Executor {
 	var equals []*ssh.Executor
 	for _, hop := range way.Via {
 		equals = append(equals, s.executorOf(table, hop))
@@ -105,7 +105,7 @@ func (s *Site) jumpHosts(table *route.Table, way *inventory.Route) []*ssh.Execut
 }
 
 // target gives a hop its credentials, which routes do not hold.
-func (s *Site) target(table *route.Table, hop *inventory.Hop) ssh.Target {
+func (s *Session) target(table *route.Table, hop *inventory.Hop) ssh.Target {
 	target := ssh.Target{Name: hop.String(), Address: hop.Address, User: hop.User, Port: hop.Port, HostKeyAlias: hop.Route.Alias}
 	if hop.Foreign {
 		return target
@@ -124,7 +124,7 @@ func (s *Site) target(table *route.Table, hop *inventory.Hop) ssh.Target {
 }
 
 // keyOf is the bastion block's key, else the host's own, else the ssh block's.
-func (s *Site) keyOf(hop *inventory.Hop) config.Login {
+func (s *Session) keyOf(hop *inventory.Hop) config.Login {
 	key := s.access.SSH.Login
 	if hop.KeyFile != "" && hop.KeyFile != key.KeyFile {
 		file := s.localPath(hop.KeyFile)
@@ -143,7 +143,7 @@ func (s *Site) keyOf(hop *inventory.Hop) config.Login {
 }
 
 // localPath resolves a path of the configuration on this machine.
-func (s *Site) localPath(name string) string {
+func (s *Session) localPath(name string) string {
 	name = homedir.ExpandIn(s.localHome, name)
 	if filepath.IsAbs(name) {
 		return name
@@ -153,8 +153,8 @@ func (s *Site) localPath(name string) string {
 
 // Shell runs a command on a host, or a login shell when the command is empty,
 // and returns its exit code.
-func (s *Site) Shell(ctx context.Context, host *inventory.Host, command string, stdin io.Reader, stdout, stderr io.Writer) (int, error) {
-	machine, err := s.executor(s.fleet.Load(), host)
+func (s *Session) Shell(ctx context.Context, host *inventory.Host, command string, stdin io.Reader, stdout, stderr io.Writer) (int, error) {
+	machine, err := s.executor(s.routedInventory.Load(), host)
 	if err != nil {
 		return 0, err
 	}

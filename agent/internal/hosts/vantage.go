@@ -15,8 +15,8 @@ import (
 
 // probeFromOutside tries a port or HTTP probe for a host that is not to run it.
 // handled is false for any other probe.
-func (s *Site) probeFromOutside(ctx context.Context, probe check.Probe, host *inventory.Host) (handled bool, err error) {
-	table, err := s.fleet.Load().routes()
+func (s *Session) probeFromOutside(ctx context.Context, probe check.Probe, host *inventory.Host) (handled bool, err error) {
+	table, err := s.routedInventory.Load().routes()
 	if err != nil {
 		return true, err
 	}
@@ -79,8 +79,8 @@ func (s standIn) Dial(ctx context.Context, network, address string) (net.Conn, e
 }
 
 // anyGate is the bastion of the bastion block or, as a jump host, an equal that answers.
-func (s *Site) anyGate(ctx context.Context) (*ssh.Executor, error) {
-	table, err := s.fleet.Load().routes()
+func (s *Session) anyGate(ctx context.Context) (*ssh.Executor, error) {
+	table, err := s.routedInventory.Load().routes()
 	if err != nil || s.onBastion() {
 		return s.gate, err
 	}

@@ -17,7 +17,7 @@ type recordDocument struct {
 	Time      time.Time          `json:"time,omitzero"`
 	Tainted   []string           `json:"tainted,omitempty"`
 	Digest    string             `json:"basis,omitempty"`
-	Departed  []string           `json:"departed,omitempty"`
+	Departed  []*inventory.Host  `json:"departed,omitempty"`
 	Once      []string           `json:"once,omitempty"`
 	Edition   inventory.Edition  `json:"edition,omitempty"`
 	Upgrade   *plan.Upgrade      `json:"upgrade,omitempty"`
@@ -39,13 +39,13 @@ type storedMember struct {
 
 func storeRecord(r *plan.Record) *recordDocument {
 	doc := &recordDocument{
-		Attempted: r.Attempted, Applied: r.Applied, Time: r.Time, Tainted: r.Tainted, Digest: r.Basis,
+		Attempted: r.Attempted, Applied: r.Applied, Time: r.Time, Tainted: r.Tainted, Digest: r.Digest,
 		Departed: r.Departed, Once: r.Once, Edition: r.Edition, Upgrade: r.Upgrade,
 		Members: make([]storedMember, len(r.Members)), Groups: storedGroups(r.Groups),
 	}
 	for i, m := range r.Members {
 		doc.Members[i] = storedMember{
-			Host: storedHost(m.Host), Applied: m.Applied, Bootstrapped: m.Founder, Replaced: m.Replaced,
+			Host: storedHost(m.Host), Applied: m.Applied, Bootstrapped: m.Bootstrapped, Replaced: m.Replaced,
 			Fingerprint: m.Fingerprint, Steps: m.Steps, Created: m.Created, Once: m.Once, Pending: m.Pending,
 		}
 	}
@@ -55,7 +55,7 @@ func storeRecord(r *plan.Record) *recordDocument {
 func (d *recordDocument) load() *plan.Record {
 	record := &plan.Record{
 		Progress: plan.Progress{
-			Attempted: d.Attempted, Applied: d.Applied, Time: d.Time, Tainted: d.Tainted, Basis: d.Digest,
+			Attempted: d.Attempted, Applied: d.Applied, Time: d.Time, Tainted: d.Tainted, Digest: d.Digest,
 			Departed: d.Departed, Once: d.Once, Edition: d.Edition, Upgrade: d.Upgrade,
 		},
 		Members: make([]*plan.Member, len(d.Members)), Groups: d.Groups,
@@ -64,7 +64,7 @@ func (d *recordDocument) load() *plan.Record {
 	for i, m := range d.Members {
 		hosts[i] = m.Host
 		record.Members[i] = &plan.Member{
-			Host: m.Host, Applied: m.Applied, Founder: m.Bootstrapped, Replaced: m.Replaced,
+			Host: m.Host, Applied: m.Applied, Bootstrapped: m.Bootstrapped, Replaced: m.Replaced,
 			Fingerprint: m.Fingerprint, Steps: m.Steps, Created: m.Created, Once: m.Once, Pending: m.Pending,
 		}
 	}
@@ -76,8 +76,8 @@ func (d *recordDocument) validate() error {
 	if slices.ContainsFunc(d.Members, func(member storedMember) bool { return member.Host == nil }) {
 		return errors.New("a member has no host")
 	}
-	if slices.Contains(d.Groups, nil) {
-		return errors.New("a group is null")
+	if slices.Contains(d.Groups, nil) || slices.Contains(d.Departed, nil) {
+		return errors.New("a group or a host is null")
 	}
 	return nil
 }

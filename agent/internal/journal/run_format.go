@@ -36,17 +36,18 @@ type runDocument struct {
 }
 
 type storedStep struct {
-	Name    string   `json:"step"`
-	Digest  string   `json:"digest,omitempty"`
-	Events  []string `json:"events,omitempty"`
-	Reason  string   `json:"reason,omitempty"`
-	Added   []string `json:"added,omitempty"`
-	Updated []string `json:"updated,omitempty"`
-	Removed []string `json:"removed,omitempty"`
-	Joining []string `json:"joining,omitempty"`
-	Hidden  []string `json:"hidden,omitempty"`
-	Done    []string `json:"done,omitempty"`
-	Only    []string `json:"only,omitempty"`
+	Name     string            `json:"step"`
+	Digest   string            `json:"digest,omitempty"`
+	Events   []string          `json:"events,omitempty"`
+	Reason   string            `json:"reason,omitempty"`
+	Added    []string          `json:"added,omitempty"`
+	Updated  []string          `json:"updated,omitempty"`
+	Removed  []string          `json:"removed,omitempty"`
+	Departed []*inventory.Host `json:"departed,omitempty"`
+	Joining  []string          `json:"joining,omitempty"`
+	Hidden   []string          `json:"hidden,omitempty"`
+	Done     []string          `json:"done,omitempty"`
+	Only     []string          `json:"only,omitempty"`
 
 	Type      string        `json:"type"`
 	Result    string        `json:"result"`
@@ -87,7 +88,8 @@ func storeRun(run *plan.Run) *runDocument {
 		stored := &storedStep{
 			Name: w.Step, Digest: w.Digest, Events: w.Events, Reason: w.Reason,
 			Added: w.Added, Updated: w.Updated, Removed: w.Removed, Joining: w.Joining, Hidden: w.Hidden, Done: w.Done, Only: w.Only,
-			Type: step.Type, Result: step.Result, Message: step.Message,
+			Departed: w.Departed,
+			Type:     step.Type, Result: step.Result, Message: step.Message,
 			Started: step.Started, Ended: step.Ended, Tolerance: step.Tolerance,
 		}
 		for _, t := range step.Tasks {
@@ -132,6 +134,7 @@ func (s *storedStep) work() plan.Work {
 	return plan.Work{
 		Step: s.Name, Digest: s.Digest, Events: s.Events, Reason: s.Reason,
 		Added: s.Added, Updated: s.Updated, Removed: s.Removed, Joining: s.Joining, Hidden: s.Hidden, Done: s.Done, Only: s.Only,
+		Departed: s.Departed,
 	}
 }
 
@@ -147,8 +150,8 @@ func (d *runDocument) kind() plan.RunKind {
 
 func (d *runDocument) validate() error {
 	for _, step := range d.Steps {
-		if step == nil || slices.Contains(step.Tasks, nil) {
-			return errors.New("a step or a task is null")
+		if step == nil || slices.Contains(step.Tasks, nil) || slices.Contains(step.Departed, nil) {
+			return errors.New("a step, a task or a host is null")
 		}
 	}
 	return nil

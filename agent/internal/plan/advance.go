@@ -12,9 +12,9 @@ import (
 // The methods here move a Record along with a run. Each can be repeated, since
 // a crash may fall between saving the record and saving the run.
 
-// Touch starts the second pass: it forgets the members that are gone, takes in
+// BeginSecondPass starts the second pass: it forgets the members that are gone, takes in
 // the new ones, and stops vouching for whatever the work is about to change.
-func (r *Record) Touch(desired *Desired, work []Work) {
+func (r *Record) BeginSecondPass(desired *Desired, work []Work) {
 	pairs := pair(r, desired)
 	r.followEdition(pairs, desired)
 	state := pairs.lifecycle()
@@ -36,7 +36,7 @@ func (r *Record) Touch(desired *Desired, work []Work) {
 		}
 	}
 	r.relist(desired, pairs)
-	r.Attempted, r.Tainted, r.Basis = desired.Sources, desired.Tainted, ""
+	r.Attempted, r.Tainted, r.Digest = desired.Sources, desired.Tainted, ""
 	if state == vacant {
 		r.Once = nil
 	}
@@ -54,18 +54,24 @@ func (r *Record) Touch(desired *Desired, work []Work) {
 	}
 }
 
-// departures names the hosts that the after_remove steps are due for. The record
-// keeps them, because it forgets the hosts themselves before those steps run.
-func (r *Record) departures(pairs *pairing, desired *Desired) []string {
+// departures are the hosts that the after_remove steps are due for. The record
+// keeps them, because it forgets their members before those steps run.
+func (r *Record) departures(pairs *pairing, desired *Desired) []*inventory.Host {
 	awaited := slices.ContainsFunc(desired.Steps, func(step Step) bool { return step.on(AfterRemove) })
 	if !awaited || pairs.lifecycle() != standing {
 		return nil
 	}
-	var gone []string
+	departed := slices.Clone(r.Departed)
+	roles := rolesOf(r.Groups)
 	for _, member := range pairs.gone {
-		gone = append(gone, member.Host.Name)
+		host := *member.Host
+		host.Roles = roles(member.Host)
+		host.Vars = nil // they may hold sealed secrets
+		// A replacement that has gone in turn takes the place of its predecessor.
+		departed = slices.DeleteFunc(departed, func(earlier *inventory.Host) bool { return earlier.Name == host.Name })
+		departed = append(departed, &host)
 	}
-	return union(slices.Clone(r.Departed), gone)
+	return departed
 }
 
 // relist makes the record's inventory the desired one, with the frozen members
@@ -145,8 +151,8 @@ func (r *Record) PassCreate(step Step, hosts []string, whole bool) {
 			if member.Created == nil {
 				member.Created, member.Steps = map[string]string{}, map[string]string{}
 			}
-			member.Created[step.Name], member.Steps[step.Name] = step.Outline, step.digestFor(name)
-			member.Founder = member.Founder || whole
+			member.Created[step.Name], member.Steps[step.Name] = step.SourceDigest, step.digestFor(name)
+			member.Bootstrapped = member.Bootstrapped || whole
 		}
 	}
 }
@@ -178,10 +184,10 @@ func (r *Record) Commit(desired *Desired, pending map[string]*Pending, dropped [
 		}
 		if vanished[e.host.Name] {
 			// Should it come back, the cluster will have been made without it.
-			e.member.Founder = false
+			e.member.Bootstrapped = false
 			continue
 		}
-		e.member.Applied, e.member.Founder, e.member.Created = true, false, nil
+		e.member.Applied, e.member.Bootstrapped, e.member.Created = true, false, nil
 		e.member.Fingerprint, e.member.Pending = e.fingerprint, pending[e.host.Name]
 		if perHost {
 			e.member.Steps = digestsFor(desired.Steps, e.host.Name)
@@ -189,7 +195,7 @@ func (r *Record) Commit(desired *Desired, pending map[string]*Pending, dropped [
 			e.member.Steps = maps.Clone(shared)
 		}
 	}
-	r.Applied, r.Time, r.Basis = desired.Sources, now, r.digests(pairs, desired).Change
+	r.Applied, r.Time, r.Digest = desired.Sources, now, r.digests(pairs, desired).Change
 }
 
 // Accept records a state for which no step runs.
@@ -201,7 +207,7 @@ func (r *Record) Accept(desired *Desired, now time.Time) {
 			untouched = append(untouched, host.Name)
 		}
 	}
-	r.Touch(desired, nil)
+	r.BeginSecondPass(desired, nil)
 	r.Commit(desired, nil, untouched, now)
 }
 
@@ -241,7 +247,7 @@ func (r *Record) Abandon(source string) {
 	of := func(revision Revision) bool { return revision.Source == source }
 	r.Attempted = slices.DeleteFunc(slices.Clone(r.Attempted), of)
 	r.Applied = slices.DeleteFunc(slices.Clone(r.Applied), of)
-	r.Basis = ""
+	r.Digest = ""
 	if len(r.Members) == 0 {
 		r.Once = nil
 	}

@@ -58,9 +58,9 @@ type Step struct {
 	On   []string `json:"on"`
 	// Digest covers the step's evaluated definition and its files.
 	Digest string `json:"digest"`
-	// Outline covers its files and its definition as written. A create step that
+	// SourceDigest covers its files and its definition as written. A create step that
 	// has passed is repeated only when this changes.
-	Outline string `json:"outline,omitempty"`
+	SourceDigest string `json:"outline,omitempty"`
 	// HostDigests replaces Digest, by host name, for a step that uses `host`.
 	HostDigests map[string]string `json:"host_digests,omitempty"`
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/inventory"
 )
 
 // due is the active members, sorted by the event that each is waiting for.
@@ -20,8 +22,8 @@ type due struct {
 	applied []entry
 	pending []entry
 	leaving []*Member
-	// departed names the hosts that the after_remove steps are due for.
-	departed []string
+	// departed are the hosts that the after_remove steps are due for.
+	departed []*inventory.Host
 }
 
 func sortOut(pairs *pairing, force bool) *due {
@@ -130,7 +132,8 @@ func (d *due) work(step Step) (Work, bool) {
 		}
 	}
 	if step.on(AfterRemove) && len(d.departed) > 0 {
-		starts(AfterRemove, "gone: "+Summarise(d.departed))
+		work.Departed = d.departed
+		starts(AfterRemove, "gone: "+Summarise(HostNames(d.departed)))
 	}
 	if step.on(Add) && len(d.adding) > 0 {
 		starts(Add, "new: "+Summarise(names(d.adding)))
@@ -243,6 +246,15 @@ func (w Work) EventFor(host string) string {
 		return Update
 	}
 	return ""
+}
+
+// HostNames lists the names of some hosts.
+func HostNames(hosts []*inventory.Host) []string {
+	list := make([]string, len(hosts))
+	for i, host := range hosts {
+		list[i] = host.Name
+	}
+	return list
 }
 
 func names(entries []entry) []string {

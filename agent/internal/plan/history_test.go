@@ -84,7 +84,7 @@ func (w *world) desired() *Desired {
 	d.Steps = []Step{
 		{Name: "leave", On: []string{Remove}},
 		{Name: "install", On: []string{Create}, Digest: "i"},
-		{Name: "configure", On: []string{Create, Add, Update}, Digest: fmt.Sprint("v", w.version), Outline: "c"},
+		{Name: "configure", On: []string{Create, Add, Update}, Digest: fmt.Sprint("v", w.version), SourceDigest: "c"},
 	}
 	return d
 }
@@ -112,9 +112,9 @@ func (w *world) reconcile(troubles bool) {
 		}
 	}
 
-	w.record.Touch(d, p.Work)
+	w.record.BeginSecondPass(d, p.Work)
 	if w.IntN(3) == 0 {
-		w.record.Touch(d, p.Work) // as after a crash
+		w.record.BeginSecondPass(d, p.Work) // as after a crash
 	}
 	hosts, pending := d.Inventory.ByName(), map[string]*Pending{}
 	for _, work := range second {

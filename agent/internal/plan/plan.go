@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+
+	"github.com/muster/muster/inventory"
 )
 
 // Plan is the difference between the Record and the Desired inventory, and the
@@ -21,12 +23,12 @@ type Plan struct {
 	Drained []string
 	// CatchUp is set when nothing has changed, and only pending hosts are tried again.
 	CatchUp bool
-	// Basis is a digest of the desired hosts and steps, and so names the change
+	// Digest covers the desired hosts and steps, and so names the change
 	// to them. A new serial alone leaves it as it is.
-	Basis string
-	// Hosts is a digest of the desired hosts alone. A failed run can be resumed
+	Digest string
+	// HostsDigest covers the desired hosts alone. A failed run can be resumed
 	// only while it stays the same.
-	Hosts string
+	HostsDigest string
 	// Checked holds the muster_* groups as the run's checks see them.
 	Checked Work
 	// Vacant is set when no applied host survives and none takes its place.
@@ -52,6 +54,9 @@ type Work struct {
 	Added   []string
 	Updated []string
 	Removed []string
+	// Departed are what expressions see as muster_removed in an after_remove step,
+	// whose inventory no longer lists them.
+	Departed []*inventory.Host
 	// Joining are the hosts for a preset's new_* groups.
 	Joining []string
 	// Hidden hosts appeared during a create, whose steps must not see them.
@@ -76,7 +81,9 @@ func (w Work) Less(hosts []string) Work {
 }
 
 // IsAboutNobody reports whether the work's groups are all empty.
-func (w Work) IsAboutNobody() bool { return len(w.Added)+len(w.Updated)+len(w.Removed) == 0 }
+func (w Work) IsAboutNobody() bool {
+	return len(w.Added)+len(w.Updated)+len(w.Removed)+len(w.Departed) == 0
+}
 
 // Options are the operator's say in planning.
 type Options struct {
@@ -92,8 +99,8 @@ type Options struct {
 func Make(record *Record, desired *Desired, options Options) *Plan {
 	pairs := pair(record, desired)
 	digests := record.digests(pairs, desired)
-	plan := &Plan{Skipped: pairs.notes, Basis: digests.Change, Hosts: digests.Hosts}
-	plan.Recorded = record.Basis == plan.Basis && len(pairs.gone) == 0 &&
+	plan := &Plan{Skipped: pairs.notes, Digest: digests.Change, HostsDigest: digests.Hosts}
+	plan.Recorded = record.Digest == plan.Digest && len(pairs.gone) == 0 &&
 		slices.Equal(record.Applied, desired.Sources) && slices.Equal(record.Tainted, desired.Tainted)
 	for _, e := range pairs.listed {
 		if e.member != nil && e.member.Host.Drained {
@@ -145,7 +152,7 @@ func hostsDigest(pairs *pairing, desired *Desired) string {
 	return digest(text)
 }
 
-func basis(hosts string, desired *Desired) string {
+func changeDigest(hosts string, desired *Desired) string {
 	text := []byte(hosts)
 	for _, step := range desired.Steps {
 		text = appendText(appendText(text, step.Name), step.Digest)

@@ -25,10 +25,10 @@ type Progress struct {
 	Applied   []Revision
 	Time      time.Time
 	Tainted   []string
-	// Basis is the Plan.Basis that was last carried out in full.
-	Basis string
-	// Departed names the hosts that have gone, until the after_remove steps have passed.
-	Departed []string
+	// Digest is the Plan.Digest that was last carried out in full.
+	Digest string
+	// Departed are the hosts that have gone, until the after_remove steps have passed.
+	Departed []*inventory.Host
 	// Once names the `once` steps that have passed and run on no host.
 	Once []string
 	// Edition is that of the members' hosts and digests. The first release wrote none.
@@ -41,8 +41,8 @@ type Member struct {
 	Host *inventory.Host
 	// Applied is set once a whole run has passed with the member in it.
 	Applied bool
-	// Founder is set until then, from the moment that a create step has passed.
-	Founder bool
+	// Bootstrapped is set until then, from the moment that a create step has passed.
+	Bootstrapped bool
 	// Replaced is set when an operator has confirmed that the machine was made
 	// again, although the state does not show it.
 	Replaced bool
@@ -51,7 +51,7 @@ type Member struct {
 	Fingerprint string
 	// Steps holds, for each step, the digest that is known to be applied.
 	Steps map[string]string
-	// Created holds the Outline of each create step that has passed, until Applied.
+	// Created holds the SourceDigest of each create step that has passed, until Applied.
 	Created map[string]string
 	// Once names the `once` steps that have passed on this incarnation.
 	Once    []string
@@ -80,11 +80,11 @@ func (m *Member) is(host *inventory.Host) bool {
 
 func (m *Member) hasCreated(step Step) bool {
 	outline, passed := m.Created[step.Name]
-	return passed && outline == step.Outline
+	return passed && outline == step.SourceDigest
 }
 
 // established reports whether losing the member would lose finished work.
-func (m *Member) established() bool { return m.Applied || m.Founder }
+func (m *Member) established() bool { return m.Applied || m.Bootstrapped }
 
 // Inventory returns a copy of the hosts that runs have touched, in their groups.
 func (r *Record) Inventory() *inventory.Inventory {

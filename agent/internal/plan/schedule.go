@@ -18,7 +18,7 @@ func (s Stage) queue(work Work) *RunStep {
 // Schedule turns a plan into a run: the remove pass, then the other steps and
 // the checks. The stages are in file order.
 func Schedule(plan *Plan, stages []Stage) *Run {
-	run := &Run{Kind: ChangeRun, Events: plan.Events, Digest: plan.Basis, HostsDigest: plan.Hosts, Drained: plan.Drained}
+	run := &Run{Kind: ChangeRun, Events: plan.Events, Digest: plan.Digest, HostsDigest: plan.HostsDigest, Drained: plan.Drained}
 	removePass := map[string]Work{}
 	secondPass := map[string]Work{}
 	for _, work := range plan.Work {

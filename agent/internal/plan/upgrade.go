@@ -14,7 +14,7 @@ type Upgrade struct {
 	Waiting []string `json:"waiting,omitempty"`
 }
 
-// Digests are a Plan's Basis and Hosts.
+// Digests are a Plan's Digest and HostsDigest.
 type Digests struct {
 	Change string `json:"change"`
 	Hosts  string `json:"hosts"`
@@ -22,7 +22,7 @@ type Digests struct {
 
 func digestsOf(pairs *pairing, desired *Desired) Digests {
 	hosts := hostsDigest(pairs, desired)
-	return Digests{Change: basis(hosts, desired), Hosts: hosts}
+	return Digests{Change: changeDigest(hosts, desired), Hosts: hosts}
 }
 
 // digests names a change, by its former name if it had one.

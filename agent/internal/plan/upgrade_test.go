@@ -86,11 +86,11 @@ func TestAChangeThatArrivesWithAnUpgradeKeepsItsName(t *testing.T) {
 	migrated := migrate(record, former, latest)
 	plan := planOf(migrated, latest)
 	wantChanges(t, plan, "add d", "update b", "remove c")
-	if plan.Basis != released.Basis || plan.Hosts != released.Hosts || len(plan.Work) != len(released.Work) {
+	if plan.Digest != released.Digest || plan.HostsDigest != released.HostsDigest || len(plan.Work) != len(released.Work) {
 		t.Errorf("the plan is %+v, and was %+v", plan, released)
 	}
-	migrated.Touch(latest, plan.Work)
-	if planOf(migrated, latest).Basis != released.Basis {
+	migrated.BeginSecondPass(latest, plan.Work)
+	if planOf(migrated, latest).Digest != released.Digest {
 		t.Error("the change lost its name during its run, and so its approval")
 	}
 	migrated.Commit(latest, nil, nil, time.Time{})

@@ -9,7 +9,6 @@ import (
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/gate"
 	"github.com/muster/muster/agent/internal/plan"
-	"github.com/muster/muster/agent/internal/targets"
 	"github.com/muster/muster/internal/wait"
 )
 
@@ -52,7 +51,7 @@ func (op *operation) recordAdoption(context.Context) error {
 	if eval.invalid != nil {
 		return eval.invalid
 	}
-	everywhere := append(targets.Names(eval.built.Inventory.Hosts), plan.Controller)
+	everywhere := append(plan.HostNames(eval.built.Inventory.Hosts), plan.Controller)
 	err := op.editRecord(func(record *plan.Record) {
 		record.Accept(eval.desired, time.Now())
 		for _, stage := range op.engine.pipeline.Stages {

@@ -82,7 +82,7 @@ func (e *Engine) cancelUnfollowed(ctx context.Context, open *plan.Run) error {
 }
 
 // requireOpen keeps a cancellation from taking up some other run.
-func (op *operation) requireOpen(meant *plan.Run) stage {
+func (op *operation) requireOpen(meant *plan.Run) item {
 	return func(context.Context) error {
 		open, err := op.engine.Journal.OpenRun()
 		op.done = open == nil || open.Token != meant.Token

@@ -16,7 +16,7 @@ func (e *Engine) Check(ctx context.Context) (Result, error) {
 	if err := e.Journal.Verify(); err != nil {
 		return Result{}, err
 	}
-	eval, err := e.glimpse(ctx)
+	eval, err := e.evaluateNow(ctx)
 	if err != nil {
 		return Result{}, err
 	}

@@ -140,6 +140,28 @@ func TestAfterRemoveStaysDueUntilItHasPassed(t *testing.T) {
 	})
 }
 
+func TestAfterRemoveKnowsEveryHostThatWentSinceItLastPassed(t *testing.T) {
+	const forMasters = `when = contains(flatten(group.muster_removed[*].roles), "masters")`
+	inWorld(t, 6, []string{step("peers", "after_remove", "", forMasters)}, func(w *world) {
+		for i := range 3 {
+			w.state.Machines[i].Role = "master"
+		}
+		w.save()
+		w.apply(gate.Nothing)
+		w.destroy("node6")
+		w.apply(gate.Nothing)
+		w.expectRan()
+
+		w.fail("peers", true)
+		w.destroy("node1")
+		w.apply(gate.Fail)
+		w.fail("peers", false)
+		w.destroy("node5")
+		w.apply(gate.Nothing)
+		w.expectRan("peers controller,controller")
+	})
+}
+
 func TestPlanSaysWhatARemovalWouldMiss(t *testing.T) {
 	const playbook = `step "lb" {
   on       = ["remove"]

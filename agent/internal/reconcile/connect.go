@@ -98,7 +98,7 @@ func (op *operation) restoreJournal(ctx context.Context) error {
 }
 
 // connect takes the bastion's lock and compares its copy with the journal, unless
-// an earlier stage has. When every host has gone the bastion may well be gone too,
+// an earlier item has. When every host has gone the bastion may well be gone too,
 // so the operation then goes on without it.
 func (op *operation) connect(ctx context.Context) error {
 	if op.session != nil {

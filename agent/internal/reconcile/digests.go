@@ -42,7 +42,7 @@ func (v *evaluator) digestStep(step *plan.Step, stage *config.Stage, eval *evalu
 	if err != nil {
 		return err
 	}
-	step.Outline = eval.key.Hash(append(outline, files...))
+	step.SourceDigest = eval.key.Hash(append(outline, files...))
 	digest := func(host *inventory.Host) (string, error) {
 		definition, err := stage.Definition(eval.scope, host)
 		return eval.key.Hash(append(definition, files...)), err

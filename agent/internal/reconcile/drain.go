@@ -55,7 +55,7 @@ func (op *operation) stopIfPausedOrHeld(context.Context) error {
 	return nil
 }
 
-func (op *operation) requireApplied(names []string) stage {
+func (op *operation) requireApplied(names []string) item {
 	return func(context.Context) error {
 		hosts := op.eval.built.Inventory.ByName()
 		known := op.eval.record.Counterparts(op.eval.desired)
@@ -76,7 +76,7 @@ func noSuchHost(name string) error {
 	return notFound(fmt.Sprintf("there is no host %q in the inventory; `muster hosts` lists them", inventory.Printable(name)))
 }
 
-func (op *operation) runDrain(hosts []string) stage {
+func (op *operation) runDrain(hosts []string) item {
 	return func(ctx context.Context) error {
 		leaving := slices.DeleteFunc(slices.Clone(hosts), func(name string) bool { return slices.Contains(op.eval.plan.Drained, name) })
 		if len(leaving) == 0 {
@@ -92,7 +92,7 @@ func (op *operation) runDrain(hosts []string) stage {
 	}
 }
 
-func (op *operation) clearDrained(hosts []string) stage {
+func (op *operation) clearDrained(hosts []string) item {
 	return func(ctx context.Context) error {
 		for _, name := range hosts {
 			if !slices.Contains(op.eval.plan.Drained, name) {
@@ -114,7 +114,7 @@ func (e *Engine) Leaving(ctx context.Context, terraformPlan io.Reader) ([]string
 	if err != nil {
 		return nil, err
 	}
-	before, err := e.glimpse(ctx)
+	before, err := e.evaluateNow(ctx)
 	if err != nil {
 		return nil, err
 	}

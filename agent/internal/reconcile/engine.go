@@ -36,7 +36,7 @@ type Source interface {
 	PokeOnly() bool
 }
 
-// Hosts is the connections to a pipeline's machines. hosts.Site describes the methods.
+// Hosts is the connections to a pipeline's machines. hosts.Session describes the methods.
 type Hosts interface {
 	run.Hosts
 	journal.Bastion

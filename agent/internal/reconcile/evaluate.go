@@ -54,8 +54,8 @@ type evaluateOptions struct {
 	readOnly bool
 }
 
-// glimpse evaluates the state as it is, settled or not, for commands that only show.
-func (e *Engine) glimpse(ctx context.Context) (*evaluation, error) {
+// evaluateNow evaluates the state as it is, settled or not, for commands that only show.
+func (e *Engine) evaluateNow(ctx context.Context) (*evaluation, error) {
 	state, err := e.source.Read(ctx)
 	if err != nil {
 		return nil, err

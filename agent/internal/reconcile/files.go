@@ -132,7 +132,7 @@ func (e *Engine) FilesStamp() string {
 		if err != nil {
 			return stamp.String() + err.Error()
 		}
-		stamp.WriteString(again.plan.Basis)
+		stamp.WriteString(again.plan.Digest)
 	}
 	return stamp.String()
 }

@@ -25,7 +25,7 @@ type operation struct {
 	pokes []journal.Request
 	// approvals are those that stood before the state was read.
 	approvals []string
-	// eval and session are nil until a stage has needed them.
+	// eval and session are nil until an item has needed them.
 	eval    *evaluation
 	session *session
 
@@ -38,19 +38,19 @@ type operation struct {
 	changed bool
 }
 
-// stage is one item on an operation's list. It stops the operation with an error,
+// item is one entry of an operation's list. It stops the operation with an error,
 // or with a decision that Stops.
-type stage func(context.Context) error
+type item func(context.Context) error
 
 func (op *operation) stopped() bool { return op.done || op.restored || op.result.Decision.Stops() }
 
-// do takes stages in order, until one stops the operation.
-func (op *operation) do(ctx context.Context, stages ...stage) error {
-	for _, stage := range stages {
+// do takes items in order, until one stops the operation.
+func (op *operation) do(ctx context.Context, items ...item) error {
+	for _, next := range items {
 		if op.stopped() {
 			return nil
 		}
-		if err := stage(ctx); err != nil {
+		if err := next(ctx); err != nil {
 			return err
 		}
 	}
@@ -58,10 +58,10 @@ func (op *operation) do(ctx context.Context, stages ...stage) error {
 }
 
 // perform is attempt, but an operator's command waits for another muster to finish.
-func (op *operation) perform(ctx context.Context, stages ...stage) (Result, error) {
+func (op *operation) perform(ctx context.Context, items ...item) (Result, error) {
 	announced := ""
 	for {
-		result, err := op.attempt(ctx, stages...)
+		result, err := op.attempt(ctx, items...)
 		if err != nil || !op.request.Trigger.Interactive || !result.Decision.WaitsFor(gate.Busy) {
 			return result, err
 		}
@@ -75,8 +75,8 @@ func (op *operation) perform(ctx context.Context, stages ...stage) (Result, erro
 	}
 }
 
-// attempt takes the journal's lock, does the stages, and records what they found.
-func (op *operation) attempt(ctx context.Context, stages ...stage) (Result, error) {
+// attempt takes the journal's lock, does the items, and records what they found.
+func (op *operation) attempt(ctx context.Context, items ...item) (Result, error) {
 	store := op.engine.Journal
 	op.result.Decision = gate.Decision{}
 	if err := store.Verify(); err != nil {
@@ -94,10 +94,10 @@ func (op *operation) attempt(ctx context.Context, stages ...stage) (Result, erro
 	defer op.startOver()
 
 	op.noteRequests()
-	err = op.do(ctx, append([]stage{op.acceptApprovedKeys}, stages...)...)
+	err = op.do(ctx, append([]item{op.acceptApprovedKeys}, items...)...)
 	for err == nil && op.restored {
 		op.startOver()
-		err = op.do(ctx, stages...)
+		err = op.do(ctx, items...)
 	}
 	op.recordFinding(ctx, err)
 	return op.result, err

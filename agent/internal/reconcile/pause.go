@@ -28,7 +28,7 @@ func (e *Engine) SharePause(ctx context.Context) error {
 	if e.pipeline.Bastion != config.OnBastion {
 		return nil
 	}
-	eval, err := e.glimpse(ctx)
+	eval, err := e.evaluateNow(ctx)
 	if err != nil {
 		return err
 	}

@@ -78,7 +78,7 @@ func (e *Engine) runOptions(eval *evaluation, session *session, of *plan.Run, de
 	inv.Unhealthy = of.Unhealthy
 	return run.Options{
 		Pipeline: e.pipeline, Journal: e.Journal, Replica: session.replica, Hosts: session.hosts,
-		Source: newLookout(e.source, eval, desired, inv.Desired), Verdicts: e.Verdicts, Observe: e.observe,
+		Source: newLossFinder(e.source, eval, desired, inv.Desired), Verdicts: e.Verdicts, Observe: e.observe,
 		Desired: desired, Inventory: inv, Secrets: redact.Gather(eval.built, inv.Desired, session.access, stored),
 		WriteFile: eval.writeFile,
 	}, nil
@@ -119,7 +119,7 @@ func (op *operation) execute(ctx context.Context, options run.Options, open *pla
 // takeRequestsFor withdraws the requests that a change run carries out. The pokes
 // stay while it is for an earlier state than the one that was read.
 func (op *operation) takeRequestsFor(change *plan.Run) error {
-	if change.Digest == op.eval.plan.Basis {
+	if change.Digest == op.eval.plan.Digest {
 		return op.withdrawRequests()
 	}
 	return op.withdrawRetry()
@@ -135,7 +135,7 @@ func (op *operation) approvalsFor(open *plan.Run) []string {
 	present := op.eval.change().ID()
 	return slices.DeleteFunc(approvals, func(id string) bool {
 		if id == present {
-			return open.Digest != op.eval.plan.Basis
+			return open.Digest != op.eval.plan.Digest
 		}
 		return !slices.Contains(op.approvals, id)
 	})

@@ -47,9 +47,9 @@ func takeChecks(ctx context.Context, options Options, checks *plan.Run, record *
 	recorder.log = discard{}
 	r := &runner{
 		options: options, run: checks, record: record, recorder: recorder, checks: mode,
-		presence: newPresence(ctx, options.Source, options.Observe), releases: &releases{},
+		sharedLook: newSharedLook(ctx, options.Source, options.Observe), releases: &releases{},
 	}
-	defer r.presence.close()
+	defer r.sharedLook.close()
 
 	var failures []error
 	for i := range checks.Steps {

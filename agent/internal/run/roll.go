@@ -34,6 +34,9 @@ func (s *stepRun) findSick(ctx context.Context) *sickness {
 		return s.sickness
 	}
 	view := s.gateView()
+	if runs, known, _ := s.stage.When(view.Scope, nil); known && !runs {
+		return s.sickness
+	}
 	s.runner.options.Hosts.Use(view.Staged(s.stage))
 	sick := map[string]bool{}
 	for _, name := range s.stage.Gate {

@@ -75,11 +75,11 @@ type Ending struct {
 
 // runner is one run at work.
 type runner struct {
-	options  Options
-	run      *plan.Run
-	recorder *recorder
-	presence *presence
-	releases *releases
+	options    Options
+	run        *plan.Run
+	recorder   *recorder
+	sharedLook *sharedLook
+	releases   *releases
 	// record is this run's own copy.
 	record       *plan.Record
 	inSecondPass bool
@@ -103,10 +103,10 @@ func Execute(ctx context.Context, options Options, run *plan.Run, preface string
 	defer recorder.close()
 	r := &runner{
 		options: options, run: run, record: record, recorder: recorder,
-		presence: newPresence(ctx, options.Source, options.Observe),
-		releases: &releases{hosts: options.Hosts, replica: options.Replica},
+		sharedLook: newSharedLook(ctx, options.Source, options.Observe),
+		releases:   &releases{hosts: options.Hosts, replica: options.Replica},
 	}
-	defer r.presence.close()
+	defer r.sharedLook.close()
 
 	options.Observe(progress.Event{Kind: progress.RunStarted, Run: run, Text: preface})
 	if preface != "" {
@@ -169,7 +169,7 @@ func (r *runner) beginSecondPass() error {
 	for _, step := range r.run.Steps {
 		work = append(work, step.Work)
 	}
-	return r.recorder.editRecord(r.record, func(record *plan.Record) { record.Touch(r.options.Desired, work) })
+	return r.recorder.editRecord(r.record, func(record *plan.Record) { record.BeginSecondPass(r.options.Desired, work) })
 }
 
 // commit records what the run has achieved.

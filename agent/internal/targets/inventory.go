@@ -84,6 +84,9 @@ func (r *RunInventory) View(work plan.Work, dropped []string, results config.Res
 		v.displaced = v.findDisplaced()
 	}
 	v.Scope = config.NewScope(r.Built, v.inventory, results)
+	if len(work.Departed) > 0 {
+		v.Scope = v.Scope.WithRemoved(work.Departed)
+	}
 	return v
 }
 
@@ -124,15 +127,6 @@ func WithRunGroups(inv *inventory.Inventory, work plan.Work, unhealthy []string)
 		add(unhealthyGroup, unhealthy)
 	}
 	return inv
-}
-
-// Names lists the names of some hosts.
-func Names(hosts []*inventory.Host) []string {
-	names := make([]string, len(hosts))
-	for i, host := range hosts {
-		names[i] = host.Name
-	}
-	return names
 }
 
 func within(names, allowed []string) []string {

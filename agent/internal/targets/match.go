@@ -20,7 +20,7 @@ func (v *View) match(stage *config.Stage) (targets []string, hasPattern bool, er
 	}
 	if text == "" {
 		if steps.IsShared(stage) && len(v.inventory.Hosts) > 0 {
-			return Names(v.inventory.Hosts), false, nil
+			return plan.HostNames(v.inventory.Hosts), false, nil
 		}
 		return []string{plan.Controller}, false, nil
 	}
@@ -33,7 +33,7 @@ func (v *View) match(stage *config.Stage) (targets []string, hasPattern bool, er
 		// Taken out first, so that masters[0] is a master that can do the work.
 		candidates = plan.Without(candidates, slices.Concat(v.Excluded(stage), v.work.Removed))
 	}
-	targets = Names(pattern.Select(candidates))
+	targets = plan.HostNames(pattern.Select(candidates))
 	if pattern.Names(plan.Localhost) && v.IsLocalhost(plan.Localhost) {
 		targets = append(targets, plan.Localhost)
 	}
@@ -48,7 +48,7 @@ func (v *View) match(stage *config.Stage) (targets []string, hasPattern bool, er
 func (v *View) runGroups() []string {
 	groups := []string{inventory.Added, inventory.Updated, inventory.Removed, unhealthyGroup}
 	everyone := v.run.Desired.Clone()
-	v.run.Built.ScaleUp(everyone, Names(everyone.Hosts))
+	v.run.Built.ScaleUp(everyone, plan.HostNames(everyone.Hosts))
 	for _, group := range everyone.Groups {
 		before := v.run.Desired.Group(group.Name)
 		if before == nil || len(before.Hosts) < len(group.Hosts) {

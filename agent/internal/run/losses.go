@@ -16,11 +16,11 @@ import (
 type Source interface {
 	// Look compares the run's hosts with the last settled state. Its error is for
 	// a source that is down. Calls do not overlap.
-	Look(ctx context.Context) (Sighting, error)
+	Look(ctx context.Context) (Losses, error)
 }
 
-// Sighting is what one look found.
-type Sighting struct {
+// Losses are what one look found.
+type Losses struct {
 	// Gone names the run's hosts that the state no longer has.
 	Gone []string
 	// Held are the guards that would hold that loss.
@@ -34,8 +34,8 @@ const (
 	lookPatience = 10 * time.Second
 )
 
-// presence shares the looks at the source among all of a run's tasks.
-type presence struct {
+// sharedLook shares the looks at the source among all of a run's tasks.
+type sharedLook struct {
 	source  Source
 	observe progress.Observer
 	ctx     context.Context
@@ -43,7 +43,7 @@ type presence struct {
 	looking sync.WaitGroup
 
 	mu     sync.Mutex
-	latest Sighting
+	latest Losses
 	// current is closed when the look that is under way ends. It is nil if none is.
 	current chan struct{}
 	ended   time.Time
@@ -52,20 +52,20 @@ type presence struct {
 	slow bool
 }
 
-func newPresence(ctx context.Context, source Source, observe progress.Observer) *presence {
-	p := &presence{source: source, observe: observe}
+func newSharedLook(ctx context.Context, source Source, observe progress.Observer) *sharedLook {
+	p := &sharedLook{source: source, observe: observe}
 	p.ctx, p.stop = context.WithCancel(ctx)
 	return p
 }
 
-func (p *presence) close() {
+func (p *sharedLook) close() {
 	p.stop()
 	p.looking.Wait()
 }
 
 // look gives what a look that ended at most maxAge ago has found. A source that
-// is down tells nothing, so the sighting before stands.
-func (p *presence) look(maxAge time.Duration) Sighting {
+// is down tells nothing, so what was found before stands.
+func (p *sharedLook) look(maxAge time.Duration) Losses {
 	p.mu.Lock()
 	if p.current == nil && time.Since(p.ended) >= maxAge {
 		p.current = make(chan struct{})
@@ -87,9 +87,9 @@ func (p *presence) look(maxAge time.Duration) Sighting {
 	return p.latest
 }
 
-func (p *presence) read() {
+func (p *sharedLook) read() {
 	began := time.Now()
-	sighting, err := p.source.Look(p.ctx)
+	losses, err := p.source.Look(p.ctx)
 	took := time.Since(began)
 	if err != nil && took > lookLife && p.ctx.Err() == nil {
 		p.markSlow()
@@ -97,7 +97,7 @@ func (p *presence) read() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err == nil {
-		p.latest = sighting
+		p.latest = losses
 		p.slow = took >= lookPatience
 	}
 	p.ended = time.Now()
@@ -105,7 +105,7 @@ func (p *presence) read() {
 	p.current = nil
 }
 
-func (p *presence) markSlow() {
+func (p *sharedLook) markSlow() {
 	p.mu.Lock()
 	wasSlow := p.slow
 	p.slow = true
@@ -121,19 +121,19 @@ var errVanished = errors.New("no longer in the state")
 // noticeLosses drops the hosts that have vanished, unless the loss is so large
 // that it must stop the run.
 func (r *runner) noticeLosses(maxAge time.Duration) {
-	sighting := r.presence.look(maxAge)
-	if len(sighting.Gone) == 0 {
+	losses := r.sharedLook.look(maxAge)
+	if len(losses.Gone) == 0 {
 		return
 	}
-	if r.losesEveryHost(sighting.Gone) {
+	if r.losesEveryHost(losses.Gone) {
 		r.recorder.stopFor("every host has vanished from the state since the run began")
 		return
 	}
-	if len(sighting.Held) > 0 {
-		r.recorder.stopFor("the state has lost hosts since the run began, and a guard would hold that: " + plan.JoinGuards(sighting.Held))
+	if len(losses.Held) > 0 {
+		r.recorder.stopFor("the state has lost hosts since the run began, and a guard would hold that: " + plan.JoinGuards(losses.Held))
 		return
 	}
-	for _, host := range r.recorder.drop(sighting.Gone) {
+	for _, host := range r.recorder.drop(losses.Gone) {
 		r.recorder.remark("", host, "is no longer in the state; it gets no further step, and the next run deals with it")
 	}
 }

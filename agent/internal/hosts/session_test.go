@@ -54,7 +54,7 @@ func newRig(t *testing.T, nodes int, mode config.BastionMode) *rig {
 }
 
 // open stages a run, as a new process would.
-func (r *rig) open() *Site {
+func (r *rig) open() *Session {
 	s, err := Open(r.options)
 	lab.Must(r.t, err)
 	r.t.Cleanup(func() { s.Close() })
@@ -85,7 +85,7 @@ func script(id, text string) steps.Task {
 }
 
 // stdout runs a task that must pass.
-func (r *rig) stdout(ctx context.Context, s *Site, task steps.Task) string {
+func (r *rig) stdout(ctx context.Context, s *Session, task steps.Task) string {
 	r.t.Helper()
 	outcome, err := s.Run(ctx, task)
 	if err != nil {

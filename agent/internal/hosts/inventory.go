@@ -9,15 +9,15 @@ import (
 	"github.com/muster/muster/inventory"
 )
 
-// fleet is an inventory and the routes to its hosts.
-type fleet struct {
+// routedInventory is an inventory and the routes to its hosts.
+type routedInventory struct {
 	*inventory.Inventory
 	routing *route.Input
 	routes  func() (*route.Table, error)
 }
 
-func newFleet(inv *inventory.Inventory, routing *route.Input) *fleet {
-	return &fleet{Inventory: inv, routing: routing, routes: sync.OnceValues(func() (*route.Table, error) {
+func newFleet(inv *inventory.Inventory, routing *route.Input) *routedInventory {
+	return &routedInventory{Inventory: inv, routing: routing, routes: sync.OnceValues(func() (*route.Table, error) {
 		input := *routing
 		input.Inventory = inv
 		return route.New(input)
@@ -25,21 +25,21 @@ func newFleet(inv *inventory.Inventory, routing *route.Input) *fleet {
 }
 
 // Use makes inv the source of connection variables, and sends nothing.
-func (s *Site) Use(inv *inventory.Inventory) {
-	if current := s.fleet.Load(); current.Inventory != inv {
-		s.fleet.Store(newFleet(inv, current.routing))
+func (s *Session) Use(inv *inventory.Inventory) {
+	if current := s.routedInventory.Load(); current.Inventory != inv {
+		s.routedInventory.Store(newFleet(inv, current.routing))
 	}
 }
 
 // Follow is Use for a newer state. It changes nothing and returns false if the
-// way to the bastion has changed, which takes another Site.
-func (s *Site) Follow(routing route.Input, inv *inventory.Inventory) bool {
+// way to the bastion has changed, which takes another Session.
+func (s *Session) Follow(routing route.Input, inv *inventory.Inventory) bool {
 	next := newFleet(inv, &routing)
 	gate, err := s.gateOf(next)
 	if err != nil || gate != s.gate {
 		return false
 	}
-	s.fleet.Store(next)
+	s.routedInventory.Store(next)
 	return true
 }
 

@@ -47,9 +47,11 @@ type Options struct {
 	Log *slog.Logger
 }
 
-// Site is safe for concurrent use. It holds only connections, so it is cheap to
+// Session is a pipeline's connections to its machines.
+//
+// It is safe for concurrent use. It holds only connections, so it is cheap to
 // keep. Open another when Access changes.
-type Site struct {
+type Session struct {
 	pipeline  *config.Pipeline
 	workspace string
 	stateDir  string
@@ -61,17 +63,17 @@ type Site struct {
 	// gate is the bastion of the bastion block, or nil.
 	gate *ssh.Executor
 	// here is where muster runs, and control where Ansible does. They may be one.
-	here, control *place
+	here, control *location
 
-	logins check.Logins
-	fleet  atomic.Pointer[fleet]
-	run    atomic.Pointer[runState]
+	logins          check.Logins
+	routedInventory atomic.Pointer[routedInventory]
+	run             atomic.Pointer[runState]
 	// verified holds the time at which each *ssh.Executor last showed a good key.
 	verified sync.Map
 }
 
-// place is a machine that holds a folder of the pipeline's.
-type place struct {
+// location is a machine that holds a folder of the pipeline's.
+type location struct {
 	provision.Executor
 	// name is for messages.
 	name string
@@ -81,7 +83,7 @@ type place struct {
 }
 
 // absolute resolves a path that may start with ~/ or be relative to the home.
-func (p *place) absolute(ctx context.Context, name string) (string, error) {
+func (p *location) absolute(ctx context.Context, name string) (string, error) {
 	if path.IsAbs(name) {
 		return name, nil
 	}
@@ -90,7 +92,7 @@ func (p *place) absolute(ctx context.Context, name string) (string, error) {
 }
 
 // lacks reports whether the file is known not to be there.
-func (p *place) lacks(ctx context.Context, name string) bool {
+func (p *location) lacks(ctx context.Context, name string) bool {
 	file, err := p.Get(ctx, name)
 	if err == nil {
 		file.Close()
@@ -117,14 +119,14 @@ func fromHome(name string) string {
 // runState remembers what need not be done twice in one run.
 type runState struct {
 	id string
-	// done holds a *chore for each thing that was put or synchronised.
+	// done holds a *preparation for each thing that was put or synchronised.
 	done sync.Map
 	// absent holds the machines that have been waited for in vain.
 	absent sync.Map
 }
 
-// chore lets concurrent tasks share one piece of preparation.
-type chore struct {
+// preparation lets concurrent tasks share one piece of preparation.
+type preparation struct {
 	sync.Mutex
 	version string
 	ok      bool
@@ -132,8 +134,8 @@ type chore struct {
 
 // once calls do, unless its last call for that key succeeded with that version.
 func (r *runState) once(key, version string, do func() error) error {
-	entry, _ := r.done.LoadOrStore(key, &chore{})
-	work := entry.(*chore)
+	entry, _ := r.done.LoadOrStore(key, &preparation{})
+	work := entry.(*preparation)
 	work.Lock()
 	defer work.Unlock()
 	if work.ok && work.version == version {
@@ -145,8 +147,8 @@ func (r *runState) once(key, version string, do func() error) error {
 }
 
 // Open dials nothing and writes nothing.
-func Open(options Options) (*Site, error) {
-	s := &Site{
+func Open(options Options) (*Session, error) {
+	s := &Session{
 		pipeline:  options.Pipeline,
 		workspace: cmp.Or(options.Workspace, "default"),
 		access:    cmp.Or(options.Access, &config.Access{}),
@@ -165,7 +167,7 @@ func Open(options Options) (*Site, error) {
 		return nil, err
 	}
 	s.localHome = cmp.Or(os.Getenv("HOME"), s.pipeline.Dir)
-	s.here = &place{
+	s.here = &location{
 		Executor: local.New(filepath.Join(dir, ".jobs"), s.localHome),
 		name:     "this machine",
 		dir:      dir,
@@ -186,13 +188,13 @@ func Open(options Options) (*Site, error) {
 	if routing == nil {
 		routing = new(routingOf(s.pipeline, s.access, inv))
 	}
-	s.fleet.Store(newFleet(inv, routing))
-	s.gate, err = s.gateOf(s.fleet.Load())
+	s.routedInventory.Store(newFleet(inv, routing))
+	s.gate, err = s.gateOf(s.routedInventory.Load())
 	if err != nil {
 		return nil, errors.Join(err, s.pool.Close())
 	}
 	if bastion := s.access.Bastion; s.onBastion() {
-		s.control = &place{
+		s.control = &location{
 			Executor: s.gate,
 			name:     "the bastion (" + inventory.Printable(bastion.Address) + ")",
 			dir:      path.Join(fromHome(cmp.Or(bastion.Dir, "muster")), s.pipeline.Name, s.workspace),
@@ -203,9 +205,9 @@ func Open(options Options) (*Site, error) {
 }
 
 // Close ends the connections. Jobs go on.
-func (s *Site) Close() error { return s.pool.Close() }
+func (s *Session) Close() error { return s.pool.Close() }
 
 // onBastion reports whether Ansible runs there.
-func (s *Site) onBastion() bool {
+func (s *Session) onBastion() bool {
 	return s.access.Bastion != nil && s.access.Bastion.Mode != config.ThroughBastion
 }

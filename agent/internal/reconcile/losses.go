@@ -10,20 +10,20 @@ import (
 	"github.com/muster/muster/inventory"
 )
 
-// lookout tells a run which of its hosts have left the state.
-type lookout struct {
+// lossFinder tells a run which of its hosts have left the state.
+type lossFinder struct {
 	source Source
 	eval   *evaluation
 	// began is what the run was started for, and hosts the same with its secrets.
 	began *plan.Desired
 	hosts *inventory.Inventory
 
-	seen     *desired.State
-	sighting run.Sighting
+	seen   *desired.State
+	losses run.Losses
 }
 
-func newLookout(source Source, eval *evaluation, began *plan.Desired, hosts *inventory.Inventory) *lookout {
-	l := &lookout{source: source, eval: eval, began: began, hosts: hosts}
+func newLossFinder(source Source, eval *evaluation, began *plan.Desired, hosts *inventory.Inventory) *lossFinder {
+	l := &lossFinder{source: source, eval: eval, began: began, hosts: hosts}
 	if began == eval.desired {
 		l.seen = eval.state
 	}
@@ -32,23 +32,23 @@ func newLookout(source Source, eval *evaluation, began *plan.Desired, hosts *inv
 
 // Look believes a new state only once it has settled. One that is locked, changing
 // or half-written tells nothing.
-func (l *lookout) Look(ctx context.Context) (run.Sighting, error) {
+func (l *lossFinder) Look(ctx context.Context) (run.Losses, error) {
 	state, err := l.source.Read(ctx)
 	if err == nil && state != l.seen && state != l.eval.state {
 		state, err = l.source.Settled(ctx)
 	}
 	if _, unsettled := errors.AsType[*desired.WaitError](err); unsettled {
-		return l.sighting, nil
+		return l.losses, nil
 	}
 	if err != nil || state == l.seen {
-		return l.sighting, err
+		return l.losses, err
 	}
 	l.seen = state
 	built, err := state.Build(desired.BuildOptions{Applied: l.hosts})
 	if err != nil {
-		return l.sighting, err
+		return l.losses, err
 	}
 	now := describeState(state, built, l.eval.key)
-	l.sighting.Gone, l.sighting.Held = plan.Lost(l.began, now, plan.Options{MaxRemoved: l.eval.pipeline.MaxRemoved.Of})
-	return l.sighting, nil
+	l.losses.Gone, l.losses.Held = plan.Lost(l.began, now, plan.Options{MaxRemoved: l.eval.pipeline.MaxRemoved.Of})
+	return l.losses, nil
 }
