@@ -8,19 +8,17 @@ import (
 	"github.com/muster/muster/inventory"
 )
 
-// MayNameRemoved reports whether a playbook step that has no hosts of its own may
-// be meant for the group muster_removed. It is false only when the step and its
-// playbook can both be read here, and neither leaves room for that.
-func (s *Stage) MayNameRemoved(scope *Scope) bool {
-	outline, err := s.Outline()
-	if err != nil || bytes.Contains(outline, []byte(inventory.Removed)) {
-		return true
-	}
+// NamesRemoved reports whether a playbook step that has no hosts of its own is meant
+// for the group muster_removed. That is not known when the playbook cannot be read
+// here, imports another, or has a variable in a play's hosts.
+func (s *Stage) NamesRemoved(scope *Scope) (names, known bool) {
+	outline, _ := s.Outline() // evaluating the step reports a mistake in it
 	playbook, err := os.ReadFile(s.localPlaybook(scope))
-	if err != nil {
-		return true
+	if bytes.Contains(outline, []byte(inventory.Removed)) || bytes.Contains(playbook, []byte(inventory.Removed)) {
+		return true, true
 	}
-	return regexp.MustCompile(inventory.Removed + `|import_playbook|hosts['"]?\s*:[\s>|\-]*[^\n]*\{[{%]`).Match(playbook)
+	indirect := regexp.MustCompile(`import_playbook|hosts['"]?\s*:[\s>|\-]*[^\n]*\{[{%]`)
+	return false, err == nil && !indirect.Match(playbook)
 }
 
 // localPlaybook is the playbook's file on this machine, or empty if it has none.

@@ -180,7 +180,9 @@ func (s *Stage) checkHostUse(r reader) {
 // secrets.
 func (s *Stage) evaluateAll(e *attr.Evaluation) {
 	r := e.Block(s.node)
-	readPattern(r)
+	if readPattern(r) == inventory.Removed && slices.Equal(s.On, []string{"after_remove"}) {
+		r.Invalid("hosts", `names hosts that an after_remove step no longer has. Name those that stay, or use on = ["remove"]`)
+	}
 	r.Flag("when", true)
 	r.Texts("watch")
 	if s.IsCheck {

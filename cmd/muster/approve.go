@@ -60,6 +60,9 @@ steps of a replacement. If only its key has changed, add --same-machine.`,
 			if err != nil {
 				return err
 			}
+			if hold.Guards[0].Name == "host_key" {
+				a.tell("%s: %s", titleOf(r), keyChoice(sameMachine))
+			}
 			a.tell("%s: approved %s (%s).\n%s", titleOf(r), hold.ID, ui.GuardReasons(hold), nextStepAdvice(r, hold))
 			return nil
 		},
@@ -76,4 +79,11 @@ func nextStepAdvice(r *agent.Reconciler, hold *agent.Hold) string {
 		return "The service will take it from here; follow it with 'muster logs -f'."
 	}
 	return "Run 'muster apply' to carry it out."
+}
+
+func keyChoice(sameMachine bool) string {
+	if sameMachine {
+		return "each host counts as the same machine, so no step runs for it."
+	}
+	return "each host counts as replaced, so the remove and add steps run for it."
 }

@@ -69,6 +69,9 @@ func changeAll(cmd *cobra.Command, a *app, change func(*agent.Reconciler) error,
 			a.warn(fmt.Sprintf("%s: other musters on the bastion will not know of this before the next apply from here: %v", titleOf(r), unshared))
 		}
 		a.tell("%s: %s", titleOf(r), done)
+		if !status.Served && a.namedStateDir() == "" && r.Pipeline().Bastion != config.OnBastion {
+			a.tell("No service is using %s; %s.", a.stateDir(r.Pipeline()), nameTheJournal)
+		}
 		return nil
 	})
 }
@@ -76,7 +79,7 @@ func changeAll(cmd *cobra.Command, a *app, change func(*agent.Reconciler) error,
 // sharePatience bounds the time that pause and resume spend on the bastion.
 const sharePatience = 15 * time.Second
 
-const nameTheJournal = "to reach the service's journal, name its folder, as in --state-dir /var/lib/muster"
+const nameTheJournal = "to reach a service's journal, name its folder, as in --state-dir /var/lib/muster"
 
 // isUnused reports whether no muster works from this journal, or ever has.
 func isUnused(status *agent.Status) bool {

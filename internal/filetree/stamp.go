@@ -13,11 +13,6 @@ import (
 // clockTick is longer than a step of the coarse clock with which a kernel dates files.
 const clockTick = 20 * time.Millisecond
 
-// Stamp is the stamp that goes with the function Digest.
-func Stamp(name string, skip ...string) (string, error) {
-	return Rules{Skip: skip, All: true}.Stamp(name)
-}
-
 // Stamp is a hash that reads no content but the patterns. It changes whenever the digest would,
 // and also when a file is only touched. Take it before the digest that it stands for.
 func (r Rules) Stamp(root string) (string, error) {

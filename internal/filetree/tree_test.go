@@ -37,7 +37,7 @@ func project(t *testing.T) {
 
 func digestAndStamp(t *testing.T, skip ...string) (digest, stamp string) {
 	t.Helper()
-	stamp, err := filetree.Stamp("root", skip...)
+	stamp, err := filetree.Rules{Skip: skip, All: true}.Stamp("root")
 	must(t, err)
 	digest, err = filetree.Digest("root", skip...)
 	must(t, err)

@@ -87,6 +87,31 @@ ssh {`)
 		},
 	}},
 
+	{name: "editor-files-failed", lab: 47, workDue: true, before: func(s *site) {
+		s.startProject("fleet")
+		const steps = `
+step "installer" {
+  on      = ["create"]
+  type    = "bash"
+  watch   = ["site"]
+  content = "echo installer >>~/notes"
+}
+
+step "later" {
+  on      = ["create"]
+  type    = "bash"
+  content = "test -e ~/mended"
+  options { attempts = 1 }
+}
+`
+		s.Write(s.t, "muster.hcl", steps+s.lab.SSHBlock())
+		s.Write(s.t, "terraform.tfstate", s.openStackFleet(1, "jammy"))
+		s.Write(s.t, "site/site.yml~", "first\n")
+		s.muster(exitFailed, "apply")
+	}, after: tests{
+		"the installer is not repeated": func(s *site) { s.apply(exitFailed) },
+	}},
+
 	{name: "readings", lab: 43, foreignAddresses: true, leftOut: readingsLeftOut, before: applyReadings, after: tests{
 		"apply starts no run": wantNoRun,
 		"a forced run takes in the new readings": func(s *site) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/agent/internal/plan"
+	"github.com/muster/muster/inventory"
 )
 
 // The guards that come from the world. Those that come from a change to the
@@ -31,7 +32,7 @@ type Hold struct {
 	Keys []HostKey
 }
 
-// HostKey is a key that a host has newly shown.
+// HostKey is a key that a host has newly shown. A DoubtHold has no fingerprints.
 type HostKey struct {
 	Identity    string
 	Fingerprint string
@@ -165,8 +166,29 @@ func UnavailableHold(run *plan.Run, step string, batch, sick []string, limit int
 		reason += fmt.Sprintf(" while its gate does not pass on %s", plan.Summarise(sick))
 	}
 	reason += fmt.Sprintf(", and max_unavailable allows %d. Mend that first; approving goes on all the same", limit)
-	return newHold(guardUnavailable, reason, slices.Concat([]string{run.Digest, step}, run.Events, sick)...)
+	return newHold(guardUnavailable, reason, append([]string{run.Digest, fmt.Sprint(run.Kind), step}, sick...)...)
 }
+
+// DoubtHold is for hosts that may have been made again, and that have no pinned key
+// to tell by. It is nil for none.
+func DoubtHold(hosts []*inventory.Host) *Hold {
+	if len(hosts) == 0 {
+		return nil
+	}
+	hold := &Hold{}
+	var identity []string
+	for _, host := range hosts {
+		hold.Guards = append(hold.Guards, plan.Guard{Name: guardHostKey, Reason: host.Name + " has a new MAC address and no pinned " +
+			"host key, so nothing tells whether it was made again. " + howToSettle})
+		hold.Keys = append(hold.Keys, HostKey{Identity: host.Identity()})
+		identity = append(identity, host.Identity(), host.Evidence.Incarnation)
+	}
+	hold.ID = holdID(identity...)
+	return hold
+}
+
+const howToSettle = "Approving takes it for a new machine, and runs the steps of a replacement; " +
+	"`muster approve --same-machine` takes it for the same"
 
 // KeyChange is a host that shows another key than its pinned one.
 type KeyChange struct {
@@ -191,9 +213,8 @@ func KeyHold(changes []KeyChange) *Hold {
 	var identity []string
 	for _, change := range changes {
 		hold.Guards = append(hold.Guards, plan.Guard{Name: guardHostKey, Reason: fmt.Sprintf(
-			"%s shows a new host key, %s, and the state cannot tell whether it was made again. Approving takes it for a new "+
-				"machine, and runs the steps of a replacement; `muster approve --same-machine` only trusts that key",
-			change.Host, change.Key.Fingerprint)})
+			"%s shows a new host key, %s, and the state cannot tell whether it was made again. %s",
+			change.Host, change.Key.Fingerprint, howToSettle)})
 		hold.Keys = append(hold.Keys, change.Key)
 		identity = append(identity, change.Key.Identity, change.Key.Fingerprint)
 	}

@@ -210,6 +210,39 @@ func (s *Session) Verify(ctx context.Context, hosts []*inventory.Host) error {
 	return errors.Join(work.Wait(), errors.Join(problems...))
 }
 
+// Confirmation names the hosts that have not shown a key which was pinned before.
+type Confirmation struct {
+	// Silent hosts did not answer. Unpinned ones have no key to be compared with, and
+	// were not dialled.
+	Silent, Unpinned []string
+}
+
+// Confirm is Verify for hosts that must prove to be the machines that they were.
+func (s *Session) Confirm(ctx context.Context, hosts []*inventory.Host) (Confirmation, error) {
+	var found Confirmation
+	var pinned []*inventory.Host
+	machines := map[*inventory.Host]*ssh.Executor{}
+	for _, host := range hosts {
+		machine, err := s.executor(s.routedInventory.Load(), host)
+		if err != nil || !s.isPinned(machine) {
+			found.Unpinned = append(found.Unpinned, host.Name)
+			continue
+		}
+		pinned = append(pinned, host)
+		machines[host] = machine
+	}
+	if err := s.Verify(ctx, pinned); err != nil {
+		return found, err
+	}
+	for _, host := range pinned {
+		// This dials only a host that Verify did not reach.
+		if s.verifyHostKey(brief(ctx), machines[host]) != nil {
+			found.Silent = append(found.Silent, host.Name)
+		}
+	}
+	return found, nil
+}
+
 func keyProblem(err error) error {
 	if errors.Is(err, ssh.ErrHostKey) {
 		return err

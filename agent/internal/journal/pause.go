@@ -3,27 +3,33 @@ package journal
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
+	"time"
 )
 
-// These two requests say how a pause stands with the bastion. With neither, a pause
-// is this journal's alone, as are those of the first release.
+// These requests say how a pause stands with the bastion. With neither, a pause is
+// this journal's alone, as are those of the first release.
 const (
 	// pauseShared is there while the bastion is known to have the pause too.
 	pauseShared Request = "pause-shared"
-	// resumeUnshared is there from a resume until the bastion has been told of it.
-	resumeUnshared Request = "resume"
+	// resumePrefix and a time are there from a resume until the bastion has been told.
+	resumePrefix = "resume-"
 )
 
-// What the bastion keeps.
+// The bastion keeps resumed, or pausedPrefix and the time at which it was told.
 const (
-	paused  = "paused"
-	resumed = "resumed"
+	pausedPrefix = "paused "
+	resumed      = "resumed"
 )
+
+// stamp gives texts that sort as their times do.
+func stamp(t time.Time) string { return t.UTC().Format("20060102T150405.000") }
 
 // Pause keeps runs from starting.
 func (j *Journal) Pause() error {
 	// The pause may be newer than a resume that another muster has left on the bastion.
-	if err := j.Withdraw(pauseShared, resumeUnshared); err != nil {
+	if err := j.Withdraw(append(j.requestsOf(resumePrefix), pauseShared)...); err != nil {
 		return err
 	}
 	return j.Ask(Pause)
@@ -32,16 +38,17 @@ func (j *Journal) Pause() error {
 // Resume ends a pause. With shared, the bastion has yet to be told.
 func (j *Journal) Resume(shared bool) error {
 	if shared {
-		if err := j.Ask(resumeUnshared); err != nil {
+		if err := j.Ask(Request(resumePrefix + stamp(time.Now()))); err != nil {
 			return err
 		}
 	}
 	return j.Withdraw(Pause, pauseShared)
 }
 
-// PauseNeedsBastion reports whether SyncPause could change anything but by finding a
-// pause that is new.
-func (j *Journal) PauseNeedsBastion() bool { return j.Asked(Pause) || j.Asked(resumeUnshared) }
+// PauseNeedsBastion reports whether there is a pause or a resume for SyncPause to settle.
+func (j *Journal) PauseNeedsBastion() bool {
+	return j.Asked(Pause) || len(j.requestsOf(resumePrefix)) > 0
+}
 
 // SyncPause tells the bastion of a pause or a resume that was made here, and
 // otherwise follows the bastion. It needs no lock.
@@ -54,16 +61,25 @@ func (r *Replica) SyncPause(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	pausedAt, pausedThere := strings.CutPrefix(there, pausedPrefix)
+	if resumes := j.requestsOf(resumePrefix); len(resumes) > 0 {
+		// A resume that could not be told in time must not end a later pause.
+		if !pausedThere || string(slices.Max(resumes)) >= resumePrefix+pausedAt {
+			return r.tell(ctx, resumed, func() error { return j.Withdraw(resumes...) })
+		}
+		if err := j.Withdraw(resumes...); err != nil {
+			return err
+		}
+	}
 	pausedHere := j.Asked(Pause)
+	shared := j.Asked(pauseShared)
 	switch {
-	case j.Asked(resumeUnshared):
-		return r.tell(ctx, resumed, func() error { return j.Withdraw(resumeUnshared) })
-	case pausedHere && j.Asked(pauseShared) && there == resumed:
+	case pausedHere && shared && there == resumed:
 		return j.Withdraw(Pause, pauseShared)
 	// A bastion that says nothing may be a new one, which must not end a pause.
-	case pausedHere && there != paused:
-		return r.tell(ctx, paused, func() error { return j.Ask(pauseShared) })
-	case there == paused && !j.Asked(pauseShared), there == paused && !pausedHere:
+	case pausedHere && (!pausedThere || !shared):
+		return r.tell(ctx, pausedPrefix+stamp(time.Now()), func() error { return j.Ask(pauseShared) })
+	case pausedThere && !pausedHere:
 		return errors.Join(j.Ask(pauseShared), j.Ask(Pause))
 	}
 	return nil

@@ -42,6 +42,8 @@ type Desired struct {
 type Absent struct {
 	Host   *inventory.Host `json:"host"`
 	Reason string          `json:"reason"`
+	// Excluded is set when the configuration leaves the machine out.
+	Excluded bool `json:"excluded,omitempty"`
 }
 
 // Revision is the version of one source's state.

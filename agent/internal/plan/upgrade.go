@@ -1,6 +1,9 @@
 package plan
 
-import "github.com/muster/muster/inventory"
+import (
+	"cmp"
+	"github.com/muster/muster/inventory"
+)
 
 // Upgrade keeps the change that a migrated record stood at from looking like a
 // new one. It is dropped as soon as anything else is applied.
@@ -12,6 +15,8 @@ type Upgrade struct {
 	// Waiting holds the identities of the hosts that steps could not reach under
 	// the earlier edition. Taking them in at once would start a run.
 	Waiting []string `json:"waiting,omitempty"`
+	// Steps gives the latest digest of each step for its former one, where they differ.
+	Steps map[string]string `json:"steps,omitempty"`
 }
 
 // Digests are a Plan's Digest and HostsDigest.
@@ -58,7 +63,12 @@ func (r *Record) Migrate(former, latest *Desired) {
 	}
 	r.Edition = inventory.LatestEdition
 	was := pair(r, former)
-	upgrade := &Upgrade{Former: digestsOf(was, former)}
+	upgrade := &Upgrade{Former: digestsOf(was, former), Steps: map[string]string{}}
+	for i, step := range former.Steps {
+		if step.Digest != latest.Steps[i].Digest {
+			upgrade.Steps[step.Digest] = latest.Steps[i].Digest
+		}
+	}
 
 	hosts := latest.members()
 	prints := fingerprints(latest.Inventory, hosts)
@@ -90,6 +100,17 @@ func (r *Record) Migrate(former, latest *Desired) {
 	}
 }
 
+// MigrateRun gives the steps of a run that failed before the upgrade their latest
+// digests, so that it can be resumed. The run may be nil.
+func (r *Record) MigrateRun(failed *Run) {
+	if r.Upgrade == nil || failed == nil {
+		return
+	}
+	for _, step := range failed.Steps {
+		step.Work.Digest = cmp.Or(r.Upgrade.Steps[step.Work.Digest], step.Work.Digest)
+	}
+}
+
 // matchEditions is inventory.Match for two readings of one state. It falls back
 // on names, because a host from an output or an ansible_host takes the identity
 // of its machine once that machine's address can be read.
@@ -118,6 +139,9 @@ func (m *Member) migrateSteps(former, latest []Step, formerName, latestName stri
 	for i, step := range former {
 		if applied, found := m.Steps[step.Name]; found && applied == step.digestFor(formerName) {
 			m.Steps[step.Name] = latest[i].digestFor(latestName)
+		}
+		if m.hasCreated(step) {
+			m.Created[step.Name] = latest[i].SourceDigest
 		}
 	}
 }

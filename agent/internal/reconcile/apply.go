@@ -3,7 +3,6 @@ package reconcile
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/muster/muster/agent/config"
@@ -11,7 +10,6 @@ import (
 	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/targets"
-	"github.com/muster/muster/inventory"
 )
 
 // Request is who asks for an Apply, and with which flags. The engine fills in
@@ -36,8 +34,9 @@ func (e *Engine) Apply(ctx context.Context, request Request) (Result, error) {
 		op.recordReplacements,
 		op.readState,
 		op.followPause,
+		op.compareNowAndThen,
 		op.saveMigration,
-		op.decide, // before connecting, so that a hold needs no bastion
+		op.decide, // before the bastion is needed, so that a hold can do without it
 		op.connectIfNeeded,
 		op.saveMigration, // if it had to wait for the bastion's copy
 		op.decide,        // the bastion may have brought a pause
@@ -47,7 +46,7 @@ func (e *Engine) Apply(ctx context.Context, request Request) (Result, error) {
 	)
 }
 
-// CompareEvery is how often a daemon with nothing to do compares its journal with
+// CompareEvery is how often a daemon compares its journal with
 // the bastion's copy, to notice what other musters have done there.
 const CompareEvery = 5 * time.Minute
 
@@ -56,16 +55,17 @@ func (op *operation) connectIfNeeded(ctx context.Context) error {
 	if op.result.Decision.Action != gate.Nothing || op.request.Trigger.Interactive {
 		return op.connect(ctx)
 	}
-	if err := op.do(ctx, op.compareWhileIdle, op.saveMigration); err != nil || op.stopped() {
+	if err := op.saveMigration(ctx); err != nil {
 		return err
 	}
 	op.done = true
 	return errors.Join(op.withdrawRequests(), op.noteAppliedFiles(ctx))
 }
 
-func (op *operation) compareWhileIdle(ctx context.Context) error {
+// compareNowAndThen is for the daemon, which may go for days with no run to connect for.
+func (op *operation) compareNowAndThen(ctx context.Context) error {
 	engine := op.engine
-	if engine.pipeline.Bastion != config.OnBastion || op.session != nil {
+	if engine.pipeline.Bastion != config.OnBastion || op.session != nil || op.request.Trigger.Interactive || engine.Journal.Asked(journal.Pause) {
 		return nil
 	}
 	finding, err := engine.Journal.Finding()
@@ -80,17 +80,6 @@ func (op *operation) compareWhileIdle(ctx context.Context) error {
 		return nil
 	}
 	return op.connectOr(ctx, true)
-}
-
-// verifyDoubted asks the hosts that may have been made again for their keys, before
-// the state is recorded and the doubt is lost.
-func (op *operation) verifyDoubted(ctx context.Context) error {
-	doubted := plan.SetOf(op.eval.record.Doubted(op.eval.desired))
-	if len(doubted) == 0 || op.session == nil {
-		return nil
-	}
-	listed := slices.DeleteFunc(slices.Clone(op.eval.built.Inventory.Hosts), func(host *inventory.Host) bool { return !doubted[host.Name] })
-	return op.holdOnNewKeys(op.session.hosts.Verify(ctx, listed))
 }
 
 // carryOut does what was decided.
@@ -126,6 +115,7 @@ func (e *Engine) schedule(eval *evaluation) (change, resumed *plan.Run, err erro
 	if err != nil {
 		return nil, nil, err
 	}
+	eval.record.MigrateRun(last)
 	if !eval.forced && plan.Resume(change, last) {
 		return change, last, nil
 	}

@@ -27,7 +27,12 @@ func (e *Engine) ApproveSameMachine(ctx context.Context, id string) (gate.Decisi
 		if len(hold.Keys) == 0 {
 			return conflict("the held change " + hold.ID + " is not about host keys; approve it without --same-machine")
 		}
-		return nil
+		// This takes back a plain approval that has not been acted on.
+		var declared []journal.Request
+		for _, key := range hold.Keys {
+			declared = append(declared, journal.Replacement(key.Identity))
+		}
+		return e.Journal.Withdraw(declared...)
 	})
 }
 

@@ -1,6 +1,7 @@
 package reconcile_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -92,9 +93,12 @@ func TestHostsThatAreNotSetUpYetAreNotUnavailable(t *testing.T) {
 		w.add()
 		w.add()
 		w.save()
+		w.sicken("node2", true)
 		w.sicken("node3", true)
 		w.startApply()
-		w.pass(15 * time.Second)
+		w.pass(5 * time.Second)
+		w.sicken("node2", false)
+		w.pass(10 * time.Second)
 		w.sicken("node3", false)
 		w.pass(time.Minute)
 		w.expectOrder("node1 node2 node3")
@@ -195,4 +199,110 @@ func TestAFailingCheckShowsItsPresentReason(t *testing.T) {
 		w.pass(time.Minute)
 		lab.Contains(w.t, w.status().Checks[0].Verdict.Failing[0].Reason, "status 503")
 	})
+}
+
+func TestAMemberWithNoAddressIsUnavailable(t *testing.T) {
+	inWorld(t, 3, roll, func(w *world) {
+		w.apply(gate.Nothing)
+		w.state.Machines[2].Address = ""
+		w.save()
+		w.write("version", "2")
+		w.apply(gate.Held)
+		w.expectPhase("held", "does not pass on node3")
+	})
+}
+
+func TestARollStartsWithANewMemberThatIsSick(t *testing.T) {
+	inWorld(t, 3, append([]string{step("join", "add", "muster_added")}, roll...), func(w *world) {
+		w.apply(gate.Nothing)
+		w.state.Machines[2].ID = "i-again"
+		w.save()
+		w.write("version", "2")
+		w.sicken("node3", true)
+		w.apply(gate.Fail)
+		w.expectRan("join node3", "roll node3")
+	})
+}
+
+func TestOneApprovalLetsARollAfterARemovalGoOn(t *testing.T) {
+	inWorld(t, 5, roll, func(w *world) {
+		w.apply(gate.Nothing)
+		w.destroy("node5")
+		w.write("version", "2")
+		w.sicken("node1", true)
+		w.sicken("node2", true)
+		w.apply(gate.Held)
+		_, err := w.muster().Approve(w.t.Context(), "")
+		lab.Must(w.t, err)
+		w.apply(gate.Fail)
+		w.expectRan("roll node1")
+	})
+}
+
+func TestASkippedHostGetsAfterRemoveWhenItIsBack(t *testing.T) {
+	peers := step("peers", "after_remove", "all")
+	inWorld(t, 3, []string{peers}, func(w *world) {
+		w.apply(gate.Nothing)
+		w.configure(`inventory { skip = host.name == "node1" }`, peers)
+		w.destroy("node3")
+		w.apply(gate.Nothing)
+		w.expectRan("peers node2")
+		w.configure(peers)
+		w.save()
+		w.apply(gate.Nothing)
+		w.expectRan("peers node1")
+		w.apply(gate.Nothing)
+		w.expectRan()
+	})
+}
+
+// showGuests gives the state two Proxmox guests, the second with that MAC address.
+func (w *world) showGuests(mac string) {
+	const guest = `{"mode": "managed", "type": "proxmox_virtual_environment_vm", "name": "vm%d", "instances": [{"attributes":
+		{"id": "10%[1]d", "network_device": [{"mac_address": %q}], "ipv4_addresses": [["10.0.0.%[1]d"]]}}]}`
+	w.state.Serial++
+	state := w.parse(fmt.Appendf(nil, `{"version": 4, "serial": %d, "resources": [%s, %s]}`,
+		w.state.Serial, fmt.Sprintf(guest, 1, "first"), fmt.Sprintf(guest, 2, mac)))
+	w.source.set(func() { w.source.state = state })
+}
+
+func TestANewMACAddressWaitsForTheHostToShowItsKey(t *testing.T) {
+	inWorld(t, 0, []string{step("install", "create add", "muster_added")}, func(w *world) {
+		w.showGuests("old")
+		w.apply(gate.Nothing)
+		w.estate.down["vm2"] = true
+		w.showGuests("new")
+		w.serve()
+		w.pass(10 * time.Minute)
+		w.expectPhase("waiting", "waiting for vm2 to answer")
+		w.estate.set(func() { w.estate.down["vm2"] = false })
+		w.pass(10 * time.Minute)
+		w.expectPhase("idle")
+		w.expectRan("install vm1,vm2")
+	})
+}
+
+func TestANewMACAddressWithNoPinIsHeld(t *testing.T) {
+	for _, sameMachine := range []bool{false, true} {
+		inWorld(t, 0, []string{step("install", "create add", "muster_added")}, func(w *world) {
+			w.showGuests("old")
+			_, err := w.muster().Adopt(w.t.Context())
+			lab.Must(w.t, err)
+			w.showGuests("new")
+			w.apply(gate.Held)
+			_, err = w.muster().Approve(w.t.Context(), "")
+			lab.Must(w.t, err)
+			want := []string{"install vm2"}
+			action := gate.Nothing
+			if sameMachine {
+				_, err = w.muster().ApproveSameMachine(w.t.Context(), "")
+				lab.Must(w.t, err)
+				want = nil
+				action = gate.Record
+			}
+			w.apply(action)
+			w.apply(gate.Nothing)
+			w.expectRan(want...)
+		})
+	}
 }

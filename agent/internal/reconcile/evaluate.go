@@ -153,7 +153,7 @@ func describeState(state *desired.State, built *rules.Result, key *journal.Key) 
 		}
 		host := machine.Host
 		identity := &inventory.Host{Source: host.Source, Key: host.Key, Type: host.Type, Incarnation: host.Incarnation, Evidence: host.Evidence}
-		d.Absent = append(d.Absent, plan.Absent{Host: identity, Reason: reason})
+		d.Absent = append(d.Absent, plan.Absent{Host: identity, Reason: reason, Excluded: machine.Excluded})
 	}
 	for _, source := range state.Sources {
 		snapshot := source.Snapshot

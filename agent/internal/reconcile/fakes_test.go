@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
@@ -229,6 +230,20 @@ func (h fakeHosts) FetchPause(context.Context) (string, error) {
 func (h fakeHosts) StorePause(_ context.Context, text string) error {
 	h.estate.set(func() { h.estate.pause = text })
 	return nil
+}
+
+// Confirm takes a host for pinned once a job has run on it.
+func (h fakeHosts) Confirm(_ context.Context, doubted []*inventory.Host) (found hosts.Confirmation, _ error) {
+	h.estate.mu.Lock()
+	defer h.estate.mu.Unlock()
+	for _, host := range doubted {
+		if !slices.ContainsFunc(h.estate.started, func(job *job) bool { return job.host == host.Name }) {
+			found.Unpinned = append(found.Unpinned, host.Name)
+		} else if h.estate.down[host.Name] {
+			found.Silent = append(found.Silent, host.Name)
+		}
+	}
+	return found, nil
 }
 
 func (h fakeHosts) KeepsCopy() bool                                         { return h.keepsCopy }

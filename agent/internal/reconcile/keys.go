@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/agent/internal/hosts"
 	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/plan"
+	"github.com/muster/muster/inventory"
 )
 
 // keyHold is for the changed host keys in an error. It is nil if there are none, or
@@ -31,7 +32,8 @@ func keyHold(err error, desired *plan.Desired) *gate.Hold {
 func (op *operation) acceptApprovedKeys(context.Context) error {
 	store := op.engine.Journal
 	hold, err := op.approvedHold()
-	if hold == nil || len(hold.Keys) == 0 {
+	// The approval of a hold with no key to accept stands until its change is applied.
+	if hold == nil || len(hold.Keys) == 0 || hold.Keys[0].Fingerprint == "" {
 		return err
 	}
 	if err := hosts.AcceptKeys(store.PinsPath(), hold.Keys); err != nil {
@@ -51,6 +53,33 @@ func (op *operation) holdOnNewKeys(err error) error {
 	}
 	op.result.Decision = gate.HeldBy(hold)
 	return nil
+}
+
+// verifyDoubted asks the hosts that may have been made again for their keys. The
+// state must not be recorded before that is settled, or the doubt would be lost.
+func (op *operation) verifyDoubted(ctx context.Context) error {
+	doubted := plan.SetOf(op.eval.record.Doubted(op.eval.desired))
+	if len(doubted) == 0 || op.session == nil {
+		return nil
+	}
+	listed := op.eval.built.Inventory.Hosts
+	found, err := op.session.hosts.Confirm(ctx, hostsAmong(listed, doubted))
+	if err != nil {
+		return op.holdOnNewKeys(err)
+	}
+	hold := gate.DoubtHold(hostsAmong(listed, plan.SetOf(found.Unpinned)))
+	switch {
+	case hold != nil && !op.engine.Journal.Asked(journal.Approval(hold.ID)):
+		op.result.Decision = gate.HeldBy(hold)
+	case len(found.Silent) > 0:
+		op.result.Decision = gate.WaitFor(gate.Unsettled, "waiting for "+plan.Summarise(found.Silent)+" to answer: the MAC address "+
+			"has changed, and only the host key can tell whether the machine was made again. If it was not, `muster adopt` records that")
+	}
+	return nil
+}
+
+func hostsAmong(hosts []*inventory.Host, names map[string]bool) []*inventory.Host {
+	return slices.DeleteFunc(slices.Clone(hosts), func(host *inventory.Host) bool { return !names[host.Name] })
 }
 
 // declareReplaced leaves a request for each host of a hold on keys.

@@ -155,3 +155,27 @@ func TestApprovingAChangeThatCannotRunSaysSo(t *testing.T) {
 		lab.Contains(w.t, w.warnings.String(), "cannot run", "matches no host")
 	})
 }
+
+func TestAResumeThatWasNeverToldDoesNotEndALaterPause(t *testing.T) {
+	inWorld(t, 1, deploy, func(w *world) {
+		w.apply(gate.Nothing)
+		clone := w.t.TempDir()
+		w.inClone(clone, func() { lab.Must(w.t, w.muster().Resume()) })
+		w.pass(time.Hour)
+		lab.Must(w.t, w.muster().Pause())
+		w.apply(gate.Wait)
+		w.inClone(clone, func() { w.apply(gate.Wait) })
+	})
+}
+
+func TestAServiceThatHasFailedNoticesARunThatAnotherMade(t *testing.T) {
+	inWorld(t, 1, deploy, func(w *world) {
+		w.fail("deploy", true)
+		w.serve()
+		w.pass(time.Minute)
+		w.fail("deploy", false)
+		w.inClone(w.t.TempDir(), func() { w.apply(gate.Nothing) })
+		w.pass(6 * time.Minute)
+		w.expectPhase("held", "ahead of this journal")
+	})
+}

@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/agent/internal/gate"
 	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/plan"
+	"github.com/muster/muster/agent/internal/targets"
 )
 
 // Preview is what an Apply would do.
@@ -145,7 +146,7 @@ func (e *Engine) previewSteps(eval *evaluation, preview *Preview) error {
 			planned.Reason += "; if its condition holds"
 		}
 		preview.Steps = append(preview.Steps, planned)
-		if step.Work.Is(plan.Remove) && tasks[0].IsShared() && !inv.View(step.Work, nil, nil).NamesRemoved(e.pipeline.Step(step.Name())) {
+		if tasks[0].IsShared() && e.seesOldInventory(step, inv) {
 			preview.Warnings = append(preview.Warnings, fmt.Sprintf("step %q runs its playbook on the hosts that stay, with an inventory "+
 				`that still lists %s; to give it the new inventory, use on = ["after_remove"]`, step.Name(), plan.Summarise(step.Work.Removed)))
 		}
@@ -159,6 +160,15 @@ func (e *Engine) previewSteps(eval *evaluation, preview *Preview) error {
 			`on = ["remove"] cleans up after a host, and on = ["after_remove"] tells the others`, plan.Summarise(gone)))
 	}
 	return nil
+}
+
+// seesOldInventory reports whether a playbook of the remove pass is not about the removed hosts.
+func (e *Engine) seesOldInventory(step *plan.RunStep, inv *targets.RunInventory) bool {
+	if !step.Work.Is(plan.Remove) {
+		return false
+	}
+	names, _ := inv.View(step.Work, nil, nil).NamesRemoved(e.pipeline.Step(step.Name()))
+	return !names
 }
 
 // unnoticedRemovals names the hosts that go, if no step that could act on that would start.

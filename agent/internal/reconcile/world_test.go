@@ -110,8 +110,11 @@ func (w *world) add() {
 // stateOf is the next state, with only these machines.
 func (w *world) stateOf(machines []lab.Machine) *desired.State {
 	w.state.Serial++
-	document := &lab.State{Serial: w.state.Serial, Machines: machines}
-	reader, err := desired.Open(w.pipeline, desired.Options{Sources: []string{"-"}, Stdin: bytes.NewReader(document.JSON())})
+	return w.parse((&lab.State{Serial: w.state.Serial, Machines: machines}).JSON())
+}
+
+func (w *world) parse(document []byte) *desired.State {
+	reader, err := desired.Open(w.pipeline, desired.Options{Sources: []string{"-"}, Stdin: bytes.NewReader(document)})
 	lab.Must(w.t, err)
 	state, err := reader.Read(w.t.Context())
 	lab.Must(w.t, err)

@@ -17,14 +17,13 @@ import (
 
 // sickness is how a roll's gate stands before a batch.
 type sickness struct {
-	// hosts are in service, and not known to pass the gate. They are sorted.
+	// hosts are not known to pass the gate. They are sorted.
 	hosts []string
 	// members are all the hosts that the gate is about.
 	members []string
 }
 
-// findSick tries each check of a roll's gate once, on all of its hosts. Hosts that
-// the run has yet to set up are not sick: they are not in service.
+// findSick tries each check of a roll's gate once, on all of its hosts.
 func (s *stepRun) findSick(ctx context.Context) *sickness {
 	if s.sickness != nil {
 		return s.sickness
@@ -52,20 +51,20 @@ func (s *stepRun) findSick(ctx context.Context) *sickness {
 func (s *stepRun) probeMembers(ctx context.Context, check *config.Stage, view *targets.View) (failing, members []string) {
 	selection, err := view.Select(check, targets.History{})
 	if err == nil {
-		failing, err = view.Unprobed(check)
+		failing, err = view.Resting(check, s.runner.record, s.runner.options.Desired)
 	}
 	if err != nil {
 		return []string{targets.Title(check)}, nil
 	}
 	members = slices.Concat(plan.HostsOf(selection.Tasks), failing)
 
-	awaited := plan.SetOf(s.step.Work.Added)
-	for _, target := range s.step.PassedTargets() {
-		delete(awaited, target)
+	// Nothing can pass before the cluster is there, not even a check of it as a whole.
+	var awaited map[string]bool
+	if s.step.Work.Is(plan.Create) {
+		awaited = s.newHosts()
+		awaited[plan.Controller] = true
+		awaited[plan.Localhost] = true
 	}
-	// A check of the cluster as a whole cannot pass before the cluster is there.
-	awaited[plan.Controller] = s.step.Work.Is(plan.Create)
-	awaited[plan.Localhost] = s.step.Work.Is(plan.Create)
 
 	options := s.runner.options
 	prober := health.NewProber(options.Hosts, check, view, &options.Secrets.All, cmp.Or(check.Parallel, defaultParallel))
@@ -79,6 +78,32 @@ func (s *stepRun) probeMembers(ctx context.Context, check *config.Stage, view *t
 		failing = append(failing, targets.Label(task.Target, options.Pipeline.Bastion))
 	})
 	return failing, members
+}
+
+// newHosts are those that the run adds, and that this step has yet to pass on.
+func (s *stepRun) newHosts() map[string]bool {
+	hosts := plan.SetOf(s.step.Work.Added)
+	for _, target := range s.step.PassedTargets() {
+		delete(hosts, target)
+	}
+	return hosts
+}
+
+// unavailable leaves out the new hosts that are only waiting for their turn. They do
+// count against a batch that takes a host out of service, if the step is an update
+// or an earlier one has set them up: the cluster may be relying on them by then.
+func (s *stepRun) unavailable(sick, batch []string) []string {
+	isNew := s.newHosts()
+	onlyNew := !slices.ContainsFunc(batch, func(host string) bool { return !isNew[host] })
+	setUp := map[string]bool{}
+	for _, earlier := range s.runner.run.Steps[:s.index] {
+		if !earlier.IsCheck() && !earlier.Work.Is(plan.Remove) {
+			maps.Copy(setUp, plan.SetOf(earlier.PassedTargets()))
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(sick), func(host string) bool {
+		return isNew[host] && (onlyNew || !setUp[host] && !s.step.Work.Is(plan.Update))
+	})
 }
 
 // requireAvailability holds the run if a batch and the sick hosts together would
@@ -97,10 +122,11 @@ func (s *stepRun) requireAvailability(ctx context.Context, tasks []*plan.Task) *
 	}
 	limit := max(1, s.stage.MaxUnavailable.Of(len(members)))
 	batch := slices.DeleteFunc(plan.HostsOf(tasks), s.isDropped)
-	if len(plan.SetOf(slices.Concat(batch, sick.hosts))) <= limit {
+	unavailable := s.unavailable(sick.hosts, batch)
+	if len(plan.SetOf(slices.Concat(batch, unavailable))) <= limit {
 		return nil
 	}
-	hold := gate.UnavailableHold(s.runner.run, s.step.Name(), batch, sick.hosts, limit)
+	hold := gate.UnavailableHold(s.runner.run, s.step.Name(), batch, unavailable, limit)
 	if s.runner.options.Journal.Asked(journal.Approval(hold.ID)) {
 		s.runner.recorder.remark(s.step.Name(), plan.Controller, "goes beyond max_unavailable, as approved in "+hold.ID)
 		return nil

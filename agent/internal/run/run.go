@@ -191,6 +191,7 @@ func (r *runner) commit(ctx context.Context) *failure {
 		return harmless(err)
 	}
 	return failedWith(r.recorder.editRecord(r.record, func(record *plan.Record) {
+		record.DeferAfterRemove(r.options.Desired, r.run)
 		record.Commit(r.options.Desired, r.run.Pending, r.recorder.dropped(), time.Now())
 	}))
 }

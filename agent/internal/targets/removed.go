@@ -10,20 +10,23 @@ import (
 )
 
 // NamesRemoved reports whether a stage asks for the hosts that have gone. Only such
-// a stage may dial them.
-func (v *View) NamesRemoved(stage *config.Stage) bool {
+// a stage may dial them. Of a playbook with no hosts, that is not always known.
+func (v *View) NamesRemoved(stage *config.Stage) (names, known bool) {
 	text, err := stage.Pattern(v.Scope)
 	if err == nil && text == "" {
-		return !steps.IsShared(stage) || stage.MayNameRemoved(v.Scope)
+		return stage.NamesRemoved(v.Scope)
 	}
 	pattern, err := inventory.ParsePattern(text)
-	return err == nil && pattern.Names(inventory.Removed)
+	return err == nil && pattern.Names(inventory.Removed), true
 }
 
 // outOfBounds names the removed hosts that a playbook must not touch. They stay in
 // its inventory, so that it can clean up after them from the other hosts.
 func (v *View) outOfBounds(stage *config.Stage) []string {
-	if !v.work.Is(plan.Remove) || !steps.IsShared(stage) || v.NamesRemoved(stage) {
+	if !v.work.Is(plan.Remove) || !steps.IsShared(stage) {
+		return nil
+	}
+	if names, known := v.NamesRemoved(stage); names || !known {
 		return nil
 	}
 	return v.Listed(v.work.Removed)
@@ -46,6 +49,11 @@ func (v *View) findDisplaced() []string {
 func (v *View) Staged(stage *config.Stage) *inventory.Inventory {
 	if barred := v.outOfBounds(stage); len(barred) > 0 {
 		return editHosts(v.staged, barred, v.barConnections)
+	}
+	if len(v.displaced) > 0 && steps.IsShared(stage) {
+		if names, _ := v.NamesRemoved(stage); !names {
+			return editHosts(v.staged, v.displaced, v.barConnections)
+		}
 	}
 	return editHosts(v.staged, v.displaced, replaceAddress)
 }

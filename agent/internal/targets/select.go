@@ -7,6 +7,7 @@ import (
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/inventory"
 )
 
 // Selection is where a stage runs.
@@ -151,11 +152,22 @@ func putSickFirst(targets []string, passed map[string]bool, sick []string) {
 	slices.SortStableFunc(targets, func(a, b string) int { return rank(a) - rank(b) })
 }
 
-// Unprobed names the hosts of a check that it passes over although they are part
-// of the cluster: stopped or skipped, and not drained.
-func (v *View) Unprobed(check *config.Stage) ([]string, error) {
-	matched, _, err := v.match(check)
-	return slices.DeleteFunc(v.Listed(matched), func(name string) bool { return !v.hosts[name].Skip || v.hosts[name].Drained }), err
+// Resting names the hosts of a check that it cannot probe although they are part of
+// the cluster. The record is asked, since the view lacks those that have no address.
+func (v *View) Resting(check *config.Stage, record *plan.Record, desired *plan.Desired) ([]string, error) {
+	var names []string
+	for _, member := range record.Resting(desired) {
+		names = append(names, member.Host.Name)
+	}
+	text, err := check.Pattern(v.Scope)
+	if len(names) == 0 || text == "" || err != nil {
+		return nil, err
+	}
+	pattern, err := inventory.ParsePattern(text)
+	if err != nil {
+		return nil, err
+	}
+	return within(plan.HostNames(pattern.Select(record.Inventory())), names), nil
 }
 
 func batches(targets []string, amount config.Amount) [][]string {

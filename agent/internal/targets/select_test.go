@@ -148,11 +148,15 @@ func TestSelect(t *testing.T) {
 
 func TestOnlyAStepThatNamesRemovedHostsSeesAMadeUpAddress(t *testing.T) {
 	removal := plan.Work{Events: []string{plan.Remove}, Removed: []string{"m0", "old"}}
-	for pattern, want := range map[string]string{"masters": "10.0.1.1 false", "muster_removed": "address-reused.invalid <nil>"} {
-		inv, stage := estate(t, fmt.Sprintf("%shosts = %q", playbook, pattern))
+	for pattern, want := range map[string]string{
+		playbook + `hosts = "masters"`:              "10.0.1.1 false",
+		strings.Replace(playbook, "site", "any", 1): "10.0.1.1 false",
+		playbook + `hosts = "muster_removed"`:       "address-reused.invalid <nil>",
+	} {
+		inv, stage := estate(t, pattern)
 		old := inv.View(removal, nil, nil).Staged(stage).Host("old")
 		if got := fmt.Sprint(old.Address, " ", old.Vars["ansible_ssh_executable"]); got != want {
-			t.Errorf("hosts = %q gets %q, want %q", pattern, got, want)
+			t.Errorf("%s\ngets %q, want %q", pattern, got, want)
 		}
 	}
 }
