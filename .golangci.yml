@@ -82,6 +82,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/muster/muster/agent/internal/gate
+            - github.com/muster/muster/agent/internal/plan
             - github.com/muster/muster/agent/internal/steps
             - github.com/muster/muster/agent/internal/targets
           deny: [{ pkg: github.com/muster/muster/agent/internal, desc: see the layers in docs/architecture.md }]

@@ -95,7 +95,6 @@ type server struct {
 	mu     sync.Mutex
 	status int
 	state  []byte
-	asked  []time.Time
 }
 
 func newServer(t *testing.T, state []byte) *server {
@@ -103,7 +102,6 @@ func newServer(t *testing.T, state []byte) *server {
 	listening := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.asked = append(s.asked, time.Now())
 		w.WriteHeader(s.status)
 		_, _ = w.Write(s.state)
 	}))
@@ -117,12 +115,6 @@ func (s *server) set(status int, state []byte) {
 	defer s.mu.Unlock()
 	s.status = status
 	s.state = state
-}
-
-func (s *server) requests() []time.Time {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return append([]time.Time(nil), s.asked...)
 }
 
 func TestOrderOfSources(t *testing.T) {
