@@ -69,7 +69,8 @@ func splitPattern(text string) []string {
 
 func parseTerm(text string) (parsed term, err error) {
 	if text[0] == '&' || text[0] == '!' {
-		parsed.operator, text = text[0], text[1:]
+		parsed.operator = text[0]
+		text = text[1:]
 	}
 	if expression, ok := strings.CutPrefix(text, "~"); ok {
 		parsed.wildcard, err = regexp.Compile("^(?:" + expression + ")")
@@ -177,7 +178,8 @@ func (t term) hosts(inv *Inventory) []*Host {
 	if t.slice == nil {
 		return hosts
 	}
-	first, last := t.slice.first, t.slice.last
+	first := t.slice.first
+	last := t.slice.last
 	if first < 0 {
 		first += len(hosts)
 	}

@@ -111,7 +111,8 @@ func (a *app) openJournals() ([]*agent.Reconciler, error) {
 		targets = a.journalTargets(pipelines[0])
 	}
 	if len(targets) == 0 {
-		if targets, err = a.targets(); err != nil {
+		targets, err = a.targets()
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -181,7 +181,8 @@ func withoutComments(value string) string {
 	for i, line := range strings.Split(value, "\n") {
 		line, _, _ = strings.Cut(" "+line, " ;")
 		line, _, _ = strings.Cut(line, "\t;")
-		if line = strings.TrimSpace(line); line != "" && (i == 0 || line[0] != '#') {
+		line = strings.TrimSpace(line)
+		if line != "" && (i == 0 || line[0] != '#') {
 			kept = append(kept, line)
 		}
 	}

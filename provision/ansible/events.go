@@ -73,7 +73,8 @@ func (h *history) add(next event) {
 		if name := oneLine(next.Play); len(h.plays) == 0 || h.plays[len(h.plays)-1] != name {
 			h.plays = append(h.plays, name)
 		}
-		h.lastPlay, h.aborted = next.Last, false
+		h.lastPlay = next.Last
+		h.aborted = false
 		clear(h.batch)
 	case "failed", "unreachable":
 		if !next.Ignored {

@@ -69,7 +69,8 @@ func idleOptionIn(argument string) string {
 		return ""
 	}
 	// These letters take no value, so another option may follow them in one word.
-	switch letters = strings.TrimLeft(letters, "bDJkKv"); {
+	letters = strings.TrimLeft(letters, "bDJkKv")
+	switch {
 	case strings.HasPrefix(letters, "C"):
 		return "--check"
 	case strings.HasPrefix(letters, "h"):

@@ -122,7 +122,8 @@ func (p *Playbook) checkMatched(run history, listed map[string]bool) error {
 
 // othersThan reports whether the run was meant for any host besides these.
 func (p *Playbook) othersThan(failed map[string]Failure) bool {
-	meant, excluded := p.Hosts, nameSet(p.Exclude)
+	meant := p.Hosts
+	excluded := nameSet(p.Exclude)
 	if p.Limit != nil {
 		meant = p.Limit
 	}

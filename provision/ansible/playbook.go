@@ -106,13 +106,15 @@ func (p *Playbook) Install(ctx context.Context, ex provision.Executor, project *
 		files[limitFile] = p.limitPatterns()
 	}
 	if len(p.ExtraVars) > 0 {
-		if files[extraVarsFile], err = format.ExtraVars(p.ExtraVars); err != nil {
+		files[extraVarsFile], err = format.ExtraVars(p.ExtraVars)
+		if err != nil {
 			return fmt.Errorf("extra_vars: %w", err)
 		}
 	}
 	if p.Accelerate {
 		files[connectionFile] = connectionPlugin
-		if files[acceleratorFile], err = acceleratorArchive(); err != nil {
+		files[acceleratorFile], err = acceleratorArchive()
+		if err != nil {
 			return err
 		}
 	}

@@ -98,7 +98,8 @@ func (p *Playbook) Inspect(ctx context.Context, ex provision.Executor) (*Project
 }
 
 func (p *Playbook) inspection() string {
-	program, playbook := "ansible-playbook", ""
+	program := "ansible-playbook"
+	playbook := ""
 	if p.Venv != "" {
 		program = path.Join(p.Venv, "bin", program)
 	}

@@ -54,7 +54,8 @@ func (r *playbookRun) Install(ctx context.Context) error {
 	})
 	work.Go(func() error { return r.addSecrets(workCtx) })
 	work.Go(func() (err error) {
-		if err = r.session.upload(workCtx, control, r.task.Step); err != nil {
+		err = r.session.upload(workCtx, control, r.task.Step)
+		if err != nil {
 			return err
 		}
 		project, err = r.playbook.Inspect(workCtx, control)
@@ -79,7 +80,8 @@ func (r *playbookRun) Install(ctx context.Context) error {
 
 // describe fills in all that Script and Judge need.
 func (r *playbookRun) describe(ctx context.Context) error {
-	s, step := r.session, r.task.Step
+	s := r.session
+	step := r.task.Step
 	home, err := s.control.home(ctx)
 	if err != nil {
 		return err
@@ -115,9 +117,11 @@ func (r *playbookRun) describe(ctx context.Context) error {
 }
 
 func (r *playbookRun) addSecrets(ctx context.Context) (err error) {
-	s, setup := r.session, r.session.access.Ansible
+	s := r.session
+	setup := r.session.access.Ansible
 	if setup.VaultPassword != "" {
-		if r.playbook.VaultPasswordFile, err = s.putSecret(ctx, s.control, "vault-password", []byte(setup.VaultPassword)); err != nil {
+		r.playbook.VaultPasswordFile, err = s.putSecret(ctx, s.control, "vault-password", []byte(setup.VaultPassword))
+		if err != nil {
 			return err
 		}
 	}
@@ -127,7 +131,8 @@ func (r *playbookRun) addSecrets(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		if r.playbook.VarsFile, err = s.putSecret(ctx, s.control, "become-password.yml", vars); err != nil {
+		r.playbook.VarsFile, err = s.putSecret(ctx, s.control, "become-password.yml", vars)
+		if err != nil {
 			return err
 		}
 	}
@@ -137,7 +142,8 @@ func (r *playbookRun) addSecrets(ctx context.Context) (err error) {
 // findRequirements looks beside the configuration, then in the working directory,
 // then in the bastion's home.
 func (r *playbookRun) findRequirements(ctx context.Context) error {
-	s, name := r.session, r.session.access.Ansible.Requirements
+	s := r.session
+	name := r.session.access.Ansible.Requirements
 	if name == "" {
 		return nil
 	}
@@ -155,7 +161,8 @@ func (r *playbookRun) findRequirements(ctx context.Context) error {
 		return fmt.Errorf("read the ansible block's requirements: %w", err)
 	}
 	for _, dir := range []string{r.playbook.Dir, r.playbook.Home} {
-		if r.playbook.Requirements = under(dir, name); !s.control.lacks(ctx, r.playbook.Requirements) {
+		r.playbook.Requirements = under(dir, name)
+		if !s.control.lacks(ctx, r.playbook.Requirements) {
 			return nil
 		}
 	}

@@ -56,7 +56,8 @@ func (s *Session) probe(ctx context.Context, probe check.Probe, host *inventory.
 		// Checks go on between runs and beside them, so each try has its own file.
 		var scratch string
 		from.Env, err = s.environment(ctx, at, host, nil, func(ctx context.Context, at *location, name string, content []byte) (_ string, err error) {
-			if scratch, err = at.absolute(ctx, path.Join(at.dir, runDir+"-"+name+"-"+rand.Text())); err != nil {
+			scratch, err = at.absolute(ctx, path.Join(at.dir, runDir+"-"+name+"-"+rand.Text()))
+			if err != nil {
 				return "", err
 			}
 			return scratch, at.Put(ctx, scratch, bytes.NewReader(content), 0o600)

@@ -142,7 +142,8 @@ func (r *runState) once(key, version string, do func() error) error {
 		return nil
 	}
 	err := do()
-	work.version, work.ok = version, err == nil
+	work.version = version
+	work.ok = err == nil
 	return err
 }
 

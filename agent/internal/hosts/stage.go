@@ -93,7 +93,8 @@ func (s *Session) publish(ctx context.Context, run *runState, inv *inventory.Inv
 // syncVars puts group_vars and host_vars beside the inventory, and takes back
 // what it sent once they, or vars_dir itself, are gone.
 func (s *Session) syncVars(ctx context.Context) error {
-	source, marker := s.pipeline.Rules.VarsDir, path.Join(s.control.dir, varsMarker)
+	source := s.pipeline.Rules.VarsDir
+	marker := path.Join(s.control.dir, varsMarker)
 	if source == "" {
 		if s.control.lacks(ctx, marker) {
 			return nil
@@ -118,7 +119,8 @@ func (s *Session) syncVarsFolder(ctx context.Context, source, name string) error
 	folder := filepath.Join(source, name)
 	_, err := os.Stat(folder)
 	if source == "" || errors.Is(err, fs.ErrNotExist) {
-		if folder, err = os.MkdirTemp("", "muster-empty-"); err == nil {
+		folder, err = os.MkdirTemp("", "muster-empty-")
+		if err == nil {
 			defer os.Remove(folder)
 		}
 	}

@@ -101,7 +101,8 @@ func (k *Key) Unseal(sealed, current *inventory.Inventory) *inventory.Inventory 
 		mapSecrets(group.Vars, learn)
 	}
 
-	inv, hosts := sealed.Clone(), current.ByName()
+	inv := sealed.Clone()
+	hosts := current.ByName()
 	for _, host := range inv.Hosts {
 		var now inventory.Vars
 		if same := hosts[host.Name]; same != nil && inventory.SameMachine(host, same) {

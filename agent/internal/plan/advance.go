@@ -36,7 +36,9 @@ func (r *Record) BeginSecondPass(desired *Desired, work []Work) {
 		}
 	}
 	r.relist(desired, pairs)
-	r.Attempted, r.Tainted, r.Digest = desired.Sources, desired.Tainted, ""
+	r.Attempted = desired.Sources
+	r.Tainted = desired.Tainted
+	r.Digest = ""
 	if state == vacant {
 		r.Once = nil
 	}
@@ -91,7 +93,8 @@ func (r *Record) relist(desired *Desired, pairs *pairing) {
 		}
 		host := *e.host
 		host.Drained = e.member.Host.Drained
-		e.member.Host, taken[host.Name] = &host, true
+		e.member.Host = &host
+		taken[host.Name] = true
 		members = append(members, e.member)
 	}
 	inv := Without(desired.Inventory, unrecorded)
@@ -101,11 +104,13 @@ func (r *Record) relist(desired *Desired, pairs *pairing) {
 		if !pairs.frozen[member] {
 			continue
 		}
-		host, groups := *member.Host, formerGroups[member.Host.Name]
+		host := *member.Host
+		groups := formerGroups[member.Host.Name]
 		for taken[host.Name] {
 			host.Name += "-old"
 		}
-		member.Host, taken[host.Name] = &host, true
+		member.Host = &host
+		taken[host.Name] = true
 		members = append(members, member)
 		for _, name := range groups {
 			if group := inv.Group(name); group != nil {
@@ -116,7 +121,8 @@ func (r *Record) relist(desired *Desired, pairs *pairing) {
 	if len(pairs.frozen) > 0 {
 		restoreOrder(members, inv.Groups, place)
 	}
-	r.Members, r.Groups = members, inv.Groups
+	r.Members = members
+	r.Groups = inv.Groups
 }
 
 // restoreOrder puts members that were recorded before back in that order, ahead
@@ -149,9 +155,11 @@ func (r *Record) PassCreate(step Step, hosts []string, whole bool) {
 			member.Pending.Steps = slices.DeleteFunc(member.Pending.Steps, func(owed string) bool { return owed == step.Name })
 		case !member.Applied:
 			if member.Created == nil {
-				member.Created, member.Steps = map[string]string{}, map[string]string{}
+				member.Created = map[string]string{}
+				member.Steps = map[string]string{}
 			}
-			member.Created[step.Name], member.Steps[step.Name] = step.SourceDigest, step.digestFor(name)
+			member.Created[step.Name] = step.SourceDigest
+			member.Steps[step.Name] = step.digestFor(name)
 			member.Bootstrapped = member.Bootstrapped || whole
 		}
 	}
@@ -187,15 +195,20 @@ func (r *Record) Commit(desired *Desired, pending map[string]*Pending, dropped [
 			e.member.Bootstrapped = false
 			continue
 		}
-		e.member.Applied, e.member.Bootstrapped, e.member.Created = true, false, nil
-		e.member.Fingerprint, e.member.Pending = e.fingerprint, pending[e.host.Name]
+		e.member.Applied = true
+		e.member.Bootstrapped = false
+		e.member.Created = nil
+		e.member.Fingerprint = e.fingerprint
+		e.member.Pending = pending[e.host.Name]
 		if perHost {
 			e.member.Steps = digestsFor(desired.Steps, e.host.Name)
 		} else {
 			e.member.Steps = maps.Clone(shared)
 		}
 	}
-	r.Applied, r.Time, r.Digest = desired.Sources, now, r.digests(pairs, desired).Change
+	r.Applied = desired.Sources
+	r.Time = now
+	r.Digest = r.digests(pairs, desired).Change
 }
 
 // Accept records a state for which no step runs.
@@ -273,8 +286,12 @@ func (r *Record) RemovalInventory(desired *Desired) *inventory.Inventory {
 	for _, e := range pairs.listed {
 		if e.member != nil && !e.member.IsCluster() {
 			host := hosts[e.member.Host.Name]
-			host.Address, host.PrivateIP, host.PublicIP = e.host.Address, e.host.PrivateIP, e.host.PublicIP
-			host.Resource, host.Key, host.Skip = e.host.Resource, e.host.Key, !e.active()
+			host.Address = e.host.Address
+			host.PrivateIP = e.host.PrivateIP
+			host.PublicIP = e.host.PublicIP
+			host.Resource = e.host.Resource
+			host.Key = e.host.Key
+			host.Skip = !e.active()
 		}
 	}
 	return inv

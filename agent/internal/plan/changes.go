@@ -51,7 +51,8 @@ func changes(record *Record, desired *Desired, pairs *pairing, due *due) []Chang
 		}
 	}
 	if len(due.changed) > 0 {
-		before, after := newView(record.Groups), newView(desired.Inventory.Groups)
+		before := newView(record.Groups)
+		after := newView(desired.Inventory.Groups)
 		for _, e := range due.changed {
 			if e.member.Applied {
 				list = append(list, describe(Update, e.host, updateDetails(e, before, after)...))
@@ -103,7 +104,8 @@ func (v view) groupsOf(host string) []string {
 func updateDetails(e entry, before, after view) []string {
 	old := e.member.Host
 	details := slices.Concat(differs("name", old.Name, e.host.Name), differs("address", old.Address, e.host.Address))
-	was, is := before.groupsOf(old.Name), after.groupsOf(e.host.Name)
+	was := before.groupsOf(old.Name)
+	is := after.groupsOf(e.host.Name)
 	for _, group := range union(slices.Clone(was), is) {
 		switch {
 		case !slices.Contains(is, group):

@@ -29,7 +29,8 @@ type due struct {
 func sortOut(pairs *pairing, force bool) *due {
 	d := &due{force: force}
 	state := pairs.lifecycle()
-	if d.vacant = state == vacant; d.vacant {
+	d.vacant = state == vacant
+	if d.vacant {
 		return d
 	}
 	d.fresh = state == creating
@@ -100,7 +101,8 @@ func owedEvents(entries []entry) []string {
 func (d *due) checked() Work {
 	work := Work{Added: names(slices.Concat(d.creating, d.adding))}
 	work.include(d.pending)
-	work.Updated, work.Joining = union(work.Updated, names(d.changed)), nil
+	work.Updated = union(work.Updated, names(d.changed))
+	work.Joining = nil
 	return work
 }
 
@@ -118,13 +120,15 @@ func (d *due) work(step Step) (Work, bool) {
 	work := Work{Step: step.Name, Digest: step.Digest, Added: names(d.adding), Joining: names(d.adding)}
 	var reasons []string
 	starts := func(event, reason string) {
-		work.Events, reasons = append(work.Events, event), append(reasons, reason)
+		work.Events = append(work.Events, event)
+		reasons = append(reasons, reason)
 	}
 
 	done := d.passedCreate(step)
 	if step.on(Create) && len(done) < len(d.creating) {
 		starts(Create, d.whyCreate(step))
-		work.Added, work.Joining = names(d.creating), nil
+		work.Added = names(d.creating)
+		work.Joining = nil
 		if step.on(Add) {
 			work.Added = append(work.Added, names(d.adding)...)
 		} else {
@@ -139,7 +143,8 @@ func (d *due) work(step Step) (Work, bool) {
 		starts(Add, "new: "+Summarise(names(d.adding)))
 	}
 	var why string
-	if work.Updated, why = d.updated(step); step.on(Update) && len(work.Updated) > 0 {
+	work.Updated, why = d.updated(step)
+	if step.on(Update) && len(work.Updated) > 0 {
 		starts(Update, why)
 	}
 	if slices.Equal(work.Events, []string{Create}) {

@@ -88,8 +88,11 @@ func lossGuards(record *Record, pairs *pairing, options Options) []Guard {
 func quorumRoles() []string { return []string{inventory.Etcd, inventory.Masters} }
 
 func roleGuards(record *Record, desired *Desired, pairs *pairing) []Guard {
-	rolesBefore, rolesAfter := rolesOf(record.Groups), rolesOf(desired.Inventory.Groups)
-	had, keeps, has := map[string]int{}, map[string]int{}, map[string]bool{}
+	rolesBefore := rolesOf(record.Groups)
+	rolesAfter := rolesOf(desired.Inventory.Groups)
+	had := map[string]int{}
+	keeps := map[string]int{}
+	has := map[string]bool{}
 	for _, member := range record.Members {
 		if !member.established() {
 			continue

@@ -53,7 +53,8 @@ func pair(record *Record, desired *Desired) *pairing {
 		same := member != nil && member.is(existing[i])
 		if i >= len(members) {
 			if same {
-				survives[match], p.frozen[member] = true, true
+				survives[match] = true
+				p.frozen[member] = true
 				p.notes = append(p.notes, Note{member.Host.Name, desired.Absent[i-len(members)].Reason})
 			}
 			continue
@@ -61,9 +62,11 @@ func pair(record *Record, desired *Desired) *pairing {
 		e := entry{host: members[i], fingerprint: prints[i]}
 		switch {
 		case same:
-			e.member, survives[match] = member, true
+			e.member = member
+			survives[match] = true
 		case member != nil && e.host.Skip:
-			survives[match], p.frozen[member] = true, true
+			survives[match] = true
+			p.frozen[member] = true
 		default:
 			e.replaces = member
 		}

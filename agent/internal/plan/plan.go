@@ -127,7 +127,8 @@ func Make(record *Record, desired *Desired, options Options) *Plan {
 	}
 	plan.Events = due.events(redefined)
 	if len(plan.Events) == 0 && len(due.pending) > 0 {
-		plan.Events, plan.CatchUp = due.pendingEvents(), true
+		plan.Events = due.pendingEvents()
+		plan.CatchUp = true
 	}
 
 	plan.Guards = guards(record, desired, pairs, options)

@@ -38,7 +38,8 @@ func (e *Engine) Status() (*Status, error) {
 	}
 	status := &Status{Latest: latest, LastChange: latest, Served: store.Served()}
 	if latest != nil && latest.Kind != plan.ChangeRun {
-		if status.LastChange, err = store.LatestChange(); err != nil {
+		status.LastChange, err = store.LatestChange()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -48,10 +49,12 @@ func (e *Engine) Status() (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	if status.Record, err = store.Record(); err != nil {
+	status.Record, err = store.Record()
+	if err != nil {
 		return nil, err
 	}
-	if status.Checks, err = e.CheckVerdicts(); err != nil {
+	status.Checks, err = e.CheckVerdicts()
+	if err != nil {
 		return nil, err
 	}
 	status.Pending = pendingHosts(status.Record)
