@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/muster/muster/inventory"
@@ -12,10 +13,12 @@ type placing struct {
 	network, subnet, folder paths
 	// regional marks a cloud whose zones start with their region.
 	regional bool
+	// common marks a type that is kept with state.Keep.Common.
+	common bool
 }
 
 func placings() map[string]placing {
-	ec2 := placing{subnet: paths{"subnet_id"}, regional: true}
+	ec2 := placing{subnet: paths{"subnet_id"}, regional: true, common: true}
 	gce := placing{network: paths{"network_interface.network"}, subnet: paths{"network_interface.subnetwork"}, folder: paths{"project"}, regional: true}
 	yandex := placing{subnet: paths{"network_interface.subnet_id"}, folder: paths{"folder_id"}}
 	return map[string]placing{
@@ -41,9 +44,13 @@ func subnetTypes() map[string]string {
 
 // placeKeep is what Places needs of a state.
 func placeKeep() state.Keep {
-	keep := state.Keep{Types: map[string][]string{}, Sparse: map[string][]string{}}
+	keep := state.Keep{Types: map[string][]string{}, Sparse: map[string][]string{}, Common: map[string][]string{}}
 	for name, p := range placings() {
-		keep.Sparse[name] = topLevels(p.network, p.subnet, p.folder)
+		if p.common {
+			keep.Common[name] = topLevels(p.network, p.subnet, p.folder)
+		} else {
+			keep.Sparse[name] = topLevels(p.network, p.subnet, p.folder)
+		}
 	}
 	for name, network := range subnetTypes() {
 		keep.Types[name] = []string{"id", network}
@@ -77,6 +84,7 @@ func Places(snapshots []*state.Snapshot) func(*Machine) inventory.Place {
 		place := inventory.Place{Network: p.network.text(m.Attributes), Subnet: p.subnet.text(m.Attributes)}
 		if resource := m.origin.resource; resource != nil {
 			place.Folder = p.folder.text(resource.Attributes)
+			place.Subnet = cmp.Or(place.Subnet, p.subnet.text(resource.Common))
 		}
 		if p.regional {
 			place.Region = inventory.RegionOf(m.Zone)

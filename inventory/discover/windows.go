@@ -11,9 +11,9 @@ func windowsKeep() state.Keep {
 	ec2 := []string{"ami", "get_password_data"}
 	gce := []string{"boot_disk"}
 	return state.Keep{
-		Types: map[string][]string{"data.aws_ami": {"id", "platform"}},
+		Types:  map[string][]string{"data.aws_ami": {"id", "platform"}},
+		Common: map[string][]string{"aws_instance": ec2, "aws_spot_instance_request": ec2},
 		Sparse: map[string][]string{
-			"aws_instance": ec2, "aws_spot_instance_request": ec2,
 			"google_compute_instance": gce, "google_compute_instance_from_template": gce,
 			"azurerm_virtual_machine":        {"os_profile_windows_config", "storage_os_disk"},
 			"proxmox_virtual_environment_vm": {"operating_system"},
@@ -49,10 +49,10 @@ func whyWindows(m *Machine, windowsImages map[string]bool) string {
 		}
 	case "aws_instance", "aws_spot_instance_request":
 		// Only Windows has a password for EC2 to hand over.
-		if text(m.Attributes["get_password_data"]) == "true" {
+		if m.commonText("get_password_data") == "true" {
 			return "the attribute get_password_data"
 		}
-		if len(windowsImages) > 0 && windowsImages[text(m.Attributes["ami"])] {
+		if len(windowsImages) > 0 && windowsImages[m.commonText("ami")] {
 			return "the platform of its aws_ami"
 		}
 	case "google_compute_instance", "google_compute_instance_from_template":
@@ -70,4 +70,12 @@ func whyWindows(m *Machine, windowsImages map[string]bool) string {
 		}
 	}
 	return ""
+}
+
+// commonText reads an attribute that was kept with state.Keep.Common.
+func (m *Machine) commonText(name string) string {
+	if resource := m.origin.resource; resource != nil && resource.Common[name] != nil {
+		return text(resource.Common[name])
+	}
+	return text(m.Attributes[name])
 }

@@ -40,28 +40,46 @@ func (c *collector) toDecode(r *Resource) *wanted {
 }
 
 // scanAttributes decodes the wanted members of an object, and skips the rest.
-func scanAttributes(s *scan.Scanner, w *wanted) map[string]any {
+func scanAttributes(s *scan.Scanner, w *wanted) (attributes, common map[string]any) {
 	if w == nil {
 		s.Skip()
-		return nil
+		return nil, nil
 	}
-	attributes := make(map[string]any, w.found)
+	attributes = make(map[string]any, w.found)
 	defer func() { w.found = len(attributes) }()
 	if w.all {
 		for name := range s.Members {
 			known := s.Intern(name)
 			attributes[known] = s.SharedValue()
 		}
-		return attributes
+		return attributes, nil
 	}
+	var values commonValues
 	for name := range s.MembersThrough(&w.sieve) {
-		if known, ok := w.lookup(name); !ok {
+		known, isWanted := w.lookup(name)
+		if !isWanted {
 			s.Skip()
-		} else if value := s.SharedValue(); !w.omits(known, value) {
+			continue
+		}
+		value := s.SharedValue()
+		if w.omits(known, value) {
+			continue
+		}
+		if slot, isCommon := w.common[known]; isCommon && isScalar(value) {
+			values[slot] = value
+		} else {
 			attributes[known] = value
 		}
 	}
-	return attributes
+	return attributes, w.commonMap(values)
+}
+
+func isScalar(value any) bool {
+	switch value.(type) {
+	case string, bool:
+		return true
+	}
+	return false
 }
 
 // add takes an instance whose attributes were decoded as toDecode said.

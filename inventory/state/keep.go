@@ -21,6 +21,9 @@ type Keep struct {
 	// Sparse adds to the managed types in Types attributes that may be left out where
 	// they are null, "" or []. Many are, and a map of up to eight is half the size.
 	Sparse map[string][]string
+	// Common is like Sparse, for attributes whose values many instances have in
+	// common. These may be in Resource.Common, which saves each its own copy.
+	Common map[string][]string
 	// Survey fills in TypeSummary.AddressAttributes.
 	Survey bool
 	// Keys opens a state that OpenTofu encrypted. It may be nil.
@@ -33,6 +36,7 @@ func (k Keep) Merge(other Keep) Keep {
 		Types:     mergeNames(k.Types, other.Types),
 		Addresses: mergeNames(k.Addresses, other.Addresses),
 		Sparse:    mergeNames(k.Sparse, other.Sparse),
+		Common:    mergeNames(k.Common, other.Common),
 		Survey:    k.Survey || other.Survey,
 		Keys:      cmp.Or(k.Keys, other.Keys),
 	}

@@ -15,26 +15,39 @@ type wanted struct {
 	sieve scan.Sieve
 	// sparse are those of names that are not wanted when they are empty.
 	sparse map[string]bool
+	// common has a slot for each of names that may go to Resource.Common, and
+	// commonMaps the map for each combination of their values.
+	common     map[string]int
+	commonMaps map[commonValues]map[string]any
 	// found is how many the last instance had, to size the next one's map.
 	found int
 }
 
-func sparseSet(names []string) *wanted {
-	w := new(wanted).with(names)
-	for _, name := range names {
+// commonValues are the scalars of one instance, by slot.
+type commonValues [4]any
+
+func sparseSet(names, common []string) *wanted {
+	w := new(wanted).with(slices.Concat(names, common))
+	for name := range w.names {
 		w.sparse[name] = true
+	}
+	for slot, name := range common[:min(len(common), len(commonValues{}))] {
+		if !slices.Contains(names, name) {
+			w.common[name] = slot
+		}
 	}
 	return w
 }
 
 // with returns a new set that also has the given names, whatever their values.
 func (w *wanted) with(names []string) *wanted {
-	wider := &wanted{names: map[string]string{}, sparse: map[string]bool{}}
+	wider := &wanted{names: map[string]string{}, sparse: map[string]bool{}, common: map[string]int{}}
 	if w != nil {
 		wider.all = w.all
 		wider.sieve = w.sieve
 		maps.Copy(wider.names, w.names)
 		maps.Copy(wider.sparse, w.sparse)
+		maps.Copy(wider.common, w.common)
 	}
 	for _, name := range names {
 		if name == All {
@@ -43,6 +56,7 @@ func (w *wanted) with(names []string) *wanted {
 			wider.names[name] = name
 			wider.sieve.Add(name)
 			delete(wider.sparse, name)
+			delete(wider.common, name)
 		}
 	}
 	return wider
@@ -60,6 +74,27 @@ func (w *wanted) lookup(name []byte) (string, bool) {
 func (w *wanted) omits(name string, value any) bool {
 	list, isList := value.([]any)
 	return (isList && len(list) == 0 || value == nil || value == "") && w.sparse[name]
+}
+
+// commonMap is the one map that has these values, or nil if there are none.
+func (w *wanted) commonMap(values commonValues) map[string]any {
+	if values == (commonValues{}) {
+		return nil
+	}
+	if known := w.commonMaps[values]; known != nil {
+		return known
+	}
+	common := map[string]any{}
+	for name, slot := range w.common {
+		if values[slot] != nil {
+			common[name] = values[slot]
+		}
+	}
+	if w.commonMaps == nil {
+		w.commonMaps = map[commonValues]map[string]any{}
+	}
+	w.commonMaps[values] = common
+	return common
 }
 
 func (w *wanted) trim(attributes map[string]any) {
@@ -126,8 +161,8 @@ func (s *selection) gather(key typeModes) *wanted {
 		keys = append(keys, dataPrefix+key.name)
 	}
 	var w *wanted
-	if names, ok := s.keep.Sparse[key.name]; ok && key.managed {
-		w = sparseSet(names)
+	if names, ok := s.keep.Sparse[key.name]; (ok || s.keep.Common[key.name] != nil) && key.managed {
+		w = sparseSet(names, s.keep.Common[key.name])
 	}
 	if names, ok := s.keep.Addresses[All]; ok {
 		w = w.with(names)

@@ -29,6 +29,13 @@ func unshare(object map[string]any) {
 	}
 }
 
+// unshareResource gives a resource its own copy of every attribute, for marks to be put on.
+func unshareResource(r *Resource) {
+	maps.Copy(r.Attributes, r.Common)
+	r.Common = nil
+	unshare(r.Attributes)
+}
+
 func copied(value any) any {
 	switch value := value.(type) {
 	case map[string]any:
@@ -49,7 +56,7 @@ func copied(value any) any {
 // list of steps.
 func hidePaths(r *Resource, paths []any) {
 	if len(paths) > 0 {
-		unshare(r.Attributes)
+		unshareResource(r)
 	}
 	for _, path := range paths {
 		steps, _ := path.([]any)
@@ -110,7 +117,7 @@ func hidePath(value any, steps []any) any {
 // hideMasked applies the sensitive_values of `show -json`: a copy of the values'
 // shape with true at what is sensitive.
 func hideMasked(r *Resource, mask any) {
-	unshare(r.Attributes)
+	unshareResource(r)
 	masks, _ := mask.(map[string]any)
 	for name, mask := range masks {
 		for _, name := range marked(r, name) {

@@ -163,7 +163,7 @@ func (v *showReader) scanResource(s *scan.Scanner) {
 			if r.Type == "" || r.Name == "" {
 				later = postpone(s)
 			} else {
-				r.Attributes = scanAttributes(s, v.toDecode(&r))
+				r.Attributes, r.Common = scanAttributes(s, v.toDecode(&r))
 			}
 		case "sensitive_values":
 			s.Copy(&v.mask)
@@ -178,10 +178,10 @@ func (v *showReader) scanResource(s *scan.Scanner) {
 		return
 	}
 	if later != nil {
-		r.Attributes = scanAttributesLater(later, v.toDecode(&r))
+		r.Attributes, r.Common = scanAttributesLater(later, v.toDecode(&r))
 	}
 	// Nearly every mask marks nothing, and is not worth decoding.
-	if len(r.Attributes) > 0 && bytes.Contains(v.mask.Bytes(), []byte("true")) {
+	if len(r.Attributes)+len(r.Common) > 0 && bytes.Contains(v.mask.Bytes(), []byte("true")) {
 		var mask any
 		s.Within(&v.mask, 1, func(s *scan.Scanner) { mask = s.Value() })
 		hideMasked(&r, mask)
@@ -192,9 +192,9 @@ func (v *showReader) scanResource(s *scan.Scanner) {
 
 // scanAttributesLater is a function of its own so that its closure does not move
 // every Resource to the heap.
-func scanAttributesLater(later func(func(*scan.Scanner)), w *wanted) (attributes map[string]any) {
-	later(func(s *scan.Scanner) { attributes = scanAttributes(s, w) })
-	return attributes
+func scanAttributesLater(later func(func(*scan.Scanner)), w *wanted) (attributes, common map[string]any) {
+	later(func(s *scan.Scanner) { attributes, common = scanAttributes(s, w) })
+	return attributes, common
 }
 
 // scanIdentity reads a member that says which instance this is, and skips any other.

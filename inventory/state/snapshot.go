@@ -74,6 +74,8 @@ type Resource struct {
 	// form for every version of state. A sensitive value, at any depth, is an
 	// inventory.Secret.
 	Attributes map[string]any
+	// Common has those of Keep.Common that are not in Attributes. None is sensitive.
+	Common map[string]any
 }
 
 // Step is one module call in a resource's address.

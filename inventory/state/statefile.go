@@ -179,8 +179,10 @@ func (f *stateFile) scanInstance(s *scan.Scanner, r Resource) (current bool) {
 		case "deposed":
 			current = len(s.Bytes()) == 0
 		case "attributes":
-			if attributes := scanAttributes(s, f.toDecode(&r)); len(attributes) > 0 {
+			attributes, common := scanAttributes(s, f.toDecode(&r))
+			if len(attributes)+len(common) > 0 {
 				r.Attributes = attributes
+				r.Common = common
 				r.Flat = false
 			}
 		case "attributes_flat":
