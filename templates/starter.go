@@ -121,7 +121,7 @@ ssh {
 # key_file = "~/.ssh/id_ed25519"
 }
 
-# Playbooks run several times faster with a Python that stays warm on each host.
+# Playbooks run faster with a Python that stays warm on each host.
 ansible {
 accelerate = true
 }

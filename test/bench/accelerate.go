@@ -23,7 +23,7 @@ const acceleratedConfig = `ansible {
 step "site" {
   type       = "ansible"
   playbook   = %q
-  args       = ["--start-at-task", %q]
+  args       = [%s]
   extra_vars = { lab = %q }
 }
 `
@@ -76,7 +76,7 @@ func (b *bench) runTrial(ctx context.Context, runs int, t trial) error {
 		return err
 	}
 	defer f.Close()
-	if err := f.prepareTrial(t, "Start clean"); err != nil {
+	if err := f.prepareTrial(t, nil); err != nil {
 		return err
 	}
 	// The first run pins the hosts' keys, and is the one that is weighed.
@@ -94,14 +94,14 @@ func (b *bench) runTrial(ctx context.Context, runs int, t trial) error {
 		return errors.New("no helper was seen")
 	}
 
-	firstTask := "Start clean"
+	var skip []string
 	if t.unchanged {
-		firstTask = "Folders"
-		if err := f.prepareTrial(t, firstTask); err != nil {
+		skip = []string{"--start-at-task=Folders"}
+		if err := f.prepareTrial(t, skip); err != nil {
 			return err
 		}
 	}
-	args := []string{"--start-at-task", firstTask, "-e", "lab=" + f.Dir, fmt.Sprint("--forks=", t.hosts), lab.Fixture("playbook/site.yml")}
+	args := append(skip, "-e", "lab="+f.Dir, fmt.Sprint("--forks=", t.hosts), lab.Fixture("playbook/site.yml"))
 	stock, err := f.ansible("Ansible's defaults", "direct", nil, t.program, args...)
 	if err != nil {
 		return err
@@ -111,7 +111,9 @@ func (b *bench) runTrial(ctx context.Context, runs int, t trial) error {
 		return err
 	}
 	apply := muster("muster apply", f.where, nil, "apply", "--force")
-	contenders := []*contender{stock, apply}
+	// muster shows Ansible's recap on standard error.
+	apply.args = append([]string{"sh", "-c", `exec "$@" 2>&1`, "sh"}, apply.args...)
+	contenders := []*contender{apply, stock}
 	if t.mitogen {
 		contenders = append(contenders, mitogen)
 	}
@@ -136,12 +138,16 @@ func (b *bench) runTrial(ctx context.Context, runs int, t trial) error {
 
 // prepareTrial writes the state, the inventory and the configuration. It makes the
 // distant addresses only once, since new ones would be new hosts to muster.
-func (f *fleet) prepareTrial(t trial, firstTask string) error {
+func (f *fleet) prepareTrial(t trial, args []string) error {
 	program, err := lab.FindProgram(t.program)
 	if err != nil {
 		return err
 	}
-	config := fmt.Sprintf(acceleratedConfig, filepath.Dir(filepath.Dir(program)), lab.Fixture("playbook/site.yml"), firstTask, f.Dir)
+	var list string
+	for _, arg := range args {
+		list += fmt.Sprintf("%q, ", arg)
+	}
+	config := fmt.Sprintf(acceleratedConfig, filepath.Dir(filepath.Dir(program)), lab.Fixture("playbook/site.yml"), list, f.Dir)
 	if err := os.WriteFile(f.where.Path("muster.hcl"), []byte(config+f.SSHBlock()), 0o644); err != nil {
 		return err
 	}
@@ -173,7 +179,7 @@ func (f *fleet) verifyRecap(output *os.File, t trial) error {
 	if err != nil {
 		return err
 	}
-	want := "ok=16 changed=10 unreachable=0 failed=0"
+	want := "ok=16 changed=9 unreachable=0 failed=0"
 	if t.unchanged {
 		want = "ok=14 changed=0 unreachable=0 failed=0"
 	}

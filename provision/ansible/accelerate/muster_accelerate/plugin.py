@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import json
 import os
 import socket
@@ -65,6 +66,8 @@ def extend(builtin: dict[str, Any], events_path: str) -> dict[str, Any]:
 
     # Read once here, so that no worker has to.
     handshake.program()
+    # A worker that collected Ansible's lasting objects would copy the memory that it shares.
+    gc.freeze()
     return {"Connection": Connection, "DOCUMENTATION": json.dumps(documentation)}
 
 
