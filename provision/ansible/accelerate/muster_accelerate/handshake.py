@@ -13,6 +13,9 @@ SHIPPED = "wire host.serve host.child host.finish host.stamp host.modules host.i
 
 GREETING = b"muster-helper:"
 
+# With passwd_tries=1, sudo says only this of a wrong password, and Ansible does not look for it.
+LAST_REFUSAL = b"incorrect password attempt"
+
 # One line that Python 2 can parse, and that any login shell passes on unchanged.
 BOOT = (
     "import os,sys;"
@@ -50,7 +53,8 @@ def greet(link: Link, interpreter: str, become: Any, password: bytes) -> None:
     while GREETING not in link.received:
         if become and password:
             asks = become.check_password_prompt(link.complaints)
-            if answered and (asks or become.check_incorrect_password(link.complaints)):
+            refuses = become.check_incorrect_password(link.complaints) or LAST_REFUSAL in link.complaints
+            if answered and (asks or refuses):
                 raise WrongPassword
             if asks:
                 link.complaints = b""

@@ -49,7 +49,7 @@ class Request(NamedTuple):
 
 
 def login_launch(door: socket.socket, target: Target) -> Launch:
-    """Give a Python for the login user. One is known once a module has run on the host."""
+    """Give a Python for the login user. One is known once a module has run as that user or as root."""
     with target.lease(door) as lease:
         notes = lease.ask("note")["notes"]
     if "login" not in notes:
@@ -126,7 +126,11 @@ def start(lease: Lease, target: Target, launch: Launch, key: str, known: wire.He
         note = (failures + 1, "the helper did not start")
     else:
         link.deadline = None
-        lease.ask("note", notes={key: (0, ""), "login": (launch.shell, launch.interpreter)})
+        notes: dict[str, Any] = {key: (0, "")}
+        # A guest may own its Python, as with a virtualenv, and its code must not run as the login.
+        if not launch.is_guest():
+            notes["login"] = (launch.shell, launch.interpreter)
+        lease.ask("note", notes=notes)
         return link
     lease.ask("note", notes={key: note})
     raise Inexact(note[1])

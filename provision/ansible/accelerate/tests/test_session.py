@@ -8,9 +8,11 @@ import sys
 import tempfile
 import unittest
 import zipfile
+from unittest import mock
 
-from muster_accelerate import lease, payload, session
+from muster_accelerate import handshake, lease, payload, session
 from muster_accelerate.command import Inexact, Launch
+from muster_accelerate.host.stamp import Stamp
 from muster_accelerate.session import Request
 
 # HOST_PYTHON names another Python to try the helper on.
@@ -68,6 +70,41 @@ class Sessions(unittest.TestCase):
         first = self.helper()
         os.mkdir(self.packages)
         self.assertNotEqual(self.helper(), first)
+
+    def test_a_new_openssl_configuration_brings_a_new_helper(self):
+        path = self.folder + "/openssl.cnf"
+        self.launch = self.launch._replace(variables=("OPENSSL_CONF=" + path,))
+        first = self.helper()
+        open(path, "w").close()
+        self.assertNotEqual(self.helper(), first)
+
+    def test_a_host_name_that_is_in_no_file_is_watched(self):
+        stamp = Stamp()
+        self.assertFalse(stamp.changed())
+        with mock.patch("os.uname", return_value=os.uname_result(("Linux", "renamed", "", "", ""))):
+            self.assertTrue(stamp.changed())
+
+    def test_the_login_does_not_run_the_python_of_an_unprivileged_user(self):
+        # This stands in for sudo, and drops "-u USER".
+        sudo = """sh -c 'shift; exec "$@"' -u {} /bin/sh -c """
+        self.launch = self.launch._replace(sudo=sudo.format("app"), marker="BECOME-SUCCESS-nonce")
+        self.helper()
+        with self.assertRaisesRegex(Inexact, "no Python is known"):
+            session.login_launch(self.door, self.target)
+        self.launch = self.launch._replace(sudo=sudo.format("root"))
+        self.helper()
+        self.assertEqual(session.login_launch(self.door, self.target).interpreter, PYTHON)
+
+    def test_a_password_that_sudo_takes_only_once_is_not_tried_again(self):
+        refusal = "echo asks >&2; read line; echo sudo: 1 incorrect password attempt >&2"
+        become = mock.Mock()
+        become.check_password_prompt = lambda text: b"asks" in text
+        become.check_incorrect_password = lambda text: b"Sorry, try again." in text
+        ssh = ["/bin/sh", "-c", refusal]
+        self.target = self.target._replace(ssh=ssh, become=become, become_password=b"x")
+        self.launch = self.launch._replace(sudo="sudo /bin/sh -c ", marker="BECOME-SUCCESS-nonce")
+        with self.assertRaises(handshake.WrongPassword):
+            self.helper()
 
     def test_a_helper_that_holds_too_much_is_replaced(self):
         first = self.helper()

@@ -12,6 +12,7 @@ SYSTEM_FILES = """
     /etc/environment /etc/default/locale /etc/locale.conf /usr/lib/locale /usr/lib/locale/locale-archive
     /etc/localtime /etc/hostname /etc/ld.so.cache /etc/ld.so.preload /etc/selinux/config /etc/os-release
     /etc/profile /etc/bash.bashrc /etc/bashrc /etc/zshenv /etc/zsh/zshenv /etc/ssh/sshrc
+    /etc/ssl/openssl.cnf /etc/pki/tls/openssl.cnf /etc/crypto-policies/back-ends/opensslcnf.config
 """.split()
 SYSTEM_FOLDERS = "/etc/sudoers.d /etc/pam.d /etc/security /etc/security/limits.d /etc/profile.d".split()
 HOME_FILES = ".bashrc .zshenv .cshrc .tcshrc .pam_environment .ssh/environment .ssh/rc".split()
@@ -23,6 +24,8 @@ class Stamp:
     def __init__(self) -> None:
         self.marks: Dict[str, Mark] = {}
         self.watch(SYSTEM_FILES)
+        if "OPENSSL_CONF" in os.environ:
+            self.watch([os.environ["OPENSSL_CONF"]])
         for folder in SYSTEM_FOLDERS:
             self.watch([folder] + entries(folder, ""))
         self.watch(os.path.join(home, name) for home in homes() for name in HOME_FILES)
@@ -33,6 +36,8 @@ class Stamp:
         self.watch_imported()
         self.folder = os.getcwd()
         self.folder_identity = identity(self.folder)
+        # The platform module remembers the host's name, which can change without any file.
+        self.uname = os.uname()
 
     def watch(self, paths: Iterable[str]) -> None:
         for path in paths:
@@ -49,7 +54,8 @@ class Stamp:
     def changed(self) -> bool:
         # The working directory may have been replaced, or have had a disk mounted on it.
         moved = identity(self.folder) != self.folder_identity
-        return moved or any(mark(path) != before for path, before in self.marks.items())
+        renamed = os.uname() != self.uname
+        return moved or renamed or any(mark(path) != before for path, before in self.marks.items())
 
 
 def is_standard(path: str) -> bool:
