@@ -14,11 +14,19 @@ import (
 // tried. Ansible gives the whole connection ten.
 const failoverTimeout = "4"
 
-// Launcher gives the start of the command line that logs in to a jump host.
+// Launcher gives the start of the command line that logs in to a jump host. For
+// one with an Alias, it must keep ssh off a socket that is named after the address.
 type Launcher func(*inventory.Hop) []string
 
 // Plain starts ssh with the user's own configuration.
-func Plain(*inventory.Hop) []string { return []string{"ssh"} }
+func Plain(hop *inventory.Hop) []string {
+	if hop.Route.Alias == "" {
+		return []string{"ssh"}
+	}
+	// A socket that is named after the address may lead to the other machine.
+	// Ansible drops a host's own socket if any argument has the word ControlPath.
+	return []string{"ssh", "-S", "none"}
+}
 
 // ProxyJump is the value of that option for a route. It is not ok for a route
 // that needs more than the users, addresses and ports of one chain.
@@ -88,8 +96,7 @@ func Login(hop *inventory.Hop, launch Launcher) (words []string, destination str
 		words = append(words, "-p", strconv.Itoa(hop.Port))
 	}
 	if alias := hop.Route.Alias; alias != "" {
-		// A socket that is named after the address may lead to the other machine.
-		words = append(words, "-o", "HostKeyAlias="+alias, "-o", "ControlPath=none")
+		words = append(words, "-o", "HostKeyAlias="+alias)
 	}
 	if proxy := ProxyCommand(hop.Route, hop.Address, launch); proxy != "" {
 		words = append(words, "-o", "ProxyCommand="+proxy)

@@ -173,8 +173,8 @@ func (f *sshFile) proxyJump(hop *inventory.Hop) string {
 
 // launcher starts the ssh that tries one of several equal jump hosts. It cannot
 // be given this file, whose path is unknown.
-func (f *sshFile) launcher(*inventory.Hop) []string {
-	words := []string{"ssh"}
+func (f *sshFile) launcher(hop *inventory.Hop) []string {
+	words := sshargs.Plain(hop)
 	if f.options.KnownHosts != "" {
 		words = append(words, "-o", "UserKnownHostsFile="+sshargs.Path(f.options.KnownHosts))
 	}
