@@ -150,6 +150,24 @@ func TestCancelTakesTheRunsRoutesWithNeitherStateNorConfiguration(t *testing.T) 
 	})
 }
 
+func TestCancelWithoutTheStateGoesThroughAJumpHostThatIsExcluded(t *testing.T) {
+	t.Parallel()
+	e := newEstate(t)
+	gate, edge := e.gate("edge")
+	edge.Role = "relay"
+	node, machine := e.node("node-a", gate)
+	e.state("terraform.tfstate", edge, machine)
+	blocks := "inventory { exclude = host.machine_name == \"edge\" }\nroute { via = [\"edge\"] }\n"
+	e.Write(t, "muster.hcl", e.lab.SSHBlock()+blocks+bashStep("long", "echo started; sleep 600", `timeout = "10m"`))
+	apply := e.Background(t, "apply")
+	lab.Eventually(t, "the job", func() bool { return strings.Contains(apply.Output(), "| started") })
+	apply.Stop(syscall.SIGKILL)
+	lab.Must(t, os.Remove(e.Path("terraform.tfstate")))
+
+	e.Expect(t, 0, "cancel")
+	lab.Eventually(t, "the job to end", func() bool { return len(lab.ProcessesWith("LAB_HOST=node-a", "HOME="+node.Home)) == 0 })
+}
+
 func TestARemovedHostIsReachedThroughItsOwnSite(t *testing.T) {
 	t.Parallel()
 	e := newEstate(t)

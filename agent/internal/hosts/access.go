@@ -22,7 +22,7 @@ type storedAccess struct {
 	// Rules has what the route blocks say of each machine, by machineKey. It is nil
 	// when there is no such block.
 	Rules map[string]*storedRule `json:"rules,omitempty"`
-	// Unlisted are the bastions that the inventory leaves out.
+	// Unlisted are the bastions and jump hosts that the inventory leaves out.
 	Unlisted []*inventory.Host `json:"unlisted,omitempty"`
 }
 
@@ -80,19 +80,38 @@ func EncodeAccess(pipeline *config.Pipeline, access *config.Access, routing rout
 		}
 		stored.Bastion.Default = routing.Gate != nil && routing.Gate.Address == ""
 	}
+	if routing.Rule != nil {
+		stored.Rules = map[string]*storedRule{}
+		stored.addRules(routing, routing.Current.Hosts, false)
+	}
+	jumpHosts := stored.jumpHosts()
 	for _, host := range routing.Unlisted {
-		if slices.Contains(host.Roles, inventory.Bastions) {
+		if slices.Contains(host.Roles, inventory.Bastions) || jumpHosts[host.Name] {
 			bare := *host
 			bare.Vars = nil
 			stored.Unlisted = append(stored.Unlisted, &bare)
 		}
 	}
 	if routing.Rule != nil {
-		stored.Rules = map[string]*storedRule{}
-		stored.addRules(routing, slices.Concat(routing.Current.Hosts, stored.Unlisted), false)
+		stored.addRules(routing, stored.Unlisted, false)
 		stored.addRules(routing, applied.Hosts, true)
 	}
 	return json.Marshal(stored)
+}
+
+// jumpHosts are the items of the rules' via lists. One whose machine is not
+// known would be taken for a name in DNS.
+func (a *storedAccess) jumpHosts() map[string]bool {
+	names := map[string]bool{}
+	for _, rule := range a.Rules {
+		if rule == nil {
+			continue
+		}
+		for _, name := range rule.Via {
+			names[name] = true
+		}
+	}
+	return names
 }
 
 // addRules leaves out a rule that cannot be had, or that holds a secret.
@@ -119,6 +138,14 @@ func (a *storedAccess) rule(host *inventory.Host, _ bool) (*route.Rule, error) {
 		return nil, nil
 	}
 	return &route.Rule{Why: rule.Why, Via: rule.Via, Command: rule.Command, Tunnel: rule.Tunnel, Project: rule.Project, Problem: rule.Problem}, nil
+}
+
+// UnlistedIn gives the bastions and jump hosts that only EncodeAccess has recorded.
+func UnlistedIn(content []byte) []*inventory.Host {
+	var stored storedAccess
+	// A run may have no record, and DecodeAccess reports one that is damaged.
+	_ = json.Unmarshal(content, &stored)
+	return stored.Unlisted
 }
 
 // DecodeAccess reads what EncodeAccess wrote. The pipeline that it gives has no steps.

@@ -187,11 +187,11 @@ func (op *operation) tidyAfterAbort(ctx context.Context, aborted *plan.Run) erro
 // evaluated, since only it has keys and passwords. Otherwise it reaches them as the
 // run did.
 func (e *Engine) openWithoutState(open *plan.Run, inv *inventory.Inventory) (*session, error) {
-	configured, unusable := e.openAsConfigured(inv)
+	stored, err := e.Journal.Access(open.ID)
+	configured, unusable := e.openAsConfigured(inv, hosts.UnlistedIn(stored))
 	if unusable == nil {
 		return configured, nil
 	}
-	stored, err := e.Journal.Access(open.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -206,8 +206,8 @@ func (e *Engine) openWithoutState(open *plan.Run, inv *inventory.Inventory) (*se
 }
 
 // openAsConfigured uses the last state that this process has read, or else what
-// the run's own inventory still says of the state.
-func (e *Engine) openAsConfigured(inv *inventory.Inventory) (*session, error) {
+// the run's own inventory and its unlisted jump hosts still say of the state.
+func (e *Engine) openAsConfigured(inv *inventory.Inventory, unlisted []*inventory.Host) (*session, error) {
 	if e.pipeline.Path == "" {
 		return nil, errors.New("the run did not record how they are reached, and there is no usable configuration")
 	}
@@ -217,6 +217,9 @@ func (e *Engine) openAsConfigured(inv *inventory.Inventory) (*session, error) {
 	built, err := e.pipeline.Rules.Recall(inv, rules.Input{Workspace: e.connector.options.Workspace})
 	if err != nil {
 		return nil, err
+	}
+	for _, host := range unlisted {
+		built.Machines = append(built.Machines, &rules.Machine{Host: host, Excluded: true, LeftOut: "the run left it out"})
 	}
 	return e.connector.open(built, inv)
 }
