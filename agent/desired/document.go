@@ -109,19 +109,33 @@ func (d *Document) finish(input route.Input) error {
 	if err != nil {
 		return err
 	}
+	warnings := table.Warnings
 	if export.Routes {
-		if d.options.Strict && len(table.Warnings) > 0 {
-			return errors.New(strings.Join(table.Warnings, "\n") + "\n(--strict makes a warning an error)")
-		}
-		d.Warnings = append(d.Warnings, table.Warnings...)
 		d.Notes = append(d.Notes, table.Caveats...)
+	} else {
+		warnings = warningsWithoutRoutes(table)
 	}
+	if d.options.Strict && len(warnings) > 0 {
+		return errors.New(strings.Join(warnings, "\n") + "\n(--strict makes a warning an error)")
+	}
+	d.Warnings = append(d.Warnings, warnings...)
 	table.Write(d.Inventory, export)
 	d.files = input.Files
 	if d.options.Format == "ini" && d.Inventory.LooseGroupNames {
 		d.dropGroupsUnfitForINI()
 	}
 	return nil
+}
+
+// warningsWithoutRoutes are about the hosts that only their routes tell apart.
+func warningsWithoutRoutes(table *route.Table) []string {
+	const mostPairs = 5
+	pairs := table.Twins()
+	if len(pairs) == 0 {
+		return nil
+	}
+	return []string{"with --no-jump, different machines have one address and a play could run on the wrong one: " +
+		strings.Join(pairs[:min(len(pairs), mostPairs)], "; ") + "; exclude the other site's hosts, or keep the routes"}
 }
 
 func (d *Document) dropGroupsUnfitForINI() {

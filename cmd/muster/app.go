@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/agent"
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/notify"
 	"github.com/muster/muster/cmd/muster/internal/ui"
@@ -168,6 +169,13 @@ func (a *app) sources(args []string) []string {
 // warn prints a warning, which may quote text from a state.
 func (a *app) warn(text string) {
 	fmt.Fprintf(a.stderr, "muster: warning: %s\n", ui.PrintableLines(text))
+}
+
+// showWarnings is the observer of a command that shows no progress.
+func (a *app) showWarnings(event agent.Event) {
+	if event.Kind == agent.Warning {
+		a.warn(event.Text)
+	}
 }
 
 // printJSON writes the answer to --json.

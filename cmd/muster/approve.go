@@ -27,11 +27,7 @@ steps of a replacement. If only its key has changed, add --same-machine.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			id := strings.Join(args, "")
-			reconcilers, err := a.openAll(stateFromStdin, func(event agent.Event) {
-				if event.Kind == agent.Warning {
-					a.warn(event.Text)
-				}
-			})
+			reconcilers, err := a.openAll(stateFromStdin, a.showWarnings)
 			if err != nil {
 				return err
 			}

@@ -31,7 +31,7 @@ Exits 1 if a check fails.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, release := interruptible(cmd.Context())
 			defer release()
-			reconcilers, err := a.openAll(stateFromStdin, nil)
+			reconcilers, err := a.openAll(stateFromStdin, a.showWarnings)
 			if err != nil {
 				return err
 			}

@@ -25,7 +25,7 @@ muster's own flags go before the command.`,
 			if err := cmd.Flags().Parse(args[1:]); err != nil {
 				return usageOf(cmd, err)
 			}
-			r, err := a.openOne(stdinIsNoState, nil)
+			r, err := a.openOne(stdinIsNoState, a.showWarnings)
 			if err != nil {
 				return err
 			}

@@ -43,8 +43,9 @@ func (t *Table) throughBest(m *machine, candidates []*machine) *inventory.Route 
 		return t.direct("")
 	}
 	why := "the state's bastion"
+	m.groups = t.outputGroupsOf(m)
 	for _, h := range hints {
-		if inOneNetwork(candidates) {
+		if areEqualFor(m, candidates) {
 			break
 		}
 		if closest := h.narrow(m, candidates); len(closest) < len(candidates) {
@@ -68,7 +69,7 @@ func (t *Table) throughBest(m *machine, candidates []*machine) *inventory.Route 
 	for i, bastion := range candidates {
 		names[i] = bastion.host.Name
 	}
-	t.notices.add(warning, m, "nothing in the state tells which of the bastions %s leads to HOSTS, so the first, %s, is taken; "+
+	t.notices.add(guess, m, "nothing in the state tells which of the bastions %s leads to HOSTS, so the first, %s, is taken; "+
 		`to choose, add a block such as route { via = [%[2]q] }`, strings.Join(names, ", "), names[0])
 	return t.through(candidates[:1], "a guess: the first of the bastions "+strings.Join(names, ", "))
 }
@@ -99,6 +100,18 @@ func shareNetwork(a, b *machine) bool {
 
 func inOneNetwork(bastions []*machine) bool {
 	return !slices.ContainsFunc(bastions[1:], func(other *machine) bool { return !shareNetwork(bastions[0], other) })
+}
+
+// areEqualFor reports whether bastions are sure to lead to the same place. Two
+// sources can each have a network with one id, as two vCenters do, and bastions
+// of different sites can share an outer network that the host is not in.
+func areEqualFor(host *machine, bastions []*machine) bool {
+	first := bastions[0]
+	if slices.ContainsFunc(bastions, func(other *machine) bool { return other.host.Source != first.host.Source }) {
+		return false
+	}
+	elsewhere := host.place().Network != "" && first.place().Network != "" && !shareNetwork(host, first)
+	return inOneNetwork(bastions) && !elsewhere
 }
 
 func byScore(score func(host, bastion *machine) int) func(*machine, []*machine) []*machine {
@@ -193,6 +206,7 @@ func wordsOf(m *machine, withState bool) []string {
 	host := m.host
 	address := strings.Replace(host.Resource, host.Type+".", ".", 1)
 	text := strings.Join([]string{cmp.Or(host.MachineName, host.Name), address, host.Source}, " ")
+	text += m.groups
 	if withState {
 		text += " " + m.place().State
 	}
@@ -200,6 +214,24 @@ func wordsOf(m *machine, withState bool) []string {
 	return slices.DeleteFunc(words, func(word string) bool {
 		return len(word) < 2 || !unicode.IsLetter(rune(word[0])) || isGeneric(strings.TrimRight(word, "0123456789"))
 	})
+}
+
+// outputGroupsOf names the groups of a host that an output gave. Outputs with
+// one address make one host, and only its groups then show that test_api_ip
+// named it as well as live_api_ip.
+func (t *Table) outputGroupsOf(m *machine) string {
+	if !strings.HasPrefix(m.host.Resource, "output.") || m.bastion {
+		return ""
+	}
+	if t.groupsOf == nil {
+		t.groupsOf = map[string]string{}
+		for _, group := range t.input.Current.Groups {
+			for _, name := range group.Hosts {
+				t.groupsOf[name] += " " + group.Name
+			}
+		}
+	}
+	return t.groupsOf[m.host.Name]
 }
 
 // isGeneric knows the words that say what a thing is, and not where.

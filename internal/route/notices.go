@@ -11,6 +11,7 @@ type severity int
 
 const (
 	warning severity = iota
+	guess
 	caveat
 )
 
@@ -50,6 +51,9 @@ func (t *Table) report() {
 		if m.route != nil && m.route.Problem != "" && !m.unlisted && !m.stopped {
 			t.notices.add(warning, m, "there is no route to HOSTS: %s", m.route.Problem)
 		}
+		if m.heir != nil {
+			t.notices.add(warning, m, "there is no route to HOSTS: %s", handedOn(m))
+		}
 		_, hasFirst := t.input.Files.Hosts[m.host.Name][firstArguments]
 		_, hasCommon := t.input.Files.Hosts[m.host.Name][commonArguments]
 		if hasFirst && hasCommon && m.route != nil && Sets(m.route, commonArguments) {
@@ -63,6 +67,9 @@ func (t *Table) report() {
 	}
 	for _, n := range t.notices.order {
 		text := strings.Replace(n.text, "HOSTS", prose.List(t.notices.hosts[n], mostNames), 1)
+		if n.severity == guess {
+			t.Guesses = append(t.Guesses, text)
+		}
 		if n.severity == caveat {
 			t.Caveats = append(t.Caveats, text)
 		} else {

@@ -230,7 +230,7 @@ func TestMachinesThatOneWayLeadsTo(t *testing.T) {
 		table := tableOf(t, c.input, bastion("b1", host{}), target, c.other)
 		_, err := table.Login(target)
 		problem, _ := errors.AsType[*route.Error](err)
-		if (problem != nil && problem.Ambiguous) != c.ambiguous || (len(table.Warnings) == 1) != c.ambiguous {
+		if (problem != nil && problem.Ambiguous) != c.ambiguous || (len(table.Warnings) == 1) != (c.ambiguous || c.other == stopped) {
 			t.Errorf("%s: got %v, and the warnings %q", name, err, table.Warnings)
 		}
 	}
@@ -315,4 +315,74 @@ func TestHostVarsThatLeaveNoPlaceForARouteAreWarnedOf(t *testing.T) {
 	files := inventory.VarFiles{Hosts: map[string]inventory.Vars{"n": {"ansible_ssh_args": "-C", "ansible_ssh_common_args": "-4"}}}
 	table := tableOf(t, route.Input{Files: files}, bastion("b1", host{}), node("n", host{}))
 	lab.Contains(t, strings.Join(table.Warnings, ""), "host_vars of n set both")
+}
+
+func TestBastionsOfDifferentSitesAreNoEqualsForSharingANetwork(t *testing.T) {
+	in := func(source, module, network string) host {
+		return host{Source: source, Resource: "module." + module + ".vm.x", Place: &place{Network: network}}
+	}
+	for name, c := range map[string]struct {
+		first, second, node host
+		want                string
+	}{
+		"one id in two sources":   {in("a", "m", "network-13"), in("b", "m", "network-13"), in("b", "m", "network-13"), "via b2"},
+		"one outer network":       {in("", "a", "dmz"), in("", "b", "dmz"), in("", "b", "inside-b"), "via b2"},
+		"the host's own network":  {in("", "a", "n"), in("", "b", "n"), in("", "b", "n"), "via b1 or b2"},
+		"a hub, and nothing else": {in("", "hub", "hub"), in("", "hub", "hub"), in("", "app", "spoke"), "via b1 or b2"},
+	} {
+		target := node("n", c.node)
+		table := tableOf(t, route.Input{}, bastion("b1", c.first), bastion("b2", c.second), target)
+		if got := table.Route(target).String(); got != c.want {
+			t.Errorf("%s: the route is %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestHostsWithNoIDAreToldApartByTheirSites(t *testing.T) {
+	for name, c := range map[string]struct {
+		second    *host
+		public    string
+		ambiguous bool
+	}{
+		"a bastion in each source":   {second: bastion("b2", host{Source: "b"}), ambiguous: true},
+		"both name the same bastion": {second: bastion("again1", host{Source: "b"})},
+		"only one has a bastion":     {second: bastion("b2", host{Source: "a"})},
+		"a public address":           {second: bastion("b2", host{Source: "b"}), public: "192.0.2.77"},
+	} {
+		first := bastion("b1", host{Source: "a"})
+		hosts := []*host{node("n", host{Source: "a", Address: c.public, PublicIP: c.public}), node("m", host{Source: "b", Address: c.public, PublicIP: c.public}), first, c.second}
+		for _, h := range hosts {
+			h.Incarnation = ""
+		}
+		table := tableOf(t, route.Input{Gate: &route.Gate{Address: first.Address, Host: first}}, hosts...)
+		if _, err := table.Login(hosts[1]); (err != nil) != c.ambiguous {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+func TestAStoppedMachineIsNotDialledWhereAnotherWouldAnswer(t *testing.T) {
+	stopped := node("old", host{})
+	running := node("new", host{})
+	table := tableOf(t, route.Input{Stopped: map[*host]bool{stopped: true}}, bastion("b1", host{}), stopped, running)
+	if _, err := table.Login(stopped); err == nil || !strings.Contains(err.Error(), "new would answer") {
+		t.Errorf("for the stopped machine, got %v", err)
+	}
+	_, err := table.Login(running)
+	lab.Must(t, err)
+}
+
+// Ansible gives a host no socket of its own if any argument has that word.
+func TestARouteThroughAJumpHostWithAnAliasDoesNotSayControlPath(t *testing.T) {
+	var hosts []*host
+	for _, site := range []string{"1", "2"} {
+		hosts = append(hosts, bastion("b"+site, host{Source: site}), node("gate"+site, host{Source: site, Address: "10.0.0.9"}), node("n"+site, host{Source: site}))
+	}
+	blocks := rules(map[string]*route.Rule{"n1": via("b1", "gate1"), "n2": via("b2", "gate2")})
+	tableOf(t, route.Input{Rule: blocks}, hosts...).Write(&inventory.Inventory{Hosts: hosts}, route.Export{Routes: true})
+	arguments, _ := hosts[2].Vars["ansible_ssh_common_args"].(string)
+	lab.Contains(t, arguments, "ssh -S none -o HostKeyAlias=gate1")
+	if strings.Contains(strings.ToLower(arguments), "controlpath") || hosts[2].Vars["ansible_control_path"] == nil {
+		t.Errorf("the host has %q", hosts[2].Vars)
+	}
 }

@@ -31,7 +31,8 @@ func (t *Table) tellApart() {
 		}
 		for _, together := range byPort {
 			giveAliases(together)
-			findTwins(together)
+			t.findTwins(together)
+			findHeirs(together)
 		}
 	}
 	// A command that does not name its host leads everyone to one machine.
@@ -41,7 +42,8 @@ func (t *Table) tellApart() {
 			commanded = append(commanded, occupant{&inventory.Hop{Host: m.host, Route: m.route}, m})
 		}
 	}
-	findTwins(commanded)
+	t.findTwins(commanded)
+	findHeirs(commanded)
 	t.retireCommands(commanded)
 }
 
@@ -172,23 +174,99 @@ func all(occupants []occupant, test func(occupant) bool) bool {
 // findTwins marks the machines that one way leads to, though the state says that
 // they differ. Two names for one machine are fine, and so is an address that a
 // stopped or departed machine has handed on.
-func findTwins(together []occupant) {
-	byWay := map[string]*machine{}
+func (t *Table) findTwins(together []occupant) {
+	byWay := map[string][]*machine{}
 	for _, o := range together {
 		m := o.machine
-		if m == nil || m.departed || m.stopped || m.unlisted || cmp.Or(m.host.Incarnation, m.host.ID) == "" {
+		if m == nil || m.departed || m.stopped || m.unlisted {
 			continue
 		}
 		for _, way := range ways(o.hop) {
-			first := byWay[way]
-			if first == nil {
-				byWay[way] = m
-			} else if first.host.Incarnation != m.host.Incarnation || first.host.ID != m.host.ID {
-				m.twin = first
-				first.twin = cmp.Or(first.twin, m)
+			seen := byWay[way]
+			if i := slices.IndexFunc(seen, func(other *machine) bool { return t.differ(other, m) }); i >= 0 {
+				m.twin = seen[i]
+				seen[i].twin = cmp.Or(seen[i].twin, m)
+			} else if !slices.ContainsFunc(seen, func(other *machine) bool { return isNamesake(other, m) }) {
+				byWay[way] = append(seen, m)
 			}
 		}
 	}
+}
+
+// isNamesake reports whether the state has nothing by which to tell two hosts apart.
+func isNamesake(a, b *machine) bool { return a.host.Source == b.host.Source && haveOneID(a, b) }
+
+func haveOneID(a, b *machine) bool {
+	return a.host.Incarnation == b.host.Incarnation && a.host.ID == b.host.ID
+}
+
+func (m *machine) hasID() bool { return m.host.Incarnation != "" || m.host.ID != "" }
+
+// differ reports whether the state says that two hosts are different machines.
+// Outputs often give no id, and then only the hosts' sites can tell.
+func (t *Table) differ(a, b *machine) bool {
+	if a.hasID() && b.hasID() {
+		return !haveOneID(a, b)
+	}
+	if a.host.Source == b.host.Source || !a.isInner() || !b.isInner() {
+		return false
+	}
+	first := t.entrancesOf(a.host.Source)
+	second := t.entrancesOf(b.host.Source)
+	shared := slices.ContainsFunc(first, func(address string) bool { return slices.Contains(second, address) })
+	return len(first) > 0 && len(second) > 0 && !shared
+}
+
+// entrancesOf lists the addresses of a source's bastions.
+func (t *Table) entrancesOf(source string) []string {
+	var addresses []string
+	for _, m := range t.bastions {
+		if m.host.Source == source && m.host.Address != "" {
+			addresses = append(addresses, cmp.Or(m.host.PublicIP, m.host.Address))
+		}
+	}
+	return addresses
+}
+
+// findHeirs marks the stopped machines whose way leads to one that is running.
+// With no pin to refuse its key, that one would take their steps.
+func findHeirs(together []occupant) {
+	running := map[string]*machine{}
+	for _, o := range together {
+		if m := o.machine; m != nil && !m.departed && !m.stopped && m.hasID() {
+			for _, way := range ways(o.hop) {
+				running[way] = m
+			}
+		}
+	}
+	for _, o := range together {
+		m := o.machine
+		if m == nil || !m.stopped || m.unlisted {
+			continue
+		}
+		for _, way := range ways(o.hop) {
+			if other := running[way]; other != nil && !haveOneID(m, other) {
+				m.heir = other
+			}
+		}
+	}
+}
+
+func handedOn(m *machine) string {
+	return "it is stopped, and " + m.heir.host.Name + " would answer in its place"
+}
+
+// Twins names each pair of different machines that one way leads to.
+func (t *Table) Twins() []string {
+	var pairs []string
+	told := map[*machine]bool{}
+	for _, m := range t.machines {
+		if m.twin != nil && !told[m.twin] {
+			told[m] = true
+			pairs = append(pairs, m.host.Name+" and "+m.twin.host.Name)
+		}
+	}
+	return pairs
 }
 
 func (t *Table) clash(m *machine) string {

@@ -73,6 +73,8 @@ type Gate struct {
 type Table struct {
 	// Warnings are about guesses, and hosts that cannot be reached.
 	Warnings []string
+	// Guesses are those of the Warnings that are about a guess.
+	Guesses []string
 	// Caveats are about routes that Ansible can follow and muster cannot.
 	Caveats []string
 
@@ -95,6 +97,8 @@ type Table struct {
 	hops []*inventory.Hop
 	// fromGate has what FromGate made of each route.
 	fromGate map[*inventory.Route]*inventory.Route
+	// groupsOf has the names of each host's groups, and is made on first use.
+	groupsOf map[string]string
 	notices  notices
 }
 
@@ -108,6 +112,10 @@ type machine struct {
 	jump *jumpHost
 	// twin is another machine at the same address, port and route.
 	twin *machine
+	// heir is the running machine that a stopped one's address and route lead to.
+	heir *machine
+	// groups are names that help in choosing its bastion.
+	groups string
 
 	bastion, unlisted, departed, stopped bool
 	// deciding is set while its route is worked out, which shows a circle.
@@ -268,6 +276,9 @@ func (t *Table) Login(host *inventory.Host) (*inventory.Hop, error) {
 	m := t.machineOf(host)
 	if m.twin != nil {
 		return nil, &Error{message: t.clash(m), Ambiguous: true}
+	}
+	if m.heir != nil {
+		return nil, &Error{message: fmt.Sprintf("there is no route to %s: %s", m.host.Name, handedOn(m))}
 	}
 	return t.login(m)
 }

@@ -297,3 +297,29 @@ func TestMusterAndAnsibleEachLogInToAJumpHostOnce(t *testing.T) {
 		t.Errorf("the jump host had %d logins", logins)
 	}
 }
+
+func TestAGuessedBastionIsWarnedOfByEveryCommandThatDials(t *testing.T) {
+	t.Parallel()
+	e := newEstate(t)
+	_, _, machines := twoSites(e)
+	e.state("terraform.tfstate", machines[0], machines[2], lab.Machine{Name: "web", Role: "node", ID: "i-web", Address: nodeAddress})
+	e.configure(`bastion { mode = "jump" }`)
+	const guess = "nothing in the state tells which of the bastions"
+	lab.Contains(t, e.Expect(t, 0, "ssh", "web", "true").Stderr, guess)
+	// The guess leads to node-a, which does not answer for web.
+	lab.Contains(t, e.Expect(t, 1, "check").Stderr, guess)
+}
+
+func TestRenderWarnsOfSitesThatOutputsOrNoJumpRunTogether(t *testing.T) {
+	t.Parallel()
+	e := newEstate(t)
+	e.Write(t, "outputs.json", `{
+  "live_bastion_ip": {"value": "192.0.2.1"}, "live_api_private_ip": {"value": "10.0.1.5"},
+  "test_bastion_ip": {"value": "192.0.2.2"}, "test_api_private_ip": {"value": "10.0.1.5"}
+}`)
+	lab.Contains(t, e.Expect(t, 0, "render", "outputs.json").Stderr, "nothing in the state tells", "leads to 10.0.1.5")
+
+	twoSites(e)
+	e.configure(twoSources)
+	lab.Contains(t, e.Expect(t, 0, "render", "--no-jump").Stderr, "different machines have one address", "node-a and node-b")
+}

@@ -25,6 +25,7 @@ func (e *Engine) Check(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	defer session.close()
+	e.warnOfGuesses(session)
 	checks, err := e.prepareChecks(eval, session)
 	if checks == nil {
 		return Result{}, err

@@ -62,6 +62,16 @@ func (c *connector) openWith(pipeline *config.Pipeline, access *config.Access, r
 	return &session{hosts: opened, access: access, routing: routing, replica: c.journal.Replica(opened)}, nil
 }
 
+// warnOfGuesses is for a command that dials hosts and shows no other warning.
+func (e *Engine) warnOfGuesses(s *session) {
+	// Routes that cannot be worked out have already failed the session.
+	if table, err := route.New(s.routing); err == nil {
+		for _, guess := range table.Guesses {
+			e.observe.Warn(guess)
+		}
+	}
+}
+
 // lock makes this muster the one writer on the bastion. It returns why not, if
 // another is.
 func (s *session) lock(ctx context.Context, patient bool) (busy string, err error) {

@@ -92,5 +92,6 @@ func (e *Engine) Shell(ctx context.Context, name, command string, stdin io.Reade
 		return 0, err
 	}
 	defer session.close()
+	e.warnOfGuesses(session)
 	return session.hosts.Shell(ctx, host, command, stdin, stdout, stderr)
 }
