@@ -59,7 +59,7 @@ func (v *View) Staged(stage *config.Stage) *inventory.Inventory {
 }
 
 // barConnections leaves the address as it is, since a template may copy it. A task
-// that is delegated to the host then fails as unreachable.
+// that is delegated to the host then fails, and runs nothing.
 func (v *View) barConnections(host *inventory.Host) {
 	plugin := v.connection()(host).Plugin
 	if host.Vars == nil {
