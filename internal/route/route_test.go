@@ -386,3 +386,29 @@ func TestARouteThroughAJumpHostWithAnAliasDoesNotSayControlPath(t *testing.T) {
 		t.Errorf("the host has %q", hosts[2].Vars)
 	}
 }
+
+func TestAHostIsNotSentWhereAnExcludedMachineHasItsAddress(t *testing.T) {
+	in := func(network string) host { return host{Place: &place{Network: network}} }
+	for name, c := range map[string]struct {
+		bastion, excluded, node host
+		rule                    *route.Rule
+		refused                 bool
+	}{
+		"the bastion's source":     {host{Source: "a"}, host{Source: "a"}, host{Source: "b"}, nil, true},
+		"the bastion's network":    {in("n1"), in("n1"), in("n2"), nil, true},
+		"the host's own source":    {host{Source: "b"}, host{Source: "a"}, host{Source: "b"}, nil, false},
+		"the host's own network":   {in("n2"), in("n1"), in("n2"), nil, false},
+		"nothing tells":            {host{}, host{}, host{}, nil, false},
+		"another address":          {host{Source: "a"}, host{Source: "a", Address: "10.0.1.2"}, host{Source: "b"}, nil, false},
+		"a route block that holds": {host{Source: "a"}, host{Source: "a"}, host{Source: "b"}, via("b1"), false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			meant := node("meant", c.node)
+			input := route.Input{Unlisted: []*host{node("other", c.excluded)}, Rule: rules(map[string]*route.Rule{"meant": c.rule})}
+			_, err := tableOf(t, input, bastion("b1", c.bastion), meant).Login(meant)
+			if refused := err != nil && strings.Contains(err.Error(), "the excluded machine other"); refused != c.refused || !refused && err != nil {
+				t.Errorf("got %v, and want a refusal: %v", err, c.refused)
+			}
+		})
+	}
+}

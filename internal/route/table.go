@@ -139,6 +139,7 @@ func New(input Input) (*Table, error) {
 			t.decide(m)
 		}
 	}
+	t.guardLeftOut()
 	t.tellApart()
 	t.report()
 	return t, nil

@@ -168,6 +168,44 @@ func TestCancelWithoutTheStateGoesThroughAJumpHostThatIsExcluded(t *testing.T) {
 	lab.Eventually(t, "the job to end", func() bool { return len(lab.ProcessesWith("LAB_HOST=node-a", "HOME="+node.Home)) == 0 })
 }
 
+func TestAnOpenRunKeepsItsBastionWhenAnotherIsAdded(t *testing.T) {
+	t.Parallel()
+	e := newEstate(t)
+	_, newcomer := e.gate("gate-a")
+	gate, first := e.gate("gate-b")
+	_, node := e.node("node-b", gate)
+	e.state("a.json")
+	e.state("b.json", first, node)
+	e.Write(t, "where.yml", fmt.Sprintf(`
+- hosts: localhost
+  gather_facts: false
+  tasks:
+    - name: long
+      raw: echo $LAB_HOST >>%s; until test -e %s; do sleep 0.1; done
+`, e.noted("starts"), e.noted("go")))
+	e.Write(t, "muster.hcl", e.lab.SSHBlock()+twoSources+`
+bastion {}
+step "play" {
+  type     = "ansible"
+  upload   = "."
+  playbook = "where.yml"
+  on       = ["create"]
+}`)
+	apply := e.Background(t, "apply")
+	lab.Eventually(t, "the playbook", func() bool {
+		starts, _ := os.ReadFile(e.noted("starts"))
+		return len(starts) > 0
+	})
+	apply.Stop(syscall.SIGKILL)
+	e.state("a.json", newcomer)
+	lab.Must(t, os.WriteFile(e.noted("go"), nil, 0o600))
+
+	lab.Contains(t, e.Expect(t, 0, "apply").Output(), "reattached", "run 1 passed")
+	if starts := e.read(e.noted("starts")); starts != "gate-b" {
+		t.Errorf("the playbook started on %q, want on gate-b alone", starts)
+	}
+}
+
 func TestARemovedHostIsReachedThroughItsOwnSite(t *testing.T) {
 	t.Parallel()
 	e := newEstate(t)

@@ -88,7 +88,7 @@ func EncodeAccess(pipeline *config.Pipeline, access *config.Access, routing rout
 	for _, host := range routing.Unlisted {
 		if slices.Contains(host.Roles, inventory.Bastions) || jumpHosts[host.Name] {
 			bare := *host
-			bare.Vars = nil
+			bare.Vars = loginVars(host.Vars)
 			stored.Unlisted = append(stored.Unlisted, &bare)
 		}
 	}
@@ -97,6 +97,20 @@ func EncodeAccess(pipeline *config.Pipeline, access *config.Access, routing rout
 		stored.addRules(routing, applied.Hosts, true)
 	}
 	return json.Marshal(stored)
+}
+
+// loginVars are the variables that say how a jump host is logged in to, and are no secret.
+func loginVars(vars inventory.Vars) inventory.Vars {
+	kept := inventory.Vars{}
+	for _, name := range []string{"ansible_host", "ansible_user", "ansible_port", "ansible_ssh_host", "ansible_ssh_user", "ansible_ssh_port"} {
+		switch value := vars[name].(type) {
+		case string:
+			kept[name] = value
+		case json.Number:
+			kept[name] = value.String() // a number would be read back as a float
+		}
+	}
+	return kept
 }
 
 // jumpHosts are the items of the rules' via lists. One whose machine is not
