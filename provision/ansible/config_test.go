@@ -74,6 +74,7 @@ func TestOverlayKeepsTheOperatorsChoices(t *testing.T) {
 		"defaults.library":                 "/project/library",
 		"defaults.callback_plugins":        "/work/callback_plugins:/project/plugins/callback",
 		"defaults.inventory":               "/project/inventory/a,/etc/b",
+		"defaults.fact_caching":            "muster_facts",
 		"defaults.fact_caching_connection": "/project/facts",
 		"inventory.enable_plugins":         "ini, yaml",
 		"ssh_connection.host_key_checking": "",
@@ -89,6 +90,9 @@ func TestOverlayKeepsTheOperatorsChoices(t *testing.T) {
 				t.Errorf("[%s] %s = %q, want %q", section, key, got, want)
 			}
 		}
+	}
+	if got := after["inventory"]["cache_plugin"]; got != "jsonfile" {
+		t.Errorf("inventory plugins cache with %q, want the operator's jsonfile", got)
 	}
 	if own != "/cwd/ssh.cfg" {
 		t.Errorf("the operator's ssh configuration is %q", own)
