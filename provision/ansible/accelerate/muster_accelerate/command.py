@@ -20,8 +20,8 @@ SUDO = re.compile(r'sudo(?: +-[EHSn]+)* +(?:-p "[^"]*" +)?(?:-u [\w.@-]+ +)?(\S+
 
 # The shell, the loader, Python or a preloaded module reads these as it starts.
 READ_AT_START = re.compile(
-    r"(?:_|PYTHON|LD_|LC_|LANG|GLIBC_|GCONV_|MALLOC_|OPENSSL_|SSL_|BASH|UNIX|PS\d).*"
-    r"|HOME|PATH|TZ|TZDIR|LOCPATH|IFS|PWD|OLDPWD|SHLVL|SHELLOPTS|OPTIND|UID|EUID|PPID|LINENO|RANDOM"
+    r"(?:_|PYTHON|LD_|LC_|GLIBC_|GCONV_|MALLOC_|OPENSSL_|SSL_CERT_|BASH|UNIX|PS\d).*"
+    r"|LANG|LANGUAGE|HOME|PATH|TZ|TZDIR|LOCPATH|IFS|PWD|OLDPWD|SHLVL|SHELLOPTS|OPTIND|UID|EUID|PPID|LINENO|RANDOM"
 )
 
 

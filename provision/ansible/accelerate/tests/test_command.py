@@ -40,6 +40,7 @@ class ParseModule(unittest.TestCase):
             return command.parse_module(text, marker)[0].identity()
 
         self.assertEqual(identity(""), identity("TOKEN=1", nonce="xyz"))
+        self.assertEqual(identity(""), identity("LANGCHAIN_API_KEY=1 SSL_KEY_PASSWORD=1"))
         self.assertNotEqual(identity(""), identity("", user="app"))
         for name in ("PYTHONPATH", "LD_LIBRARY_PATH", "LANG", "LC_ALL", "TZ", "HOME"):
             self.assertNotEqual(identity(""), identity(name + "=1"))
