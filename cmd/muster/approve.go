@@ -56,7 +56,8 @@ steps of a replacement. If only its key has changed, add --same-machine.`,
 			if err != nil {
 				return err
 			}
-			if hold.Guards[0].Name == "host_key" {
+			// A hold on keys that an earlier release stored offers no such choice.
+			if guard := hold.Guards[0]; guard.Name == "host_key" && strings.Contains(guard.Reason, "--same-machine") {
 				a.tell("%s: %s", titleOf(r), keyChoice(sameMachine))
 			}
 			a.tell("%s: approved %s (%s).\n%s", titleOf(r), hold.ID, ui.GuardReasons(hold), nextStepAdvice(r, hold))

@@ -190,6 +190,12 @@ func DoubtHold(hosts []*inventory.Host) *Hold {
 const howToSettle = "Approving takes it for a new machine, and runs the steps of a replacement; " +
 	"`muster approve --same-machine` takes it for the same"
 
+// OffersReplacement reports whether the hold says that approving replaces its hosts.
+// One that release 272a565 stored says that approving trusts the key, and does no more.
+func (h *Hold) OffersReplacement() bool {
+	return slices.ContainsFunc(h.Guards, func(guard plan.Guard) bool { return strings.HasSuffix(guard.Reason, howToSettle) })
+}
+
 // KeyChange is a host that shows another key than its pinned one.
 type KeyChange struct {
 	Host string

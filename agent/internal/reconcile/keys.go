@@ -13,7 +13,7 @@ import (
 
 // keyHold is for the changed host keys in an error. It is nil if there are none, or
 // if the state says for certain that one of those machines is the same.
-func keyHold(err error, desired *plan.Desired) *gate.Hold {
+func (e *Engine) keyHold(err error, desired *plan.Desired) *gate.Hold {
 	changes := hosts.ChangedKeys(err)
 	if len(changes) == 0 {
 		return nil
@@ -25,7 +25,12 @@ func keyHold(err error, desired *plan.Desired) *gate.Hold {
 	for i, change := range changes {
 		changes[i].StateWouldShow = change.StateWouldShow && !doubtful[change.Key.Identity]
 	}
-	return gate.KeyHold(changes)
+	hold := gate.KeyHold(changes)
+	// An ID keeps the meaning with which it was first shown, even across an upgrade.
+	if reported, _ := e.Journal.Finding(); hold != nil && reported.Hold != nil && reported.Hold.ID == hold.ID {
+		return reported.Hold
+	}
+	return hold
 }
 
 // acceptApprovedKeys comes before any connection.
@@ -47,7 +52,7 @@ func (op *operation) acceptApprovedKeys(context.Context) error {
 // holdOnNewKeys turns changed host keys into a hold, where an approval can settle
 // them. It returns any other error.
 func (op *operation) holdOnNewKeys(err error) error {
-	hold := keyHold(err, op.eval.desired)
+	hold := op.engine.keyHold(err, op.eval.desired)
 	if hold == nil {
 		return err
 	}
@@ -84,6 +89,9 @@ func hostsAmong(hosts []*inventory.Host, names map[string]bool) []*inventory.Hos
 
 // declareReplaced leaves a request for each host of a hold on keys.
 func (e *Engine) declareReplaced(hold *gate.Hold) error {
+	if !hold.OffersReplacement() {
+		return nil
+	}
 	for _, key := range hold.Keys {
 		if err := e.Journal.Ask(journal.Replacement(key.Identity)); err != nil {
 			return err

@@ -161,7 +161,7 @@ func (op *operation) stopAfter(failed *plan.Run, desired *plan.Desired, ending r
 	if err != nil {
 		return err
 	}
-	hold := cmp.Or(gate.UnknownHold(failed, record, desired), ending.Hold, keyHold(ending.Cause, desired))
+	hold := cmp.Or(gate.UnknownHold(failed, record, desired), ending.Hold, op.engine.keyHold(ending.Cause, desired))
 	op.result.Decision = gate.FailedIn(failed)
 	if hold != nil {
 		op.result.Decision = gate.HeldBy(hold)
