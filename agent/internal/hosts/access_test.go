@@ -23,7 +23,7 @@ func TestAStoredAccessKnowsAJumpHostThatTheInventoryLeavesOut(t *testing.T) {
 	lab.Must(t, err)
 	_, _, recalled, err := DecodeAccess(content, "muster", inv)
 	lab.Must(t, err)
-	table, err := newFleet(inv, &recalled).routes()
+	table, err := newRoutedInventory(inv, &recalled).routes()
 	lab.Must(t, err)
 	if way := table.Route(node); len(way.Via) != 1 || way.Via[0].Address != edge.Address || way.Via[0].User != "jump" || way.Via[0].Port != 2222 {
 		t.Errorf("the route is %q, and does not go through jump@%s:2222", way, edge.Address)

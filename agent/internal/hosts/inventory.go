@@ -16,7 +16,7 @@ type routedInventory struct {
 	routes  func() (*route.Table, error)
 }
 
-func newFleet(inv *inventory.Inventory, routing *route.Input) *routedInventory {
+func newRoutedInventory(inv *inventory.Inventory, routing *route.Input) *routedInventory {
 	return &routedInventory{Inventory: inv, routing: routing, routes: sync.OnceValues(func() (*route.Table, error) {
 		input := *routing
 		input.Inventory = inv
@@ -27,14 +27,14 @@ func newFleet(inv *inventory.Inventory, routing *route.Input) *routedInventory {
 // Use makes inv the source of connection variables, and sends nothing.
 func (s *Session) Use(inv *inventory.Inventory) {
 	if current := s.routedInventory.Load(); current.Inventory != inv {
-		s.routedInventory.Store(newFleet(inv, current.routing))
+		s.routedInventory.Store(newRoutedInventory(inv, current.routing))
 	}
 }
 
 // Follow is Use for a newer state. It changes nothing and returns false if the
 // way to the bastion has changed, which takes another Session.
 func (s *Session) Follow(routing route.Input, inv *inventory.Inventory) bool {
-	next := newFleet(inv, &routing)
+	next := newRoutedInventory(inv, &routing)
 	gate, err := s.gateOf(next)
 	if err != nil || gate != s.gate {
 		return false

@@ -20,7 +20,7 @@ func Connections(pipeline *config.Pipeline, built *rules.Result) targets.Connect
 			if err != nil {
 				return nil
 			}
-			return newFleet(inv, &routing)
+			return newRoutedInventory(inv, &routing)
 		})
 		endpoint := func(host *inventory.Host) string {
 			if f := routed(); f != nil {

@@ -189,7 +189,7 @@ func Open(options Options) (*Session, error) {
 	if routing == nil {
 		routing = new(routingOf(s.pipeline, s.access, inv))
 	}
-	s.routedInventory.Store(newFleet(inv, routing))
+	s.routedInventory.Store(newRoutedInventory(inv, routing))
 	s.gate, err = s.gateOf(s.routedInventory.Load())
 	if err != nil {
 		return nil, errors.Join(err, s.pool.Close())
