@@ -102,6 +102,7 @@ func (s *Server) requireToken(next http.Handler) http.Handler {
 		case isPage && r.URL.Query().Has("token"):
 			s.signIn(w, r)
 		case s.hasToken(r):
+			s.connections.protect(r)
 			next.ServeHTTP(w, r)
 		case isPage:
 			web.AskToSignIn(w, false)

@@ -14,15 +14,11 @@ import (
 	"net/url"
 	"time"
 
-	"golang.org/x/net/netutil"
-
 	"github.com/muster/muster/agent"
 )
 
 const (
-	// maxConnections leaves file descriptors for the runs, whatever clients do.
-	maxConnections = 256
-	maxBody        = 1 << 20
+	maxBody = 1 << 20
 	// longestWait bounds every request that waits for the source or for a run.
 	longestWait = 30 * time.Second
 )
@@ -58,6 +54,8 @@ type Server struct {
 	certificate *certificate
 	url         *url.URL
 	token       token
+	connections connections
+	withdrawURL func()
 }
 
 // Listen binds the address, and makes the token if there is none yet.
@@ -75,11 +73,13 @@ func Listen(service *agent.Service, options Options) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; is another muster serving? Choose another address with --listen", err)
 	}
-	s.listener = netutil.LimitListener(listener, maxConnections)
+	s.listener = listener
+	s.connections.protected = map[net.Conn]bool{}
 	if s.url == nil {
 		s.url = s.ownURL()
 	}
-	if err := publishURL(options.StateDir, s.URL()); err != nil {
+	s.withdrawURL, err = publishURL(options.StateDir, s.URL())
+	if err != nil {
 		listener.Close()
 		return nil, err
 	}
@@ -136,10 +136,12 @@ func (s *Server) Address() string { return s.listener.Addr().String() }
 
 // Serve blocks until ctx ends, which also ends the requests that are waiting.
 func (s *Server) Serve(ctx context.Context) error {
-	defer withdrawURL(s.options.StateDir, s.URL())
+	defer s.withdrawURL()
 	server := &http.Server{
 		Handler:           s.handler(),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ConnContext:       withConnection,
+		ConnState:         s.connections.track,
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       20 * time.Second,
 		WriteTimeout:      longestWait + time.Minute,

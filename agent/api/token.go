@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -20,11 +19,8 @@ import (
 	"github.com/muster/muster/internal/textfile"
 )
 
-// These are in the state directory.
-const (
-	tokenFile = "api-token"
-	urlFile   = "api-url"
-)
+// tokenFile is in the state directory.
+const tokenFile = "api-token"
 
 const (
 	shortestToken = 16
@@ -96,36 +92,4 @@ func (t token) validSession(session string, now time.Time) bool {
 	expiry, signature, _ := strings.Cut(session, ".")
 	seconds, err := strconv.ParseInt(expiry, 10, 64)
 	return err == nil && sameSecret(signature, t.sign("session "+expiry)) && now.Unix() < seconds
-}
-
-func publishURL(stateDir, address string) error {
-	path := filepath.Join(stateDir, urlFile)
-	if err := renameio.WriteFile(path, []byte(address+"\n"), 0o600); err != nil {
-		return fmt.Errorf("write %s: %w", path, err)
-	}
-	return nil
-}
-
-// withdrawURL leaves the file to a daemon that has since written its own.
-func withdrawURL(stateDir, address string) {
-	path := filepath.Join(stateDir, urlFile)
-	if content, err := os.ReadFile(path); err == nil && strings.TrimSpace(string(content)) == address {
-		os.Remove(path)
-	}
-}
-
-// SignInLink is the link to the status page of the daemon that last listened
-// with this state directory. It holds the token.
-//
-// Deprecated: This is for muster's own use. `muster status` prints the link.
-func SignInLink(stateDir string) (string, error) {
-	address, err := os.ReadFile(filepath.Join(stateDir, urlFile))
-	if err != nil {
-		return "", err
-	}
-	t, err := loadToken(filepath.Join(stateDir, tokenFile))
-	if err != nil {
-		return "", err
-	}
-	return strings.TrimSpace(string(address)) + "?token=" + url.QueryEscape(string(t)), nil
 }
