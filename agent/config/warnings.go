@@ -36,6 +36,7 @@ func (p *Pipeline) Warnings() []string {
 			}
 		}
 	}
+	warnings = append(warnings, p.droppedVars(e)...)
 	for _, notify := range p.Notify {
 		if notify.URL == "" && notify.URLFile == "" {
 			warnings = append(warnings, fmt.Sprintf("%s: the url of notify %q is empty, so nothing would be sent; is its variable set?",

@@ -45,3 +45,28 @@ func TestAMisspeltPlaybookGetsAWarning(t *testing.T) {
 		}
 	}
 }
+
+func TestVariablesBesideTheProjectsInventoryGetAWarning(t *testing.T) {
+	const warning = `site.hcl:1: the group_vars and host_vars in DIR/ansible/env are not read, since muster replaces ` +
+		`the inventory that ansible.cfg names; set vars_dir = "ansible/env" in the inventory block`
+	for _, c := range []struct{ playbook, more, blocks, warning string }{
+		{playbook: "site.yml", more: `upload = "ansible"`, warning: warning},
+		{playbook: "site.yml", more: `options { cwd = "ansible" }`, warning: warning},
+		{playbook: "env/site.yml", more: `upload = "ansible"`},
+		{playbook: "site.yml", more: "upload = \"ansible\"\nargs = [\"-i\", \"env\"]"},
+		{playbook: "site.yml", more: `options { cwd = "ansible" }`, blocks: "bastion {}"},
+	} {
+		p := load(t, fmt.Sprintf("step \"s\" {\ntype = \"ansible\"\nplaybook = %q\n%s\n}\n%s", c.playbook, c.more, c.blocks))
+		lab.Must(t, os.MkdirAll(filepath.Join(p.Dir, "ansible/env/group_vars"), 0o700))
+		write(t, p.Dir, "ansible/"+c.playbook, "")
+		write(t, p.Dir, "ansible/ansible.cfg", "[defaults]\ninventory = env/hosts\n")
+		got := strings.ReplaceAll(strings.Join(p.Warnings(), "\n"), p.Dir, "DIR")
+		if (got == "") != (c.warning == "") || !strings.HasSuffix(got, c.warning) {
+			t.Errorf("%s with %q: got %q, want %q", c.playbook, c.more, got, c.warning)
+		}
+		p.Rules.VarsDir = filepath.Join(p.Dir, "ansible/env")
+		if got := p.Warnings(); len(got) > 0 {
+			t.Errorf("with vars_dir: %q", got)
+		}
+	}
+}

@@ -16,6 +16,7 @@ func (p *Playbook) runScript() string {
 	script.WriteString(": >" + provision.Quote(p.file(eventsFile)) + " || exit\n")
 	script.WriteString(p.venvScript())
 	script.WriteString(p.environmentScript())
+	script.WriteString(p.droppedVarsScript())
 	script.WriteString(p.galaxyScript())
 	script.WriteString(p.mastersScript())
 	if p.Accelerate {
@@ -92,6 +93,11 @@ func (p *Playbook) environmentScript() string {
 	script := "export PYTHONUNBUFFERED=1 ANSIBLE_CONFIG=" + provision.Quote(p.file(configFile)) + "\n"
 	// A variable would beat the file, into which config has folded these.
 	script += "unset " + strings.Join(foldedVariables(), " ") + "\n"
+	if p.oldCollectionsPath != "" {
+		// The versions that know the plural key know this variable, and prefer it to
+		// the singular key. The others ignore both.
+		script += "export ANSIBLE_COLLECTIONS_PATHS=" + provision.Quote(p.oldCollectionsPath) + "\n"
+	}
 	// Ansible refuses to start in an ASCII locale, and an SSH session often has one.
 	script += `case ${LC_ALL:-${LC_CTYPE:-${LANG:-C}}} in C | POSIX)
   utf8=$(locale -a 2>/dev/null | grep -iE '^(C|en_US)\.utf-?8$' | head -n 1)

@@ -8,8 +8,7 @@ import (
 	"path"
 	"strings"
 
-	"gopkg.in/ini.v1"
-
+	"github.com/muster/muster/internal/ansiblecfg"
 	"github.com/muster/muster/provision"
 )
 
@@ -46,12 +45,12 @@ func (p *Playbook) UpdateFactOwners(ctx context.Context, ex provision.Executor) 
 // factCache names the project's cache plugin. It is empty if facts do not outlive
 // the process.
 func (project *Project) factCache() string {
-	cfg, err := parseConfig(project.config)
+	cfg, err := ansiblecfg.Parse(project.configPath, project.config)
 	if err != nil {
 		// Playbook.config reports this.
 		return ""
 	}
-	plugin := cmp.Or(project.variables["ANSIBLE_CACHE_PLUGIN"], cfg.get("defaults", "fact_caching"), cfg.get(ini.DefaultSection, "fact_caching"))
+	plugin := cmp.Or(project.variables["ANSIBLE_CACHE_PLUGIN"], cfg.Get("defaults", "fact_caching"))
 	if strings.TrimPrefix(plugin, "ansible.builtin.") == "memory" {
 		return ""
 	}
@@ -59,22 +58,19 @@ func (project *Project) factCache() string {
 }
 
 // separateFacts puts muster's cache plugin in the place of the project's.
-func (p *Playbook) separateFacts(cfg configuration, project *Project) {
+func (p *Playbook) separateFacts(cfg ansiblecfg.File, project *Project) {
 	plugin := project.factCache()
 	if plugin == "" {
 		return
 	}
-	if folder := cfg.get("defaults", "fact_caching_connection"); folder != "" && cachesInFiles(plugin) {
-		cfg.set("defaults", "fact_caching_connection", resolve(path.Dir(project.configPath), folder))
+	if folder := cfg.Get("defaults", "fact_caching_connection"); folder != "" && cachesInFiles(plugin) {
+		cfg.Set("defaults", "fact_caching_connection", resolve(path.Dir(project.configPath), folder))
 	}
 	// Inventory plugins fall back on fact_caching, and what they keep is no facts.
-	cfg.setDefault("inventory", "cache_plugin", plugin)
-	cfg.set("defaults", "fact_caching", "muster_facts")
-	// A set key hides Ansible's default, which starts at its home.
-	home := cmp.Or(cfg.get("defaults", "home"), "~/.ansible")
-	usual := "$ANSIBLE_HOME/plugins/cache:" + home + "/plugins/cache:/usr/share/ansible/plugins/cache"
-	others := cmp.Or(cfg.get("defaults", "cache_plugins"), usual)
-	cfg.set("defaults", "cache_plugins", path.Dir(p.file(factsPluginFile))+":"+others)
+	cfg.SetDefault("inventory", "cache_plugin", plugin)
+	cfg.Set("defaults", "fact_caching", "muster_facts")
+	others := p.searchPath(cfg, project, "cache_plugins")
+	cfg.Set("defaults", "cache_plugins", path.Dir(p.file(factsPluginFile))+":"+others)
 }
 
 // addFactFiles adds what separateFacts refers to.

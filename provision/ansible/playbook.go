@@ -77,7 +77,12 @@ type Playbook struct {
 	// Accelerate runs modules in a Python that stays warm on each host.
 	Accelerate bool
 
+	// These are learnt from the project, by Install.
 	tempDir string
+	// ownInventories are those that its ansible.cfg names, and muster's replaces.
+	ownInventories []string
+	// oldCollectionsPath is for the versions of Ansible that read collections_paths.
+	oldCollectionsPath string
 }
 
 // Install writes everything that Script needs into WorkDir.

@@ -15,7 +15,7 @@ import (
 type Project struct {
 	configPath string
 	config     []byte
-	// variables are those of the job's environment that config folds in.
+	// variables are those of the job's environment that config depends on.
 	variables map[string]string
 	// keys are default key files in a HOME where ssh would not look by itself.
 	keys    []string
@@ -109,13 +109,14 @@ func (p *Playbook) inspection() string {
 	// The empty field parts the rest from whatever a login script has printed.
 	script := fmt.Sprintf("printf '\\000'\ndir=%s program=%s playbook=%s sockets=%s\n",
 		provision.Quote(p.Dir), provision.Quote(program), provision.Quote(playbook), provision.Quote(p.usualSocketParent()))
-	for _, name := range slices.Concat(foldedVariables(), []string{"ANSIBLE_CONFIG", "PATH"}) {
+	variables := append(foldedVariables(), homeVariable)
+	for _, name := range slices.Concat(variables, []string{"ANSIBLE_CONFIG", "PATH"}) {
 		if value, ok := p.Env[name]; ok {
 			script += name + "=" + provision.Quote(value) + "\n"
 		}
 	}
 	script += inspectScript
-	for _, name := range foldedVariables() {
+	for _, name := range variables {
 		script += fmt.Sprintf("field %[1]s \"${%[1]s:-}\"\n", name)
 	}
 	return script

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/ansiblecfg"
 	"github.com/muster/muster/internal/sshargs"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/format"
@@ -198,7 +199,7 @@ func (p *Playbook) addRouteFiles(files map[string][]byte, project *Project, ownS
 		return nil
 	}
 
-	cfg, err := parseConfig(files[configFile])
+	cfg, err := ansiblecfg.Parse(configFile, files[configFile])
 	if err != nil {
 		return err
 	}
@@ -218,7 +219,7 @@ func (p *Playbook) addRouteFiles(files map[string][]byte, project *Project, ownS
 		// The variable takes the place of the setting, and comes before all others.
 		rest := host.Arguments
 		if rest == nil {
-			rest = cfg.get("ssh_connection", "ssh_args")
+			rest = cfg.Get("ssh_connection", "ssh_args")
 		}
 		arguments := sshargs.Concat(asArguments(options), rest)
 		inv.Hosts = append(inv.Hosts, &inventory.Host{Name: host.Name, Vars: inventory.Vars{"ansible_ssh_args": arguments}})
