@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -110,4 +111,15 @@ func valueOf(node *yaml.Node) any {
 		return inventory.Jinja(node.Value)
 	}
 	return node.Value
+}
+
+// Folders are the names of the folders of variables.
+func Folders() []string { return []string{"group_vars", "host_vars"} }
+
+// Has reports whether dir holds one of the Folders.
+func Has(dir string) bool {
+	return slices.ContainsFunc(Folders(), func(name string) bool {
+		info, err := os.Stat(filepath.Join(dir, name))
+		return err == nil && info.IsDir()
+	})
 }

@@ -67,7 +67,7 @@ func (b *builder) spend(line, items int) error {
 
 // text is a string of the file as a value.
 func (b *builder) text(text string) any {
-	if b.trusted && isTemplateLike(text) {
+	if b.trusted && IsTemplateLike(text) {
 		return inventory.Jinja(text)
 	}
 	return text

@@ -185,8 +185,8 @@ func (e *encoder) number(text string) {
 	e.write(exponent)
 }
 
-// isTemplateLike reports whether Ansible would run the text as Jinja.
-func isTemplateLike(text string) bool {
+// IsTemplateLike reports whether Ansible would run the text as Jinja.
+func IsTemplateLike(text string) bool {
 	if strings.HasPrefix(text, "#jinja2:") {
 		return true
 	}
@@ -206,7 +206,7 @@ func isTemplateLike(text string) bool {
 // marked, because Ansible 2.20 reads !unsafe "42" as a number.
 func (e *encoder) literal(text string) {
 	switch {
-	case !isTemplateLike(text):
+	case !IsTemplateLike(text):
 		e.quoted(text)
 	case e.dialect == inJSON:
 		e.write(`{"__ansible_unsafe": `)

@@ -175,7 +175,7 @@ func (r *iniReader) iniValue(text string) any {
 		encoded, hasPrefix := strings.CutPrefix(text, protectedPrefix)
 		encoded, hasSuffix := strings.CutSuffix(encoded, protectedSuffix)
 		if hasPrefix && hasSuffix {
-			if literal, err := base64.StdEncoding.DecodeString(encoded); err == nil && isTemplateLike(string(literal)) {
+			if literal, err := base64.StdEncoding.DecodeString(encoded); err == nil && IsTemplateLike(string(literal)) {
 				return string(literal)
 			}
 		}

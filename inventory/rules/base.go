@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -13,34 +12,24 @@ import (
 // mergeBase adds the hand-kept inventory. A host there that has a machine's
 // name or address is that machine.
 func (b *builder) mergeBase() error {
-	path := b.rules.base
-	if path == "" {
+	if len(b.rules.bases) == 0 {
 		return nil
 	}
-	base, err := b.readBase(path)
-	if err != nil {
-		return &Error{"base: " + err.Error()}
-	}
 	known := machinesByAlias(b.Machines)
-	byName := map[string]*Machine{}
-	for _, host := range base.Hosts {
-		m := known[host.Name]
-		if m == nil {
-			m = b.addWrittenHost(host, "base", path)
-			b.live = append(b.live, m)
-		} else if m.LeftOut != "" {
-			continue
+	for _, base := range b.rules.bases {
+		files, err := base.read()
+		if err != nil {
+			return &Error{"base: " + err.Error()}
 		}
-		m.takeVariables(host, path)
-		byName[host.Name] = m
-	}
-	for _, written := range base.Groups {
-		b.takeGroup(written, byName, path)
-		for _, name := range written.Hosts {
-			if m := byName[name]; m != nil && !isReserved(written.Name) {
-				addRole(m.Host, written.Name)
-				m.baseGroups = append(m.baseGroups, written.Name)
+		for _, file := range files {
+			written, err := format.ParseAddition(file.name, file.text, b.groupsSoFar())
+			if err != nil {
+				return &Error{"base: " + err.Error()}
 			}
+			b.mergeWritten(written, file, known)
+		}
+		if base.hasVarFiles && base.name != b.rules.VarsDir {
+			b.warn("the group_vars and host_vars in %s are not read, since vars_dir is %s; move them there", base.name, b.rules.VarsDir)
 		}
 	}
 	b.followMasters()
@@ -52,11 +41,41 @@ func (b *builder) mergeBase() error {
 	return nil
 }
 
-func (b *builder) readBase(path string) (*inventory.Inventory, error) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
+// mergeWritten adds one file of the base, and enters its new hosts in known.
+func (b *builder) mergeWritten(written *inventory.Inventory, file baseFile, known map[string]*Machine) {
+	path := file.name
+	byName := map[string]*Machine{}
+	for _, host := range written.Hosts {
+		m := known[host.Name]
+		if m == nil {
+			m = b.addWrittenHost(host, "base", path)
+			if file.inline {
+				m.Host.Resource = "base" // its place changes with every edit above it
+			}
+			b.live = append(b.live, m)
+			known[host.Name] = m
+		} else if m.LeftOut != "" {
+			continue
+		}
+		m.takeVariables(host, path)
+		byName[host.Name] = m
 	}
+	for _, group := range written.Groups {
+		b.takeGroup(group, byName, path)
+		for _, name := range group.Hosts {
+			if m := byName[name]; m != nil && !isReserved(group.Name) {
+				addRole(m.Host, group.Name)
+				if m.baseGroups == nil {
+					m.baseGroups = map[string]string{}
+				}
+				m.baseGroups[group.Name] = path
+			}
+		}
+	}
+}
+
+// groupsSoFar names the groups that a base may use without declaring them.
+func (b *builder) groupsSoFar() []string {
 	var groups []string
 	for _, g := range b.groups.all {
 		groups = append(groups, g.name)
@@ -64,7 +83,7 @@ func (b *builder) readBase(path string) (*inventory.Inventory, error) {
 	for _, rule := range slices.Concat(b.rules.preset.groups, b.rules.own.groups) {
 		groups = append(groups, rule.name)
 	}
-	return format.ParseAddition(path, text, groups)
+	return groups
 }
 
 // addWrittenHost records a host that no state knows.

@@ -22,6 +22,8 @@ type groupRule struct {
 	inPreset        bool
 	where, children *expression
 	vars, hostVars  []*varRule
+	// order names the members that come first.
+	order *expression
 	// writtenChildren are the children that are known without a state.
 	writtenChildren []string
 	// takesAddedFrom names a group. The hosts that a run adds to that group are
@@ -101,13 +103,14 @@ func (d *decoder) require(block *hcl.Block, attributes hcl.Attributes, name stri
 }
 
 func (d *decoder) group(block *hcl.Block) *groupRule {
-	attributes := d.content(block.Body, []string{"where", "children", "vars", "host_vars", "takes_added_from"}).Attributes
+	attributes := d.content(block.Body, []string{"where", "children", "order", "vars", "host_vars", "takes_added_from"}).Attributes
 	rule := &groupRule{
 		name:           d.groupName(block),
 		at:             block.DefRange,
 		inPreset:       d.inPreset,
 		where:          d.expression(attributes["where"], true),
 		children:       d.expression(attributes["children"], false),
+		order:          d.expression(attributes["order"], false),
 		vars:           d.variables(attributes["vars"], false),
 		hostVars:       d.variables(attributes["host_vars"], true),
 		takesAddedFrom: d.constantText(attributes["takes_added_from"]),
@@ -120,7 +123,7 @@ func (d *decoder) group(block *hcl.Block) *groupRule {
 			}
 		}
 	}
-	if rule.name == inventory.All && (rule.where != nil || rule.children != nil || rule.takesAddedFrom != "") {
+	if rule.name == inventory.All && (rule.where != nil || rule.children != nil || rule.order != nil || rule.takesAddedFrom != "") {
 		d.fail(block.DefRange, "Invalid group", `The group "all" always holds every host, so it takes only vars and host_vars. To leave hosts out, use exclude.`)
 	}
 	return rule

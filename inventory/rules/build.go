@@ -69,7 +69,7 @@ func (r *Rules) Build(input Input) (*Result, error) {
 	b.groups.listed = &b.live
 	for _, step := range []func() error{
 		b.discover, b.followApplied, b.describeHosts, b.dropUnaddressed,
-		b.groupByRole, b.mergeBase, b.groupByValue, b.groupWindows, b.applyGroupBlocks, b.settleNames,
+		b.groupByRole, b.mergeBase, b.groupByValue, b.groupWindows, b.applyGroupBlocks, b.settleNames, b.orderGroups,
 		b.setVariables, b.markSkipped, b.assemble, b.applyTemplate, b.placeHosts, b.addJump, b.validate, b.remind,
 	} {
 		if err := step(); err != nil {
@@ -121,7 +121,7 @@ func (b *builder) discover() error {
 		b.Warnings = append(b.Warnings, found.Warnings...)
 		b.Notes = append(b.Notes, found.Notes...)
 	}
-	if len(b.Machines) == 0 && len(b.clusters) == 0 && b.rules.base == "" && b.rules.template == nil {
+	if len(b.Machines) == 0 && len(b.clusters) == 0 && len(b.rules.bases) == 0 && b.rules.template == nil {
 		for _, source := range b.sources {
 			where := "the state"
 			if len(b.sources) > 1 {

@@ -49,8 +49,8 @@ func (d *decoder) settings(attributes hcl.Attributes) {
 	rules.output = r.Text("output")
 	rules.extraOutputs = r.TextsOf("extra_outputs", withoutNulls(r.Value("extra_outputs")))
 	rules.File = r.Path("file")
-	rules.base = existingPath(r, "base", false)
-	rules.VarsDir = existingPath(r, "vars_dir", true)
+	rules.VarsDir = existingFolder(r, "vars_dir")
+	rules.useBase(r)
 	if name := r.Text("preset"); name != "" {
 		rejectIf(r, "preset", rules.usePreset(name))
 	}
@@ -233,18 +233,14 @@ func outputName(expr hcl.Expression) (string, bool) {
 	return strings.Join(path, "."), len(path) > 0
 }
 
-func existingPath(r attr.Reader, name string, wantFolder bool) string {
+func existingFolder(r attr.Reader, name string) string {
 	path := r.Path(name)
 	if path == "" {
 		return ""
 	}
 	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-	case wantFolder && !info.IsDir():
+	if err == nil && !info.IsDir() {
 		err = fmt.Errorf("%s is not a folder; name the one that holds group_vars and host_vars", path)
-	case !wantFolder && info.IsDir():
-		err = fmt.Errorf("%s is a folder; name an inventory file", path)
 	}
 	rejectIf(r, name, err)
 	return path

@@ -97,8 +97,8 @@ func (r *Result) whyMember(scope *Scope, m *Machine, name, inferred string) stri
 	switch {
 	case !slices.Contains(m.Host.Roles, name):
 		return g.from
-	case slices.Contains(m.baseGroups, name):
-		return r.rules.base
+	case m.baseGroups[name] != "":
+		return m.baseGroups[name]
 	case inferred == "":
 		return "the inventory in the state"
 	}

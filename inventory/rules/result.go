@@ -60,8 +60,8 @@ type Machine struct {
 	varsFrom map[string]string
 	// stateVars are the variables as discovery gave them.
 	stateVars inventory.Vars
-	// baseGroups are the groups that the base puts the host in.
-	baseGroups []string
+	// baseGroups has the file of the base that puts the host in a group, by group.
+	baseGroups map[string]string
 }
 
 // declared reports whether the operator wrote this host as inventory.

@@ -55,7 +55,7 @@ type Rules struct {
 	prefer       string
 	output       string
 	extraOutputs []string
-	base         string
+	bases        []base
 	template     Template
 	templatePath string
 	machineTypes []*machineRule
@@ -163,7 +163,7 @@ func (r *Rules) expressions() []hcl.Expression {
 			add(role.where)
 		}
 		for _, group := range l.groups {
-			add(group.where, group.children)
+			add(group.where, group.children, group.order)
 			for _, rule := range slices.Concat(group.vars, group.hostVars) {
 				add(rule.value)
 			}
