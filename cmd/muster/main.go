@@ -21,6 +21,7 @@ const (
 	exitFailed = 1
 	exitUsage  = 2
 	exitHeld   = 3
+	exitDiffer = 4
 )
 
 func main() {
@@ -70,6 +71,8 @@ func exitCode(err error) int {
 		return exitHeld
 	}
 	switch {
+	case errors.Is(err, errDifferent):
+		return exitDiffer
 	case is[heldError](err), is[*agent.HeldError](err), is[*agent.WaitingError](err):
 		return exitHeld
 	case is[usageError](err), is[*config.Error](err), is[*rules.Error](err), is[*source.SpecError](err):
@@ -98,7 +101,7 @@ func report(w io.Writer, err error) {
 		for _, err := range several {
 			report(w, err)
 		}
-	} else if !is[remoteExit](err) {
+	} else if !is[remoteExit](err) && !errors.Is(err, errDifferent) {
 		fmt.Fprintf(w, "muster: %s\n", ui.PrintableLines(err.Error()))
 	}
 }

@@ -22,7 +22,7 @@ roles, and keeps them configured and checked.
 
 Data goes to standard output and all else to standard error.
 Exit codes: 0 done; 1 failed; 2 wrong usage or configuration; 3 held by a
-guard, or waiting for the source.`,
+guard, or waiting for the source; 4 compare found a difference.`,
 		Example: `  terraform output -json | muster render > hosts.ini
   ansible-playbook -i "$(which muster)" site.yml
   muster serve -c /etc/muster`,
@@ -51,7 +51,7 @@ guard, or waiting for the source.`,
 	flags.StringVar(&a.stateDirFlag, "state-dir", "", "`folder` of the journal ($MUSTER_STATE_DIR, else $STATE_DIRECTORY, else .muster beside the configuration)")
 
 	addGroup(root, groupInventory, "Inventory:",
-		newRenderCommand(a), newHostsCommand(a), newExplainCommand(a), newInitCommand(a))
+		newRenderCommand(a), newHostsCommand(a), newExplainCommand(a), newCompareCommand(a), newInitCommand(a))
 	addGroup(root, groupReconcile, "Reconciling:",
 		newValidateCommand(a), newPlanCommand(a),
 		writing(a, newApplyCommand(a)), writing(a, newAdoptCommand(a)), writing(a, newCheckCommand(a)), writing(a, newServeCommand(a)))

@@ -1,0 +1,152 @@
+package compare
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/muster/muster/internal/urlsecret"
+	"github.com/muster/muster/inventory"
+)
+
+// shortestSecret keeps a secret such as "1" from hiding every value.
+const shortestSecret = 4
+
+// secrecy decides which values may be printed. Today's inventory marks no secret,
+// so it also goes by what a variable is called.
+type secrecy struct {
+	names, texts map[string]bool
+	// everything is set when there is no telling which values were encrypted.
+	everything bool
+}
+
+func newSecrecy(built *Built) *secrecy {
+	s := &secrecy{names: map[string]bool{}, texts: map[string]bool{}}
+	s.learn(built)
+	return s
+}
+
+func (s *secrecy) learn(built *Built) {
+	for _, text := range built.Secrets() {
+		s.addText(text)
+	}
+	learn := func(vars inventory.Vars) {
+		for name, value := range vars {
+			if holdsSecret(value) {
+				s.names[name] = true
+			}
+		}
+	}
+	for _, host := range built.Inventory.Hosts {
+		learn(host.Vars)
+	}
+	for _, group := range built.Inventory.Groups {
+		learn(group.Vars)
+	}
+}
+
+func holdsSecret(value any) bool { return inventory.Vars{"": value}.HasSecrets() }
+
+func (s *secrecy) add(name string, value any) {
+	s.names[name] = true
+	eachLeaf(value, s.addText)
+}
+
+func (s *secrecy) addText(leaf any) {
+	if text, _ := leaf.(string); len(strings.TrimSpace(text)) >= shortestSecret {
+		s.texts[strings.TrimSpace(text)] = true
+	}
+}
+
+var (
+	// secretName matches a name in snake case.
+	secretName = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`pass(word|wd|phrase)|secret|credential|^vault_|(^|_)(pass|pwd|pw|psk|pin|salt|apikey|token|auth|dsn|webhook)(_|$)|[a-z](pass|token)$|_key$|private_key`)
+	})
+	harmlessName = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`_(file|path|dir|name|user|port|method|type)$|pub(lic)?_key$`)
+	})
+	// reference is a template that only names another variable.
+	reference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\{\{\s*[A-Za-z_][\w.]*\s*\}\}$`) })
+	// assignment finds NAME=, "NAME": and the like.
+	assignment = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`([\w.-]+)["']?\s*[=:]`) })
+	capitals   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`([a-z])([A-Z])`) })
+)
+
+func soundsSecret(name string) bool {
+	name = strings.ToLower(inventory.GroupName(capitals().ReplaceAllString(name, "${1}_$2")))
+	return secretName().MatchString(name) && !harmlessName().MatchString(name)
+}
+
+// hides reports whether a variable's value must not be printed. siblings, which
+// may be nil, are the variables that stand beside it.
+func (s *secrecy) hides(name string, value any, siblings inventory.Vars) bool {
+	// EC2's client token only makes a request repeatable.
+	if prefix, found := strings.CutSuffix(name, "client_token"); found && siblings[prefix+"ami_launch_index"] != nil {
+		name = ""
+	}
+	isConnection := slices.Contains([]string{addressVariable, "ansible_user", "ansible_port"}, name)
+	return s.names[name] || s.everything && !isConnection || s.hidesPart(soundsSecret(name), value)
+}
+
+func (s *secrecy) hidesPart(named bool, value any) bool {
+	switch value := value.(type) {
+	case nil, bool:
+		return false
+	case []any:
+		return slices.ContainsFunc(value, func(item any) bool { return s.hidesPart(named, item) })
+	case map[string]any:
+		for key, item := range value {
+			if s.hidesText(key) || s.hidesPart(named || soundsSecret(key), item) {
+				return true
+			}
+		}
+		return false
+	case inventory.Jinja:
+		return named && !reference().MatchString(string(value)) || s.hidesText(string(value))
+	case string:
+		return named && value != "" || s.hidesText(value)
+	case vaulted, inventory.Secret:
+		return true
+	}
+	return named
+}
+
+func (s *secrecy) hidesText(text string) bool {
+	return strings.Contains(text, "PRIVATE KEY") || s.hideIn(text) != text
+}
+
+// hideIn masks the secrets in a message, which may quote a line of an inventory.
+func (s *secrecy) hideIn(message string) string {
+	for text := range s.texts {
+		if strings.Contains(message, text) {
+			message = s.hideKnown(message)
+			break
+		}
+	}
+	if !strings.ContainsAny(message, "=:") {
+		return message
+	}
+	lines := strings.Split(urlsecret.Hide(message), "\n")
+	for i, line := range lines {
+		for _, at := range assignment().FindAllStringSubmatchIndex(line, -1) {
+			// What follows such an option of ssh is yes or no.
+			if name := line[at[2]:at[3]]; (soundsSecret(name) || s.names[name]) && !strings.HasSuffix(name, "Authentication") {
+				lines[i] = line[:at[1]] + inventory.Masked
+				break
+			}
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// hideKnown takes the longest first, so that one secret inside another is no matter.
+func (s *secrecy) hideKnown(message string) string {
+	texts := sortedKeys(s.texts)
+	slices.SortStableFunc(texts, func(a, b string) int { return len(b) - len(a) })
+	for _, text := range texts {
+		message = strings.ReplaceAll(message, text, inventory.Masked)
+	}
+	return message
+}
