@@ -1,5 +1,4 @@
-// Package systemd_test checks the unit statically, since a test cannot count on
-// a running systemd.
+// Package systemd_test checks the unit, as a text and under a real systemd.
 package systemd_test
 
 import (
