@@ -34,7 +34,7 @@ bench:
 
 faults:
 	@test/setup.sh demo
-	go test ./test/faults -count=1 -v -timeout 60m -kills=200
+	go test ./test/faults -count=1 -v -timeout 60m -kills=200 -playbook-kills=48
 
 docs:
 	UPDATE=1 go test ./cmd/muster ./inventory/discover -run 'CommandsPage|ProviderTable'

@@ -3,9 +3,10 @@ package faults
 import (
 	"encoding/json"
 	"maps"
-	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/inventory/format"
@@ -17,10 +18,14 @@ import (
 type note struct {
 	passed             bool
 	job, step, subject string
+	jobStarted         time.Time
 }
 
-// run is what the journal has of a run.
-type run struct{ ID, Token, Result, Error, log string }
+// run is what `muster logs` says of a run.
+type run struct {
+	ID, Result, Error, log string
+	Started                time.Time
+}
 
 // audit is for a daemon that says it has converged.
 func (w *world) audit() {
@@ -29,13 +34,12 @@ func (w *world) audit() {
 	w.expectNothingTwice(notes, runs)
 	w.expectNoChangeLost(notes)
 	w.expectCurrentInventory()
-	w.expectWholeFiles()
 	w.expectWholeLogs(notes, runs)
 	if w.t.Failed() {
 		notes := strings.Split(w.read(w.Path("notes")), "\n")
 		w.t.Logf("the last notes:\n%s", strings.Join(notes[max(0, len(notes)-60):], "\n"))
 		for _, run := range runs[max(0, len(runs)-4):] {
-			w.t.Logf("run %s (%s) %s:\n%s", run.ID, run.Token, run.Result, run.log)
+			w.t.Logf("run %s %s %s:\n%s", run.ID, run.Result, run.Error, run.log)
 		}
 	}
 	w.tally["audits"]++
@@ -44,31 +48,49 @@ func (w *world) audit() {
 }
 
 func (w *world) notes() (notes []note) {
+	started := map[string]time.Time{}
 	for line := range strings.Lines(w.read(w.Path("notes"))) {
 		fields := strings.Fields(line)
-		notes = append(notes, note{fields[0] == "passed", fields[1], fields[2], fields[3]})
+		job := fields[1]
+		if started[job].IsZero() {
+			nanoseconds, err := strconv.ParseInt(fields[4], 10, 64)
+			lab.Must(w.t, err)
+			started[job] = time.Unix(0, nanoseconds)
+		}
+		notes = append(notes, note{fields[0] == "passed", job, fields[2], fields[3], started[job]})
 	}
 	return notes
 }
 
-// runs are the oldest first.
-func (w *world) runs() (runs []run) {
-	for _, path := range glob(w.journalPath("runs/*/run.json")) {
-		var r run
-		lab.Must(w.t, json.Unmarshal([]byte(w.read(path)), &r))
-		r.log = w.read(filepath.Join(filepath.Dir(path), "log"))
-		runs = append(runs, r)
+// runs are the oldest first. They include those that only a lost journal had.
+func (w *world) runs() []run {
+	var listed struct{ Runs []run }
+	lab.Must(w.t, json.Unmarshal([]byte(w.Expect(w.t, 0, "logs", "--runs", "--json").Stdout), &listed))
+	all := maps.Clone(w.ended)
+	for _, r := range listed.Runs {
+		if known, ok := w.ended[r.ID]; ok && known.Result == r.Result && known.Started.Equal(r.Started) {
+			continue
+		} else if ok && (known.Result == agent.ResultPassed || !known.Started.Equal(r.Started)) {
+			w.t.Errorf("run %s of %s had ended as %s, and is now one of %s that is %s", r.ID, known.Started, known.Result, r.Started, r.Result)
+		}
+		r.log = w.Expect(w.t, 0, "logs", r.ID).Stdout
+		all[r.ID] = r
+		if r.Result == agent.ResultPassed || r.Result == agent.ResultFailed {
+			w.ended[r.ID] = r
+		}
 	}
-	slices.SortFunc(runs, func(a, b run) int { return strings.Compare(a.Token, b.Token) })
-	return runs
+	return slices.SortedFunc(maps.Values(all), func(a, b run) int { return a.Started.Compare(b.Started) })
 }
 
+// runOf is the run that was the latest when the note's job started.
 func (w *world) runOf(n note, runs []run) run {
-	at := slices.IndexFunc(runs, func(r run) bool { return strings.Contains(n.job, strings.ToLower(r.Token)) })
-	if at < 0 {
-		w.t.Fatalf("job %s ran, and the journal has no run for it", n.job)
+	for _, r := range slices.Backward(runs) {
+		if r.Started.Before(n.jobStarted) {
+			return r
+		}
 	}
-	return runs[at]
+	w.t.Fatalf("job %s ran, and muster knows no run for it", n.job)
+	return run{}
 }
 
 // expectNothingTwice also catches work that is repeated under another name. Only
@@ -85,7 +107,7 @@ func (w *world) expectNothingTwice(notes []note, runs []run) {
 		if n.passed {
 			passedIn[work] = n
 		} else if earlier, done := passedIn[work]; done && earlier.job != n.job {
-			if was := w.runOf(earlier, runs); was.Result == agent.ResultPassed || was == w.runOf(n, runs) {
+			if was := w.runOf(earlier, runs); was.Result == agent.ResultPassed || was.ID == w.runOf(n, runs).ID {
 				w.t.Errorf("%s of %s had passed as job %s, and was started again as %s", n.step, n.subject, earlier.job, n.job)
 			}
 		}
@@ -143,7 +165,7 @@ func (w *world) expectCurrentInventory() {
 }
 
 // expectWholeLogs allows for the output of a machine that has since gone, which
-// muster may have stopped following.
+// muster may have stopped following, and for the logs of a lost journal.
 func (w *world) expectWholeLogs(notes []note, runs []run) {
 	for _, n := range notes {
 		if !n.passed {
@@ -151,10 +173,10 @@ func (w *world) expectWholeLogs(notes []note, runs []run) {
 		}
 		r := w.runOf(n, runs)
 		incarnation, _, _ := strings.Cut(n.subject, "@")
-		followed := r.Result == agent.ResultPassed && (n.step == "leave" || n.step == "install" ||
+		followed := r.Result == agent.ResultPassed && r.Started.After(w.lostUntil) && (n.step == "leave" || n.step == "install" ||
 			slices.ContainsFunc(w.state.Machines, func(m lab.Machine) bool { return m.ID == incarnation }))
 		for _, word := range []string{"begins", "ends"} {
-			if count := strings.Count(r.log, "output of "+n.job+" "+word+"\n"); count > 1 || count == 0 && followed {
+			if count := strings.Count(r.log, "output of "+n.job+" "+word); count > 1 || count == 0 && followed {
 				w.t.Errorf("the log of run %s says %d times that the output of %s %s", r.ID, count, n.job, word)
 			}
 		}

@@ -40,7 +40,9 @@ func (w *world) kill() {
 	}
 	w.daemon = nil
 	w.tally["kills"]++
-	w.expectWholeFiles()
+	w.inventoryIsWhole("after a kill")
+	// This fails if the kill has left any run unreadable.
+	w.runs()
 	if run := w.status().LastRun; run != nil && run.Result == agent.ResultRunning {
 		w.tally["kills inside a run"]++
 	}
@@ -72,7 +74,7 @@ func (w *world) workUntil(enough func() bool) {
 func (w *world) converge() {
 	w.serve()
 	w.convergesBefore(func() bool { return false })
-	w.powerWasCut = false
+	w.outcomeMayBeLost = false
 }
 
 // convergesBefore waits for the daemon to have nothing left to do, or for enough.
@@ -102,14 +104,14 @@ func (w *world) convergesBefore(enough func() bool) bool {
 	return false
 }
 
-// approve plays the operator. Only a power cut is cause for a hold: a job
-// outlives both the daemon and sshd.
+// approve plays the operator. Only a power cut or a lost journal is cause for a
+// hold: a job outlives both the daemon and sshd.
 func (w *world) approve(status agent.Status) {
 	for _, guard := range status.Held.Guards {
-		if guard.Name != "unknown_outcome" || !w.powerWasCut {
+		if guard.Name != "unknown_outcome" || !w.outcomeMayBeLost {
 			w.t.Fatalf("held without cause, by %s: %s", guard.Name, guard.Reason)
 		}
-		if !strings.Contains(guard.Reason, "node") || !strings.Contains(status.Reason, "approve") {
+		if !strings.Contains(guard.Reason, "node") && !strings.Contains(guard.Reason, "bastion") || !strings.Contains(status.Reason, "approve") {
 			w.t.Fatalf("held without saying where and what to do: %q, %q", guard.Reason, status.Reason)
 		}
 	}

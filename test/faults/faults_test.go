@@ -1,5 +1,7 @@
 // Package faults kills `muster serve` at random moments while the state changes
-// and sshd restarts, and compares what the steps did with what was asked for.
+// and sshd restarts, and compares what the steps did with what was asked for. It
+// judges by what the hosts saw and by what muster's commands say, and never reads
+// the journal's files.
 //
 // A seed fixes the choices, but not how far the daemon has got when each takes
 // effect, so a failure may need several tries to show again.
@@ -16,21 +18,21 @@ import (
 )
 
 var (
-	kills = flag.Int("kills", 16, "how often to kill the daemon, half of them in each mode")
-	seed  = flag.Uint64("seed", 1, "the seed of the random choices")
+	kills         = flag.Int("kills", 16, "how often to kill the daemon, half of them in each mode")
+	playbookKills = flag.Int("playbook-kills", 4, "how often to kill it during playbooks, a quarter of them in each setting")
+	seed          = flag.Uint64("seed", 1, "the seed of the random choices")
 )
 
 // killsPerAudit is small because a later change can hide that one was lost.
 const killsPerAudit = 4
 
 func TestTheDaemonSurvivesBeingKilled(t *testing.T) {
-	for stream, mode := range []string{"bastion", "direct"} {
-		t.Run(mode, func(t *testing.T) {
+	for stream, mode := range []mode{onBastion, direct} {
+		t.Run(string(mode), func(t *testing.T) {
 			t.Parallel()
 			random := rand.New(rand.NewPCG(*seed, uint64(stream)))
-			w := newWorld(t, mode == "bastion", random)
-			defer w.watchFiles()()
-			defer func() { t.Logf("seed %d: %v", *seed, w.tally) }()
+			w := newWorld(t, mode, "script", random)
+			defer w.watchInventory()()
 
 			share := (*kills + stream) / 2
 			for kill := 1; kill <= share && !t.Failed(); kill++ {
@@ -75,9 +77,7 @@ func (w *world) liveAndDie() {
 	if w.chance(10) {
 		w.cutPower()
 	}
-	if w.chance(35) {
-		w.changeState()
-	}
+	w.maybeChangeState()
 	if w.chance(15) {
 		w.restartSSHD()
 	}
@@ -89,10 +89,7 @@ func (w *world) dieDuringAJob(withPowerCut bool) {
 	lab.Must(w.t, os.RemoveAll(w.Path("notes.stalled")))
 	w.Write(w.t, "notes.stall", "")
 	w.serve()
-	w.workUntil(func() bool {
-		_, err := os.Stat(w.Path("notes.stalled"))
-		return err == nil
-	})
+	w.workUntil(w.isStalled)
 	if w.chance(50) {
 		w.restartSSHD()
 	}
@@ -102,15 +99,18 @@ func (w *world) dieDuringAJob(withPowerCut bool) {
 	if withPowerCut {
 		w.cutPower()
 	}
-	if w.chance(35) {
-		w.changeState()
-	}
+	w.maybeChangeState()
 	w.serve()
 	w.pause(600 * time.Millisecond)
 	if w.chance(50) {
 		w.restartSSHD()
 	}
 	lab.Must(w.t, os.Remove(w.Path("notes.stall")))
+}
+
+func (w *world) isStalled() bool {
+	_, err := os.Stat(w.Path("notes.stalled"))
+	return err == nil
 }
 
 func (w *world) chance(percent int) bool { return w.random.IntN(100) < percent }

@@ -15,39 +15,61 @@ import (
 // world is the machines, their state, and a daemon that looks after them.
 type world struct {
 	*lab.Muster
-	t      *testing.T
-	random *rand.Rand
-	lab    *lab.Lab
+	t           *testing.T
+	random      *rand.Rand
+	lab         *lab.Lab
+	mode        mode
+	hasPlaybook bool
 	// bastion is nil when muster dials the nodes itself.
 	bastion *lab.Host
 	state   *lab.State
 	// daemon is nil while it is dead.
 	daemon *lab.Process
-	// powerWasCut is set from a power cut until the daemon has next converged.
-	powerWasCut bool
+	// outcomeMayBeLost is set from a power cut, or the loss of the journal, until
+	// the daemon has next converged.
+	outcomeMayBeLost bool
 	// issued numbers incarnations and revisions, so that none comes back.
 	issued int
-	tally  map[string]int
+	// ended are the runs that have ended, by their ID.
+	ended map[string]run
+	// lostUntil is when the daemon last moved to a machine without its journal.
+	lostUntil time.Time
+	tally     map[string]int
 }
 
-func newWorld(t *testing.T, withBastion bool, random *rand.Rand) *world {
+// mode is how the nodes are reached, and where Ansible runs.
+type mode string
+
+const (
+	direct    mode = "direct"
+	onBastion mode = "bastion"
+	jump      mode = "jump"
+)
+
+// newWorld takes the kind of its last step: "script" or "playbook".
+func newWorld(t *testing.T, mode mode, kind string, random *rand.Rand) *world {
 	l := lab.New(t, lab.Options{Nodes: 4})
 	w := &world{
-		Muster: lab.NewMuster(t, l), t: t, random: random, lab: l,
+		Muster: lab.NewMuster(t, l), t: t, random: random, lab: l, mode: mode, hasPlaybook: kind == "playbook", ended: map[string]run{},
 		state: &lab.State{Lineage: "faults"}, tally: map[string]int{},
 	}
 	w.Env = append(w.Env, "NOTES="+w.Path("notes"))
 	blocks := l.SSHBlock()
-	if withBastion {
+	if mode != direct {
 		w.bastion = l.Bastion
 		w.state.Machines = append(w.state.Machines, l.Bastion.Machine("bastion"))
-		blocks += "bastion {}\n"
+		blocks += fmt.Sprintf("bastion { mode = %q }\n", mode)
 	}
-	w.Write(t, "muster.hcl", blocks+w.read("testdata/pipeline.hcl"))
+	for _, name := range []string{"pipeline", "configure-" + kind, "check"} {
+		blocks += w.read("testdata/" + name + ".hcl")
+	}
+	w.Write(t, "muster.hcl", blocks)
+	w.Write(t, "playbook/configure.yml", w.read("testdata/configure.yml"))
 	w.Write(t, "note.sh", w.read("testdata/note.sh"))
 	w.Write(t, "notes", "")
 	w.state.Machines = append(w.state.Machines, w.newMachine(l.Nodes[0]), w.newMachine(l.Nodes[1]))
 	w.WriteState(t, w.state)
+	t.Cleanup(func() { t.Logf("seed %d: %v", *seed, w.tally) })
 	return w
 }
 
@@ -92,7 +114,8 @@ func (w *world) changeState() {
 		w.tally["replacements"]++
 		w.state.Machines[at] = w.newMachine(host)
 		// The key and the state cannot change in one instant, which only a dead daemon misses.
-		if w.daemon == nil {
+		// It would also cut the links of a playbook, which no daemon can mend.
+		if w.daemon == nil && !w.hasPlaybook {
 			host.PowerOff()
 			lab.Must(w.t, host.Rekey())
 		}
@@ -116,7 +139,7 @@ func (w *world) restartSSHD() {
 // cutPower kills the nodes' jobs, whose outcome nobody can then know.
 func (w *world) cutPower() {
 	w.tally["power cuts"]++
-	w.powerWasCut = true
+	w.outcomeMayBeLost = true
 	for _, host := range w.lab.Nodes {
 		host.PowerOff()
 	}

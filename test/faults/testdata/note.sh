@@ -1,7 +1,7 @@
 # Notes that a job has started and that it has passed. The name of a job's
 # folder is its ID, which ends in the number of the attempt, then + and a hash.
 job=${MUSTER_JOB_DIR##*/}
-note() { for subject in $SUBJECTS; do echo "$1 $job $STEP $subject" >>"$NOTES"; done; }
+note() { for subject in $SUBJECTS; do echo "$1 $job $STEP $subject $(date +%s%N)" >>"$NOTES"; done; }
 
 note started
 echo "output of $job begins"

@@ -1,4 +1,5 @@
-# Every step runs note.sh, which the test puts beside this file.
+# Every step runs note.sh, which the test puts beside this file. It also adds one
+# of the steps named configure, and a check.
 
 source "lab" {
   from   = "terraform.tfstate"
@@ -7,7 +8,7 @@ source "lab" {
 
 inventory {
   group "all" {
-    host_vars = { revision = lookup(host.tags, "Revision", "0") }
+    host_vars = { revision = lookup(host.tags, "Revision", "0"), incarnation = host.incarnation }
   }
   # Only a run's own groups follow this line, so a reader that sees it has the rest.
   group "nodes" {
@@ -53,29 +54,5 @@ step "join" {
   content = file("note.sh")
   options {
     environment_variables = { NOTES = nonsensitive(env("NOTES")), STEP = "join", SUBJECTS = host.incarnation }
-  }
-}
-
-step "configure" {
-  type    = "bash"
-  hosts   = "muster_added:muster_updated:&nodes"
-  content = file("note.sh")
-  options {
-    attempts      = 3
-    attempt_pause = "20ms"
-    environment_variables = {
-      NOTES      = nonsensitive(env("NOTES"))
-      STEP       = "configure"
-      SUBJECTS   = "${host.incarnation}@${lookup(host.tags, "Revision", "0")}"
-      FAILS_ONCE = "yes"
-    }
-  }
-}
-
-check "up" {
-  hosts = "nodes"
-  script_health {
-    type   = "bash"
-    script = "true"
   }
 }

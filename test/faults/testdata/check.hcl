@@ -1,0 +1,7 @@
+check "up" {
+  hosts = "nodes"
+  script_health {
+    type   = "bash"
+    script = "true"
+  }
+}
