@@ -32,6 +32,10 @@ func ValidUser(user string) bool { return isWord(user, ".-@+") }
 // _meta, which the script protocol keeps for itself.
 func ValidGroupName(name string) bool { return isIdentifier(name) && name != "_meta" }
 
+// AcceptedGroupName reports whether an operator may give a group the name. Ansible
+// warns of a dot, a dash or a leading digit, but keeps them.
+func AcceptedGroupName(name string) bool { return isWord(name, ".-") && name != "_meta" }
+
 // GroupName normalises text as Ansible would: whatever is not a letter, digit
 // or underscore becomes an underscore. A leading digit gains one too. The
 // result may still be empty or reserved.

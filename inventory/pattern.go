@@ -166,6 +166,9 @@ func (t term) hosts(inv *Inventory) []*Host {
 	switch {
 	case t.name == Ungrouped:
 		hosts = ungrouped(inv)
+	case t.operator == 0 && t.slice == nil && inv.Host(t.name) != nil:
+		// As in Ansible, a plain name means the host even if a group has it too.
+		hosts = []*Host{inv.Host(t.name)}
 	case t.name == All || inv.Group(t.name) != nil:
 		hosts = inv.Members(t.name)
 	case t.wildcard != nil:

@@ -45,7 +45,7 @@ func groupProblem(group *Group, format string, args ...any) error {
 // ssh read something other than what the inventory says.
 //
 // A group's name may hold dots and hyphens, as in inventories that people
-// write. Names that muster makes up go through GroupName.
+// write, and a host may have it too. Names that muster makes up go through GroupName.
 func (inv *Inventory) Validate() error {
 	groups, err := indexGroups(inv.Groups, inv.LooseGroupNames)
 	if err != nil {
@@ -62,9 +62,6 @@ func (inv *Inventory) Validate() error {
 				other = Printable(resource)
 			}
 			return hostProblem(host, "%s has the same name; rename one of them", other)
-		}
-		if groups[host.Name] != nil {
-			return hostProblem(host, "a group has the same name, so Ansible would give the host's variables to the whole group; rename one of them")
 		}
 		hosts[host.Name] = i
 	}
@@ -108,7 +105,6 @@ func (h *Host) Validate() error {
 
 func indexGroups(groups []*Group, loose bool) (map[string]*Group, error) {
 	index := make(map[string]*Group, len(groups))
-	normalised := make(map[string]string, len(groups))
 	for _, group := range groups {
 		switch {
 		case !isWord(group.Name, ".-") && (!loose || !isLooseName(group.Name)):
@@ -120,15 +116,10 @@ func indexGroups(groups []*Group, loose bool) (map[string]*Group, error) {
 		case index[group.Name] != nil:
 			return nil, groupProblem(group, "it is declared twice")
 		}
-		normal := GroupName(group.Name)
-		if other, taken := normalised[normal]; taken && !loose {
-			return nil, groupProblem(group, "it and %q are one group, %q, once Ansible normalises names; rename one of them", other, normal)
-		}
 		if err := group.Vars.Validate(); err != nil {
 			return nil, groupProblem(group, "%v", err)
 		}
 		index[group.Name] = group
-		normalised[normal] = group.Name
 	}
 	return index, nil
 }

@@ -32,7 +32,8 @@ func newHostsCommand(a *app) *cobra.Command {
 		Use:   "hosts [SOURCE...]",
 		Short: "List every machine and cluster in the state",
 		Long: `List every machine and managed cluster in the state, with the name, address and
-roles that the inventory gives it. Machines with no address are listed too.
+roles that the inventory gives it. After the roles come the groups that are
+named by your own words for it. Machines with no address are listed too.
 
 The table fits the terminal, or 80 columns. --json has every field in full.`,
 		Example: `  muster hosts
@@ -62,9 +63,9 @@ func runHosts(ctx context.Context, a *app, options inspectOptions, args []string
 		}
 	}
 	if options.json {
-		err = a.printJSON(newHostsDocument(machines, result.Inventory.Clusters))
+		err = a.printJSON(newHostsDocument(result, machines))
 	} else {
-		_, err = io.WriteString(a.stdout, ui.HostsTables(machines, result.Inventory.Clusters, ui.ScreenWidth(a.stdout)))
+		_, err = io.WriteString(a.stdout, ui.HostsTables(result, machines, ui.ScreenWidth(a.stdout)))
 	}
 	for _, warning := range result.Warnings {
 		a.warn(warning)
@@ -111,6 +112,7 @@ type hostRecord struct {
 	Zone        *string           `json:"zone"`
 	Tags        map[string]string `json:"tags"`
 	Roles       []string          `json:"roles"`
+	Words       []string          `json:"words,omitempty"`
 	Tainted     bool              `json:"tainted"`
 }
 
@@ -121,10 +123,12 @@ type clusterRecord struct {
 	Endpoint *string `json:"endpoint"`
 }
 
-func newHostsDocument(machines []*rules.Machine, clusters []*inventory.Cluster) hostsDocument {
+func newHostsDocument(result *rules.Result, machines []*rules.Machine) hostsDocument {
+	clusters := result.Inventory.Clusters
 	document := hostsDocument{Hosts: make([]hostRecord, len(machines)), Clusters: make([]clusterRecord, len(clusters))}
 	for i, machine := range machines {
 		document.Hosts[i] = newHostRecord(machine.Host)
+		document.Hosts[i].Words = result.OwnWords(machine)
 	}
 	for i, cluster := range clusters {
 		document.Clusters[i] = clusterRecord{cluster.Resource, cluster.Type, cluster.Name, textOrNull(cluster.Endpoint)}

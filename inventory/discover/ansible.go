@@ -29,7 +29,9 @@ type declaration struct {
 	name     string
 	resource *state.Resource
 	// groups are a host's groups, or a group's children.
-	groups     []string
+	groups []string
+	// written are the same, as they were spelt.
+	written    []string
 	vars       inventory.Vars
 	priorities map[string]int
 }
@@ -89,11 +91,16 @@ func (f *finder) addAnsibleResources() {
 		}
 		for _, name := range (paths{"groups", "children"}).all(resource.Attributes) {
 			declared.groups = addRoles(declared.groups, group(name))
+			declared.written = addRoles(declared.written, name)
 		}
 		f.addVariables(declared, resource)
 	}
 	for _, name := range sortedKeys(renamed) {
-		f.warn("the group %q is listed as %s, a name that Ansible accepts without a warning", name, renamed[name])
+		if isSpelling(name) && f.options.Edition != inventory.FirstEdition {
+			f.Spellings = append(f.Spellings, name)
+		} else {
+			f.warn("the group %q is listed as %s, a name that Ansible accepts without a warning", name, renamed[name])
+		}
 	}
 	for _, declared := range groups.list {
 		if declared.name == inventory.All {
@@ -198,6 +205,7 @@ func (f *finder) addDeclaredHosts(hosts []*declaration) {
 		m.origin.listedName = declared.name
 		m.Why.Name = declared.resource.Address
 		m.Groups = declared.groups
+		m.origin.writtenGroups = declared.written
 		if len(m.Groups) > 0 {
 			m.origin.ownRole = "" // the operator has said what the machine is for
 		}

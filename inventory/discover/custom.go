@@ -55,8 +55,7 @@ func (f *finder) applyFacts(m *Machine, facts Facts) bool {
 		m.Tags = maps.Clone(facts.Tags)
 	}
 	if len(facts.Roles) > 0 {
-		m.addRoles(roleMatch{listedRoles(strings.Join(facts.Roles, ",")), machineBlock})
-		m.origin.rolesStated = true
+		m.stateRoles(statedMatch(strings.Join(facts.Roles, ","), machineBlock))
 	}
 	if facts.PrivateIP == "" && facts.PublicIP == "" && facts.Address == "" {
 		return false

@@ -19,7 +19,7 @@ func TestAnsibleResources(t *testing.T) {
 			ansible_host.b {"name":"m"}`, "guest - 10.0.0.1 - @10.0.0.1 | m masters 10.0.0.1 192.0.2.1"},
 		"declared twice": {`ansible_host.a {"name":"h","groups":["x"]}
 			ansible_host.b {"name":"h","groups":["y"]}`, "h x,y - -"},
-		"named as its group": {`ansible_host.a {"name":"web","groups":["web"]}`, "a web - - @web"},
+		"named as its group": {`ansible_host.a {"name":"web","groups":["web"]}`, "web web - - @web"},
 		"priorities": {`ansible_host.a {"inventory_hostname":"h","variable_priority":50,"vars":{"x":"host","y":"host"}}
 			ansible_host_var.x {"inventory_hostname":"h","key":"x","value":"var"}
 			ansible_host_var.y {"inventory_hostname":"h","key":"y","value":"var","variable_priority":10}`, "h - - - [x:var y:host]"},

@@ -56,6 +56,9 @@ type Found struct {
 	// resources, or the groups of an inventory output. Only the latter list
 	// their Hosts, since their order matters.
 	Groups []*inventory.Group
+	// Spellings are the names of declared groups that had to be normalised, as
+	// they were written.
+	Spellings []string
 	// InventoryOutput is set when the hosts come from an output that is itself
 	// an inventory, which keeps its own structure.
 	InventoryOutput *InventoryOutput
@@ -88,6 +91,10 @@ type Machine struct {
 	Attributes map[string]any
 	// Groups are those of Roles that a Declared host was put in by the operator.
 	Groups []string
+	// Words are further groups, named as the owner calls the machine.
+	Words []Word
+	// FormerName is the name that the first edition gave, where that differs.
+	FormerName string
 	// Declared marks a host that the operator wrote as inventory. It keeps its
 	// name and Groups and needs no address.
 	Declared bool

@@ -52,6 +52,12 @@ func Find(snapshot *state.Snapshot, options Options) (*Found, error) {
 	}
 	assignNames(f.Machines, f.Groups, f.InventoryOutput != nil)
 	addOwnRoles(f.Machines)
+	if options.Edition != inventory.FirstEdition {
+		dismissToolAgents(f.Machines)
+		restoreNames(f.Machines, f.Groups)
+		undoubleNames(f.Machines, f.Groups)
+		f.addOwnWords()
+	}
 	for _, machine := range f.Machines {
 		machine.Source = options.Source
 	}

@@ -111,8 +111,7 @@ func (f *finder) readObject(m *Machine, object map[string]any, fields *objectFie
 		m.Tags = readTags(object, fields.tags)
 	}
 	if roles := fields.roles.all(object); !m.origin.rolesStated && len(roles) > 0 {
-		m.addRoles(roleMatch{listedRoles(strings.Join(roles, ",")), "the role field in " + where})
-		m.origin.rolesStated = true
+		m.stateRoles(statedMatch(strings.Join(roles, ","), "the role field in "+where))
 	}
 
 	vars := inventory.Vars{}

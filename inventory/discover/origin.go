@@ -30,6 +30,19 @@ type origin struct {
 
 	// rolesStated is set when a role tag or field has decided alone.
 	rolesStated bool
+	// statedRoles are the items of those tags or fields, and writtenGroups the
+	// groups of an ansible_host, as they were written.
+	statedRoles, writtenGroups []string
+	// calledBy is the origin of the output's host whose roles the machine took, or nil.
+	calledBy *origin
+	// toolAgent is the group of a machine that is no node although it is called an agent.
+	toolAgent string
+	// whyOwnName is Why.Name as it was before a name had to be derived.
+	whyOwnName string
+	// namedLikeGroup is set when a group's name was the cause of that.
+	namedLikeGroup bool
+	// saysWordsOnce makes addressName leave out repeats.
+	saysWordsOnce bool
 	// ownRole is the name of the resource or output, which becomes a role unless
 	// a host has that name. moreOwnRoles are those of other outputs that list
 	// the same host.
@@ -78,7 +91,14 @@ func (o *origin) noun() string {
 
 // addressName joins the module names, the resource's name and the keys.
 func (o *origin) addressName() string {
-	parts := make([]string, 0, 8)
+	parts := o.addressParts(make([]string, 0, 8))
+	if o.saysWordsOnce {
+		parts = withoutRepeats(parts)
+	}
+	return usableName(strings.Join(parts, "-"))
+}
+
+func (o *origin) addressParts(parts []string) []string {
 	add := func(name string, key any) {
 		parts = append(parts, name)
 		if key != nil {
@@ -92,5 +112,5 @@ func (o *origin) addressName() string {
 	if o.member != "" {
 		add(o.member, nil)
 	}
-	return usableName(strings.Join(parts, "-"))
+	return parts
 }

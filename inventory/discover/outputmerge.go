@@ -119,6 +119,7 @@ func (m *Machine) absorb(other *Machine) {
 		m.Why.Vars = cmp.Or(m.Why.Vars, other.Why.Vars)
 	}
 	m.addRoles(roleMatch{other.Roles, other.Why.Roles})
+	m.origin.statedRoles = addRoles(m.origin.statedRoles, other.origin.statedRoles...)
 	m.origin.moreOwnRoles = addRoles(addRoles(m.origin.moreOwnRoles, other.origin.ownRole), other.origin.moreOwnRoles...)
 }
 

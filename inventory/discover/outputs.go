@@ -89,6 +89,7 @@ func (f *finder) useNamedOutput() error {
 	machines := f.Machines
 	f.Machines = nil
 	f.Groups = nil
+	f.Spellings = nil
 	f.Warnings = nil
 	if _, isInventory := inventoryText(output.Value); isInventory {
 		err = f.useInventory(name, output)
@@ -119,6 +120,7 @@ func (f *finder) useNamedOutput() error {
 			m.Roles = []string{inventory.Bastions}
 			m.Groups = nil
 			m.origin.ownRole = ""
+			m.origin.writtenGroups = nil
 			f.Machines = append(f.Machines, m)
 		default:
 			f.Ignored = append(f.Ignored, Ignored{m.Resource, m.MachineName, fmt.Sprintf("the hosts come from the output %q, which does not list it", name)})
@@ -240,6 +242,7 @@ func (m *Machine) join(machine *Machine) {
 		m.Why.Roles = listed.Why.Roles
 		m.origin.ownRole = listed.origin.ownRole
 		m.origin.moreOwnRoles = listed.origin.moreOwnRoles
+		m.origin.calledBy = &listed.origin
 		if machine.isBastion() {
 			m.addRoles(roleMatch{[]string{inventory.Bastions}, machine.Why.Roles})
 		}

@@ -165,7 +165,7 @@ func FuzzOutputs(f *testing.F) {
 		names := groupNames(found.Machines, nil)
 		keys := map[string]bool{}
 		for _, m := range found.Machines {
-			if names[m.Name] || keys[m.Key] || !inventory.ValidHostName(m.Name) || m.Address != "" && !inventory.ValidAddress(m.Address) {
+			if names[m.Name] && !fillsItsGroup(found, m) || keys[m.Key] || !inventory.ValidHostName(m.Name) || m.Address != "" && !inventory.ValidAddress(m.Address) {
 				t.Fatalf("%+v", m.Host)
 			}
 			names[m.Name] = true

@@ -15,13 +15,19 @@ type roleMatch struct {
 }
 
 // roleCache makes each roleMatch once, since thousands of machines share a few texts.
-type roleCache map[[2]string]roleMatch
+type roleCache map[[2]string]knownMatch
+
+type knownMatch struct {
+	roleMatch
+	// items are those of a role tag.
+	items []string
+}
 
 // ofTag reads the value of a role tag.
-func (c roleCache) ofTag(key, value string) roleMatch {
+func (c roleCache) ofTag(key, value string) knownMatch {
 	known, seen := c[[2]string{key, value}]
 	if !seen {
-		known = roleMatch{listedRoles(value), fmt.Sprintf("the tag %s = %q", key, value)}
+		known = statedMatch(value, fmt.Sprintf("the tag %s = %q", key, value))
 		c[[2]string{key, value}] = known
 	}
 	return known
@@ -36,23 +42,35 @@ func (c roleCache) ofName(what, name string) roleMatch {
 	}
 	known, seen := c[[2]string{what, role}]
 	if !seen {
-		known = roleMatch{[]string{role}, "a word in " + what}
+		known.roleMatch = roleMatch{[]string{role}, "a word in " + what}
 		c[[2]string{what, role}] = known
 	}
-	return known
+	return known.roleMatch
 }
 
-// listedRoles returns the groups for a comma list that the operator wrote.
-func listedRoles(list string) []string {
-	var roles []string
+// statedMatch reads a comma list of roles that the operator wrote.
+func statedMatch(list, why string) knownMatch {
+	var roles, items []string
 	for item := range strings.SplitSeq(list, ",") {
 		item = strings.Trim(item, " \t\r\n[]\"'")
+		items = addRoles(items, item)
 		roles = addRoles(roles, standardRole(item))
 		if !isBareStandardWord(item) {
 			roles = addRoles(roles, groupName(item))
 		}
 	}
-	return slices.Clip(roles)
+	return knownMatch{roleMatch{slices.Clip(roles), why}, slices.Clip(items)}
+}
+
+// stateRoles adds roles that decide alone.
+func (m *Machine) stateRoles(stated knownMatch) {
+	m.addRoles(stated.roleMatch)
+	m.origin.rolesStated = true
+	if m.origin.statedRoles == nil {
+		m.origin.statedRoles = stated.items
+	} else {
+		m.origin.statedRoles = addRoles(m.origin.statedRoles, stated.items...)
+	}
 }
 
 // groupName turns text from a state into a group's name, or "" for a group that
@@ -118,8 +136,7 @@ func (m *Machine) addTaggedRoles(known roleCache) {
 	}
 	slices.SortFunc(tagged, func(a, b [2]string) int { return slices.Compare(a[:], b[:]) })
 	for _, tag := range tagged {
-		m.addRoles(known.ofTag(tag[0], tag[1]))
-		m.origin.rolesStated = true
+		m.stateRoles(known.ofTag(tag[0], tag[1]))
 	}
 }
 

@@ -3,6 +3,7 @@ package discover
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -99,12 +100,19 @@ func TestNamesAreAlwaysValidAndDistinct(t *testing.T) {
 			}
 		}
 		for _, m := range found.Machines {
-			if taken[m.Name] || !inventory.ValidHostName(m.Name) {
+			if taken[m.Name] && !fillsItsGroup(found, m) || !inventory.ValidHostName(m.Name) {
 				t.Fatalf("the name %q, from %q", m.Name, list)
 			}
 			taken[m.Name] = true
 		}
 	}
+}
+
+// fillsItsGroup reports whether the machine alone has its name, as a host and as a role.
+func fillsItsGroup(found *Found, m *Machine) bool {
+	return slices.Contains(m.Roles, m.Name) && !slices.ContainsFunc(found.Machines, func(other *Machine) bool {
+		return other != m && (other.Name == m.Name || slices.Contains(other.Roles, m.Name))
+	})
 }
 
 func BenchmarkFind10000(b *testing.B) {

@@ -47,6 +47,26 @@ func standardRole(name string) string {
 	return standardRoles[best]
 }
 
+// standardWord returns the strongest standard word in a name, in lower case, or "".
+func standardWord(name string) string {
+	best := noStandardRole
+	var found, previous string
+	for word := range words(name) {
+		if rank := strength(previous, word); rank < best {
+			best = rank
+			found = word
+		}
+		previous = word
+	}
+	switch found {
+	case "plane":
+		return "control_plane"
+	case "planes":
+		return "control_planes"
+	}
+	return found
+}
+
 // isBareStandardWord reports whether the text says nothing but a standard role.
 func isBareStandardWord(text string) bool {
 	text = strings.ToLower(text)

@@ -12,6 +12,7 @@ func JSON(w io.Writer, inv *inventory.Inventory) error {
 	if err := inv.Validate(); err != nil {
 		return err
 	}
+	inv = forScript(inv)
 	e := &encoder{dialect: inJSON, out: w}
 	all := &inventory.Group{Name: inventory.All, Vars: groupVars(inv, inventory.All), Children: topGroups(inv)}
 	all.Hosts = make([]string, len(inv.Hosts))

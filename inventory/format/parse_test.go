@@ -107,7 +107,6 @@ func TestParseErrorsNameTheLine(t *testing.T) {
 		"[a:children]\nb c\n":                              "f:2: expected one group's name",
 		"[a:children]\nall\n":                              `f:1: group "a": "all" cannot be a child`,
 		"\n[a:children]\nb\n[b:children]\na\n":             `f:2: group "a": it contains itself: a -> b -> a`,
-		"[bastion]\nbastion\n":                             `f:2: host "bastion": a group has the same name`,
 		"[a]\nh ansible_host=-oProxyCommand=x\n":           "f:2: the variable ansible_host is neither",
 		"[a]\nweb[0] a=1\n":                                `f:2: host "web[0]": brackets hold a rising range`,
 		"[a]\nw[3:1]\n":                                    "f:2: host \"w[3:1]\": brackets",

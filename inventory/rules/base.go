@@ -118,6 +118,9 @@ func machinesByAlias(machines []*Machine) map[string]*Machine {
 	index := make(map[string]*Machine, len(machines))
 	for _, m := range machines {
 		aliases := []string{m.Host.Address, m.Host.PrivateIP, m.Host.PublicIP, m.Host.MachineName}
+		if m.Found != nil {
+			aliases = append(aliases, m.Found.FormerName)
+		}
 		for _, attribute := range []string{"private_dns", "public_dns"} {
 			name, _ := m.attributes()[attribute].(string)
 			aliases = append(aliases, name)

@@ -162,9 +162,9 @@ func (d *decoder) groupName(block *hcl.Block) string {
 	case name == inventory.All && block.Type == "group":
 	case isReserved(name):
 		d.fail(block.LabelRanges[0], "Reserved name", fmt.Sprintf("The group %q is filled by Ansible or by muster. Choose another name.", name))
-	case !inventory.ValidGroupName(name):
+	case !inventory.AcceptedGroupName(name):
 		d.fail(block.LabelRanges[0], "Invalid group name", fmt.Sprintf(
-			"Ansible wants letters, digits and underscores, and no digit first. Use %q.", inventory.GroupName(name)))
+			"A name is letters, digits, '_', '.' and '-', and starts with neither of the last two. Use %q.", inventory.GroupName(name)))
 	}
 	return block.Labels[0]
 }

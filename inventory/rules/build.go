@@ -55,6 +55,8 @@ type builder struct {
 	live []*Machine
 	// written are the groups that the operator wrote as inventory in a state.
 	written []*inventory.Group
+	// spellings are the names of those groups that had to be normalised, as written.
+	spellings []string
 	// ownStructure is set when the hosts come from an output that is itself an
 	// inventory. muster then adds no groups of its own.
 	ownStructure bool
@@ -68,9 +70,9 @@ func (r *Rules) Build(input Input) (*Result, error) {
 	b.scope = &Scope{result: b.Result, groups: &b.groups}
 	b.groups.listed = &b.live
 	for _, step := range []func() error{
-		b.discover, b.followApplied, b.describeHosts, b.dropUnaddressed,
-		b.groupByRole, b.mergeBase, b.groupByValue, b.groupWindows, b.applyGroupBlocks, b.settleNames, b.orderGroups,
-		b.setVariables, b.markSkipped, b.assemble, b.applyTemplate, b.placeHosts, b.addJump, b.validate, b.remind,
+		b.discover, b.keepFormerNames, b.followApplied, b.describeHosts, b.dropUnaddressed,
+		b.groupByRole, b.mergeBase, b.groupByValue, b.groupWindows, b.groupByWord, b.applyGroupBlocks, b.followSpellings,
+		b.settleNames, b.orderGroups, b.setVariables, b.markSkipped, b.assemble, b.applyTemplate, b.placeHosts, b.addJump, b.validate, b.remind,
 	} {
 		if err := step(); err != nil {
 			return nil, err
@@ -117,6 +119,7 @@ func (b *builder) discover() error {
 		}
 		b.clusters = append(b.clusters, found.Clusters...)
 		b.written = append(b.written, found.Groups...)
+		b.spellings = append(b.spellings, found.Spellings...)
 		b.Ignored = append(b.Ignored, found.Ignored...)
 		b.Warnings = append(b.Warnings, found.Warnings...)
 		b.Notes = append(b.Notes, found.Notes...)
@@ -242,5 +245,6 @@ func (b *builder) validate() error {
 	}
 	b.warnOfVariableNames()
 	b.warnOfRivalGroups()
+	b.warnOfNamesakes()
 	return nil
 }

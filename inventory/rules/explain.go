@@ -80,6 +80,9 @@ func (r *Result) whyMember(scope *Scope, m *Machine, name, inferred string) stri
 	if g == nil || !slices.Contains(g.direct, m) {
 		return r.rules.templatePath
 	}
+	if word := m.word(name); word.Group != "" && !g.chosen && (g.implied || word.Spelling) {
+		return word.Why
+	}
 	if g.implied && m.Found != nil {
 		return m.Found.Why.Windows
 	}

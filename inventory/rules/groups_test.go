@@ -102,8 +102,8 @@ func TestWholeHostsAndTagsBringNothingUnnamed(t *testing.T) {
 func TestWarnings(t *testing.T) {
 	for block, want := range map[string]string{
 		`group "nodes" { vars = { "openshift-ip" = 1 } }`:                                       "Write openshift_ip",
-		`group "master" { vars = { a = 1 } }`:                                                   `Did you mean "masters"?`,
-		`group "k8s" { children = ["node"] }`:                                                   `Did you mean "nodes"?`,
+		`group "mastrs" { vars = { a = 1 } }`:                                                   `Did you mean "masters"?`,
+		`group "k8s" { children = ["nods"] }`:                                                   `Did you mean "nodes"?`,
 		"group \"masters\" { vars = { a = 1 } }\ngroup \"etcd\" { vars = { a = 2 } }":           "Ansible takes that of masters",
 		"group \"masters\" { host_vars = { a = 1 } }\ngroup \"etcd\" { host_vars = { a = 2 } }": "that of etcd wins",
 	} {
@@ -121,7 +121,7 @@ func TestMistakesShowThePlace(t *testing.T) {
 		`preset = "openshift"`:                               {"openshift-3.9, openshift-3.11"},
 		`base = "absent.ini"`:                                {"muster.hcl:1", "absent.ini"},
 		`output = workspace`:                                 {"before the state is read"},
-		`group "a-b" {}`:                                     {`Use "a_b"`},
+		`group "a b" {}`:                                     {`Use "a_b"`},
 		`group "ungrouped" {}`:                               {"Reserved"},
 		`group "all" { where = true }`:                       {"use exclude"},
 		`role "a" {}`:                                        {"needs `where"},

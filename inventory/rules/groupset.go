@@ -18,7 +18,7 @@ type group struct {
 	ordered bool
 	// chosen is set when the operator's `where` decides the members.
 	chosen bool
-	// implied is set for the group that groupWindows fills.
+	// implied is set for the groups that groupWindows and groupByWord fill.
 	implied bool
 	// from says where the members come from, unless that is their roles, and
 	// varsFrom where each variable does.
@@ -49,6 +49,11 @@ func (s *groupSet) get(name string) *group {
 		s.byName[name] = g
 	}
 	return g
+}
+
+func (s *groupSet) remove(name string) {
+	s.all = slices.DeleteFunc(s.all, func(g *group) bool { return g.name == name })
+	delete(s.byName, name)
 }
 
 // names leaves out an implied group, so that it changes no expression that does

@@ -89,7 +89,7 @@ func TestNameClashes(t *testing.T) {
 	if _, ok := errors.AsType[*rules.Error](err); !ok {
 		t.Errorf("%T is no configuration error", err)
 	}
-	setup{block: `name = host.name == "m1" ? "masters" : null`}.fails(t, "aws_instance.master[0]", "like a group")
+	setup{block: `name = host.name == "m1" ? "muster_added" : null`}.fails(t, "aws_instance.master[0]", "like a group")
 	setup{block: `name = "${host.name}\n[all:vars]"`}.fails(t, "muster.hcl:1", "gate", "cannot be a host's name")
 	setup{block: `name = "${host.name}-${output.secret}"`}.fails(t, "nonsensitive()")
 

@@ -45,9 +45,9 @@ func (b *builder) evaluateNames() error {
 	})
 }
 
-// settleNames makes each host's name differ from those of other hosts and of
-// groups. Names that the operator chose have priority, then those that are applied
-// already. Any other host in a clash is renamed.
+// settleNames makes each host's name differ from those of other hosts, and of the
+// groups that it would hide. Names that the operator chose have priority, then those
+// that are applied already. Any other host in a clash is renamed.
 func (b *builder) settleNames() error {
 	owners := make(map[string]*Machine, len(b.live))
 	isGroup := func(name string) bool { return b.groups.byName[name] != nil || isReserved(name) }
@@ -64,7 +64,7 @@ func (b *builder) settleNames() error {
 			}
 			name := m.Host.Name
 			switch owner := owners[name]; {
-			case owner == nil && !isGroup(name):
+			case owner == nil && (!isGroup(name) || b.mayShareName(m)):
 				owners[name] = m
 			case m.nameFixed:
 				return b.clash(m, owner)
@@ -79,8 +79,58 @@ func (b *builder) settleNames() error {
 	for name := range shared {
 		delete(owners, name)
 	}
-	b.deriveNames(losers, func(name string) bool { return owners[name] != nil || isGroup(name) })
+	b.deriveNames(losers, func(name string) bool { return owners[name] != nil || isGroup(name) && !b.isDispensable(name) })
+	for _, m := range losers {
+		if name := m.Host.Name; isGroup(name) && !b.mayShareName(m) {
+			b.groups.remove(name)
+		}
+	}
 	return nil
+}
+
+// isDispensable reports whether muster implied the group and no block names it.
+// No host gives up a name for such a group.
+func (b *builder) isDispensable(name string) bool {
+	g := b.groups.byName[name]
+	return g != nil && b.groups.isImplied(g) && !slices.ContainsFunc(b.rules.own.groups, func(rule *groupRule) bool { return rule.name == name })
+}
+
+// mayShareName reports whether the host keeps a name that a group has too. To
+// Ansible `hosts: NAME` then means the host, so unless the operator chose the name,
+// the host must be all that the group holds.
+func (b *builder) mayShareName(m *Machine) bool {
+	name := m.Host.Name
+	if isReserved(name) || m.nameFixed {
+		return !isReserved(name)
+	}
+	if members, _ := b.groups.members(name); !slices.Equal(members, []*Machine{m}) {
+		return false
+	}
+	if b.groups.byName[name].implied {
+		return true
+	}
+	return b.input.Edition != inventory.FirstEdition && !m.Host.NameDerived && !slices.Contains(standardGroups(), name) && !b.presetHas(name)
+}
+
+// warnOfNamesakes points at the names that the operator gave to a host and a group.
+func (b *builder) warnOfNamesakes() {
+	groups := make(map[string]*inventory.Group, len(b.Inventory.Groups))
+	for _, group := range b.Inventory.Groups {
+		groups[group.Name] = group
+	}
+	for _, host := range b.Inventory.Hosts {
+		group := groups[host.Name]
+		if group == nil {
+			continue
+		}
+		switch others := slices.DeleteFunc(b.Inventory.Members(host.Name), func(h *inventory.Host) bool { return h == host }); {
+		case len(others) > 0:
+			b.warn("%q is a host and a group, so as a pattern it means only the host and not %s; write %q for the group, or rename one of them",
+				host.Name, others[0].Name, host.Name+"[0:]")
+		case !group.Implied:
+			b.Notes = append(b.Notes, fmt.Sprintf("%q is a host and a group, so Ansible will print a warning", host.Name))
+		}
+	}
 }
 
 func (b *builder) deriveNames(machines []*Machine, taken func(string) bool) {
@@ -106,10 +156,9 @@ func (b *builder) deriveNames(machines []*Machine, taken func(string) bool) {
 	}
 }
 
-// clash is the error for a chosen name that another host, or a group, has.
+// clash is the error for a chosen name that another host has, or that is reserved.
 func (b *builder) clash(m, owner *Machine) error {
-	message := fmt.Sprintf("%s is named %q, like a group, so Ansible would give its variables to the whole group; rename one of them",
-		b.origin(m), m.Host.Name)
+	message := fmt.Sprintf("%s is named %q, like a group that Ansible or muster fills; give it another name", b.origin(m), m.Host.Name)
 	if owner != nil {
 		message = fmt.Sprintf("%s and %s are both named %q; give each a name of its own", b.origin(owner), b.origin(m), m.Host.Name)
 	}

@@ -76,7 +76,10 @@ func (p *Playbook) limitPatterns() []byte {
 		patterns = slices.Clone(p.Limit)
 	}
 	for _, name := range p.Exclude {
-		patterns = append(patterns, "!"+name)
+		// "!NAME" also takes out a group of that name, so it is written only where needed.
+		if p.Limit == nil || name == "localhost" || slices.Contains(p.Limit, name) {
+			patterns = append(patterns, "!"+name)
+		}
 	}
 	// Ansible 2.5 takes a final newline for one more pattern, and chokes on it.
 	return []byte(strings.Join(patterns, "\n"))

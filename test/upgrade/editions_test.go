@@ -112,6 +112,28 @@ step "later" {
 		"the installer is not repeated": func(s *site) { s.apply(exitFailed) },
 	}},
 
+	{name: "words", lab: 61, foreignAddresses: true, before: func(s *site) {
+		s.Write(s.t, "muster.hcl", wordsConfiguration+readFile(s.t, "testdata/input/every-host.hcl")+readFile(s.t, "testdata/input/check.hcl"))
+		s.Write(s.t, "terraform.tfstate", stateOf(1, wordsMachines))
+		s.muster(0, "apply")
+	}, after: tests{
+		"the new groups start no run": func(s *site) {
+			wantNoRun(s)
+			lab.Contains(s.t, s.muster(0, "render"), "[workers]\nworkers-0\n", "[master]\nmaster\n", "[db]\ndb1\ndb2\n", "[cache]\n",
+				"[web-servers]\ngate\n", "[web_servers]\ngate\n", "[nodes]\nworkers-0\n\n")
+		},
+		"no host is renamed or brought in": func(s *site) {
+			s.muster(0, "apply", "--force")
+			s.wantNotes(append(configured("aws_cache-0", "build-agent-0", "db1", "db2", "gate", "lb-host", "master", "mq", "web-web-0", "workers-0"), "operator: list")...)
+		},
+		"a new host is named as the others are": func(s *site) {
+			s.apply(0)
+			s.Write(s.t, "terraform.tfstate", stateOf(2, wordsMachines+`
+				aws_instance.web["web-2"] {"id":"i-12","private_ip":"10.0.0.12"}`))
+			lab.Contains(s.t, s.muster(0, "plan"), "+ web-web-2", "1 to add")
+		},
+	}},
+
 	{name: "readings", lab: 43, foreignAddresses: true, leftOut: readingsLeftOut, before: applyReadings, after: tests{
 		"apply starts no run": wantNoRun,
 		"a forced run takes in the new readings": func(s *site) {
@@ -163,6 +185,39 @@ step "later" {
 	}},
 }
 
+// wordsMachines have groups and names that the release did not give them.
+const wordsMachines = `
+	aws_instance.master {"id":"i-1","private_ip":"10.0.0.1"}
+	aws_instance.workers[0] {"id":"i-2","private_ip":"10.0.0.2"}
+	aws_instance.db1 {"id":"i-3","private_ip":"10.0.0.3"}
+	aws_instance.db2 {"id":"i-4","private_ip":"10.0.0.4"}
+	aws_instance.aws_cache[0] {"id":"i-5","private_ip":"10.0.0.5"}
+	aws_instance.build-agent[0] {"id":"i-6","private_ip":"10.0.0.6"}
+	aws_instance.mq {"id":"i-7","private_ip":"10.0.0.7","tags":{"Name":"queue","Role":"queue"}}
+	aws_instance.web["web-0"] {"id":"i-8","private_ip":"10.0.0.8"}
+	aws_instance.web["web-1"] {"id":"i-9","private_ip":"10.0.0.9"}
+	ansible_host.gate {"name":"gate","groups":["web-servers"],"variables":{"ansible_host":"10.0.0.10"}}
+	ansible_host.lb {"name":"lb","groups":["lb"],"variables":{"ansible_host":"10.0.0.11"}}`
+
+const wordsConfiguration = `inventory {
+  exclude = host.name == "web-web-1"
+  group "workers" {
+    vars = { pool = "general" }
+  }
+}
+
+step "list" {
+  on      = ["update"]
+  type    = "bash"
+  hosts   = "localhost"
+  content = "echo list >>~/notes"
+  options {
+    environment_variables = { GROUPS_SEEN = join(" ", keys(group)), NODES = join(" ", group.nodes[*].name) }
+  }
+}
+
+`
+
 // stateOf writes a state. Each line is a resource's address and its attributes.
 func stateOf(serial int, lines string) string {
 	var resources []string
@@ -170,11 +225,15 @@ func stateOf(serial int, lines string) string {
 		address, attributes, _ := strings.Cut(strings.TrimSpace(line), " ")
 		address, isData := strings.CutPrefix(address, "data.")
 		kind, name, _ := strings.Cut(address, ".")
+		name, key, hasKey := strings.Cut(strings.TrimSuffix(name, "]"), "[")
+		if hasKey {
+			key = `"index_key":` + key + ","
+		}
 		mode := "managed"
 		if isData {
 			mode = "data"
 		}
-		resources = append(resources, fmt.Sprintf(`{"mode":%q,"type":%q,"name":%q,"instances":[{"attributes":%s}]}`, mode, kind, name, attributes))
+		resources = append(resources, fmt.Sprintf(`{"mode":%q,"type":%q,"name":%q,"instances":[{%s"attributes":%s}]}`, mode, kind, name, key, attributes))
 	}
 	const outputs = `{"password":{"value":"made-up-password","type":"string","sensitive":true}}`
 	return fmt.Sprintf(`{"version":4,"serial":%d,"lineage":"editions","outputs":%s,"resources":[%s]}`, serial, outputs, strings.Join(resources, ",\n"))

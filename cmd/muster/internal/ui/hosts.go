@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -25,14 +26,18 @@ func ScreenWidth(w io.Writer) int {
 }
 
 // HostsTables lists machines and clusters in lines of at most that width.
-func HostsTables(machines []*rules.Machine, clusters []*inventory.Cluster, width int) string {
+func HostsTables(result *rules.Result, machines []*rules.Machine, width int) string {
+	clusters := result.Inventory.Clusters
 	var tables []string
 	if len(machines) > 0 {
 		rows := [][]string{{"NAME", "ADDRESS", "ROLES", "RESOURCE", "NOTE"}}
 		for _, machine := range machines {
 			host := machine.Host
+			// "nodes,node" would only be noise.
+			words := slices.DeleteFunc(result.OwnWords(machine), func(word string) bool { return slices.Contains(host.Roles, word+"s") })
+			groups := slices.Concat(host.Roles, words)
 			rows = append(rows, []string{
-				host.Name, cmp.Or(host.ShownAddress(), "-"), cmp.Or(strings.Join(host.Roles, ","), "-"), cmp.Or(host.Resource, "-"), machineNote(machine),
+				host.Name, cmp.Or(host.ShownAddress(), "-"), cmp.Or(strings.Join(groups, ","), "-"), cmp.Or(host.Resource, "-"), machineNote(machine),
 			})
 		}
 		// The resource is shortened first. The name and address come last, since people copy them.
