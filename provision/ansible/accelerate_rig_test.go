@@ -38,7 +38,9 @@ func hostFiles() map[string]string {
 	return files
 }
 
-const prepareHost = `for user in operator1 asker app typist; do install -d -m 700 -o $user -g $user /home/$user; done
+// prepareHost also makes root's folder for Ansible, which this machine may gain between two runs.
+const prepareHost = `install -d -m 700 /root/.ansible /root/.ansible/tmp
+for user in operator1 asker app typist; do install -d -m 700 -o $user -g $user /home/$user; done
 mkdir -p "$(/usr/bin/python3 -c 'import site; print(site.getsitepackages()[0])')"
 [ -p /srv/release ] || mkfifo /srv/release`
 
