@@ -9,7 +9,9 @@ from typing import Any
 
 from .link import Link
 
-SHIPPED = "wire host.serve host.child host.finish host.stamp host.modules host.importer host.warm".split()
+SHIPPED = """
+    wire host.serve host.child host.chores host.finish host.stamp host.modules host.importer host.warm
+""".split()
 
 GREETING = b"muster-helper:"
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import gc
+import functools
 import json
 import os
 import socket
@@ -15,8 +15,9 @@ from ansible.module_utils.common.text.converters import to_bytes, to_text  # typ
 from ansible.module_utils.common.yaml import yaml_load  # type: ignore
 from ansible.utils.display import Display  # type: ignore
 
-from . import command, handshake, payload, session
+from . import command, handshake, payload, session, workers
 from .command import Inexact
+from .foresight import Foreseen
 from .lease import Lease, start_keeper
 from .session import Outcome, Request
 
@@ -25,6 +26,8 @@ LARGEST_FILE = 1 << 20
 
 # A link asks nothing, and is never the master of other sessions, which would end with it.
 LINK_OPTIONS = (b"-o", b"BatchMode=yes", b"-o", b"ControlMaster=no")
+
+DONE: Outcome = (0, b"", b"")
 
 OPTION = {
     "description": "Whether modules run in a Python that stays warm on the host.",
@@ -40,22 +43,39 @@ def extend(builtin: dict[str, Any], events_path: str) -> dict[str, Any]:
     documentation["options"]["muster_accelerate"] = OPTION
     accelerator = Accelerator(builtin, events_path, start_keeper())
     ordinary: Any = builtin["Connection"]
+    split_arguments = functools.lru_cache(ordinary._split_ssh_args)
 
     class Connection(ordinary):
+        foreseen: Foreseen | None = None
+
         def exec_command(self, cmd: str, in_data: bytes | None = None, sudoable: bool = True) -> Outcome:
+            if self.foreseen and not sudoable and self.foreseen.has_done(cmd):
+                self.foreseen = None
+                return DONE
+            undo_foreseen(self)
             outcome = accelerator.execute(self, cmd, in_data, sudoable) if wanted(self) else None
             if sudoable and not outcome and is_ours(self):
                 accelerator.tell_keeper(self, "note", dismiss=True)
             return outcome or super().exec_command(cmd, in_data=in_data, sudoable=sudoable)
 
         def put_file(self, in_path: str, out_path: str) -> Outcome:
+            undo_foreseen(self)
             outcome = accelerator.put(self, in_path, out_path) if wanted(self) else None
             return outcome or super().put_file(in_path, out_path)
+
+        def fetch_file(self, in_path: str, out_path: str) -> Any:
+            undo_foreseen(self)
+            return super().fetch_file(in_path, out_path)
 
         def reset(self) -> None:
             if is_ours(self):
                 accelerator.tell_keeper(self, "reset")
             super().reset()
+
+        @staticmethod
+        def _split_ssh_args(argstring: str) -> list[str]:
+            # Ansible splits the same long options several times for each command.
+            return list(split_arguments(argstring))
 
     def is_ours(connection: Any) -> bool:
         # Another plugin that is built on ssh means something else by a command.
@@ -64,10 +84,7 @@ def extend(builtin: dict[str, Any], events_path: str) -> dict[str, Any]:
     def wanted(connection: Any) -> bool:
         return is_ours(connection) and connection.get_option("muster_accelerate")
 
-    # Read once here, so that no worker has to.
-    handshake.program()
-    # A worker that collected Ansible's lasting objects would copy the memory that it shares.
-    gc.freeze()
+    workers.prepare()
     return {"Connection": Connection, "DOCUMENTATION": json.dumps(documentation)}
 
 
@@ -80,6 +97,7 @@ class Accelerator:
         self.door = door
         # Each task of each host has a fork of its own, and so its own copy of this.
         self.counted = False
+        self.logins: dict[tuple[str, ...], command.Launch] = {}
 
     def execute(self, connection: Any, cmd: str, in_data: bytes | None, sudoable: bool) -> Outcome | None:
         try:
@@ -120,11 +138,17 @@ class Accelerator:
         except OSError:
             return None
         path = to_bytes(destination).decode("latin-1")
-        request = Request({"do": "put", "path": path, "mode": status.st_mode & 0o777}, content)
+        foresee = expects_chmod(connection, destination)
+        request = Request(
+            {"do": "put", "path": path, "mode": status.st_mode & 0o777, "foresee": foresee}, content
+        )
         try:
-            return self.perform(connection, None, request)
+            _, own_mode, _ = self.perform(connection, None, request)
         except Inexact:
             return None
+        if own_mode:
+            connection.foreseen = Foreseen(to_text(destination), own_mode.decode())
+        return DONE
 
     def tell_keeper(self, connection: Any, do: str, **fields: Any) -> None:
         with contextlib.suppress(Inexact), Lease(self.door, address(connection)) as lease:
@@ -132,7 +156,7 @@ class Accelerator:
 
     def perform(self, connection: Any, launch: command.Launch | None, request: Request) -> Outcome:
         target = self.target(connection, bool(request.payload))
-        launch = launch or session.login_launch(self.door, target)
+        launch = launch or self.login_launch(target)
         Display().vvv(f"HELPER: {request.header['do']}", host=target.address)
         try:
             return session.perform(self.door, target, launch, request)
@@ -143,6 +167,12 @@ class Accelerator:
             detail = "<error censored due to no log>" if connection._play_context.no_log else str(lost)
             message = f"Failed to connect to the host via ssh: the link was lost during the task. {detail}"
             raise AnsibleConnectionFailure(message.strip()) from None
+
+    def login_launch(self, target: session.Target) -> command.Launch:
+        route = tuple(target.ssh)
+        if route not in self.logins:
+            self.logins[route] = session.login_launch(self.door, target)
+        return self.logins[route]
 
     def target(self, connection: Any, has_input: bool) -> session.Target:
         connection.host = address(connection)
@@ -183,6 +213,21 @@ class Accelerator:
         # A full disk must not fail the task.
         with contextlib.suppress(OSError), open(self.events_path, "a") as events:
             events.write(json.dumps({"event": "fallback", "message": reason}) + "\n")
+
+
+def expects_chmod(connection: Any, destination: str) -> bool:
+    """For a user other than root, Ansible turns to setfacl first."""
+    become = connection.become
+    if become and become.get_option("become_user", playcontext=connection._play_context) != "root":
+        return False
+    return bool(os.path.dirname(to_text(destination)) + "/" == connection._shell.tmpdir)
+
+
+def undo_foreseen(connection: Any) -> None:
+    foreseen = connection.foreseen
+    if foreseen:
+        connection.foreseen = None
+        connection.exec_command(foreseen.undo(), sudoable=False)
 
 
 def address(connection: Any) -> str:

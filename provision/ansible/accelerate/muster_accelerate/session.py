@@ -141,7 +141,7 @@ def exchange(link: Link, request: Request) -> tuple[wire.Header, Outcome]:
     body = request.body
     payload = request.payload
     if payload:
-        header = {**header, "digest": payload.digest, "size": len(payload.wrapper)}
+        header = {**header, "digest": payload.digest, "size": len(payload.wrapper), "values": payload.values}
         body = payload.wrapper if payload.digest in link.memo else payload.wrapper + payload.archive
         link.memo[payload.digest] = True
     link.write(wire.encode(header, body))

@@ -8,8 +8,9 @@ Header = Dict[str, Any]
 
 SIZES = struct.Struct("!II")
 
-# The global by which a module's wrapper gets its archive from the helper.
+# The globals by which a module's wrapper gets its archive, and what is particular to its task.
 ARCHIVE = "_muster_archive"
+VALUES = "_muster_values"
 
 
 def encode(header: Header, body: bytes = b"") -> bytes:

@@ -70,12 +70,24 @@ class ParseModule(unittest.TestCase):
 
 class Split(unittest.TestCase):
     def test_the_archive_is_cut_out_and_an_argument_like_it_is_not(self):
-        head = "#!/bin/python\n_ANSIBALLZ_WRAPPER = True\nparams=" + repr("\nzip_data='UEsDBno'") + "\n"
+        head = "#!/bin/python\n_ANSIBALLZ_WRAPPER = True\nother=" + repr("\nzip_data='UEsDBno'") + "\n"
         for line in ('    ZIPDATA = """{}"""', "    ZIPDATA = '{}'", "zip_data='{}'"):
             parts = payload.split((head + line.format("UEsDBAAA") + "\nrest").encode())
             self.assertEqual(parts.archive, b"UEsDBAAA")
             name = line.replace('"', "").replace("'", "").format("_muster_archive")
             self.assertEqual(parts.wrapper.decode(), head + name + "\nrest")
+
+    def test_what_differs_from_task_to_task_is_cut_out(self):
+        arguments = ['{"a": 1}', """{"it's": "\\"',\nparams='x',"}"""]
+        times = ["( 2026, 1, 2, 3, 4, 5)", "datetime.datetime(2026, 1, 2, tzinfo=datetime.timezone.utc)"]
+        for lines in ("    zinfo.date_time = {}\n    ANSIBALLZ_PARAMS = {}\n", "date_time={},\nparams={},\n"):
+            wrappers = set()
+            for values in zip(times, map(repr, arguments), strict=True):
+                text = "#\n_ANSIBALLZ_WRAPPER = True\n" + lines.format(*values) + "zip_data='UEsDB'"
+                parts = payload.split(text.encode())
+                self.assertEqual(parts.values, list(values))
+                wrappers.add(parts.wrapper)
+            self.assertEqual(len(wrappers), 1)
 
     def test_other_input_is_refused(self):
         with self.assertRaises(Inexact):

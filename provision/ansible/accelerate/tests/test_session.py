@@ -22,23 +22,24 @@ WRAPPER = """#!/bin/python
 _ANSIBALLZ_WRAPPER = True
 import base64, runpy, sys, tempfile
 ZIPDATA = '{}'
+ANSIBALLZ_PARAMS = {!r}
 with tempfile.NamedTemporaryFile() as file:
     file.write(base64.b64decode(ZIPDATA))
     file.flush()
     sys.path.insert(0, file.name)
     from ansible.module_utils import basic
-    runpy.run_module("ansible.task", run_name="__main__", alter_sys=True)
+    runpy.run_module("ansible.task", dict(params=ANSIBALLZ_PARAMS), run_name="__main__", alter_sys=True)
 """
 
 
-def module(source, basic=""):
+def module(source, basic="", params=""):
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         archive.writestr("ansible/__init__.py", "")
         archive.writestr("ansible/module_utils/__init__.py", "")
         archive.writestr("ansible/module_utils/basic.py", basic)
         archive.writestr("ansible/task.py", "import os, sys\n" + source)
-    text = WRAPPER.format(base64.b64encode(content.getvalue()).decode())
+    text = WRAPPER.format(base64.b64encode(content.getvalue()).decode(), params)
     return Request({"do": "module", "env": {}}, payload=payload.split(text.encode()))
 
 
@@ -128,6 +129,18 @@ class Sessions(unittest.TestCase):
         outcome = self.perform(module("print('o' * 900000); sys.stderr.write('e' * 700000); sys.exit(7)"))
         self.assertEqual(outcome, (7, b"o" * 900000 + b"\n", b"e" * 700000))
 
+    def test_a_wrapper_that_is_compiled_once_has_each_tasks_arguments(self):
+        first = module("print(params)", params="one")
+        second = module("print(params)", params="it's two")
+        # The archives may differ in their times.
+        second = first._replace(payload=first.payload._replace(values=second.payload.values))
+        self.assertEqual([self.perform(first)[1], self.perform(second)[1]], [b"one\n", b"it's two\n"])
+
+    def test_another_wrapper_around_the_same_archive_is_compiled_anew(self):
+        first = module("print(2)")
+        second = first._replace(payload=first.payload._replace(wrapper=b"print(1)\n" + first.payload.wrapper))
+        self.assertEqual([self.perform(first)[1], self.perform(second)[1]], [b"2\n", b"1\n2\n"])
+
     def test_random_numbers_are_not_repeated(self):
         request = module("import random; print(random.random())")
         self.assertNotEqual(self.perform(request), self.perform(request))
@@ -174,5 +187,6 @@ class Sessions(unittest.TestCase):
         self.assertEqual(self.perform(module("print(1)")), (0, b"1\n", b""))
 
     def test_a_file_that_cannot_be_written_is_left_to_sftp(self):
+        header = {"do": "put", "path": self.folder + "/no/file", "mode": 0o600, "foresee": False}
         with self.assertRaises(Inexact):
-            self.perform(Request({"do": "put", "path": self.folder + "/no/file", "mode": 0o600}, b"x"))
+            self.perform(Request(header, b"x"))

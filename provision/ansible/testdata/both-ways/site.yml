@@ -24,6 +24,7 @@
           - second.found.spoilt == [false, false, false] and second.found.own_archive == [true, true]
           - variables.found.temp == '/var/tmp' and 'LATE' in late.found.env and 'LATE' not in without.found.env
           - "[first, second, root, app, variables, late] | map(attribute='varies.warm') | unique == [accelerated]"
+          - first.varies['values'] == (2 if accelerated else 0)
           - not out.varies.warm and ansible_connection == 'ssh'
 
 - name: Files
@@ -39,7 +40,17 @@
     - {name: Edit, lineinfile: {path: /srv/note, line: more}}
     - {name: Fetch, fetch: {src: /srv/note, dest: "{{ scratch }}/fetched", flat: true}, become: false}
     - {name: Synchronize, ansible.posix.synchronize: {src: files/, dest: /srv/synced, times: false}}
-    - assert: {quiet: true, that: "'more' in lookup('file', scratch + '/fetched')"}
+    - name: Send and go on
+      send: {then: "{{ item[0] }}", mode: "{{ item[1] }}"}
+      loop: [[permit, "640"], [nothing, "640"], [another chmod, "640"], [another file, "640"], [fetch, "640"], [permit, "440"]]
+      register: sent
+    - assert:
+        quiet: true
+        that:
+          - "'more' in lookup('file', scratch + '/fetched')"
+          - sent.results[0].found.modes == ['. 700', 'sent 740'] and sent.results[1].found.modes == ['. 700', 'sent 640']
+          - sent.results | map(attribute='varies.foreseen') | list == [accelerated] * 5 + [false]
+          - not accelerated or sent.results[0].varies.known
 
 - name: Modules of every kind
   hosts: one
@@ -89,7 +100,7 @@
     - {name: Set the system's environment, shell: echo SYSTEM=wide >>/etc/environment}
     - {name: Read it, shell: echo $SYSTEM, register: system}
     - {name: The daemon lives, shell: "echo >/srv/release; until [ -s /srv/daemon ]; do sleep 0.1; done"}
-    - {name: Ask for a restart of sshd, command: "sh -c 'touch {{ scratch }}/restart; until [ -e {{ scratch }}/stopped ]; do sleep 0.1; done'", delegate_to: localhost, become: false}
+    - {name: Ask for a restart of sshd, command: "sh -c 'touch {{ scratch }}/restart; until [ -e {{ scratch }}/stopped ]; do sleep 0.1; done'", delegate_to: localhost, become: false, vars: {ansible_remote_tmp: "{{ scratch }}/tmp"}}
     - {name: Wait for it, wait_for_connection: {timeout: 60}}
     - {name: After the restart, probe: {}, register: restarted}
     - assert:

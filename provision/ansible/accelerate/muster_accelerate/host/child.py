@@ -4,7 +4,8 @@ import os
 import select
 import signal
 import sys
-from typing import Callable, Dict, List
+from types import CodeType
+from typing import Callable, Dict, List, Union
 
 from .. import wire
 from .finish import finish
@@ -76,7 +77,12 @@ def wait(pid: int) -> int:
     return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
 
 
-def run(wrapper: bytes, archive: bytes, variables: Dict[str, str], first_path: List[str]) -> None:
+def run(
+    wrapper: Union[CodeType, bytes],
+    names: Dict[str, object],
+    variables: Dict[str, str],
+    first_path: List[str],
+) -> None:
     """Run Ansible's wrapper as a Python would that had read it from its standard input."""
     for name, value in variables.items():
         os.environb[name.encode()] = value.encode("latin-1")
@@ -88,12 +94,13 @@ def run(wrapper: bytes, archive: bytes, variables: Dict[str, str], first_path: L
     main = vars(sys.modules["__main__"])
     for name in [name for name in main if not name.startswith("__")]:
         del main[name]
-    main.update(__file__="<stdin>", __cached__=None, __doc__=None)
-    main[wire.ARCHIVE] = archive
+    main.update(names, __file__="<stdin>", __cached__=None, __doc__=None)
     inherited = set(sys.modules)
     code: object = None
     try:
-        exec(compile(wrapper, "<stdin>", "exec", dont_inherit=True), main)
+        if isinstance(wrapper, bytes):
+            wrapper = compile(wrapper, "<stdin>", "exec", dont_inherit=True)
+        exec(wrapper, main)
     except SystemExit as ending:
         code = ending.code
     except Exception as error:

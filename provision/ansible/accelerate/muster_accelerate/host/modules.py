@@ -32,6 +32,8 @@ class Modules:
         self.stamp = stamp
         self.archives: Dict[str, Union[Archive, str]] = {}
         self.compiled: Dict[Tuple[str, bytes], Optional[CodeType]] = {}
+        # By the digest of its archive, the last wrapper and its code.
+        self.wrappers: Dict[str, Tuple[bytes, Optional[CodeType]]] = {}
         self.held = 0
         self.spoilt = False
         self.warm: Optional[Warm] = None
@@ -76,6 +78,12 @@ class Modules:
             self.compiled[name, digest] = compile_quietly(name, source)
             self.held += len(source)
         return self.compiled[name, digest]
+
+    def wrapper(self, digest: str, source: bytes) -> Union[CodeType, bytes]:
+        """Give the wrapper's code, or its source if the child must compile that."""
+        if digest not in self.wrappers or self.wrappers[digest][0] != source:
+            self.wrappers[digest] = (source, compile_quietly("<stdin>", source))
+        return self.wrappers[digest][1] or source
 
     def offer(self, archive: Archive) -> None:
         """In a child, have the wrapper's imports served from memory."""

@@ -5,10 +5,11 @@ import os
 import select
 import subprocess
 import sys
-from typing import TYPE_CHECKING, Callable, List, Optional
+from types import CodeType
+from typing import TYPE_CHECKING, Callable, List, Optional, Union
 
 from .. import wire
-from . import child
+from . import child, chores
 from .stamp import Stamp
 
 if TYPE_CHECKING:
@@ -36,6 +37,9 @@ class Helper:
         while data:
             data = data[os.write(self.replies, data) :]
 
+    def reply_done(self, stdout: bytes) -> None:
+        self.reply({"stdout": len(stdout)}, stdout)
+
     def answer_next(self) -> Optional[Callable[[], None]]:
         """Give None, or in a module's child the function that runs the module."""
         if not select.select([self.requests], [], [], PATIENCE_SECONDS)[0]:
@@ -47,14 +51,14 @@ class Helper:
             self.reply({"stale": True})
             raise EOFError
         elif request["do"] == "put":
-            self.put(request["path"].encode("latin-1"), request["mode"], body)
+            self.put(request["path"].encode("latin-1"), request["mode"], body, request["foresee"])
         elif request["do"] == "shell":
             self.run_shell(request["shell"], body)
         else:
             return self.run_module(request, body)
         return None
 
-    def put(self, path: bytes, mode: int, content: bytes) -> None:
+    def put(self, path: bytes, mode: int, content: bytes, foresee: bool) -> None:
         """Writing a file can be repeated, so every failure is left for SFTP to meet and tell."""
         if not os.path.isabs(path):
             self.reply({"declined": "the path is relative"})
@@ -65,9 +69,13 @@ class Helper:
         except OSError:
             self.reply({"declined": "the file cannot be written"})
         else:
-            self.reply({})
+            self.reply_done(chores.permit_ahead(path) if foresee else b"")
 
     def run_shell(self, shell: str, script: bytes) -> None:
+        output = chores.attempt(script.decode("latin-1"))
+        if output is not None:
+            self.reply_done(output)
+            return
         with child.Streams() as streams:
             try:
                 process = subprocess.Popen(
@@ -92,6 +100,7 @@ class Helper:
         if isinstance(archive, str):
             self.reply({"declined": archive})
             return None
+        wrapper = self.modules.wrapper(request["digest"], body[:size])
         with child.Streams() as streams:
             try:
                 pid = os.fork()
@@ -105,7 +114,12 @@ class Helper:
             os.close(self.replies)
             streams.adopt()
         self.modules.offer(archive)
-        return functools.partial(child.run, body[:size], archive.text, request["env"], self.first_path)
+        return functools.partial(self.run_in_child, request, wrapper, archive.text)
+
+    def run_in_child(self, request: wire.Header, wrapper: Union[CodeType, bytes], archive: bytes) -> None:
+        """As a method, this keeps the helper alive. Freeing its archives would copy their memory."""
+        names = {wire.ARCHIVE: archive, wire.VALUES: request["values"]}
+        child.run(wrapper, names, request["env"], self.first_path)
 
 
 def serve(first_path: List[str]) -> Callable[[], None]:

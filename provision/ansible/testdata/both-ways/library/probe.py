@@ -47,4 +47,10 @@ os.environ["SPOILT"] = "yes"
 os.chdir("/usr")
 signal.signal(signal.SIGUSR1, signal.SIG_IGN)
 resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100))
-module.exit_json(found=found, varies={"random": random.random(), "warm": "muster_accelerate" in sys.modules})
+wrapper = next(frame.frame.f_globals for frame in inspect.stack() if frame.filename == "<stdin>")
+varies = {
+    "random": random.random(),
+    "warm": "muster_accelerate" in sys.modules,
+    "values": len(wrapper.get("_muster_values", [])),
+}
+module.exit_json(found=found, varies=varies)
