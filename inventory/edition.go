@@ -9,7 +9,7 @@ type Edition int
 // The editions.
 const (
 	FirstEdition Edition = 1
-	// LatestEdition reads more types, power states and addresses, keeps the owner's
+	// LatestEdition reads more types, power states, addresses and logins, keeps the owner's
 	// words and names, and gives Evidence.
 	LatestEdition Edition = 2
 )

@@ -37,6 +37,9 @@ type Host struct {
 	Roles     []string          `json:"roles,omitempty"`
 	Tainted   bool              `json:"tainted,omitempty"`
 	Vars      Vars              `json:"vars,omitempty"`
+	// Login is the one that the state gives, or nil. It counts only where nothing
+	// else sets a user or a port, and its change is no update.
+	Login *Login `json:"login,omitempty"`
 	// Place is set only where there are several bastions to choose from.
 	Place *Place `json:"place,omitempty"`
 	// Route is set in an inventory that is ready to be written out, and is what
@@ -49,6 +52,12 @@ type Host struct {
 	Skip bool `json:"skip,omitempty"`
 	// Drained is set once the drain steps have passed for the host.
 	Drained bool `json:"drained,omitempty"`
+}
+
+// Login is a user and a port, of which one may be empty.
+type Login struct {
+	User string `json:"user,omitempty"`
+	Port int    `json:"port,omitempty"`
 }
 
 // Identity is the host's place in the configuration. It outlives the machine.

@@ -1,6 +1,7 @@
 package templates
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -35,7 +36,7 @@ func load(path string) (rules.Template, error) {
 	}
 	expr, diags := hclsyntax.ParseTemplate([]byte(text), path, hcl.InitialPos)
 	if !diags.HasErrors() {
-		diags = rules.CheckExpression(expr, false, hostLineNames()...)
+		diags = rules.CheckTemplate(expr)
 	}
 	if diags.HasErrors() {
 		return nil, rules.Describe(diags, nil)
@@ -62,12 +63,14 @@ func hideStrayBytes(source string) (text string, found bool) {
 func (t *inventoryTemplate) Expression() hcl.Expression { return t.expr }
 
 func (t *inventoryTemplate) Render(inv *inventory.Inventory, ctx *hcl.EvalContext, shield *rules.Shield) (*inventory.Inventory, error) {
+	var lines []string
 	for _, traversal := range t.expr.Variables() {
-		if name := traversal.RootName(); slices.Contains(hostLineNames(), name) && ctx.Variables[name] == cty.NilVal {
+		if name := traversal.RootName(); slices.Contains(rules.ReadyMadeLines(), name) && ctx.Variables[name] == cty.NilVal {
+			lines = append(lines, name)
 			ctx.Variables[name] = cty.StringVal(hostLines(hostsOf(inv, name), shield))
 		}
 	}
-	text, diags := shield.EvaluateDocument(t.expr, ctx, hostLineNames()...)
+	text, diags := shield.EvaluateDocument(t.expr, ctx, lines...)
 	if diags.HasErrors() {
 		return nil, rules.Describe(diags, nil)
 	}
@@ -82,14 +85,15 @@ func (t *inventoryTemplate) Render(inv *inventory.Inventory, ctx *hcl.EvalContex
 	if err := restore(rendered, shield); err != nil {
 		return nil, &rules.Error{Message: t.path + ": " + err.Error()}
 	}
+	if slices.ContainsFunc(rendered.Hosts, func(host *inventory.Host) bool { return strings.ContainsAny(host.Name, " \t\n") }) {
+		return nil, errors.New(t.path + ": a value with spaces or line breaks stands where a host's name should. " +
+			"A value cannot add lines to a template that reads output, resource or group. Write only its own variables, as in ${lines}, " +
+			"and give them in template_vars; an output of the same name is the default")
+	}
 	if err := rendered.Validate(); err != nil {
 		return nil, fmt.Errorf("%s: %w", t.path, err)
 	}
 	return rendered, nil
-}
-
-func hostLineNames() []string {
-	return []string{"master_hosts", "etcd_hosts", "master_node_hosts", "infra_hosts", "node_hosts"}
 }
 
 // hostsOf returns the hosts of one of the ready-made lists. Masters, infra

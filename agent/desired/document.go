@@ -105,6 +105,7 @@ func (d *Document) finish(input route.Input) error {
 		input.UseBastions = false
 		export = route.Export{Logins: true, OnGate: d.pipeline.Bastion == config.OnBastion}
 	}
+	input.StateLogins = stateLogins(d.pipeline, d.Inventory)
 	table, err := route.New(input)
 	if err != nil {
 		return err
@@ -120,6 +121,10 @@ func (d *Document) finish(input route.Input) error {
 	}
 	d.Warnings = append(d.Warnings, warnings...)
 	table.Write(d.Inventory, export)
+	if len(table.FromState) > 0 {
+		d.Notes = append(d.Notes, "the state gives "+strings.Join(table.FromState, " and ")+", which Ansible prefers to -u and ~/.ssh/config; "+
+			"to choose the login yourself, set it in the ssh block")
+	}
 	d.files = input.Files
 	if d.options.Format == "ini" && d.Inventory.LooseGroupNames {
 		d.dropGroupsUnfitForINI()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/muster/muster/agent/config"
@@ -117,6 +118,12 @@ func explain(built *rules.Result, machine *rules.Machine) *Explanation {
 		fact("private_ip", host.PrivateIP, found.Why.PrivateIP)
 		fact("public_ip", host.PublicIP, found.Why.PublicIP)
 		fact("incarnation", host.Incarnation, found.Why.Incarnation)
+		if login := host.Login; login != nil {
+			fact("default_user", login.User, found.Why.Login)
+			if login.Port != 0 {
+				fact("default_port", strconv.Itoa(login.Port), found.Why.Login)
+			}
+		}
 	}
 	if host.Route != nil && host.Route.Why != "" {
 		fact("route", host.Route.String(), host.Route.Why)

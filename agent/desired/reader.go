@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/inventory/discover"
 	"github.com/muster/muster/inventory/rules"
 	"github.com/muster/muster/inventory/source"
 	"github.com/muster/muster/inventory/state"
@@ -33,7 +34,7 @@ type Options struct {
 
 	// Keep names more of the state to keep than the pipeline needs.
 	Keep state.Keep
-	// Survey sets Keep.Survey.
+	// Survey sets Keep.Survey, and keeps the resources that may hold an inventory.
 	Survey bool
 
 	// CacheDir is for Cached; empty is muster's folder in the user's cache.
@@ -76,6 +77,9 @@ func Open(p *config.Pipeline, options Options) (*Reader, error) {
 	r.warnings = warnings
 	r.keep = r.pipeline.Rules.Keep(p.Expressions()...).Merge(options.Keep)
 	r.keep.Survey = r.keep.Survey || options.Survey
+	if r.keep.Survey {
+		r.keep = r.keep.Merge(discover.KeepOffers())
+	}
 	for _, spec := range specs {
 		spec.Env = options.Env
 		spec.Stdin = firstReader(spec.Stdin, options.Stdin)

@@ -224,6 +224,7 @@ func holdsSecret(route *inventory.Route) bool {
 // bastion block over it.
 func (t *Table) writeLogins(inv *inventory.Inventory, export Export) {
 	usual := loginVars(t.input.Login, export)
+	usual = laid(t.writeStateLogins(inv, usual), usual)
 	bastions := loginVars(t.input.BastionLogin, export)
 	for i, host := range inv.Hosts {
 		// The longer spelling in all would beat a host's own shorter one.

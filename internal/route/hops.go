@@ -22,6 +22,7 @@ func (t *Table) hopOf(m *machine, route *inventory.Route) (*inventory.Hop, error
 	hop := t.usualLogin(own.Address, route)
 	hop.Host = m.host
 	override(hop, Login{User: own.User, Port: port, KeyFile: own.KeyFile})
+	t.fillFromState(hop)
 	if m.bastion {
 		hop.Bastion = true
 		override(hop, t.input.BastionLogin)

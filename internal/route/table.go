@@ -31,6 +31,8 @@ type Input struct {
 	Rule func(host *inventory.Host, departed bool) (*Rule, error)
 	// Login is the ssh block's, and BastionLogin what the bastion block overrides.
 	Login, BastionLogin Login
+	// StateLogins come below both.
+	StateLogins StateLogins
 	// Gate is the bastion block's own bastion, or nil.
 	Gate *Gate
 	// UseBastions sends hosts through the bastions of the state.
@@ -77,6 +79,8 @@ type Table struct {
 	Guesses []string
 	// Caveats are about routes that Ansible can follow and muster cannot.
 	Caveats []string
+	// FromState names the variables that Write took from the logins in the state.
+	FromState []string
 
 	input    Input
 	resolver *inventory.Resolver

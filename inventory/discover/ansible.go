@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/inventory/internal/written"
 	"github.com/muster/muster/inventory/state"
 )
 
@@ -55,11 +56,14 @@ func (d *declarations) named(name string, resource *state.Resource) *declaration
 }
 
 // addAnsibleResources adds the hosts and groups that the operator declared.
-func (f *finder) addAnsibleResources() {
+func (f *finder) addAnsibleResources() error {
 	var hosts, groups declarations
 	renamed := map[string]string{}
 	group := func(name string) string {
 		valid := groupName(name)
+		if f.options.OnlyDeclared && valid != "" && inventory.AcceptedGroupName(name) {
+			return name
+		}
 		if valid != "" && valid != name {
 			renamed[name] = valid
 		}
@@ -95,6 +99,11 @@ func (f *finder) addAnsibleResources() {
 		}
 		f.addVariables(declared, resource)
 	}
+	if f.options.OnlyDeclared {
+		if err := f.declareFromSources(&hosts, &groups); err != nil {
+			return err
+		}
+	}
 	for _, name := range sortedKeys(renamed) {
 		if isSpelling(name) && f.options.Edition != inventory.FirstEdition {
 			f.Spellings = append(f.Spellings, name)
@@ -111,6 +120,7 @@ func (f *finder) addAnsibleResources() {
 	if len(hosts.list) > 0 {
 		f.addDeclaredHosts(hosts.list)
 	}
+	return nil
 }
 
 // addVariables follows nbering/ansible: the highest priority wins, and a
@@ -130,6 +140,11 @@ func (f *finder) addVariables(declared *declaration, resource *state.Resource) {
 		priority = stated
 	}
 	for name, value := range f.acceptVars(vars, resource.Address) {
+		if trusted := written.Trusted(value); f.options.TrustJinja {
+			value = trusted
+		} else {
+			f.LiteralTemplates = append(f.LiteralTemplates, written.Templates(inventory.Vars{name: trusted})...)
+		}
 		if declared.vars == nil {
 			declared.vars = inventory.Vars{}
 			declared.priorities = map[string]int{}
@@ -198,6 +213,9 @@ func (f *finder) addDeclaredHosts(hosts []*declaration) {
 		m := joined[i]
 		if m == nil {
 			m = newMachine(declared.resource)
+			if declared.resource.Data {
+				m.Key += "#" + declared.name // one data source declares many
+			}
 			m.MachineName = declared.name
 			m.Declared = true
 			f.add(m)
@@ -238,7 +256,8 @@ func (m *Machine) declareVars(vars inventory.Vars, where string) {
 	m.Why.Vars = where
 	for _, name := range [...]string{"ansible_ssh_host", "ansible_host"} {
 		value, present := m.Vars[name]
-		if _, secret := value.(inventory.Secret); !present || secret {
+		_, isSecret := value.(inventory.Secret)
+		if _, isJinja := value.(inventory.Jinja); !present || isSecret || isJinja {
 			continue
 		}
 		delete(m.Vars, name)

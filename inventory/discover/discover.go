@@ -18,8 +18,17 @@ type Options struct {
 	// of the same name.
 	Custom []MachineType
 	// Output takes the hosts from that output alone. It may be a path into one,
-	// such as "hosts.workers".
+	// such as "hosts.workers", or the address of a resource that holds an inventory.
 	Output string
+	// Inventory, unless nil, takes the place of Output.
+	Inventory *InventoryText
+	// OnlyDeclared lists only what ansible_* resources and data sources declare,
+	// and with KeepBastions the bastions too.
+	OnlyDeclared, KeepBastions bool
+	// TrustJinja keeps the templates in what the operator wrote as inventory.
+	TrustJinja bool
+	// Fragments is set when outputs that look like inventories are parts of one.
+	Fragments bool
 	// ExtraOutputs are outputs whose hosts are added to the others.
 	ExtraOutputs []string
 	// Edition is set only to learn what an earlier release found in a state.
@@ -66,9 +75,21 @@ type Found struct {
 	Ignored []Ignored
 	// Warnings are about things that are missing from Machines.
 	Warnings []string
-	// Notes point at inventory outputs that were not used. Only `render` shows
-	// them, and they are no error under --strict.
-	Notes []string
+	// Offers are the inventories that were not used. Notes point at them. Only
+	// `render` shows those, and they are no error under --strict.
+	Offers []Offer
+	Notes  []string
+	// LiteralTemplates names the declared variables whose {{ }} was not trusted.
+	LiteralTemplates []string
+}
+
+// InventoryText is an inventory that the operator wrote into a state.
+type InventoryText struct {
+	// Where names it in messages, and is its hosts' Resource.
+	Where string
+	// Value is its text, or an object laid out as Ansible's YAML is.
+	Value     any
+	Sensitive bool
 }
 
 // InventoryOutput is an output whose value is an Ansible inventory.
@@ -112,7 +133,7 @@ type Machine struct {
 // Reasons say where a machine's facts came from. Each is a phrase that can
 // follow "from", such as "the attribute private_ip".
 type Reasons struct {
-	Name, Roles, Address, PrivateIP, PublicIP, Incarnation, Vars string
+	Name, Roles, Address, PrivateIP, PublicIP, Incarnation, Vars, Login string
 	// NoAddress is advice for a machine that has no address.
 	NoAddress string
 	// Windows is empty unless the state says that the machine runs Windows.

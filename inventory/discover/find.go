@@ -28,7 +28,7 @@ func Keep(options Options) state.Keep {
 	for _, custom := range options.Custom {
 		types[custom.Type] = []string{state.All}
 	}
-	return state.Keep{Types: types, Sparse: sparse}.Merge(placeKeep()).Merge(windowsKeep())
+	return state.Keep{Types: types, Sparse: sparse}.Merge(placeKeep()).Merge(windowsKeep()).Merge(loginKeep()).Merge(namedKeep(options))
 }
 
 // Find returns the machines and clusters of a snapshot that was read with Keep.
@@ -46,11 +46,14 @@ func Find(snapshot *state.Snapshot, options Options) (*Found, error) {
 	}
 	inferRoles(f.Machines)
 	f.markWindows()
-	f.addAnsibleResources()
+	f.readLogins()
+	if err := f.addAnsibleResources(); err != nil {
+		return nil, err
+	}
 	if err := f.addOutputs(); err != nil {
 		return nil, err
 	}
-	assignNames(f.Machines, f.Groups, f.InventoryOutput != nil)
+	assignNames(f.Machines, f.Groups, f.InventoryOutput != nil || options.OnlyDeclared)
 	addOwnRoles(f.Machines)
 	if options.Edition != inventory.FirstEdition {
 		dismissToolAgents(f.Machines)
@@ -74,6 +77,8 @@ type finder struct {
 	attachments []attachment
 	phrases
 	roleCache roleCache
+	// forwarded are the hosts that an output gives as ADDRESS:PORT.
+	forwarded map[*Machine]bool
 }
 
 func newFinder(snapshot *state.Snapshot, options Options) *finder {

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/format"
+	"github.com/muster/muster/inventory/internal/written"
 	"github.com/muster/muster/inventory/state"
 )
 
@@ -41,31 +43,60 @@ func (f *finder) inventoryOutputs() []string {
 	return names
 }
 
-func (f *finder) noteInventoryOutputs() {
-	for _, name := range f.inventoryOutputs() {
-		name = inventory.Printable(name)
-		f.Notes = append(f.Notes, fmt.Sprintf("the output %s is itself an inventory; to use it instead, pass --output %s", name, name))
+// offerInventories mentions the inventories in the state, none of which is in use.
+func (f *finder) offerInventories() {
+	for _, name := range sortedKeys(f.snapshot.Outputs) {
+		if _, isInventory := inventoryText(f.snapshot.Outputs[name].Value); isInventory {
+			f.Offers = append(f.Offers, Offer{Name: name, Setting: "output", Expression: strconv.Quote(name)})
+			name = inventory.Printable(name)
+			f.Notes = append(f.Notes, fmt.Sprintf("the output %s is itself an inventory; to use it instead, pass --output %s", name, name))
+		}
 	}
+	f.offerHeldInventories()
 }
 
-// useInventory lists the hosts and groups of an output that is an inventory.
-func (f *finder) useInventory(name string, output state.Output) error {
+// useInventoryOutput lists the hosts and groups of an output that is an inventory.
+func (f *finder) useInventoryOutput(name string, output state.Output) error {
 	content, _ := inventoryText(output.Value)
-	where := spot{path: []string{name}}.String()
-	parsed, err := format.Parse(where, []byte(content))
-	if err != nil && output.Sensitive {
-		return fmt.Errorf("%s is not a valid inventory; it is sensitive, so to see why, pipe `terraform output -raw %s` into `muster render`", where, name)
-	} else if err != nil {
+	return f.useInventory(name, written.Text{
+		Where: spot{path: []string{name}}.String(), Content: content, Sensitive: output.Sensitive,
+		Advice: "pipe `terraform output -raw " + name + "` into `muster render`",
+	})
+}
+
+// useInventoryText is for a text that the operator called an inventory, which need
+// not look like one: it may be only addresses, or only empty groups.
+func (f *finder) useInventoryText(given *InventoryText) error {
+	content, isInventory := inventoryText(given.Value)
+	line := strings.TrimSpace(content)
+	_, isIP := parseIP(line)
+	if _, isObject := given.Value.(map[string]any); isObject && !isInventory {
+		encoded, err := json.Marshal(given.Value)
+		if err != nil {
+			return err
+		}
+		content = string(encoded)
+	} else if !isInventory && !isIP && line != "" && !strings.ContainsAny(content, "\n[{") {
+		// A file's name or an id would pass for a host.
+		return fmt.Errorf("%s gives one line that is no inventory; name the attribute that has the text, such as content", given.Where)
+	}
+	return f.useInventory(given.Where, written.Text{
+		Where: given.Where, Content: content, Sensitive: given.Sensitive, Advice: "wrap it in nonsensitive() in `from` for one run",
+	})
+}
+
+func (f *finder) useInventory(name string, text written.Text) error {
+	parsed, literal, err := text.Parse(f.options.TrustJinja)
+	if err != nil {
 		return err
 	}
-	f.InventoryOutput = &InventoryOutput{Name: name, Text: content}
+	where := text.Where
+	f.InventoryOutput = &InventoryOutput{Name: name, Text: text.Content}
 	f.Groups = parsed.Groups
+	f.LiteralTemplates = literal
 
 	memberships := make(map[string][]string, len(parsed.Hosts))
 	for _, group := range parsed.Groups {
-		if output.Sensitive {
-			markSensitiveSettings(group.Vars)
-		}
 		if group.Name == inventory.All || group.Name == inventory.Ungrouped {
 			continue
 		}
@@ -82,24 +113,7 @@ func (f *finder) useInventory(name string, output state.Output) error {
 		m.origin.listedName = host.Name
 		m.Why = Reasons{Name: where, Roles: where, Address: where, Vars: where}
 		m.noteDeclaredIP(cmp.Or(host.Address, host.Name), where)
-		if output.Sensitive {
-			markSensitiveSettings(m.Vars)
-		}
 		f.Machines = append(f.Machines, m)
 	}
 	return nil
-}
-
-// markSensitiveSettings marks every variable but those that only say where to
-// connect: masking "22" or "root" in every log would hide nothing and garble much.
-func markSensitiveSettings(vars inventory.Vars) {
-	for name, value := range vars {
-		switch strings.TrimPrefix(strings.TrimPrefix(name, "ansible_"), "ssh_") {
-		case "user", "port", "connection", "become":
-			if strings.HasPrefix(name, "ansible_") {
-				continue
-			}
-		}
-		vars[name] = inventory.Secret{Value: inventory.Reveal(value)}
-	}
 }

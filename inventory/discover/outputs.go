@@ -16,12 +16,14 @@ import (
 func (f *finder) addOutputs() error {
 	var err error
 	switch {
-	case f.options.Output != "":
+	case f.options.OnlyDeclared:
+		f.keepOnlyDeclared()
+	case f.options.Output != "" || f.options.Inventory != nil:
 		err = f.useNamedOutput()
 	case len(f.Machines) == 0 && len(f.Clusters) == 0:
 		err = f.useAllOutputs()
 	default:
-		f.noteInventoryOutputs()
+		f.offerInventories()
 	}
 	if err != nil || len(f.options.ExtraOutputs) == 0 {
 		return err
@@ -32,7 +34,7 @@ func (f *finder) addOutputs() error {
 	}
 	listed := newDirectory(f.Machines)
 	for _, host := range extra {
-		if m := listed.at(host.addresses()...); m != nil && !conflict(m, host) {
+		if m := listed.at(host.addresses()...); m != nil && !conflict(m, host) && !f.forwarded[host] {
 			m.absorb(host)
 		} else {
 			f.Machines = append(f.Machines, host)
@@ -68,21 +70,21 @@ func (f *finder) useAllOutputs() error {
 	case nameless && !addressed && len(names) == 0:
 		return errors.New("this is not a state, a plan, Terraform's outputs or an inventory, and it holds no host's IP address; " +
 			"if it is one output that holds DNS names, pass --output NAME")
-	case addressed || len(names) == 0:
+	case addressed || len(names) == 0 || f.options.Fragments:
 		f.Machines = hosts
-		f.noteInventoryOutputs()
+		f.offerInventories()
 		return nil
 	case len(names) > 1:
 		return fmt.Errorf("several outputs are inventories (%s); choose one with --output NAME", inventory.Printable(strings.Join(names, ", ")))
 	}
-	return f.useInventory(names[0], f.snapshot.Outputs[names[0]])
+	return f.useInventoryOutput(names[0], f.snapshot.Outputs[names[0]])
 }
 
 // useNamedOutput replaces the machines with the output's hosts. The state's
 // bastions stay if the output has none.
 func (f *finder) useNamedOutput() error {
 	name := f.options.Output
-	output, _, err := f.output(name)
+	given, err := f.namedText()
 	if err != nil {
 		return err
 	}
@@ -91,10 +93,13 @@ func (f *finder) useNamedOutput() error {
 	f.Groups = nil
 	f.Spellings = nil
 	f.Warnings = nil
-	if _, isInventory := inventoryText(output.Value); isInventory {
-		err = f.useInventory(name, output)
+	f.LiteralTemplates = nil
+	source := fmt.Sprintf("the output %q", name)
+	if given != nil {
+		source = given.Where
+		err = f.useInventoryText(given)
 	} else {
-		f.Machines, err = f.searchNamed(name)
+		err = f.useOutput(name)
 	}
 	if err != nil {
 		return err
@@ -107,7 +112,7 @@ func (f *finder) useNamedOutput() error {
 		if m == nil && host.Declared {
 			m = known.byName[host.ownName()]
 		}
-		if m != nil && !joined[m] {
+		if m != nil && !joined[m] && !f.forwarded[host] {
 			host.join(m)
 			joined[m] = true
 		}
@@ -123,10 +128,22 @@ func (f *finder) useNamedOutput() error {
 			m.origin.writtenGroups = nil
 			f.Machines = append(f.Machines, m)
 		default:
-			f.Ignored = append(f.Ignored, Ignored{m.Resource, m.MachineName, fmt.Sprintf("the hosts come from the output %q, which does not list it", name)})
+			f.Ignored = append(f.Ignored, Ignored{m.Resource, m.MachineName, "the hosts come from " + source + ", which does not list it"})
 		}
 	}
 	return nil
+}
+
+func (f *finder) useOutput(name string) error {
+	output, _, err := f.output(name)
+	if err != nil {
+		return err
+	}
+	if _, isInventory := inventoryText(output.Value); isInventory {
+		return f.useInventoryOutput(name, output)
+	}
+	f.Machines, err = f.searchNamed(name)
+	return err
 }
 
 // searchNamed returns the hosts in outputs that the operator asked for.

@@ -89,6 +89,7 @@ func (s *search) visitText(value string, at spot) {
 	// Before Terraform 0.12, lists were usually output through join().
 	parts := strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(", \t\r\n", r) })
 	isAddress := func(part string) bool {
+		part, _ = s.cutPort(part, at)
 		_, isIP := parseIP(part)
 		// Any word is a valid host name, so a bare one counts only in a list.
 		return isIP || at.named && isDNSName(part) && (strings.Contains(part, ".") || at.listed && len(parts) == 1)
@@ -97,10 +98,14 @@ func (s *search) visitText(value string, at spot) {
 		return
 	}
 	for i, part := range parts {
+		place := at
 		if len(parts) > 1 {
-			s.addAddress(part, at.item(i, len(parts)))
+			place = at.item(i, len(parts))
+		}
+		if address, port := s.cutPort(part, at); port != "" {
+			s.addSocket(address, port, place)
 		} else {
-			s.addAddress(part, at)
+			s.addAddress(part, place)
 		}
 	}
 }
@@ -137,6 +142,7 @@ func (s *search) addAddress(address string, at spot) {
 // describes one.
 func (s *search) visitObject(object map[string]any, at spot) bool {
 	m := s.newHost(at)
+	object, hasPort := s.withPortApart(object, at)
 	s.fields.readAddresses(m, object, at.named, m.Resource)
 	vars := openVars(object["vars"])
 	if address := text(vars["ansible_host"]); !m.hasAddress() && (at.named || hostIP(address) != "") {
@@ -159,6 +165,9 @@ func (s *search) visitObject(object map[string]any, at spot) bool {
 		return false
 	}
 	s.readObject(m, object, s.fields, m.Resource)
+	if hasPort {
+		s.noteSocket(m)
+	}
 	accepted := s.acceptVars(vars, m.Resource)
 	if at.sensitive {
 		markSensitive(accepted)

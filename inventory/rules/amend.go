@@ -7,6 +7,9 @@ import (
 	"github.com/hashicorp/hcl/v2"
 )
 
+// HasTemplate reports whether a template lays the inventory out.
+func (r *Rules) HasTemplate() bool { return r.template != nil }
+
 // Amend returns the rules as they would be if the body of another `inventory`
 // block were merged into theirs. Its settings replace theirs, except that
 // group_by, the base and the variables of a group are added to.
@@ -20,6 +23,15 @@ func (r *Rules) Amend(body hcl.Body, dir string) (*Rules, error) {
 	amended := *r
 	amended.VarsDir = cmp.Or(more.VarsDir, r.VarsDir)
 	amended.bases = slices.Concat(r.bases, more.bases)
+	if more.from != nil || more.output != "" || more.onlyDeclared {
+		amended.from = more.from
+		amended.output = more.output
+		amended.onlyDeclared = more.onlyDeclared
+	}
+	if more.choseTrust {
+		amended.choseTrust = true
+		amended.trustJinja = more.trustJinja
+	}
 	own := &amended.own
 	own.name = cmp.Or(more.own.name, own.name)
 	own.address = cmp.Or(more.own.address, own.address)

@@ -103,15 +103,19 @@ func (b *builder) warn(format string, args ...any) {
 }
 
 func (b *builder) discover() error {
+	named, err := b.namedInventory()
+	if err != nil {
+		return err
+	}
 	for _, source := range b.sources {
-		found, err := b.find(source)
+		found, err := b.find(source, named)
 		if err != nil {
 			if len(b.sources) > 1 {
 				err = fmt.Errorf("source %s: %w", source.Name, err)
 			}
 			return err
 		}
-		b.ownStructure = b.ownStructure || found.InventoryOutput != nil
+		b.ownStructure = b.ownStructure || found.InventoryOutput != nil || b.rules.onlyDeclared
 		machines := make([]Machine, len(found.Machines))
 		for i, m := range found.Machines {
 			machines[i] = Machine{Host: &m.Host, Found: m, dictated: m.Address, nameFixed: m.Declared, stateVars: m.Vars}
@@ -122,7 +126,11 @@ func (b *builder) discover() error {
 		b.spellings = append(b.spellings, found.Spellings...)
 		b.Ignored = append(b.Ignored, found.Ignored...)
 		b.Warnings = append(b.Warnings, found.Warnings...)
-		b.Notes = append(b.Notes, found.Notes...)
+		if b.rules.template == nil {
+			b.Offers = append(b.Offers, found.Offers...)
+			b.Notes = append(b.Notes, found.Notes...)
+		}
+		b.LiteralTemplates = append(b.LiteralTemplates, found.LiteralTemplates...)
 	}
 	if len(b.Machines) == 0 && len(b.clusters) == 0 && len(b.rules.bases) == 0 && b.rules.template == nil {
 		for _, source := range b.sources {
@@ -136,24 +144,31 @@ func (b *builder) discover() error {
 	return nil
 }
 
-func (b *builder) find(source Source) (*discover.Found, error) {
+func (b *builder) find(source Source, named *namedInventory) (*discover.Found, error) {
 	if b.rules.isLegacy() {
 		return b.rules.legacy.find(source), nil
 	}
 	// With several sources, a named output need only be in one of them.
 	elsewhere := func(path string) bool {
-		has := func(s Source) bool {
-			name, _, _ := strings.Cut(strings.ReplaceAll(path, "[", "."), ".")
-			_, found := s.Snapshot.Outputs[name]
-			return found
-		}
+		has := func(s Source) bool { return discover.Holds(s.Snapshot, path) }
 		return !has(source) && slices.ContainsFunc(b.sources, has)
 	}
 	options := b.rules.discovery(source.Name)
 	options.Edition = b.input.Edition
 	options.ExtraOutputs = slices.DeleteFunc(slices.Clone(options.ExtraOutputs), elsewhere)
-	if options.Output == "" || !elsewhere(options.Output) {
-		return discover.Find(source.Snapshot, options)
+	options.KeepBastions = b.input.Bastion
+	options.Fragments = b.rules.hasOwnVariables()
+	if named != nil && (named.source == "" || named.source == source.Name) {
+		options.Inventory = &named.InventoryText
+	}
+	if options.Inventory != nil || named == nil && (options.Output == "" || !elsewhere(options.Output)) {
+		found, err := discover.Find(source.Snapshot, options)
+		if err != nil && b.rules.template != nil {
+			// Outputs that make no inventory by themselves may be the template's parts.
+			options.Fragments = true
+			return discover.Find(source.Snapshot, options)
+		}
+		return found, err
 	}
 	options.Output = ""
 	found, err := discover.Find(source.Snapshot, options)
@@ -243,6 +258,7 @@ func (b *builder) validate() error {
 	if err := b.Inventory.Validate(); err != nil {
 		return err
 	}
+	b.warnOfLiteralTemplates()
 	b.warnOfVariableNames()
 	b.warnOfRivalGroups()
 	b.warnOfNamesakes()

@@ -26,13 +26,15 @@ func Decode(body hcl.Body, dir string, env Env) (*Rules, hcl.Diagnostics) {
 	d := &decoder{rules: r, dir: dir}
 	content := d.content(body, []string{
 		"preset", "name", "address", "exclude", "skip", "group_by", "output", "extra_outputs",
-		"template", "base", "vars_dir", "file",
+		"template", "base", "vars_dir", "file", "from", "only_declared", "trust_jinja", "template_vars",
 	}, "role", "group", "require", "remind", "machine")
 	attributes := content.Attributes
 
 	r.own = d.layer(content)
 	d.addressPreference(attributes["address"])
 	d.checkAncestry(r.own.groups)
+	r.templateVars = d.expression(attributes["template_vars"], false)
+	d.from(attributes)
 	d.settings(attributes)
 	for _, block := range content.Blocks.OfType("machine") {
 		r.machineTypes = append(r.machineTypes, d.machine(block))
@@ -45,9 +47,11 @@ func (d *decoder) settings(attributes hcl.Attributes) {
 	rules := d.rules
 	r := d.constants(
 		quoteOutputs(attributes["output"]), quoteOutputs(attributes["extra_outputs"]),
-		attributes["file"], attributes["base"], attributes["vars_dir"], attributes["preset"], attributes["template"])
+		attributes["file"], attributes["base"], attributes["vars_dir"], attributes["preset"], attributes["template"],
+		attributes["only_declared"], attributes["trust_jinja"])
 	rules.output = r.Text("output")
 	rules.extraOutputs = r.TextsOf("extra_outputs", withoutNulls(r.Value("extra_outputs")))
+	rules.declaredSettings(r)
 	rules.File = r.Path("file")
 	rules.VarsDir = existingFolder(r, "vars_dir")
 	rules.useBase(r)

@@ -21,6 +21,11 @@ type Result struct {
 	Unaddressed []*inventory.Host
 	// Ignored are resources that look like machines and are not.
 	Ignored []discover.Ignored
+	// Offers are the inventories in the state that are not in use. Those in
+	// resources are found only in a state that was read with discover.KeepOffers.
+	Offers []discover.Offer
+	// LiteralTemplates names the variables whose {{ }} trust_jinja would make Jinja.
+	LiteralTemplates []string
 
 	// recalled is set when the inventory is not from a state.
 	recalled  bool

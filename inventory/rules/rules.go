@@ -51,15 +51,19 @@ type Rules struct {
 	functions func() map[string]function.Function
 
 	// own is what the operator wrote. It overrides the preset.
-	own, preset  layer
-	prefer       string
-	output       string
-	extraOutputs []string
-	bases        []base
-	template     Template
-	templatePath string
-	machineTypes []*machineRule
-	legacy       LegacyKeys
+	own, preset        layer
+	prefer             string
+	output             string
+	extraOutputs       []string
+	bases              []base
+	template           Template
+	templatePath       string
+	from, templateVars *expression
+	// choseTrust is set when trust_jinja is written, with either value.
+	trustJinja, choseTrust bool
+	onlyDeclared           bool
+	machineTypes           []*machineRule
+	legacy                 LegacyKeys
 }
 
 // layer is the part of the block that a preset can have too.
@@ -91,6 +95,8 @@ func (r *Rules) With(o Overrides) (*Rules, error) {
 	changed.legacy = o.Legacy
 	if o.Output != "" {
 		changed.output = o.Output
+		changed.from = nil
+		changed.onlyDeclared = false
 	}
 	switch o.Address {
 	case "":
@@ -138,7 +144,7 @@ func (r *Rules) Keep(extra ...hcl.Expression) state.Keep {
 }
 
 func (r *Rules) discovery(source string) discover.Options {
-	options := discover.Options{Source: source, Output: r.output, ExtraOutputs: r.extraOutputs}
+	options := discover.Options{Source: source, Output: r.output, ExtraOutputs: r.extraOutputs, OnlyDeclared: r.onlyDeclared, TrustJinja: r.trustJinja}
 	for _, rule := range r.machineTypes {
 		options.Custom = append(options.Custom, rule.machineType(r.functions))
 	}
@@ -154,6 +160,7 @@ func (r *Rules) expressions() []hcl.Expression {
 			}
 		}
 	}
+	add(r.from, r.templateVars)
 	for _, l := range []*layer{&r.preset, &r.own} {
 		add(l.name, l.address, l.exclude, l.skip)
 		for _, rule := range l.groupBy {

@@ -2,6 +2,8 @@ package rules
 
 import (
 	"cmp"
+	"maps"
+	"reflect"
 
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/rules/internal/funcs"
@@ -10,13 +12,15 @@ import (
 // applyTemplate replaces the inventory by the one that the template lays out.
 // Its hosts are matched to the machines, whose identity and variables they keep.
 func (b *builder) applyTemplate() error {
-	template := b.rules.template
 	path := b.rules.templatePath
-	if template == nil {
+	if b.rules.template == nil {
+		if e := b.rules.templateVars; e != nil {
+			return failAt(e.at(), nil, "template_vars is for a template, and none is named; set template, or pass --template")
+		}
 		return nil
 	}
 	before := b.Inventory
-	rendered, err := template.Render(before, b.Scope(before).Context(nil, template.Expression()), funcs.NewShield())
+	rendered, isPlain, err := b.render()
 	if err != nil {
 		return err
 	}
@@ -34,6 +38,9 @@ func (b *builder) applyTemplate() error {
 				m.Host.Address = host.Name
 				m.addressFrom = path
 			}
+		}
+		if isPlain && m.Found != nil {
+			b.dropDiscovered(m)
 		}
 		m.takeVariables(host, path)
 		listed[m] = true
@@ -62,6 +69,37 @@ func (b *builder) applyTemplate() error {
 	rendered.Clusters = before.Clusters
 	b.Inventory = rendered
 	return nil
+}
+
+// dropDiscovered leaves a host of one of Terraform's templates with what that and
+// the operator's blocks say, since Ansible got nothing else from it.
+func (b *builder) dropDiscovered(m *Machine) {
+	host := m.Host
+	if b.rules.own.address == nil && b.rules.prefer == "" && m.addressFrom != addressFromVariable && host.Address != host.Name {
+		host.Address = ""
+	}
+	host.Vars = maps.Clone(host.Vars)
+	maps.DeleteFunc(host.Vars, func(name string, value any) bool {
+		found, inState := m.stateVars[name]
+		return inState && reflect.DeepEqual(found, value)
+	})
+}
+
+func (b *builder) render() (rendered *inventory.Inventory, isPlain bool, err error) {
+	template := b.rules.template
+	scope := b.Scope(b.Inventory)
+	bound, isPlain, err := b.bindTemplate(scope)
+	if err != nil {
+		return nil, false, err
+	}
+	if isPlain {
+		rendered, err = b.renderPlain(bound)
+		return rendered, true, err
+	}
+	ctx := scope.Context(nil, template.Expression())
+	maps.Copy(ctx.Variables, bound)
+	rendered, err = template.Render(b.Inventory, ctx, funcs.NewShield())
+	return rendered, false, err
 }
 
 // keepBastions adds the group bastions to a template that leaves it out, when

@@ -132,9 +132,9 @@ func TestStateTextIsNeverStructureInATemplate(t *testing.T) {
 		"key": "ansible_ssh_common_args", "secret": "hu sh", "secret_list": []any{"one"}, "jinja": "{{ lookup('pipe', 'touch x') }}",
 	}
 	for text, want := range map[string]string{
-		"[g]\n${output.lines}":                                  "a name is",
-		"[g]\n${upper(output.lines)}":                           "a name is",
-		"[g]\n${join(\"\\n\", [output.pair])}":                  "a name is",
+		"[g]\n${output.lines}":                                  "A value cannot add lines",
+		"[g]\n${upper(output.lines)}":                           "A value cannot add lines",
+		"[g]\n${join(\"\\n\", [output.pair])}":                  "A value cannot add lines",
 		"[${output.lines}]\nm1":                                 "a name is",
 		"[g]\nm1 ansible_host=${output.option}":                 "neither an IP address",
 		"[g]\nm1 ${output.key}=x":                               "comes from the state",
@@ -143,7 +143,7 @@ func TestStateTextIsNeverStructureInATemplate(t *testing.T) {
 		"[g]\nm1 ${output.secret}":                              "hosts.tftpl",
 		"[g]\nm1\n[g:vars]\nv={{ '${output.jinja}' | x }}":      "could run",
 		"[g]\nm1\n[g:children]\nabsent":                         "absent",
-		"[g]\n${master_host}":                                   `hosts.tftpl:2: Unknown variable: There is no variable "master_host" here. Did you mean "master_hosts"?`,
+		"[g]\n${master_host}":                                   `hosts.tftpl:2: Unknown variable: "master_host" is neither in template_vars nor an output. Did you mean "master_hosts"?`,
 		"[g]\n%{ for h in group.nodes }${h.tags.Tier}%{endfor}": "hosts.tftpl:2",
 	} {
 		t.Run(text, func(t *testing.T) {

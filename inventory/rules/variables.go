@@ -38,6 +38,7 @@ func (b *builder) setVariables() error {
 	if err := b.setPresetVars(); err != nil {
 		return err
 	}
+	b.dropRefusedLogins()
 	// The operator takes one of the preset's variables away by making it null.
 	unset := func(name string, value any) bool { return value == nil && fromPreset[name] }
 	for _, g := range b.groups.all {
@@ -49,6 +50,35 @@ func (b *builder) setVariables() error {
 		}
 	}
 	return nil
+}
+
+// dropRefusedLogins takes away the part of a login in the state that the operator
+// made null in the group all, and the null with it.
+func (b *builder) dropRefusedLogins() {
+	all := b.groups.byName[inventory.All]
+	if all == nil || !slices.ContainsFunc(b.Machines, func(m *Machine) bool { return m.Host.Login != nil }) {
+		return
+	}
+	refuses := func(name string) bool {
+		value, isSet := all.vars[name]
+		if isSet && value == nil {
+			delete(all.vars, name)
+		}
+		return isSet && value == nil
+	}
+	noUser := refuses("ansible_user")
+	noPort := refuses("ansible_port")
+	for _, m := range b.Machines {
+		if m.Host.Login == nil {
+			continue
+		}
+		if noUser {
+			m.Host.Login.User = ""
+		}
+		if noPort {
+			m.Host.Login.Port = 0
+		}
+	}
 }
 
 // each calls set for every variable in the rule's value.
@@ -113,11 +143,13 @@ func (b *builder) eachHostVar(rule *groupRule, set func(m *Machine, variable *va
 	return nil
 }
 
+const addressFromVariable = "the variable ansible_host"
+
 func (m *Machine) set(name string, value any) {
 	if address, isText := value.(string); isText && name == "ansible_host" {
 		if address != funcs.Unknown {
 			m.Host.Address = address
-			m.addressFrom = "the variable ansible_host"
+			m.addressFrom = addressFromVariable
 		}
 		delete(m.Host.Vars, name)
 		return

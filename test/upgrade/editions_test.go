@@ -134,6 +134,19 @@ step "later" {
 		},
 	}},
 
+	{name: "logins", lab: 71, foreignAddresses: true, before: func(s *site) {
+		s.applyToEveryHost(stateOf(1, `
+			azurerm_linux_virtual_machine.a {"id":"a","name":"a","virtual_machine_id":"1","private_ip_address":"10.0.0.1","admin_username":"azureuser"}
+			openstack_compute_instance_v2.o {"id":"2","name":"o","access_ip_v4":"10.0.0.2","metadata":{"ssh_user":"admin","ssh_port":"2200"}}`))
+	}, after: tests{
+		"they start no run and refuse no key": func(s *site) {
+			wantNoRun(s)
+			lab.Contains(s.t, s.muster(0, "explain", "o"), "default_user", "2200")
+			s.muster(0, "apply", "--force")
+			s.wantNotes(configured("a", "o")...)
+		},
+	}},
+
 	{name: "readings", lab: 43, foreignAddresses: true, leftOut: readingsLeftOut, before: applyReadings, after: tests{
 		"apply starts no run": wantNoRun,
 		"a forced run takes in the new readings": func(s *site) {
