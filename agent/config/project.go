@@ -10,6 +10,7 @@ import (
 type Project struct {
 	// Inventory is the inventory block, or nil.
 	Inventory *hclsyntax.Body
+	HasRoutes bool
 	// PlaybookDirs has the folder of each step's playbook, or "" if that is not here.
 	PlaybookDirs []string
 	// Venv is an absolute path, or empty.
@@ -27,6 +28,7 @@ func (p *Pipeline) Project(scope *Scope) Project {
 	if block := findBlock(p.file, "inventory"); block != nil {
 		project.Inventory = block.Body
 	}
+	project.HasRoutes = findBlock(p.file, "route") != nil
 	ansible := p.reader(scope, "ansible").Block("ansible")
 	project.Venv = ansible.Path("venv")
 	project.VaultPassword = ansible.Text("vault_password")

@@ -43,9 +43,11 @@ func (s *State) Compare(ctx context.Context, options CompareOptions) (*compare.R
 	return compare.Run(ctx, compare.Input{
 		Path: options.Path, Ignore: options.Ignore,
 		Ansible: compare.Ansible{Venv: project.Venv, VaultPassword: project.VaultPassword},
-		Build:   func(amendment hcl.Body) (*compare.Built, error) { return s.renderAmended(amendment, options.NoJump) },
-		Block:   project.Inventory, Dir: p.Dir, PlaybookDirs: project.PlaybookDirs,
-		Outputs: outputs, NeedsBastions: p.Bastion != config.NoBastion,
+		Build: func(amendment hcl.Body, direct bool) (*compare.Built, error) {
+			return s.renderAmended(amendment, options.NoJump || direct)
+		},
+		Block: project.Inventory, Dir: p.Dir, PlaybookDirs: project.PlaybookDirs,
+		Outputs: outputs, HasTemplate: p.Rules.HasTemplate(), HasRoutes: project.HasRoutes, NeedsBastions: p.Bastion != config.NoBastion,
 	})
 }
 

@@ -25,6 +25,21 @@ type closer struct {
 
 func (c *closer) close(ctx context.Context) error {
 	c.try("vars_dir", c.varsDirLines())
+	if err := c.useOwnInventory(ctx); err != nil {
+		return err
+	}
+	if c.HasTemplate {
+		c.try("route", c.routeLines())
+		if err := c.remeasure(ctx); err != nil || len(c.differences) == 0 {
+			return err
+		}
+		c.note("the template lays the inventory out, so close the gap there or in template_vars")
+		return nil
+	}
+	if len(c.pairs.machines) == 0 {
+		c.note("no host of " + c.Path + " has the name or address of a machine in the state; is it the right state and workspace?")
+		return nil
+	}
 	c.try("exclude", c.excludeLines())
 	c.try("name", c.nameLines())
 	c.try("base", c.baseLines())
@@ -34,6 +49,7 @@ func (c *closer) close(ctx context.Context) error {
 	c.try("groups", c.groupLines())
 	c.try("order", c.orderLines())
 	c.try("address", c.addressLines())
+	c.try("route", c.routeLines())
 	return c.closeVariables(ctx)
 }
 
@@ -69,7 +85,7 @@ func (c *closer) buildWith(d draft) (*Built, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.Build(body)
+	return c.Build(body, d.isDirect())
 }
 
 // remeasure has Ansible read the draft's inventory, if it has not yet.
@@ -82,6 +98,57 @@ func (c *closer) remeasure(ctx context.Context) error {
 		c.outcome = measured
 	}
 	return err
+}
+
+// useOwnInventory takes the inventory in the state that comes nearest to today's,
+// if that is nearer than muster's. Today's is often the very file that Terraform wrote.
+func (c *closer) useOwnInventory(ctx context.Context) error {
+	const mostTried = 4
+	var choices []draft
+	for _, offer := range c.built.Offers[:min(len(c.built.Offers), mostTried)] {
+		choice := draft{{setting: offer.Setting, expr: offer.Expression}}
+		choices = append(choices, choice)
+		if built, err := c.buildWith(choice); err != nil || len(built.LiteralTemplates) > 0 {
+			choices = append(choices, append(slices.Clip(choice), trustJinja()))
+		}
+	}
+	if len(c.built.LiteralTemplates) > 0 {
+		choices = append(choices, draft{trustJinja()})
+	}
+	if len(choices) == 0 {
+		return nil
+	}
+	if err := c.remeasure(ctx); err != nil {
+		return err
+	}
+	start := *c
+	for _, choice := range choices {
+		trial := start
+		if !trial.try("inventory", choice) {
+			continue
+		}
+		if err := trial.remeasure(ctx); err != nil {
+			return err
+		}
+		if trial.distance() < c.distance() {
+			*c = trial
+		}
+	}
+	return nil
+}
+
+func trustJinja() line { return line{setting: "trust_jinja", expr: "true"} }
+
+// distance counts a host that one side lacks for more, since it hides the
+// differences in its groups and variables.
+func (o *outcome) distance() (distance int) {
+	for _, d := range o.differences {
+		distance++
+		if d.Kind == Host && (d.Today == nil || d.Muster == nil) {
+			distance += len(o.today.groups) + len(o.today.vars[d.Name])
+		}
+	}
+	return distance
 }
 
 func (c *closer) varsDirLines() draft {
@@ -166,6 +233,22 @@ func (c *closer) shownAddress(host string) string {
 		return ""
 	}
 	return address
+}
+
+// routeLines keeps hosts from going through the state's bastion, if none does today.
+func (c *closer) routeLines() draft {
+	isRouted := func(host *inventory.Host) bool { return host.Route != nil && !host.Route.IsDirect() }
+	if c.NeedsBastions || c.HasRoutes || matchesAny(c.Ignore.Variables, "ansible_ssh_common_args") || !slices.ContainsFunc(c.built.Inventory.Hosts, isRouted) {
+		return nil
+	}
+	for _, vars := range c.today.vars {
+		for _, name := range []string{"ansible_ssh_common_args", "ansible_ssh_extra_args", "ansible_ssh_args"} {
+			if text := strings.ToLower(literal(vars[name])); strings.Contains(text, "proxy") || strings.Contains(text, "-j") || strings.Contains(text, "{{") {
+				return nil
+			}
+		}
+	}
+	return draft{{setting: directRoute}}
 }
 
 func (c *closer) baseLines() draft {

@@ -33,7 +33,7 @@ func namesOf(machines []*rules.Machine) []string {
 // mayWrite reports whether a block may change the group.
 func (c *closer) mayWrite(group string) bool {
 	isNeeded := group == inventory.Bastions && c.NeedsBastions
-	return inventory.ValidGroupName(group) && !isNeeded && !matchesAny(c.Ignore.Groups, group)
+	return inventory.AcceptedGroupName(group) && !isNeeded && !matchesAny(c.Ignore.Groups, group)
 }
 
 // groupByLines finds the families of groups that have a group for each value of a

@@ -213,7 +213,8 @@ func (c *closer) hostTable(rows map[string]string, machines []*rules.Machine) li
 	// A plugin's variables describe a machine, and must not pass to one that takes its name.
 	if idFact().tellsApart(machines) && !slices.ContainsFunc(sortedKeys(rows), func(host string) bool { return !c.namesItsMachine(host) }) {
 		key = idFact()
-		comment += "\nDelete those that no playbook reads, and compare with --ignore-var."
+		comment += "\nThe constants above are what all hosts have today, and may not suit a new one." +
+			"\nDelete the variables that no playbook reads, and compare with --ignore-var."
 	}
 	keyed := make(map[string]string, len(rows))
 	for host, row := range rows {

@@ -29,15 +29,18 @@ type Input struct {
 	Ignore  Ignore
 	Ansible Ansible
 	// Build makes muster's inventory, with the body of a further inventory block
-	// merged into the configuration's. That body may be nil.
-	Build func(amendment hcl.Body) (*Built, error)
+	// merged into the configuration's. That body may be nil. With direct, it has no routes.
+	Build func(amendment hcl.Body, direct bool) (*Built, error)
 	// Block is the configuration's inventory block, or nil. Its paths start at Dir.
 	Block *hclsyntax.Body
 	Dir   string
 	// Outputs are those that `output` gives in an expression.
 	Outputs map[string]state.Output
-	// NeedsBastions is set when the configuration relies on the group bastions.
-	NeedsBastions bool
+	// HasTemplate is set when a template, and no block, decides the hosts and groups.
+	HasTemplate bool
+	// NeedsBastions is set when the configuration relies on the group bastions,
+	// and HasRoutes when it has a route block.
+	NeedsBastions, HasRoutes bool
 	// PlaybookDirs hold the steps' playbooks. Their group_vars and host_vars count
 	// on both sides, since they overrule some of an inventory's variables.
 	PlaybookDirs []string
@@ -95,8 +98,8 @@ type Report struct {
 	Differences []Difference `json:"differences"`
 	// Ignored are the differences that Input.Ignore covers.
 	Ignored []Difference `json:"ignored"`
-	// Blocks is an inventory block, or empty. Remaining is what would still differ
-	// with it, which was found by building the inventory with it.
+	// Blocks may be empty. Remaining is what would still differ with them, which
+	// was found by building the inventory with them.
 	Blocks    string       `json:"blocks"`
 	Remaining []Difference `json:"remaining"`
 	// Notes are about what differs without changing a host, or could not be compared.
@@ -117,7 +120,7 @@ type comparison struct {
 // Run compares the inventories. It gives an error, and no report, whenever
 // Ansible could not read the whole of either.
 func Run(ctx context.Context, input Input) (*Report, error) {
-	built, err := input.Build(nil)
+	built, err := input.Build(nil, false)
 	if err != nil {
 		return nil, err
 	}
@@ -138,13 +141,11 @@ func Run(ctx context.Context, input Input) (*Report, error) {
 	if len(report.Differences) == 0 {
 		return report, nil
 	}
-	if len(found.pairs.machines) == 0 {
-		report.Notes = append(report.Notes, "no host of "+c.Path+" has the name or address of a machine in the state, so there are no blocks; is it the right state and workspace?")
-		report.Remaining = report.Differences
-		return report, nil
-	}
 	closed := &closer{comparison: c, outcome: found}
 	if err := closed.close(ctx); err != nil {
+		return nil, err
+	}
+	if err := closed.remeasure(ctx); err != nil {
 		return nil, err
 	}
 	report.Blocks = closed.draft.text(c.Block)

@@ -21,6 +21,9 @@ const (
 	hostVars  = "host_vars"
 )
 
+// directRoute stands for a route block, which is no part of the inventory block.
+const directRoute = "(route)"
+
 // draft is the inventory block that is suggested. Of two lines for one thing, the later counts.
 type draft []line
 
@@ -47,7 +50,15 @@ func (d draft) text(existing *hclsyntax.Body) string {
 	if len(d) == 0 {
 		return ""
 	}
-	return string(hclwrite.Format([]byte("inventory {\n" + strings.TrimLeft(d.content(existing), "\n") + "}\n")))
+	text := "inventory {\n" + strings.TrimLeft(d.content(existing), "\n") + "}\n"
+	if d.isDirect() {
+		text += "\n# The state has a bastion, and today's inventory sends no host through it.\nroute \"direct\" { via = [] }\n"
+	}
+	return string(hclwrite.Format([]byte(text)))
+}
+
+func (d draft) isDirect() bool {
+	return slices.ContainsFunc(d, func(l line) bool { return l.setting == directRoute })
 }
 
 func (d draft) content(existing *hclsyntax.Body) string {
@@ -81,7 +92,7 @@ func (d draft) content(existing *hclsyntax.Body) string {
 
 func settingsText(lines []line, existing *hclsyntax.Body) (text string) {
 	for _, l := range lines {
-		if l.setting == "" || l.setting == groupVars || l.setting == hostVars {
+		if slices.Contains([]string{"", groupVars, hostVars, directRoute}, l.setting) {
 			continue
 		}
 		text += commentText(l.comment)

@@ -151,7 +151,6 @@ compose:
   ansible_user: "'ubuntu'"
 `)
 	printed := adoptBlocks(t, m, "pro.aws_ec2.yml")
-	t.Log(printed)
 	lab.Contains(t, strings.Join(strings.Fields(printed), " "), "nothing differs",
 		"name = host.attributes.public_dns", "address = host.private_ip", `"tier_${host.tags.Tier}"`, "instance_id = host.id")
 	m.Expect(t, 0, "compare", "pro.aws_ec2.yml")
@@ -172,4 +171,19 @@ step "site" {
   playbook = "play/site.yml"
 }`)
 	lab.Contains(t, m.Expect(t, 4, "compare", "hosts.ini").Stdout, "size: 2 today, 1 in muster")
+}
+
+func TestCompareFindsTheFileThatTerraformWrote(t *testing.T) {
+	m := comparer(t, "")
+	const hosts = "[app]\na ansible_host=192.0.2.2 first='{{ groups.app[0] }}'\n"
+	m.Write(t, "hosts.ini", hosts)
+	content, err := json.Marshal(hosts)
+	lab.Must(t, err)
+	m.Write(t, "terraform.tfstate", `{"version": 4, "serial": 1, "lineage": "l", "resources": [
+{"mode": "managed", "type": "aws_instance", "name": "bastion", "instances": [{"attributes": {"id": "i-1", "public_ip": "192.0.2.1"}}]},
+{"mode": "managed", "type": "aws_instance", "name": "vm", "instances": [{"attributes": {"id": "i-2", "public_ip": "192.0.2.2"}}]},
+{"mode": "managed", "type": "local_file", "name": "hosts", "instances": [{"attributes": {"content": `+string(content)+`}}]}]}`)
+	printed := strings.Join(strings.Fields(adoptBlocks(t, m, "hosts.ini")), " ")
+	lab.Contains(t, printed, `from = resource["local_file.hosts"].content trust_jinja = true`, `route "direct" { via = [] }`)
+	m.Expect(t, 0, "compare", "hosts.ini")
 }

@@ -33,7 +33,7 @@ func Comparison(r *compare.Report, p Palette) string {
 	case r.Blocks == "":
 		return text.String()
 	case len(r.Remaining) == 0:
-		text.WriteString("\nWith this in the configuration's inventory block, nothing differs:\n\n")
+		text.WriteString("\nWith this merged into the configuration, nothing differs:\n\n")
 	default:
 		fmt.Fprintf(&text, "\nWith the block below, this would still differ:\n\n%s", differences(r.Remaining, p))
 	}
