@@ -23,6 +23,7 @@ func (p *Pipeline) decode() hcl.Diagnostics {
 	var shape structure
 	shape.checkBody(p.file, "at the top of the file", fileSchema(), schema{})
 	p.expressions = shape.expressions
+	p.constants = shape.constants
 	funcs := rules.Functions(p.Dir)
 
 	var body hcl.Body

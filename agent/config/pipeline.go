@@ -45,6 +45,8 @@ type Pipeline struct {
 	file       *hclsyntax.Body
 	// expressions are those outside the inventory block that refer to something.
 	expressions []hcl.Expression
+	// constants are the expressions that refer to nothing.
+	constants []hcl.Expression
 }
 
 // Workspaces lists the workspaces to reconcile: [""] when the source decides.
@@ -70,6 +72,9 @@ func (p *Pipeline) In(workspace string) (*Pipeline, error) {
 
 // Expressions lists what the blocks other than inventory ask of the state.
 func (p *Pipeline) Expressions() []hcl.Expression { return p.expressions }
+
+// Constants lists the other expressions of those blocks, which ask nothing of it.
+func (p *Pipeline) Constants() []hcl.Expression { return p.constants }
 
 // Step returns the step with that name, or nil.
 func (p *Pipeline) Step(name string) *Stage { return p.stage(name, false) }

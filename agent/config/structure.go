@@ -23,6 +23,8 @@ type structure struct {
 	diags hcl.Diagnostics
 	// expressions are those that refer to something.
 	expressions []hcl.Expression
+	// constants are the expressions that refer to nothing.
+	constants []hcl.Expression
 }
 
 func (s *structure) fail(at hcl.Range, summary, format string, args ...any) {
@@ -125,6 +127,8 @@ func (s *structure) checkReferences(attribute *hclsyntax.Attribute, level visibi
 	references := attribute.Expr.Variables()
 	if len(references) > 0 {
 		s.expressions = append(s.expressions, attribute.Expr)
+	} else {
+		s.constants = append(s.constants, attribute.Expr)
 	}
 	before := len(s.diags)
 	for _, reference := range references {

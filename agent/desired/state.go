@@ -77,6 +77,9 @@ func (s *State) build(options BuildOptions) (*rules.Result, error) {
 		Strict:    options.Strict,
 		Applied:   options.Applied,
 		Edition:   options.Edition,
+
+		HasStages:   len(s.pipeline.Stages) > 0,
+		Expressions: slices.Concat(s.pipeline.Expressions(), s.pipeline.Constants()),
 	})
 	if err != nil {
 		return nil, err

@@ -70,6 +70,9 @@ func runHosts(ctx context.Context, a *app, options inspectOptions, args []string
 	for _, warning := range result.Warnings {
 		a.warn(warning)
 	}
+	for _, note := range result.Overlooked() {
+		a.tell("muster: note: %s", note)
+	}
 	return err
 }
 

@@ -23,6 +23,6 @@ func alibaba() provider {
 			holder:      paths{"allocation_id"},
 			association: true,
 		}},
-		scalingGroups: []string{"alicloud_ess_scaling_group"},
+		scalingGroups: []string{"alicloud_ess_scaling_group", "alicloud_ecs_instance_set"},
 	}
 }

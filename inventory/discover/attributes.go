@@ -202,3 +202,43 @@ func readTags(attributes map[string]any, from paths) map[string]string {
 	}
 	return tags
 }
+
+// tagPairs says where the blocks are that hold one tag each, and what their key is called.
+type tagPairs struct {
+	blocks paths
+	key    string
+}
+
+// addTagPairs comes after inferRoles, so that a role among these tags takes away
+// none that the first edition gave by name.
+func (f *finder) addTagPairs() {
+	for _, m := range f.Machines {
+		kind := m.origin.kind
+		if kind == nil || kind.pairs.blocks == nil || m.Tags != nil {
+			continue
+		}
+		for _, path := range kind.pairs.blocks {
+			walk(m.Attributes, path, func(block any) bool {
+				fields, _ := block.(map[string]any)
+				m.addTag(text(fields[kind.pairs.key]), text(fields["value"]))
+				return true
+			})
+		}
+		m.addTaggedRoles(f.roleCache)
+	}
+}
+
+// addTag makes a comma list of the values of one key. It passes over an empty
+// value, which is also how a sensitive one reads.
+func (m *Machine) addTag(key, value string) {
+	if key == "" || value == "" {
+		return
+	}
+	if m.Tags == nil {
+		m.Tags = map[string]string{}
+	}
+	if m.Tags[key] != "" {
+		value = m.Tags[key] + "," + value
+	}
+	m.Tags[key] = value
+}

@@ -45,6 +45,14 @@ func azure() provider {
 			lasting: paths{"private_fqdn", "fqdn"},
 			also:    paths{"kube_config_raw"},
 			access:  aksAccess,
+		}, {
+			types:             []string{"azurerm_kubernetes_automatic_cluster"},
+			endpoint:          paths{"kube_config.host", "fully_qualified_domain_name", "private_fully_qualified_domain_name"},
+			sensitiveEndpoint: true,
+			incarnation:       paths{"fully_qualified_domain_name", "private_fully_qualified_domain_name"},
+			lasting:           paths{"private_fully_qualified_domain_name", "fully_qualified_domain_name"},
+			also:              paths{"kube_config_raw"},
+			access:            aksAccess,
 		}},
 		scalingGroups: []string{
 			"azurerm_linux_virtual_machine_scale_set", "azurerm_windows_virtual_machine_scale_set",
@@ -56,17 +64,11 @@ func azure() provider {
 // aksAccess never takes kube_admin_config: on a cluster that uses Entra ID it
 // would go around the operator's access control.
 func aksAccess(attributes map[string]any) inventory.ClusterAccess {
-	field := func(name string) string { return paths{"kube_config." + name}.text(attributes) }
-	access := inventory.ClusterAccess{
-		Server:            serverURL(field("host")),
-		CA:                decodePEM(field("cluster_ca_certificate")),
-		ClientCertificate: decodePEM(field("client_certificate")),
-		ClientKey:         decodePEM(field("client_key")),
-	}
+	access := blockAccess(attributes, "kube_config")
 	if access.Server == "" {
 		access = readKubeconfig(text(attributes["kube_config_raw"]))
 	} else if !hasCredentials(access) {
-		access.Token = field("password")
+		access.Token = paths{"kube_config.password"}.text(attributes)
 	}
 	if !hasCredentials(access) {
 		const serverID = "6dae42f8-4368-4678-94ff-3960e28e3630" // the same for every AKS cluster

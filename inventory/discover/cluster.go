@@ -18,7 +18,7 @@ func readCluster(resource *state.Resource, kind *clusterType, source string) *in
 		Source:   source,
 		Resource: resource.Address,
 		Type:     resource.Type,
-		Name:     cmp.Or(text(resource.Attributes["name"]), resource.Name),
+		Name:     cmp.Or(kind.name.text(resource.Attributes), text(resource.Attributes["name"]), resource.Name),
 		Endpoint: kind.endpoint.text(resource.Attributes),
 		Tainted:  resource.Tainted,
 		Access:   &access,
@@ -46,6 +46,18 @@ func readCluster(resource *state.Resource, kind *clusterType, source string) *in
 		}
 	}
 	return cluster
+}
+
+// blockAccess reads a block whose fields are named as the Kubernetes provider's are.
+func blockAccess(attributes map[string]any, block string) inventory.ClusterAccess {
+	field := func(name string) string { return paths{block + "." + name}.text(attributes) }
+	return inventory.ClusterAccess{
+		Server:            serverURL(field("host")),
+		CA:                decodePEM(field("cluster_ca_certificate")),
+		ClientCertificate: decodePEM(field("client_certificate")),
+		ClientKey:         decodePEM(field("client_key")),
+		Token:             field("token"),
+	}
 }
 
 // toTheSecond spells a time one way, because providers have changed their

@@ -119,6 +119,8 @@ type Machine struct {
 	// Declared marks a host that the operator wrote as inventory. It keeps its
 	// name and Groups and needs no address.
 	Declared bool
+	// OfLaterType marks a machine that the first edition would not have found.
+	OfLaterType bool
 	// Pending marks a machine that a plan will create. It needs no address.
 	Pending bool
 	// Stopped marks a machine that the state says is not running. It may still

@@ -1,6 +1,8 @@
 package discover
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -18,10 +20,48 @@ func catalogOf(edition inventory.Edition) catalog {
 	return knownTypes()
 }
 
+// IsLaterType reports whether muster has learnt of the resource type since the first edition.
+func IsLaterType(name string) bool {
+	switch name {
+	case "ibm_is_bare_metal_server", "ibm_pi_instance", "ionoscloud_gpu_server", "nutanix_virtual_machine_v2", "opentelekomcloud_ecs_instance_v1",
+		"aws_ec2_instance_state", "huaweicloud_vpc_eip_associate", "ibm_is_bare_metal_server_network_interface_floating_ip",
+		"linode_interface", "opentelekomcloud_vpc_eip_v1",
+		"azurerm_kubernetes_automatic_cluster", "digitalocean_kubernetes_cluster", "linode_lke_cluster",
+		"openstack_containerinfra_cluster_v1", "scaleway_k8s_cluster",
+		"alicloud_ecs_instance_set", "ionoscloud_autoscaling_group", "scaleway_autoscaling_instance_group":
+		return true
+	}
+	return false
+}
+
+func (f *finder) hasOnlyLaterTypes() bool {
+	return !slices.ContainsFunc(f.Machines, func(m *Machine) bool { return !m.OfLaterType || m.Declared }) &&
+		!slices.ContainsFunc(f.Clusters, func(c *inventory.Cluster) bool { return !IsLaterType(c.Type) })
+}
+
+// preferOutputs takes the hosts from the outputs if those have any, as the first
+// edition did in a state whose types it did not know. The machines would have other
+// names and groups.
+func (f *finder) preferOutputs() {
+	before := f.Found
+	f.Machines = nil
+	if err := f.useAllOutputs(); err != nil || len(f.Machines) == 0 {
+		f.Found = before
+		f.offerInventories()
+		return
+	}
+	for _, m := range before.Machines {
+		f.Ignored = append(f.Ignored, Ignored{m.Resource, m.MachineName, "the hosts come from the outputs"})
+	}
+	if len(before.Machines) > 0 {
+		f.Notes = append(f.Notes, fmt.Sprintf("the hosts come from the outputs; to list the machines instead, put `machine %q {}` in the inventory block",
+			before.Machines[0].Type))
+	}
+}
+
 var firstEditionTypes = sync.OnceValue(func() catalog {
 	known := newCatalog(providers())
-	delete(known, "aws_ec2_instance_state")
-	delete(known, "huaweicloud_vpc_eip_associate")
+	maps.DeleteFunc(known, func(name string, _ catalogEntry) bool { return IsLaterType(name) })
 	for name, entry := range known {
 		switch {
 		case entry.machine != nil:
@@ -71,6 +111,7 @@ func firstEditionMachine(name string, kind machineType) *machineType {
 		*list = slices.DeleteFunc(slices.Clone(*list), func(path string) bool { return slices.Contains(later, path) })
 	}
 	kind.marks = nil
+	kind.pairs = tagPairs{}
 	kind.unseen = ""
 	kind.stopped = nil
 	kind.reported = nil

@@ -31,9 +31,13 @@ func Keep(options Options) state.Keep {
 	return state.Keep{Types: types, Sparse: sparse}.Merge(placeKeep()).Merge(windowsKeep()).Merge(loginKeep()).Merge(namedKeep(options))
 }
 
-// Find returns the machines and clusters of a snapshot that was read with Keep.
+// Find returns the machines and clusters of a snapshot that was read with Keep. It
+// refuses one that was read without them, as with a zero state.Keep.
 func Find(snapshot *state.Snapshot, options Options) (*Found, error) {
 	f := newFinder(snapshot, options)
+	if err := f.checkKept(); err != nil {
+		return nil, err
+	}
 	f.Machines = make([]*Machine, 0, len(snapshot.Resources))
 	if err := f.readResources(); err != nil {
 		return nil, err
@@ -45,6 +49,7 @@ func Find(snapshot *state.Snapshot, options Options) (*Found, error) {
 		}
 	}
 	inferRoles(f.Machines)
+	f.addTagPairs()
 	f.markWindows()
 	f.readLogins()
 	if err := f.addAnsibleResources(); err != nil {
@@ -61,6 +66,9 @@ func Find(snapshot *state.Snapshot, options Options) (*Found, error) {
 		undoubleNames(f.Machines, f.Groups)
 		f.addOwnWords()
 	}
+	if f.unkept != "" {
+		f.warn("%s", f.unkept)
+	}
 	for _, machine := range f.Machines {
 		machine.Source = options.Source
 	}
@@ -75,6 +83,8 @@ type finder struct {
 	options     Options
 	related     related
 	attachments []attachment
+	// unkept is a warning about types that the snapshot lacks, or "".
+	unkept string
 	phrases
 	roleCache roleCache
 	// forwarded are the hosts that an output gives as ADDRESS:PORT.
@@ -104,6 +114,7 @@ func (f *finder) readResources() error {
 				return err
 			}
 		case described[i] != nil:
+			described[i].OfLaterType = IsLaterType(resource.Type)
 			f.add(described[i])
 		case entry.machine != nil:
 			f.addMembers(resource, entry)

@@ -119,6 +119,27 @@ var lives = map[string]life{
 		stopped:     changes{`{"status":"SHUTOFF"}`},
 	},
 	"ibm_compute_vm_instance": {running: `{"id":"1"}`, madeAgain: newID, edited: changes{`{"hostname":"b"}`}},
+	"ibm_is_bare_metal_server": {
+		running:     `{"id":"1","image":"a","status":"running"}`,
+		madeAgain:   newID,
+		reinstalled: changes{`{"image":"b"}`},
+		edited:      changes{`{"name":"b"}`},
+		unseen:      changes{`{"user_data":"b"}`},
+		stopped:     changes{`{"status":"stopped"}`},
+	},
+	"ibm_pi_instance": {
+		running:   `{"id":"c/1","instance_id":"1","status":"ACTIVE"}`,
+		madeAgain: changes{`{"id":"c/2","instance_id":"2"}`},
+		edited:    changes{`{"pi_instance_name":"b","pi_image_id":"its-copy"}`},
+		stopped:   changes{`{"status":"SHUTOFF"}`},
+	},
+	"nutanix_virtual_machine_v2": {
+		running:   `{"id":"1","power_state":"ON"}`,
+		madeAgain: newID,
+		edited:    changes{`{"name":"b","generation_uuid":"g"}`},
+		stopped:   changes{`{"power_state":"OFF"}`},
+	},
+	"opentelekomcloud_ecs_instance_v1": {running: `{"id":"1"}`, madeAgain: newID, edited: changes{`{"flavor":"b"}`}},
 	"ibm_is_instance": {
 		running:   `{"id":"1","status":"running"}`,
 		madeAgain: newID,

@@ -1,6 +1,11 @@
 package discover
 
-import "slices"
+import (
+	"encoding/base64"
+	"slices"
+
+	"github.com/muster/muster/inventory"
+)
 
 func linode() provider {
 	return provider{
@@ -17,6 +22,25 @@ func linode() provider {
 			private:       paths{"private_ip_address", "interface.ipv4.vpc", "interface.ipam_address"},
 			public:        paths{"ip_address", "ipv4", "ipv6"},
 			moreAddresses: correctLinodePublicIP,
+		}},
+		attachments: []attachmentType{{
+			types:     []string{"linode_interface"},
+			machine:   paths{"linode_id"},
+			private:   paths{"vpc.ipv4.assigned_addresses[primary=true].address", "vpc.ipv4.assigned_addresses.address", "vlan.ipam_address"},
+			public:    paths{"public.ipv4.assigned_addresses[primary=true].address", "public.ipv4.assigned_addresses.address", "vpc.ipv4.assigned_addresses.nat_1_1_address"},
+			secondary: true,
+		}},
+		clusters: []clusterType{{
+			types:       []string{"linode_lke_cluster"},
+			name:        paths{"label"},
+			endpoint:    paths{"api_endpoints"},
+			incarnation: paths{"id"},
+			also:        paths{"kubeconfig"},
+			access: func(attributes map[string]any) inventory.ClusterAccess {
+				// A kubeconfig that does not decode gives no access, as a missing one does.
+				content, _ := base64.StdEncoding.DecodeString(text(attributes["kubeconfig"]))
+				return readKubeconfig(string(content))
+			},
 		}},
 	}
 }

@@ -3,6 +3,8 @@ package discover
 import (
 	"net/netip"
 	"strings"
+
+	"github.com/muster/muster/inventory"
 )
 
 func openStack() provider {
@@ -20,6 +22,13 @@ func openStack() provider {
 		title:       "OpenStack",
 		machines:    []machineType{instance},
 		attachments: floatingAddresses("openstack", "_v2"),
+		clusters: []clusterType{{
+			types:       []string{"openstack_containerinfra_cluster_v1"},
+			endpoint:    paths{"api_address"},
+			incarnation: paths{"id"},
+			also:        paths{"kubeconfig"},
+			access:      func(attributes map[string]any) inventory.ClusterAccess { return blockAccess(attributes, "kubeconfig") },
+		}},
 	}
 }
 

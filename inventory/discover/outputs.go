@@ -22,6 +22,8 @@ func (f *finder) addOutputs() error {
 		err = f.useNamedOutput()
 	case len(f.Machines) == 0 && len(f.Clusters) == 0:
 		err = f.useAllOutputs()
+	case f.hasOnlyLaterTypes():
+		f.preferOutputs()
 	default:
 		f.offerInventories()
 	}
@@ -34,7 +36,9 @@ func (f *finder) addOutputs() error {
 	}
 	listed := newDirectory(f.Machines)
 	for _, host := range extra {
-		if m := listed.at(host.addresses()...); m != nil && !conflict(m, host) && !f.forwarded[host] {
+		if m := listed.at(host.addresses()...); m != nil && m.OfLaterType && !m.Declared && !f.forwarded[host] {
+			*m = *host // as before muster knew the type
+		} else if m != nil && !conflict(m, host) && !f.forwarded[host] {
 			m.absorb(host)
 		} else {
 			f.Machines = append(f.Machines, host)

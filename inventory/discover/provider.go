@@ -58,6 +58,8 @@ type machineType struct {
 	unseen string
 
 	zone, tags paths
+	// pairs is for a provider that keeps each tag in a block of its own.
+	pairs tagPairs
 	// power says in a word whether the machine is running.
 	power paths
 	// stopped are the words for a stopped machine that meansStopped lacks.
@@ -125,6 +127,8 @@ type clusterType struct {
 	// lasting is set when some of those paths can change on a live cluster. The
 	// first of these that has a value changes only with the cluster.
 	lasting paths
+	// name defaults to "name".
+	name paths
 	// also names the attributes that access reads.
 	also paths
 	// access is given the attributes with their secrets revealed.
@@ -184,11 +188,11 @@ func (e catalogEntry) attributes() []string {
 	case m != nil && m.members != "":
 		return topLevels(paths{m.members}, m.tags, m.also)
 	case m != nil:
-		return topLevels(m.id, m.name, m.incarnation, m.zone, m.tags, m.power, m.private, m.public, m.either, m.dns, m.handles, m.also)
+		return topLevels(m.id, m.name, m.incarnation, m.zone, m.tags, m.power, m.private, m.public, m.either, m.dns, m.handles, m.also, m.pairs.blocks)
 	case a != nil:
 		return topLevels(paths{"id"}, a.machine, a.private, a.public, a.either, a.power, a.holder, a.heldAs, a.forwardsTo)
 	case c != nil:
-		return topLevels(paths{"name"}, c.endpoint, c.incarnation, c.lasting, c.also)
+		return topLevels(paths{"name"}, c.name, c.endpoint, c.incarnation, c.lasting, c.also)
 	case e.scalingGroup:
 		return []string{"id"}
 	}

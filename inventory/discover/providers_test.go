@@ -31,6 +31,10 @@ func TestEveryMachineType(t *testing.T) {
 		"hcloud_server":                         {`{"id":"1","name":"a","location":"z","ipv4_address":"","ipv6_address":"2001:db8::1"}`, "a 1 z - 2001:db8::1"},
 		"huaweicloud_compute_instance":          {`{"id":"u","name":"a","access_ip_v4":"10.0.0.1","public_ip":"192.0.2.1"}`, "a u - 10.0.0.1 192.0.2.1"},
 		"ibm_compute_vm_instance":               {`{"id":"1","hostname":"a","datacenter":"z","ipv4_address":"192.0.2.1","ipv4_address_private":"10.0.0.1"}`, "a 1 z 10.0.0.1 192.0.2.1"},
+		"ibm_is_bare_metal_server":              {`{"id":"u","name":"a","zone":"z","primary_network_attachment":[{"virtual_network_interface":[{"primary_ip":[{"address":"10.0.0.1"}]}]}]}`, "a u z 10.0.0.1 -"},
+		"ibm_pi_instance":                       {`{"id":"c/u","instance_id":"u","pi_instance_name":"a","pi_network":[{"ip_address":"10.0.0.1","external_ip":"192.0.2.1"}]}`, "a u - 10.0.0.1 192.0.2.1"},
+		"nutanix_virtual_machine_v2":            {`{"id":"u","name":"a","nics":[{"network_info":[{"ipv4_info":[{"learned_ip_addresses":[{"value":"127.0.0.1"},{"value":"10.0.0.1"}]}]}]}]}`, "a u - 10.0.0.1 -"},
+		"opentelekomcloud_ecs_instance_v1":      {`{"id":"u","name":"a","availability_zone":"z","nics":[{"ip_address":"10.0.0.1"}]}`, "a u z 10.0.0.1 -"},
 		"ibm_is_instance":                       {`{"id":"u","name":"a","zone":"z","primary_network_interface":[{"primary_ip":[{"address":"10.0.0.1"}]}]}`, "a u z 10.0.0.1 -"},
 		"incus_instance":                        {`{"name":"a","mac_address":"m","ipv4_address":"10.0.0.1"}`, "a m - 10.0.0.1 -"},
 		"ionoscloud_server":                     {`{"id":"u","name":"a","primary_ip":"192.0.2.1"}`, "a u - - 192.0.2.1"},
@@ -176,6 +180,13 @@ func TestAttachedAddresses(t *testing.T) {
 		"Oracle's reserved address": {`oci_core_instance.a {"id":"o","private_ip":"10.0.0.1"}
 			data.oci_core_private_ips.a {"id":"q","private_ips":[{"id":"p","ip_address":"10.0.0.1"}]}
 			oci_core_public_ip.a {"id":"r","private_ip_id":"p","ip_address":"192.0.2.9"}`, "10.0.0.1 192.0.2.9"},
+		"Linode's interfaces": {`linode_instance.a {"id":"7"}
+			linode_interface.a {"linode_id":7,"public":{"ipv4":{"assigned_addresses":[{"address":"192.0.2.8"},{"address":"192.0.2.9","primary":true}]}}}
+			linode_interface.b {"linode_id":7,"vlan":{"ipam_address":"10.0.0.1/24"}}`, "10.0.0.1 192.0.2.9"},
+		"Open Telekom Cloud's elastic address": {`opentelekomcloud_ecs_instance_v1.a {"id":"u","nics":[{"ip_address":"10.0.0.1","port_id":"p"}]}
+			opentelekomcloud_vpc_eip_v1.a {"publicip":[{"ip_address":"192.0.2.9","port_id":"p"}]}`, "10.0.0.1 192.0.2.9"},
+		"IBM's bare metal": {`ibm_is_bare_metal_server.a {"id":"u","primary_network_interface":[{"id":"n","primary_ip":[{"address":"10.0.0.1"}]}]}
+			ibm_is_bare_metal_server_network_interface_floating_ip.a {"target":"n","address":"192.0.2.9"}`, "10.0.0.1 192.0.2.9"},
 		"libvirt's data source": {`libvirt_domain.a {"id":3,"uuid":"u","name":"a"}
 			data.libvirt_domain_interface_addresses.a {"id":"u","interfaces":[{"addrs":[{"addr":"127.0.0.1"}]},{"addrs":[{"addr":"10.0.0.1"}]}]}`, "10.0.0.1 -"},
 		"Proxmox's own address, not the virtual one": {`proxmox_virtual_environment_vm.a {"initialization":[{"ip_config":[{"ipv4":[{"address":"10.0.0.1/24"}]}]}],"ipv4_addresses":[["10.0.0.200","10.0.0.1"]]}`, "10.0.0.1 -"},

@@ -43,6 +43,10 @@ func TestRoles(t *testing.T) {
 		"a vSphere category": {`vsphere_virtual_machine.vm {"tags":["t"]}
 			data.vsphere_tag.t {"id":"t","name":"worker","category_id":"c"}
 			vsphere_tag_category.c {"id":"c","name":"Role"}`, "nodes"},
+		"an IONOS label": {`ionoscloud_server.master {"label":[{"key":"role","value":"db"}]}`, "db,masters"},
+		"Nutanix's categories": {`nutanix_virtual_machine.vm {"categories":[{"name":"role","value":"db"},{"name":"role","value":"web"}]}
+			nutanix_virtual_machine_v2.vm {"categories":[{"ext_id":"c"}]}
+			nutanix_category_v2.c {"id":"c","key":"Role","value":"worker"}`, "db,web | nodes"},
 		"the key before the resource":    {instances(`cloudinit-nodes["master01"]`, `vms["bastion"]`), "masters | bastions"},
 		"a module's key":                 {instances(`pool["master"]/node`), "masters"},
 		"the resource before the module": {instances("masters/worker"), "nodes"},

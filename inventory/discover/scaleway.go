@@ -1,5 +1,7 @@
 package discover
 
+import "github.com/muster/muster/inventory"
+
 func scaleway() provider {
 	return provider{
 		title: "Scaleway",
@@ -41,5 +43,13 @@ func scaleway() provider {
 			private:   paths{"private_ips.address"},
 			secondary: true,
 		}},
+		clusters: []clusterType{{
+			types:       []string{"scaleway_k8s_cluster"},
+			endpoint:    paths{"apiserver_url"},
+			incarnation: paths{"id"},
+			also:        paths{"kubeconfig"},
+			access:      func(attributes map[string]any) inventory.ClusterAccess { return blockAccess(attributes, "kubeconfig") },
+		}},
+		scalingGroups: []string{"scaleway_autoscaling_instance_group"},
 	}
 }

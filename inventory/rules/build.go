@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2"
+
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/discover"
 	"github.com/muster/muster/inventory/state"
@@ -42,6 +44,10 @@ type Input struct {
 	// order, their derived names and their incarnations, and new machines go last.
 	// To see a reinstalled machine, read the state with discover.KeepEvidence too.
 	Applied *inventory.Inventory
+	// HasStages is set when the configuration has steps or checks.
+	HasStages bool
+	// Expressions are those of its other blocks, which may name a host or a cluster.
+	Expressions []hcl.Expression
 	// Edition is set only to learn what an earlier release made of the state.
 	Edition inventory.Edition
 }
@@ -70,7 +76,8 @@ func (r *Rules) Build(input Input) (*Result, error) {
 	b.scope = &Scope{result: b.Result, groups: &b.groups}
 	b.groups.listed = &b.live
 	for _, step := range []func() error{
-		b.discover, b.keepFormerNames, b.followApplied, b.describeHosts, b.dropUnaddressed,
+		b.discover, b.leaveOutLaterMachines, b.leaveOutLaterClusters, b.keepFormerNames,
+		b.followApplied, b.describeHosts, b.dropUnaddressed,
 		b.groupByRole, b.mergeBase, b.groupByValue, b.groupWindows, b.groupByWord, b.applyGroupBlocks, b.followSpellings,
 		b.settleNames, b.orderGroups, b.setVariables, b.markSkipped, b.assemble, b.applyTemplate, b.placeHosts, b.addJump, b.validate, b.remind,
 	} {
@@ -146,6 +153,9 @@ func (b *builder) discover() error {
 
 func (b *builder) find(source Source, named *namedInventory) (*discover.Found, error) {
 	if b.rules.isLegacy() {
+		if len(source.Snapshot.Resources) == 0 && len(source.Snapshot.Types) > 0 {
+			return nil, errors.New("the state was read without its resources; read it with the Keep of your rules.Rules")
+		}
 		return b.rules.legacy.find(source), nil
 	}
 	// With several sources, a named output need only be in one of them.
@@ -262,5 +272,6 @@ func (b *builder) validate() error {
 	b.warnOfVariableNames()
 	b.warnOfRivalGroups()
 	b.warnOfNamesakes()
+	b.Notes = append(b.Notes, b.Overlooked()...)
 	return nil
 }

@@ -12,14 +12,14 @@ import (
 )
 
 // keepFormerNames leaves hosts the names that the first edition gave them, where
-// something rests on those: they are applied, or the inventory block spells one out.
+// something rests on those: they are applied, or the configuration spells one out.
 // Beside an applied web-web-0 a new host is web-web-1, so that patterns still hold.
 func (b *builder) keepFormerNames() error {
 	renamed := slices.DeleteFunc(slices.Clone(b.Machines), func(m *Machine) bool { return m.Found.FormerName == "" })
 	if len(renamed) == 0 {
 		return nil
 	}
-	spelt := b.rules.literalTexts()
+	spelt := b.literalTexts()
 	applied := b.appliedByFormerName(renamed)
 	doubling := slices.ContainsFunc(renamed, func(m *Machine) bool { return applied[m] && m.Host.NameDerived })
 	for _, m := range renamed {
@@ -54,10 +54,10 @@ func (b *builder) appliedByFormerName(machines []*Machine) map[*Machine]bool {
 	return found
 }
 
-// literalTexts are the strings that are written out in the rules' expressions.
-func (r *Rules) literalTexts() map[string]bool {
+// literalTexts are the strings that are written out in the configuration.
+func (b *builder) literalTexts() map[string]bool {
 	texts := map[string]bool{}
-	for _, expr := range r.expressions() {
+	for _, expr := range b.expressions() {
 		if root, isNative := expr.(hclsyntax.Node); isNative {
 			_ = hclsyntax.VisitAll(root, func(node hclsyntax.Node) hcl.Diagnostics { // the visitor reports nothing
 				if literal, isLiteral := node.(*hclsyntax.LiteralValueExpr); isLiteral && literal.Val.Type() == cty.String {

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hashicorp/hcl/v2"
+
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/rules"
 	"github.com/muster/muster/test/lab"
@@ -139,5 +141,28 @@ func TestFormerNamesHoldWhereSomethingRestsOnThem(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) { equal(t, "the hosts", names(test.build(t).Inventory.Hosts), test.want) })
+	}
+}
+
+func TestAPipelineWithHostsTakesInALaterClusterOnlyByName(t *testing.T) {
+	const address = "scaleway_k8s_cluster.main"
+	cluster := resource("scaleway_k8s_cluster", "main", object{"id": "1"})
+	naming := func(source string) rules.Input {
+		return rules.Input{HasStages: true, Expressions: []hcl.Expression{parse(t, source)}}
+	}
+	for name, test := range map[string]struct {
+		machines []machine
+		input    rules.Input
+		want     int
+	}{
+		"no stages":          {fleet(), rules.Input{}, 1},
+		"nothing else":       {nil, rules.Input{HasStages: true}, 1},
+		"not named":          {fleet(), rules.Input{HasStages: true}, 0},
+		"named":              {fleet(), naming(`"` + address + `"`), 1},
+		"used as a cluster":  {fleet(), naming(`cluster["` + address + `"].name`), 1},
+		"used as a resource": {fleet(), naming(`resource["` + address + `"].id`), 0},
+	} {
+		inv := setup{states: states(stateOf(test.machines, nil, cluster)), input: test.input}.build(t).Inventory
+		equal(t, name, len(inv.Clusters), test.want)
 	}
 }

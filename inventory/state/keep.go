@@ -9,7 +9,8 @@ import (
 const All = "*"
 
 // Keep says which resources a Snapshot holds, and which of their attributes.
-// Outputs are always kept.
+// Outputs are always kept, and the zero Keep keeps nothing else. To find hosts, use
+// the Keep of package rules or discover.
 type Keep struct {
 	// Types maps a type of resource to its top-level attributes. The key of a
 	// data source is data.TYPE, and All stands for every managed type.

@@ -147,6 +147,29 @@ step "later" {
 		},
 	}},
 
+	{name: "later-types", lab: 62, foreignAddresses: true, leftOut: []string{"gpu"}, before: func(s *site) {
+		s.Write(s.t, "hosts.ini", "10.0.0.4\n")
+		s.Write(s.t, "muster.hcl", "inventory {\n  base = \"hosts.ini\"\n}\n\n"+readFile(s.t, "testdata/input/every-host.hcl")+readFile(s.t, "testdata/input/check.hcl"))
+		s.Write(s.t, "terraform.tfstate", stateOf(1, `
+			ionoscloud_server.web {"id":"1","primary_ip":"10.0.0.1","label":[{"key":"role","value":"db"}]}
+			ionoscloud_gpu_server.gpu {"id":"2","primary_ip":"10.0.0.2"}
+			digitalocean_kubernetes_cluster.k8s {"id":"3","name":"k8s","endpoint":"https://k8s.invalid"}
+			opentelekomcloud_ecs_instance_v1.kept {"id":"4","name":"kept","nics":[{"ip_address":"10.0.0.4"}]}`))
+		s.muster(0, "apply")
+	}, after: tests{
+		"apply starts no run": wantNoRun,
+		"a forced run takes in the machine, and removes nothing": func(s *site) {
+			s.apply(0)
+			s.muster(0, "apply", "--force")
+			s.wantNotes(configured("10.0.0.4", "gpu", "web")...)
+		},
+		"naming the cluster takes it in": func(s *site) {
+			s.apply(0)
+			s.editConfiguration("inventory {", "kubernetes {\n  cluster = \"digitalocean_kubernetes_cluster.k8s\"\n}\n\ninventory {")
+			lab.Contains(s.t, s.muster(0, "plan"), "+ k8s")
+		},
+	}},
+
 	{name: "readings", lab: 43, foreignAddresses: true, leftOut: readingsLeftOut, before: applyReadings, after: tests{
 		"apply starts no run": wantNoRun,
 		"a forced run takes in the new readings": func(s *site) {
