@@ -139,3 +139,23 @@ func TestTheCIJobsUseCommandsAndFlagsThatExist(t *testing.T) {
 		t.Error("the jobs never call muster")
 	}
 }
+
+func TestTheLibraryPageShowsExamplesThatRun(t *testing.T) {
+	read := func(path string) string {
+		text, err := os.ReadFile(filepath.Join("..", "..", path))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return strings.ReplaceAll(string(text), "\t", "")
+	}
+	examples := read("inventory/rules/example_test.go") + read("agent/desired/example_test.go")
+	blocks := strings.Split(read("docs/library.md"), "```go\n")[1:]
+	if len(blocks) == 0 {
+		t.Fatal("the page shows no code")
+	}
+	for _, block := range blocks {
+		if code, _, _ := strings.Cut(block, "```"); !strings.Contains(examples, code) {
+			t.Errorf("no Example has this code:\n%s", code)
+		}
+	}
+}

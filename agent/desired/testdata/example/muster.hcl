@@ -1,0 +1,7 @@
+source "infra" {
+  from = "state.json"
+}
+
+ssh {
+  user = "ubuntu"
+}
