@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/varsdir"
+	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/format"
 )
 
@@ -106,24 +107,20 @@ func (l *lister) varsDir() string {
 	return filepath.Dir(l.path)
 }
 
+// source is an inventory for Ansible to read.
+type source struct {
+	// name is for messages.
+	name, path string
+	env        []string
+}
+
 func (l *lister) today(ctx context.Context, view string) (*listing, error) {
-	listed, warnings, err := l.list(ctx, nil, "-i", l.path, "--playbook-dir", view)
-	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", l.shownPath, err)
-	}
-	if warnings = "ansible-inventory said of " + l.shownPath + ":\n" + warnings; !strings.HasSuffix(warnings, "\n") && !slices.Contains(l.warnings, warnings) {
-		l.warnings = append(l.warnings, warnings)
-	}
-	return listed, nil
+	return l.list(ctx, source{name: l.shownPath, path: l.path}, view)
 }
 
 // todayByGroup is today's inventory with each variable where it is set.
 func (l *lister) todayByGroup(ctx context.Context) (*listing, error) {
-	listed, _, err := l.list(ctx, nil, "-i", l.path, "--playbook-dir", l.temp, "--export")
-	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", l.shownPath, err)
-	}
-	return listed, nil
+	return l.list(ctx, source{name: l.shownPath, path: l.path}, l.temp, "--export")
 }
 
 // muster lays the inventory out as a run does: in a folder with vars_dir's variables.
@@ -148,31 +145,51 @@ func (l *lister) muster(ctx context.Context, built *Built, view string) (*listin
 			return nil, err
 		}
 	}
-	listed, _, err := l.list(ctx, []string{"ANSIBLE_INVENTORY_ENABLED=yaml"}, "-i", file, "--playbook-dir", view)
+	return l.list(ctx, source{name: "muster's inventory", path: file, env: []string{"ANSIBLE_INVENTORY_ENABLED=yaml"}}, view)
+}
+
+func (l *lister) list(ctx context.Context, from source, view string, arguments ...string) (*listing, error) {
+	output, err := l.ask(ctx, from, view, append(arguments, "--list")...)
 	if err != nil {
-		return nil, fmt.Errorf("read muster's inventory: %w", err)
+		return nil, err
 	}
+	listed, err := parseListing(output)
+	if err != nil {
+		return nil, err
+	}
+	listed.source = from
 	return listed, nil
 }
 
-func (l *lister) list(ctx context.Context, env []string, arguments ...string) (listed *listing, warnings string, err error) {
-	// Left to itself, Ansible takes a source that it cannot read for an empty one.
-	env = append(env, "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED=1", "ANSIBLE_INVENTORY_UNPARSED_FAILED=1", "ANSIBLE_INVENTORY_EXPORT=0")
-	output, warnings, err := l.run(ctx, l.program, env, append(arguments, "--list")...)
+func (l *lister) localhost(ctx context.Context, from source, view string) (inventory.Vars, error) {
+	output, err := l.ask(ctx, from, view, "--host", localhost)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
-	if listed, err = parseListing(output); err != nil {
-		return nil, "", fmt.Errorf("ansible-inventory printed something other than an inventory: %w", err)
+	var vars map[string]any
+	err = decodeJSON(output, &vars)
+	return decodeVars(vars), err
+}
+
+// ask keeps what Ansible first says of today's inventory as a warning.
+func (l *lister) ask(ctx context.Context, from source, view string, arguments ...string) ([]byte, error) {
+	// Left to itself, Ansible takes a source that it cannot read for an empty one.
+	strict := []string{"ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED=1", "ANSIBLE_INVENTORY_UNPARSED_FAILED=1", "ANSIBLE_INVENTORY_EXPORT=0"}
+	output, messages, err := l.run(ctx, l.program, slices.Concat(from.env, strict), append(arguments, "-i", from.path, "--playbook-dir", view)...)
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", from.name, err)
 	}
-	return listed, warnings, nil
+	if messages != "" && from.path == l.path && l.warnings == nil {
+		l.warnings = []string{"ansible-inventory said of " + from.name + ":\n" + messages}
+	}
+	return output, nil
 }
 
 func (l *lister) run(ctx context.Context, program string, env []string, arguments ...string) (output []byte, messages string, err error) {
 	cmd := exec.CommandContext(ctx, program, slices.Concat(arguments, l.vaultArguments)...)
 	cmd.Dir = l.dir
 	// Verbosity and debugging would write among the output.
-	cmd.Env = slices.Concat(cmd.Environ(), env, []string{"ANSIBLE_VERBOSITY=0", "ANSIBLE_DEBUG=0", "ANSIBLE_NOCOLOR=1", "ANSIBLE_FORCE_COLOR=0"})
+	cmd.Env = slices.Concat(cmd.Environ(), env, []string{"ANSIBLE_VERBOSITY=0", "ANSIBLE_DEBUG=0", "ANSIBLE_DEPRECATION_WARNINGS=0", "ANSIBLE_NOCOLOR=1", "ANSIBLE_FORCE_COLOR=0"})
 	cmd.WaitDelay = time.Second
 	var stderr strings.Builder
 	cmd.Stderr = &stderr

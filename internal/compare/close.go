@@ -47,6 +47,8 @@ func (c *closer) close(ctx context.Context) error {
 	c.try("groups", c.groupLines())
 	// Choosing one group can change another, as etcd follows the masters.
 	c.try("groups", c.groupLines())
+	// A new group can take a host's name.
+	c.try("name", c.nameLines())
 	c.try("order", c.orderLines())
 	c.try("address", c.addressLines())
 	c.try("route", c.routeLines())
@@ -111,6 +113,15 @@ func (c *closer) useOwnInventory(ctx context.Context) error {
 		if built, err := c.buildWith(choice); err != nil || len(built.LiteralTemplates) > 0 {
 			choices = append(choices, append(slices.Clip(choice), trustJinja()))
 		}
+	}
+	isDeclared := func(m *rules.Machine) bool { return m.Found != nil && m.Found.Declared }
+	hasChosen := cmp.Or(attribute(c.Block, "from"), attribute(c.Block, "output"), attribute(c.Block, "extra_outputs"), attribute(c.Block, "only_declared")) != nil
+	if !hasChosen && slices.ContainsFunc(c.built.Machines, isDeclared) {
+		choice := draft{{setting: "only_declared", expr: "true"}}
+		if len(c.built.LiteralTemplates) > 0 {
+			choice = append(choice, trustJinja())
+		}
+		choices = append(choices, choice)
 	}
 	if len(c.built.LiteralTemplates) > 0 {
 		choices = append(choices, draft{trustJinja()})
@@ -202,7 +213,7 @@ func (c *closer) fieldLines(current fact, unchanged string, want func(host strin
 		return nil
 	}
 	first := fact{expr: unchanged, of: current.of}
-	if attribute(c.Block, current.name) != nil {
+	if attribute(c.Block, current.name) != nil || slices.ContainsFunc(c.draft, func(l line) bool { return l.setting == current.name }) {
 		first.of = func(*rules.Machine) any { return nil } // the line will replace that setting
 	}
 	expr, exceptions := fieldExpression(wanted, slices.Concat([]fact{first}, factsOf(machines), more), machines)
@@ -217,6 +228,11 @@ func (c *closer) fieldLines(current fact, unchanged string, want func(host strin
 }
 
 func (c *closer) nameLines() draft {
+	for host, m := range c.pairs.machines {
+		if m.Found != nil && m.Found.Declared && m.Host.Name != host {
+			c.note("a host that the state declares keeps its name, so rename it in Terraform")
+		}
+	}
 	return c.fieldLines(nameFact(), "null", func(host string) string { return host }, nil, "No one rule gives these names from the state.")
 }
 

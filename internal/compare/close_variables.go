@@ -33,7 +33,11 @@ func (c *closer) closeVariables(ctx context.Context) error {
 			return err
 		}
 	}
-	return c.unsetVariables(ctx)
+	if err := c.unsetVariables(ctx); err != nil {
+		return err
+	}
+	c.try("variables of the group all", c.localhostLines())
+	return nil
 }
 
 // lacking has, by variable, the hosts for which muster does not give today's value.
@@ -43,10 +47,13 @@ func (c *closer) lacking() map[string]map[string]bool {
 		if d.Kind != Variable || d.Today == nil || !inventory.ValidVariableName(d.Name) {
 			continue
 		}
-		if lacking[d.Name] == nil {
-			lacking[d.Name] = map[string]bool{}
-		}
 		for _, host := range d.Hosts {
+			if c.pairs.listed(host) == "" {
+				continue // see localhostLines
+			}
+			if lacking[d.Name] == nil {
+				lacking[d.Name] = map[string]bool{}
+			}
 			lacking[d.Name][host] = true
 		}
 	}

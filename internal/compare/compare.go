@@ -189,6 +189,12 @@ func (c *comparison) measure(ctx context.Context, built *Built) (*outcome, error
 			return nil, err
 		}
 		o = c.weigh(built, c.seen[i], muster)
+		// This takes Ansible two more runs, and cannot change the verdict otherwise.
+		if len(o.differences) == 0 {
+			if err := c.weighLocalhost(ctx, o, view); err != nil {
+				return nil, err
+			}
+		}
 		if len(o.differences) > 0 {
 			break
 		}
@@ -198,14 +204,18 @@ func (c *comparison) measure(ctx context.Context, built *Built) (*outcome, error
 
 func (c *comparison) weigh(built *Built, today, muster *listing) *outcome {
 	o := &outcome{built: built, today: today, muster: muster, pairs: pair(today, built), differences: []Difference{}, ignored: []Difference{}}
-	for _, d := range differ(o, c.secrecy) {
+	c.sortInto(o, slices.Concat(differHosts(o), differGroups(o), differVariables(today, muster, o.pairs.listed, c.secrecy)))
+	return o
+}
+
+func (c *comparison) sortInto(o *outcome, found []Difference) {
+	for _, d := range found {
 		if c.Ignore.covers(d) {
 			o.ignored = append(o.ignored, d)
 		} else {
 			o.differences = append(o.differences, d)
 		}
 	}
-	return o
 }
 
 func (c *comparison) report(o *outcome) *Report {

@@ -38,10 +38,6 @@ type Difference struct {
 	Why string `json:"why,omitempty"`
 }
 
-func differ(o *outcome, secrecy *secrecy) []Difference {
-	return slices.Concat(differHosts(o), differGroups(o), differVariables(o, secrecy))
-}
-
 func differHosts(o *outcome) (found []Difference) {
 	for _, host := range o.today.hosts {
 		switch m := o.pairs.machines[host]; {
@@ -110,7 +106,8 @@ func differGroups(o *outcome) (found []Difference) {
 }
 
 // differVariables gives one difference for all the hosts of which it would say the same.
-func differVariables(o *outcome, secrecy *secrecy) (found []Difference) {
+// nameInMuster gives "" for a host that muster does not list.
+func differVariables(today, muster *listing, nameInMuster func(host string) string, secrecy *secrecy) (found []Difference) {
 	show := func(l *listing, host, name string) any {
 		switch value, isSet := l.variable(host, name); {
 		case !isSet:
@@ -122,17 +119,18 @@ func differVariables(o *outcome, secrecy *secrecy) (found []Difference) {
 		}
 	}
 	places := map[[3]any]int{}
-	for _, host := range o.today.hosts {
-		listed := o.pairs.listed(host)
+	for _, host := range today.hosts {
+		listed := nameInMuster(host)
 		if listed == "" {
 			continue
 		}
-		names := slices.Concat([]string{addressVariable}, sortedKeys(o.today.vars[host]), sortedKeys(o.muster.vars[listed]))
+		names := slices.Concat([]string{addressVariable}, sortedKeys(today.vars[host]), sortedKeys(muster.vars[listed]))
 		for name := range setOf(names) {
-			if o.agreesOn(host, name) {
+			was, wasSet := today.variable(host, name)
+			if is, isSet := muster.variable(listed, name); isSet == wasSet && reflect.DeepEqual(is, was) {
 				continue
 			}
-			d := Difference{Kind: Variable, Name: name, Today: show(o.today, host, name), Muster: show(o.muster, listed, name)}
+			d := Difference{Kind: Variable, Name: name, Today: show(today, host, name), Muster: show(muster, listed, name)}
 			key := [3]any{name, d.Today, d.Muster}
 			if _, known := places[key]; !known {
 				places[key] = len(found)
@@ -143,11 +141,4 @@ func differVariables(o *outcome, secrecy *secrecy) (found []Difference) {
 	}
 	slices.SortStableFunc(found, func(a, b Difference) int { return strings.Compare(a.Name, b.Name) })
 	return found
-}
-
-// agreesOn reports whether one of today's hosts has the same variable in muster's inventory.
-func (o *outcome) agreesOn(host, name string) bool {
-	today, isSetToday := o.today.variable(host, name)
-	muster, isSet := o.muster.variable(o.pairs.listed(host), name)
-	return isSetToday == isSet && reflect.DeepEqual(today, muster)
 }

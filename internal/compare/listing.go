@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -20,6 +21,9 @@ type listing struct {
 	groups map[string]*inventory.Group
 	// vars has every host.
 	vars map[string]inventory.Vars
+	// source is what was listed. ofLocalhost is nil until it has been asked for.
+	source      source
+	ofLocalhost inventory.Vars
 }
 
 // vaulted is the cipher text of a value that is encrypted where it stands.
@@ -32,9 +36,7 @@ func parseListing(text []byte) (*listing, error) {
 		Vars     map[string]any            `json:"vars"`
 		HostVars map[string]map[string]any `json:"hostvars"`
 	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	if err := decoder.Decode(&document); err != nil {
+	if err := decodeJSON(text, &document); err != nil {
 		return nil, err
 	}
 	hostVars := document["_meta"].HostVars
@@ -48,6 +50,15 @@ func parseListing(text []byte) (*listing, error) {
 		l.vars[host] = decodeVars(vars)
 	}
 	return l, nil
+}
+
+func decodeJSON(text []byte, into any) error {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	if err := decoder.Decode(into); err != nil {
+		return fmt.Errorf("ansible-inventory printed something other than an inventory: %w", err)
+	}
+	return nil
 }
 
 // newListing gives the hosts no variables.

@@ -173,6 +173,14 @@ step "site" {
 	lab.Contains(t, m.Expect(t, 4, "compare", "hosts.ini").Stdout, "size: 2 today, 1 in muster")
 }
 
+func TestCompareSeesWhatOnlyAPlayOnLocalhostWould(t *testing.T) {
+	m := comparer(t, "ansible/bin")
+	writeInstances(t, m, map[string][]map[string]any{"web": {{"id": "i-1", "private_ip": "10.0.0.1", "tags": map[string]any{"Name": "w"}}}})
+	m.Write(t, "hosts.ini", "[web]\nw ansible_host=10.0.0.1\n[all:vars]\nsize=1\n")
+	m.Write(t, "muster.hcl", "inventory {\n  group \"web\" { vars = { size = 1 } }\n}\n")
+	lab.Contains(t, m.Expect(t, 4, "compare", "hosts.ini").Stdout, "size: only today, 1, for localhost", "nothing differs", `group "all"`)
+}
+
 func TestCompareFindsTheFileThatTerraformWrote(t *testing.T) {
 	m := comparer(t, "")
 	const hosts = "[app]\na ansible_host=192.0.2.2 first='{{ groups.app[0] }}'\n"
