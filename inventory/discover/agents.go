@@ -42,7 +42,11 @@ func toolAgent(text string) (tool, agent string, isNode bool) {
 func dismissToolAgents(machines []*Machine) {
 	var labels []label
 	led := map[string]bool{}
-	for _, m := range machines {
+	for i, m := range machines {
+		// A neighbour that is still alike was not dismissed.
+		if i > 0 && calledAlike(m, machines[i-1]) {
+			continue
+		}
 		if !slices.Contains(m.Roles, inventory.Nodes) || slices.Contains(m.Groups, inventory.Nodes) {
 			continue
 		}
@@ -61,7 +65,7 @@ func dismissToolAgents(machines []*Machine) {
 			}
 			if !led[tool] {
 				m.Roles = slices.DeleteFunc(slices.Clone(m.Roles), func(role string) bool { return role == inventory.Nodes })
-				m.origin.toolAgent = tool + "_" + agent
+				m.origin.noteSeldom().toolAgent = tool + "_" + agent
 			}
 			break
 		}

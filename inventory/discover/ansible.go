@@ -223,7 +223,7 @@ func (f *finder) addDeclaredHosts(hosts []*declaration) {
 		m.origin.listedName = declared.name
 		m.Why.Name = declared.resource.Address
 		m.Groups = declared.groups
-		m.origin.writtenGroups = declared.written
+		m.origin.noteSeldom().writtenGroups = declared.written
 		if len(m.Groups) > 0 {
 			m.origin.ownRole = "" // the operator has said what the machine is for
 		}

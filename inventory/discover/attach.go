@@ -54,7 +54,7 @@ func attach(machines []*Machine, attachments []attachment) {
 		if m.PublicIP == "" {
 			continue
 		}
-		if holder, moved := taken[handle{m.origin.provider, m.PublicIP}]; moved && holder != nil && holder != m {
+		if holder, moved := taken[handle{m.origin.provider(), m.PublicIP}]; moved && holder != nil && holder != m {
 			m.setPublicIP("", "")
 		}
 	}
@@ -127,7 +127,7 @@ func findOwners(machines []*Machine, wanted map[handle]owner) {
 		}
 		rank := 0
 		own := func(id string) {
-			key := newHandle(m.origin.provider, id)
+			key := newHandle(m.origin.provider(), id)
 			if known, isWanted := wanted[key]; isWanted && known.rank < 0 {
 				wanted[key] = owner{m, rank}
 			} else if isWanted && known.machine != m {

@@ -16,8 +16,10 @@ import (
 const adviceRefresh = "if it is running, `terraform apply -refresh-only` will record its address"
 
 // newMachine fills in what every resource has.
-func newMachine(resource *state.Resource) *Machine {
-	return &Machine{
+func newMachine(resource *state.Resource) *Machine { return new(machineOf(resource)) }
+
+func machineOf(resource *state.Resource) Machine {
+	return Machine{
 		Host:       inventory.Host{Resource: resource.Address, Key: resource.Address, Type: resource.Type, Tainted: resource.Tainted},
 		Attributes: resource.Attributes,
 		Pending:    resource.Pending,
@@ -30,12 +32,20 @@ func newMachine(resource *state.Resource) *Machine {
 // discovery's work, so the cores share it.
 func describeAll(resources []state.Resource, known catalog) []*Machine {
 	const leastShare = 500
+	const machinesPerBlock = 256
 	machines := make([]*Machine, len(resources))
 	describe := func(from, to int) {
 		own := phrases{}
+		// Allocated one by one, machines would each be rounded up to a size class.
+		var spare []Machine
 		for i := from; i < min(to, len(resources)); i++ {
 			if entry := known[typeKey(&resources[i])]; entry.machine != nil && entry.machine.members == "" {
-				machines[i] = newMachine(&resources[i])
+				if len(spare) == 0 {
+					spare = make([]Machine, min(machinesPerBlock, to-i, len(resources)-i))
+				}
+				spare[0] = machineOf(&resources[i])
+				machines[i] = &spare[0]
+				spare = spare[1:]
 				own.describe(machines[i], entry)
 			}
 		}
@@ -70,7 +80,6 @@ func (p phrases) describe(m *Machine, entry catalogEntry) {
 	kind := entry.machine
 	attributes := m.Attributes
 	m.origin.kind = kind
-	m.origin.provider = entry.provider
 	m.ID = kind.id.text(attributes)
 	m.origin.handles = kind.handles.all(attributes)
 	m.Zone = kind.zone.text(attributes)

@@ -41,8 +41,8 @@ func assignNames(machines []*Machine, declared []*inventory.Group, verbatim bool
 			problem = fmt.Sprintf("%q is not usable as a host name", name)
 		case groups[name]:
 			problem = fmt.Sprintf("%q is also a group's name", name)
-			m.origin.namedLikeGroup = true
-			m.origin.whyOwnName = m.Why.Name
+			m.origin.noteSeldom().namedLikeGroup = true
+			m.origin.noteSeldom().whyOwnName = m.Why.Name
 		case uses[name] > 1 && !m.Declared:
 			problem = fmt.Sprintf("another host is also called %q", name)
 		}

@@ -14,9 +14,8 @@ type origin struct {
 	// resource is nil for a host that only an output describes.
 	resource *state.Resource
 	// member is the machine's id within an instance group.
-	member   string
-	kind     *machineType
-	provider string
+	member string
+	kind   *machineType
 	// handles are the ids of the machine's interfaces and ports.
 	handles []string
 	// formerIP is the public address that an attachment has superseded.
@@ -30,24 +29,52 @@ type origin struct {
 
 	// rolesStated is set when a role tag or field has decided alone.
 	rolesStated bool
-	// statedRoles are the items of those tags or fields, and writtenGroups the
-	// groups of an ansible_host, as they were written.
-	statedRoles, writtenGroups []string
-	// calledBy is the origin of the output's host whose roles the machine took, or nil.
-	calledBy *origin
-	// toolAgent is the group of a machine that is no node although it is called an agent.
-	toolAgent string
-	// whyOwnName is Why.Name as it was before a name had to be derived.
-	whyOwnName string
-	// namedLikeGroup is set when a group's name was the cause of that.
-	namedLikeGroup bool
 	// saysWordsOnce makes addressName leave out repeats.
 	saysWordsOnce bool
+	// statedRoles are the items of the role tags or fields, as they were written.
+	statedRoles []string
+	// rare is nil for most machines. Use seldom to read it, and noteSeldom to write.
+	rare *rareOrigin
 	// ownRole is the name of the resource or output, which becomes a role unless
 	// a host has that name. moreOwnRoles are those of other outputs that list
 	// the same host.
 	ownRole      string
 	moreOwnRoles []string
+}
+
+// rareOrigin is what few machines have, kept apart so that the others stay small.
+type rareOrigin struct {
+	// writtenGroups are the groups of an ansible_host, as they were written.
+	writtenGroups []string
+	// calledBy is the origin of the output's host whose roles the machine took, or nil.
+	calledBy *origin
+	// toolAgent is the group of a machine that is no node although it is called an agent.
+	toolAgent string
+	// namedLikeGroup is set when the machine gave up its name for a group's.
+	// whyOwnName is then Why.Name as it was before.
+	namedLikeGroup bool
+	whyOwnName     string
+}
+
+func (o *origin) seldom() rareOrigin {
+	if o.rare == nil {
+		return rareOrigin{}
+	}
+	return *o.rare
+}
+
+// noteSeldom makes a copy to write to, since copies of a machine share the pointer.
+func (o *origin) noteSeldom() *rareOrigin {
+	o.rare = new(o.seldom())
+	return o.rare
+}
+
+// provider is the title of the machine's provider, or "".
+func (o *origin) provider() string {
+	if o.kind == nil {
+		return ""
+	}
+	return o.kind.provider
 }
 
 // blockName is the name of the resource, or for an output the innermost part of

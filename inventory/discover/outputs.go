@@ -129,7 +129,7 @@ func (f *finder) useNamedOutput() error {
 			m.Roles = []string{inventory.Bastions}
 			m.Groups = nil
 			m.origin.ownRole = ""
-			m.origin.writtenGroups = nil
+			m.origin.noteSeldom().writtenGroups = nil
 			f.Machines = append(f.Machines, m)
 		default:
 			f.Ignored = append(f.Ignored, Ignored{m.Resource, m.MachineName, "the hosts come from " + source + ", which does not list it"})
@@ -263,7 +263,7 @@ func (m *Machine) join(machine *Machine) {
 		m.Why.Roles = listed.Why.Roles
 		m.origin.ownRole = listed.origin.ownRole
 		m.origin.moreOwnRoles = listed.origin.moreOwnRoles
-		m.origin.calledBy = &listed.origin
+		m.origin.noteSeldom().calledBy = &listed.origin
 		if machine.isBastion() {
 			m.addRoles(roleMatch{[]string{inventory.Bastions}, machine.Why.Roles})
 		}

@@ -14,7 +14,7 @@ import (
 func restoreNames(machines []*Machine, groups []*inventory.Group) {
 	var candidates []*Machine
 	for _, m := range machines {
-		if m.origin.namedLikeGroup {
+		if m.origin.seldom().namedLikeGroup {
 			candidates = append(candidates, m)
 		}
 	}
@@ -39,7 +39,7 @@ func restoreNames(machines []*Machine, groups []*inventory.Group) {
 			m.FormerName = m.Name
 			m.Name = name
 			m.NameDerived = false
-			m.Why.Name = m.origin.whyOwnName
+			m.Why.Name = m.origin.seldom().whyOwnName
 		}
 	}
 }

@@ -40,7 +40,7 @@ type label struct {
 }
 
 // naming is the origin from which the machine has its roles.
-func (m *Machine) naming() *origin { return cmp.Or(m.origin.calledBy, &m.origin) }
+func (m *Machine) naming() *origin { return cmp.Or(m.origin.seldom().calledBy, &m.origin) }
 
 // labels appends what the machine is called, the most telling first.
 func (m *Machine) labels(labels []label) []label {
@@ -72,15 +72,33 @@ func (m *Machine) labels(labels []label) []label {
 func (f *finder) addOwnWords() {
 	w := wordFinder{known: map[knownLabel][]Word{}}
 	var last []Word
-	for _, m := range f.Machines {
+	for i, m := range f.Machines {
 		// Neighbours mostly come from one block, and can share one list.
-		if found := w.find(m); !slices.Equal(found, last) {
-			last = slices.Clone(found)
+		if i == 0 || !calledAlike(m, f.Machines[i-1]) {
+			if found := w.find(m); !slices.Equal(found, last) {
+				last = slices.Clone(found)
+			}
 		}
 		if len(last) > 0 {
 			m.Words = slices.Clip(last)
 		}
 	}
+}
+
+// calledAlike reports whether two machines have the same labels and roles, leaving
+// aside their own names where those cannot count. It spares most of a large fleet
+// the search for words.
+func calledAlike(m, other *Machine) bool {
+	a := m.origin.resource
+	b := other.origin.resource
+	if a == nil || b == nil || m.origin.rare != nil || other.origin.rare != nil || m.Declared || other.Declared {
+		return false
+	}
+	_, counted := a.Key.(int)
+	_, alsoCounted := b.Key.(int)
+	return counted && alsoCounted && a.Type == b.Type && a.Name == b.Name && slices.Equal(a.Modules, b.Modules) &&
+		slices.Equal(m.Roles, other.Roles) && slices.Equal(m.origin.statedRoles, other.origin.statedRoles) &&
+		(m.origin.rolesStated || withoutDigits(m.MachineName) == withoutDigits(other.MachineName))
 }
 
 // wordFinder has the buffers and the cache of one addOwnWords.
@@ -98,12 +116,12 @@ type knownLabel struct {
 // find returns a list that the next call overwrites.
 func (w *wordFinder) find(m *Machine) []Word {
 	w.found = w.found[:0]
-	for _, name := range m.naming().writtenGroups {
+	for _, name := range m.naming().seldom().writtenGroups {
 		if isSpelling(name) {
 			w.add(m, Word{Group: name, Why: m.Why.Roles, Spelling: true})
 		}
 	}
-	if m.Declared && (len(m.Groups) > 0 || m.origin.kind == nil || m.origin.calledBy != nil) {
+	if m.Declared && (len(m.Groups) > 0 || m.origin.kind == nil || m.origin.seldom().calledBy != nil) {
 		return w.found // the operator has said what the machine is for
 	}
 	w.labels = m.labels(w.labels[:0])
@@ -129,7 +147,7 @@ func (w *wordFinder) find(m *Machine) []Word {
 			described = described || !isGeneric(l.text)
 		}
 	}
-	if agent := m.origin.toolAgent; agent != "" {
+	if agent := m.origin.seldom().toolAgent; agent != "" {
 		w.add(m, Word{Group: agent, Why: "what the machine is called", Role: inventory.Nodes})
 	}
 	return w.found
@@ -203,11 +221,15 @@ func isSpelling(name string) bool {
 	return normal != name && groupName(name) == normal && inventory.AcceptedGroupName(name)
 }
 
+func withoutDigits(name string) string {
+	return strings.TrimRightFunc(name, func(r rune) bool { return '0' <= r && r <= '9' })
+}
+
 // withoutNumber cuts the number off db1 or web-02. A longer one is more likely a
 // version, as in ubuntu2204.
 func withoutNumber(name string) string {
 	const mostDigits = 3
-	stem := strings.TrimRight(name, "0123456789")
+	stem := withoutDigits(name)
 	if len(stem) == len(name) || len(name)-len(stem) > mostDigits {
 		return name
 	}

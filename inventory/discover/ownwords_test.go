@@ -36,6 +36,7 @@ func TestOwnWords(t *testing.T) {
 		"a declared host":        {instances("workers[0] w") + `ansible_host.workers {"name":"w","groups":["a-b"]}`, "a_b,nodes+a-b"},
 
 		"a tool's agent":          {instances("build-agent[0]", "vm[0] zabbix-agent-1", "vm[1] x role=ci-agent"), "-+build_agent | -+zabbix_agent | ci_agent+ci-agent"},
+		"several of one block":    {instances("ci-agent[0]", "ci-agent[1]", "vm[0] a-node-1", "vm[1] a-node-2", "vm[2] a-worker-3"), "-+ci_agent | -+ci_agent | nodes+node | nodes+node | nodes+worker"},
 		"a cluster's agent":       {instances("k3s-agent[0]", "shop_agents[0]"), "nodes+agent,k3s_agent | nodes+agents,shop_agents"},
 		"an agent with a master":  {instances("jenkins-agent[0]", "jenkins-master[0]"), "nodes+agent,jenkins_agent | masters+jenkins_master,master"},
 		"an agent that is a node": {instances("vm m role=build-agent,node"), "build_agent,nodes+build-agent,node"},

@@ -31,6 +31,8 @@ type provider struct {
 // machineType says where resources of some types keep a machine's facts.
 type machineType struct {
 	types []string
+	// provider is its title, which newCatalog fills in.
+	provider string
 	// members is set when one resource holds a list of machines. The other paths
 	// then start at a member, except for tags.
 	members string
@@ -160,6 +162,7 @@ func newCatalog(providers []provider) catalog {
 			}
 		}
 		for i := range p.machines {
+			p.machines[i].provider = p.title
 			if p.machines[i].id == nil {
 				p.machines[i].id = paths{"id"}
 			}

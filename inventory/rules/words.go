@@ -19,10 +19,11 @@ func (b *builder) groupByWord() error {
 	words := map[string]discover.Word{}
 	for _, m := range b.live {
 		for _, word := range m.words() {
-			if members[word.Group] == nil {
+			listed := members[word.Group]
+			if listed == nil {
 				words[word.Group] = word
 			}
-			members[word.Group] = append(members[word.Group], m)
+			members[word.Group] = append(listed, m)
 		}
 	}
 	namesakes := map[string]*Machine{}
@@ -47,7 +48,11 @@ func (b *builder) groupByWord() error {
 		}
 		g := b.groups.get(name)
 		g.implied = len(g.direct)+len(g.children) == 0
-		g.add(members[name])
+		if g.implied {
+			g.direct = members[name] // in order already
+		} else {
+			g.add(members[name])
+		}
 	}
 	for _, name := range b.spellings {
 		if g := b.groups.byName[name]; g == nil {
@@ -101,6 +106,9 @@ func (b *builder) installerMayRead(word discover.Word) bool {
 func (b *builder) followSpellings() error {
 	var spellings []*group
 	for _, g := range b.groups.all {
+		if inventory.ValidGroupName(g.name) {
+			continue
+		}
 		if slices.Contains(b.spellings, g.name) || slices.ContainsFunc(g.direct, func(m *Machine) bool { return m.word(g.name).Spelling }) {
 			spellings = append(spellings, g)
 		}
