@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/muster/muster/internal/metered"
 	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/format"
@@ -34,7 +35,7 @@ func load(path string) (rules.Template, error) {
 	if err := textfile.Check(path, 1, []byte(text)); err != nil {
 		return nil, &rules.Error{Message: err.Error()}
 	}
-	expr, diags := hclsyntax.ParseTemplate([]byte(text), path, hcl.InitialPos)
+	expr, diags := metered.ParseTemplate([]byte(text), path)
 	if !diags.HasErrors() {
 		diags = rules.CheckTemplate(expr)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/muster/muster/internal/metered"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/rules"
 )
@@ -43,7 +44,7 @@ func canonicalBody(body *hclsyntax.Body, ctx *hcl.EvalContext) map[string]any {
 // canonical is an expression's value where that is known, and otherwise its
 // form around the canonical parts.
 func canonical(expr hclsyntax.Expression, ctx *hcl.EvalContext) any {
-	if value, diags := expr.Value(ctx); !diags.HasErrors() && value.IsWhollyKnown() {
+	if value, diags := metered.Value(expr, ctx); !diags.HasErrors() && value.IsWhollyKnown() {
 		if converted, err := rules.ToVar(value); err == nil {
 			return inventory.MapLeaves(inventory.Reveal(converted), func(leaf any) any {
 				if template, ok := leaf.(inventory.Jinja); ok {

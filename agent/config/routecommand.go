@@ -12,6 +12,7 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/muster/muster/internal/attr"
+	"github.com/muster/muster/internal/metered"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/inventory"
 )
@@ -130,7 +131,7 @@ func isPlainWord(text string) bool {
 
 // textOf is empty for a value that is not known, or no text.
 func textOf(expr hclsyntax.Expression, ctx *hcl.EvalContext) string {
-	value, _ := expr.Value(ctx)
+	value, _ := metered.Value(expr, ctx)
 	value, _ = value.UnmarkDeep()
 	text, err := convert.Convert(value, cty.String)
 	if err != nil || !text.IsKnown() || text.IsNull() {

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/muster/muster/internal/attr"
+	"github.com/muster/muster/internal/metered"
 	"github.com/muster/muster/internal/textfile"
 )
 
@@ -20,12 +21,12 @@ const maxFileSize = 4 << 20
 
 // parse gives only the first syntax error, since the rest are mostly its echo.
 func parse(text []byte, path string) (*hclsyntax.Body, hcl.Diagnostics) {
-	file, diags := hclsyntax.ParseConfig(text, path, hcl.InitialPos)
+	file, diags := metered.ParseConfig(text, path)
 	if !diags.HasErrors() {
 		return file.Body.(*hclsyntax.Body), nil
 	}
 	first := diags[0]
-	if first.Summary == "Invalid character encoding" {
+	if first.Summary == "Invalid character encoding" || first.Summary == metered.OverLimit {
 		return nil, hcl.Diagnostics{first}
 	}
 	if diag := spaceAfterHeredoc(text, path); diag != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/muster/muster/internal/metered"
 	"github.com/muster/muster/inventory"
 )
 
@@ -45,7 +46,7 @@ func Problem(at hcl.Range, summary, format string, args ...any) *hcl.Diagnostic 
 
 // evaluate gives nil for null, for an unknown value and after a problem.
 func (e *Evaluation) evaluate(attribute *hcl.Attribute) any {
-	value, diags := attribute.Expr.Value(e.Context)
+	value, diags := metered.Value(attribute.Expr, e.Context)
 	if diags.HasErrors() {
 		e.Problems = append(e.Problems, diags...)
 		return nil
@@ -92,7 +93,7 @@ func (e *Evaluation) addSecrets(value any, sensitive bool) {
 // script may print it without the rest.
 func (e *Evaluation) addSecretParts(expr hclsyntax.Expression) {
 	for _, part := range Parts(expr) {
-		value, diags := part.Value(e.Context)
+		value, diags := metered.Value(part, e.Context)
 		if !diags.HasErrors() && !value.ContainsMarked() {
 			continue
 		}

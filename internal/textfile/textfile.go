@@ -12,12 +12,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/muster/muster/internal/limits"
 )
 
 var (
@@ -106,7 +107,7 @@ func Decode(path string, content []byte) ([]byte, error) {
 
 // Read reads and decodes a file.
 func Read(path string) ([]byte, error) {
-	content, err := os.ReadFile(path)
+	content, err := limits.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}

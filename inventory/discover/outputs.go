@@ -66,6 +66,9 @@ func (f *finder) useAllOutputs() error {
 		named := name == state.Nameless && len(items) > 0 && !slices.ContainsFunc(items, func(item any) bool { return !strings.Contains(text(item), ".") })
 		s.visitOutput(name, output, spot{named: named}.child(name))
 	}
+	if s.isFull() {
+		return errTooManyMentions
+	}
 	hosts := s.finish()
 	names := f.inventoryOutputs()
 	_, nameless := f.snapshot.Outputs[state.Nameless]
@@ -170,6 +173,9 @@ func (f *finder) searchNamed(names ...string) ([]*Machine, error) {
 		if len(s.hosts) == before && !output.Unknown && holdsText(output.Value) && len(s.slots) == 0 {
 			return nil, fmt.Errorf("the output %q holds no IP address, DNS name or inventory", name)
 		}
+	}
+	if s.isFull() {
+		return nil, errTooManyMentions
 	}
 	return s.finish(), nil
 }

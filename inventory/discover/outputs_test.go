@@ -173,3 +173,10 @@ func FuzzOutputs(f *testing.F) {
 		}
 	})
 }
+
+func TestOutputsWithTooManyAddressesAreRefused(t *testing.T) {
+	snapshot := &state.Snapshot{Kind: state.KindOutputs, Outputs: map[string]state.Output{"ips": {Value: strings.Repeat("10.0.0.1,", 600_000)}}}
+	if _, err := Find(snapshot, Options{}); err == nil || !strings.Contains(err.Error(), "limit of 500000") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +11,11 @@ import (
 
 // outputType is the Type of a host that only an output describes.
 const outputType = "output"
+
+// maxMentions bounds a search, since each takes the memory of a whole machine.
+const maxMentions = 500_000
+
+var errTooManyMentions = fmt.Errorf("the outputs hold more addresses and hosts than the limit of %d; name the one that lists the hosts with --output", maxMentions)
 
 // search collects the hosts that outputs mention, with repeats.
 type search struct {
@@ -63,7 +69,12 @@ func (at spot) String() string {
 	return strings.Join(slices.DeleteFunc(append([]string{"output"}, at.path...), func(name string) bool { return name == "" }), ".")
 }
 
+func (s *search) isFull() bool { return len(s.hosts) > maxMentions }
+
 func (s *search) visit(value any, at spot) {
+	if s.isFull() {
+		return
+	}
 	switch value := value.(type) {
 	case string:
 		s.visitText(value, at)
@@ -87,7 +98,13 @@ func (s *search) visit(value any, at spot) {
 
 func (s *search) visitText(value string, at spot) {
 	// Before Terraform 0.12, lists were usually output through join().
-	parts := strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(", \t\r\n", r) })
+	var parts []string
+	for part := range strings.FieldsFuncSeq(value, func(r rune) bool { return strings.ContainsRune(", \t\r\n", r) }) {
+		parts = append(parts, part)
+		if len(parts) > maxMentions {
+			break
+		}
+	}
 	isAddress := func(part string) bool {
 		part, _ = s.cutPort(part, at)
 		_, isIP := parseIP(part)

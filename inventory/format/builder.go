@@ -17,6 +17,9 @@ import (
 // maxListed bounds what ranges and aliases in a small file can expand to.
 const maxListed = 2_000_000
 
+// maxNames is lower, since a host or a group takes far more memory than other items.
+const maxNames = 300_000
+
 // builder collects what a parser reads, and remembers on which line.
 type builder struct {
 	name string
@@ -61,6 +64,9 @@ func (b *builder) spend(line, items int) error {
 	b.spent += items
 	if b.spent > maxListed {
 		return b.errorAt(line, "the inventory expands to more than %d items; check its ranges and aliases", maxListed)
+	}
+	if len(b.hosts) > maxNames || len(b.groups) > maxNames {
+		return b.errorAt(line, "the inventory has more hosts or groups than the limit of %d; check its ranges", maxNames)
 	}
 	return nil
 }
@@ -124,7 +130,7 @@ func (b *builder) addHosts(group *inventory.Group, pattern string, vars inventor
 			group.Hosts = append(group.Hosts, name)
 		}
 	}
-	return nil
+	return b.spend(line, 0)
 }
 
 func setVars(target *inventory.Vars, vars inventory.Vars) {

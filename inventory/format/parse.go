@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"strings"
 
+	"github.com/muster/muster/internal/limits"
 	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/inventory"
 )
@@ -31,6 +32,9 @@ func ParseAddition(name string, text []byte, groups []string) (*inventory.Invent
 }
 
 func parse(b *builder, text []byte) (*inventory.Inventory, error) {
+	if limits.CountItems(text) > limits.Items {
+		return nil, b.errorAt(1, "%w; check that it is an inventory", limits.ErrItems)
+	}
 	text, err := textfile.Decode(b.name, text)
 	if err != nil {
 		return nil, err
@@ -48,6 +52,11 @@ func parse(b *builder, text []byte) (*inventory.Inventory, error) {
 // LooksLikeInventory reports whether text is meant as an inventory. Text with
 // the marks of one counts even when it is invalid, so that the error is seen.
 func LooksLikeInventory(text []byte) bool {
+	if limits.CountItems(text) > limits.Items {
+		// It is too large to parse, so its start must tell.
+		head := text[:bytes.LastIndexByte(text[:64<<10], '\n')+1]
+		return LooksLikeInventory(head)
+	}
 	text, err := textfile.Decode("", text)
 	if err != nil {
 		return false

@@ -8,6 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/muster/muster/internal/limits"
 	"github.com/muster/muster/inventory"
 )
 
@@ -41,6 +42,9 @@ func (b *builder) readINI(text []byte) error {
 			continue
 		}
 		if err := r.readLine(line, i+1); err != nil {
+			return err
+		}
+		if err := r.spend(i+1, 0); err != nil {
 			return err
 		}
 	}
@@ -138,6 +142,9 @@ func (r *iniReader) readChild(line string, number int) error {
 }
 
 func (r *iniReader) readHost(line string, number int) error {
+	if len(line) > limits.Items && strings.Count(line, " ")+strings.Count(line, "\t") > limits.Items {
+		return r.errorAt(number, "%w", limits.ErrItems)
+	}
 	words, err := shellWords(line)
 	if err != nil {
 		return r.errorAt(number, "%w", err)

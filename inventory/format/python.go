@@ -7,13 +7,15 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/muster/muster/internal/limits"
 )
 
 const (
 	// maxNesting is where Python's own parser gives up.
 	maxNesting = 200
 	// longestNumber is Python's limit on the digits of an integer.
-	longestNumber = 4300
+	longestNumber = limits.Digits
 )
 
 // pythonLiteral reads text as ast.literal_eval does. A tuple becomes a list.

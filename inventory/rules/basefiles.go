@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/attr"
+	"github.com/muster/muster/internal/limits"
 	"github.com/muster/muster/internal/varsdir"
 )
 
@@ -60,7 +61,7 @@ func readInventoryFiles(path string) ([]baseFile, error) {
 		return nil, err
 	}
 	if !info.IsDir() {
-		text, err := os.ReadFile(path)
+		text, err := limits.ReadFile(path)
 		isProgram := bytes.HasPrefix(text, []byte("#!")) || bytes.ContainsRune(text[:min(len(text), 8)], 0x7f)
 		if isProgram && info.Mode()&0o111 != 0 {
 			return nil, fmt.Errorf("%s is a program, and muster runs none to build an inventory; move it away, or give Ansible both inventories with -i", path)

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/muster/muster/internal/metered"
 	"github.com/muster/muster/inventory"
 )
 
@@ -262,7 +262,7 @@ func (d *decoder) fieldPath(path string, at hcl.Range) (prefix string, expr hcl.
 		source = fmt.Sprintf("lookup(host.%s, %q, null)", field, key)
 		prefix = key
 	}
-	expr, diags := hclsyntax.ParseExpression([]byte(source), at.Filename, at.Start)
+	expr, diags := metered.ParseExpression([]byte(source), at)
 	if diags.HasErrors() || CheckExpression(expr, true).HasErrors() {
 		d.fail(at, "Invalid group_by", fmt.Sprintf(`%q is the same for every host. Use a field, as in host.zone or "zone_${host.zone}".`, path))
 	}

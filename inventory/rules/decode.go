@@ -12,6 +12,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/muster/muster/internal/attr"
+	"github.com/muster/muster/internal/metered"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/rules/internal/funcs"
 )
@@ -163,7 +164,7 @@ func (d *decoder) constants(attributes ...*hcl.Attribute) attr.Reader {
 // error may quote.
 func (d *decoder) collect(r attr.Reader) {
 	for _, problem := range r.Eval.Problems {
-		problem.Detail = safeDetail(problem)
+		problem.Detail = safeDetail(problem, false)
 		d.diags = d.diags.Append(problem)
 	}
 }
@@ -262,7 +263,7 @@ func (d *decoder) addressPreference(attribute *hcl.Attribute) {
 }
 
 func literalText(expr hcl.Expression) (string, bool) {
-	value, diags := expr.Value(nil)
+	value, diags := metered.Value(expr, nil)
 	if diags.HasErrors() || value.Type() != cty.String || value.IsNull() {
 		return "", false
 	}

@@ -34,7 +34,7 @@ func Describe(diags hcl.Diagnostics, host *inventory.Host) error {
 		if diag.Severity != hcl.DiagError || len(lines) == most {
 			continue
 		}
-		detail := safeDetail(diag)
+		detail := safeDetail(diag, false)
 		// A loop makes the same mistake on every turn.
 		if line := locate(diag.Subject, host) + inventory.Printable(diag.Summary+": "+detail+missingKeyHint(diag)); !slices.Contains(lines, line) {
 			lines = append(lines, line)
@@ -44,17 +44,6 @@ func Describe(diags hcl.Diagnostics, host *inventory.Host) error {
 		return nil
 	}
 	return &Error{strings.Join(lines, "\n")}
-}
-
-// safeDetail is a diagnostic's detail without any sensitive value that it quotes.
-func safeDetail(diag *hcl.Diagnostic) string {
-	switch {
-	case touchesSecret(diag):
-		return "The details are not shown, because a value is sensitive."
-	case callInLoop(diag):
-		return withoutQuotations(diag.Detail)
-	}
-	return diag.Detail
 }
 
 // failAt is the *Error for a value that cannot be used.
@@ -80,46 +69,6 @@ func label(host *inventory.Host) string {
 		return inventory.Printable(cmp.Or(host.Name, host.Resource))
 	}
 	return inventory.Printable(host.Name + " (" + host.Resource + ")")
-}
-
-// touchesSecret reports whether a diagnostic may quote a sensitive value, as
-// the errors of functions do.
-func touchesSecret(diag *hcl.Diagnostic) bool {
-	expr, ok := diag.Expression.(hclsyntax.Expression)
-	if !ok || diag.EvalContext == nil {
-		return false
-	}
-	if funcs.Calls(expr, "env", "sensitive") {
-		return true
-	}
-	for _, traversal := range expr.Variables() {
-		if value, diags := traversal.TraverseAbs(diag.EvalContext); !diags.HasErrors() && value.ContainsMarked() {
-			return true
-		}
-	}
-	return false
-}
-
-// callInLoop reports whether a function failed on a loop's variable, which has
-// no mark even when the collection is sensitive.
-func callInLoop(diag *hcl.Diagnostic) bool {
-	if _, isCall := hcl.DiagnosticExtra[hclsyntax.FunctionCallDiagExtra](diag); !isCall || diag.Expression == nil {
-		return false
-	}
-	return slices.ContainsFunc(diag.Expression.Variables(), func(traversal hcl.Traversal) bool {
-		return traversal.RootName() != "host" && !slices.Contains(stateRoots(), traversal.RootName())
-	})
-}
-
-// withoutQuotations keeps the function's name, and empties what its error quotes.
-func withoutQuotations(detail string) string {
-	lead, cause, _ := strings.Cut(detail, ": ")
-	first := strings.IndexByte(cause, '"')
-	last := strings.LastIndexByte(cause, '"')
-	if first < last {
-		cause = cause[:first+1] + "…" + cause[last:]
-	}
-	return lead + ": " + cause
 }
 
 // missingKeyHint names the traversal that failed, where HCL speaks only of

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/muster/muster/internal/metered"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/rules/internal/funcs"
 	"github.com/muster/muster/inventory/rules/internal/uses"
@@ -53,7 +54,9 @@ func (e *expression) at() hcl.Range { return e.expr.Range() }
 func (e *expression) reads(field string) bool { return e != nil && e.uses.Host.Fields.Has(field) }
 
 // once evaluates an expression that has no host.
-func (e *expression) once(scope *Scope) (any, error) { return e.value(scope.context(e.uses), nil) }
+func (e *expression) once(scope *Scope) (any, error) {
+	return e.value(metered.New(e.expr), scope.context(e.uses), nil)
+}
 
 // each evaluates the expression for every machine, on all cores when there are
 // many, and then visits them in order. Machines may be given the same value, so
@@ -95,6 +98,7 @@ func (e *expression) values(ctx *hcl.EvalContext, machines []*Machine) ([]any, e
 	const mostRemembered = 1024
 	values := make([]any, 0, len(machines))
 	remembered := map[string]any{}
+	prepared := metered.New(e.expr)
 	var input []byte
 	for _, m := range machines {
 		value, found := e.direct(m)
@@ -107,7 +111,7 @@ func (e *expression) values(ctx *hcl.EvalContext, machines []*Machine) ([]any, e
 		}
 		if !found {
 			var err error
-			value, err = e.value(ctx, m)
+			value, err = e.value(prepared, ctx, m)
 			if err != nil {
 				return values, err
 			}
@@ -164,13 +168,13 @@ func (e *expression) appendInput(input []byte, m *Machine) ([]byte, bool) {
 	return input, true
 }
 
-func (e *expression) value(ctx *hcl.EvalContext, m *Machine) (any, error) {
+func (e *expression) value(prepared *metered.Expression, ctx *hcl.EvalContext, m *Machine) (any, error) {
 	var host *inventory.Host
 	if m != nil && e.uses.Roots["host"] {
 		host = m.Host
 		ctx.Variables["host"] = m.object(&e.uses.Host)
 	}
-	value, diags := e.expr.Value(ctx)
+	value, diags := prepared.Value(ctx)
 	if diags.HasErrors() {
 		return nil, Describe(diags, host)
 	}

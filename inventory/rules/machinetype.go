@@ -10,6 +10,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
+	"github.com/muster/muster/internal/metered"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/discover"
 )
@@ -39,18 +40,24 @@ func (d *decoder) machine(block *hcl.Block) *machineRule {
 }
 
 func (rule *machineRule) machineType(functions func() map[string]function.Function) discover.MachineType {
+	literals := map[string]string{}
+	for name, e := range rule.facts {
+		if text, ok := literalText(e.expr); ok {
+			literals[name] = text
+		}
+	}
 	return discover.MachineType{Type: rule.kind, Describe: func(resource string, attributes map[string]any) (discover.Facts, error) {
 		m := &Machine{Host: &inventory.Host{Resource: resource, Type: rule.kind}, Found: &discover.Machine{Attributes: attributes}}
 		values := map[string]any{}
 		for _, name := range slices.Sorted(maps.Keys(rule.facts)) {
 			e := rule.facts[name]
-			value, err := e.value(&hcl.EvalContext{Functions: functions(), Variables: map[string]cty.Value{}}, m)
+			value, err := e.value(metered.New(e.expr), &hcl.EvalContext{Functions: functions(), Variables: map[string]cty.Value{}}, m)
 			if err != nil {
 				return discover.Facts{}, err
 			}
 			// A literal string names an attribute, since most facts differ between
 			// machines.
-			if path, ok := literalText(e.expr); ok && !strings.HasPrefix(name, "role") {
+			if path, ok := literals[name]; ok && !strings.HasPrefix(name, "role") {
 				if named := attributeAt(attributes, path); named != nil || name != "zone" {
 					value = named
 				}

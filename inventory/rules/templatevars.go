@@ -11,6 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 
+	"github.com/muster/muster/internal/metered"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/internal/written"
 	"github.com/muster/muster/inventory/rules/internal/uses"
@@ -111,7 +112,7 @@ func (b *builder) templateVars(scope *Scope) (map[string]cty.Value, error) {
 	if e == nil {
 		return nil, nil
 	}
-	value, diags := e.expr.Value(scope.Context(nil, e.expr))
+	value, diags := metered.Value(e.expr, scope.Context(nil, e.expr))
 	if diags.HasErrors() {
 		return nil, Describe(diags, nil)
 	}

@@ -116,10 +116,16 @@ func parseAddress(address string) (r Resource, ok bool) {
 	return r, true
 }
 
+const longestModule = 16 << 10
+
 // scanModules reads a module's address. The root's is empty.
 func scanModules(s *scan.Scanner) []Step {
 	address := s.Text()
 	if address == "" {
+		return nil
+	}
+	if len(address) > longestModule {
+		s.Fail(fmt.Errorf("a module's address is longer than the limit of %d bytes", longestModule))
 		return nil
 	}
 	steps, ok := splitAddress(address)

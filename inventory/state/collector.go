@@ -6,10 +6,24 @@ import (
 	"slices"
 
 	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/inventory/state/internal/decode"
 	"github.com/muster/muster/inventory/state/internal/scan"
 )
 
 var errUnnamed = errors.New("a resource has no type or no name")
+
+// Limits on the instances of a document, besides those of the scanner.
+const (
+	maxInstances      = 5_000_000
+	maxKept           = 1_000_000
+	maxTypes          = 20_000
+	valuesPerInstance = 8
+	// maxAddresses is in bytes. A resource's name is in the address of each instance.
+	maxAddresses = 256 << 20
+	// valuesOfAll are not counted in an instance of which every attribute is asked
+	// for. 100,000 real machines would then pass the scanner's limit.
+	valuesOfAll = 1000
+)
 
 // A collector builds a Snapshot from the instances that a reader meets.
 type collector struct {
@@ -21,6 +35,7 @@ type collector struct {
 	outputs   map[string]Output
 	counts    map[string]int
 	finder    *addressFinder // nil unless asked for
+	instances int
 }
 
 func newCollector(keep Keep) *collector {
@@ -48,10 +63,13 @@ func scanAttributes(s *scan.Scanner, w *wanted) (attributes, common map[string]a
 	attributes = make(map[string]any, w.found)
 	defer func() { w.found = len(attributes) }()
 	if w.all {
+		before := s.Counted()
 		for name := range s.Members {
+			s.Count(1 + len(name)/scan.BytesPerValue)
 			known := s.Intern(name)
 			attributes[known] = s.SharedValue()
 		}
+		s.Forget(max(before, s.Counted()-valuesOfAll))
 		return attributes, nil
 	}
 	var values commonValues
@@ -61,8 +79,10 @@ func scanAttributes(s *scan.Scanner, w *wanted) (attributes, common map[string]a
 			s.Skip()
 			continue
 		}
+		before := s.Counted()
 		value := s.SharedValue()
 		if w.omits(known, value) {
+			s.Forget(before)
 			continue
 		}
 		if slot, isCommon := w.common[known]; isCommon && isScalar(value) {
@@ -83,7 +103,11 @@ func isScalar(value any) bool {
 }
 
 // add takes an instance whose attributes were decoded as toDecode said.
-func (c *collector) add(r *Resource) {
+func (c *collector) add(s *scan.Scanner, r *Resource) {
+	c.instances++
+	if c.instances > maxInstances {
+		s.Abort(tooMany("instances", maxInstances))
+	}
 	sampled := c.finder.wants(r)
 	if sampled {
 		c.finder.add(r)
@@ -93,10 +117,22 @@ func (c *collector) add(r *Resource) {
 	}
 	if r.Attributes != nil || r.Tainted {
 		c.resources = append(c.resources, new(*r))
+		// This is for the instance itself and its map.
+		s.Count(valuesPerInstance)
+		if len(c.resources) > maxKept {
+			s.Abort(tooMany("instances of machines, and of other resources in use,", maxKept))
+		}
 	}
 }
 
-func (c *collector) count(r *Resource, instances int) {
+func tooMany(what string, limit int) error {
+	return fmt.Errorf("the document has more %s than the limit of %d; check that it is the right file, or split the state", what, limit)
+}
+
+func (c *collector) count(s *scan.Scanner, r *Resource, instances int) {
+	if max(len(c.counts), len(c.selection.byType)/2) > maxTypes {
+		s.Abort(tooMany("types of resource", maxTypes))
+	}
 	if !r.Data && instances > 0 {
 		c.counts[r.Type] += instances
 	}
@@ -125,9 +161,14 @@ func (c *collector) snapshot(kind Kind) (*Snapshot, error) {
 		snapshot.Types[name] = TypeSummary{Count: count, AddressAttributes: c.finder.paths(name)}
 	}
 	var address []byte
+	length := 0
 	snapshot.Resources = slices.Grow(snapshot.Resources, len(c.resources))
 	for _, r := range c.resources {
 		address = appendAddress(address[:0], r)
+		length += len(address)
+		if length > maxAddresses {
+			return nil, decode.TooLarge("the text of the instances' addresses", maxAddresses)
+		}
 		r.Address = string(address)
 		if r.Tainted {
 			snapshot.Tainted = append(snapshot.Tainted, r.Address)

@@ -28,6 +28,8 @@ func scanFlat(s *scan.Scanner, w *wanted) map[string]any {
 	for name := range s.Members {
 		attribute, _, _ := bytes.Cut(name, []byte{'.'})
 		if _, ok := w.lookup(attribute); ok || w.all {
+			// Each part of the key may become an object.
+			s.Count(1 + len(name)/scan.BytesPerValue + min(bytes.Count(name, []byte{'.'}), maxFlatDepth))
 			key := s.Intern(name)
 			entries[key] = s.Value()
 		} else {

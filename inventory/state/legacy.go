@@ -18,6 +18,7 @@ func (c *collector) scanLegacyModule(s *scan.Scanner) {
 		switch string(name) {
 		case "path":
 			for range s.Items {
+				s.Count(1)
 				path = append(path, Step{Name: s.Text()})
 			}
 		case "outputs":
@@ -76,8 +77,8 @@ func (c *collector) scanLegacyResource(s *scan.Scanner, key string) {
 		primary = tainted
 	}
 	if primary != nil {
-		c.add(primary)
-		c.count(primary, 1)
+		c.add(s, primary)
+		c.count(s, primary, 1)
 	}
 }
 

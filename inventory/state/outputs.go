@@ -12,20 +12,36 @@ import (
 var errNoOutputs = errors.New("there are no outputs in it: `terraform output` prints this when it finds no state, or a state without outputs; " +
 	"check the directory and the workspace, or give the state itself")
 
+// valuesPerOutput is what an output counts for, besides its value.
+const valuesPerOutput = 4
+
 // scanOutputs reads the outputs of a state or plan. In a state of version 1 they
 // are bare strings.
 func scanOutputs(s *scan.Scanner, outputs map[string]Output) {
 	for name := range s.Members {
 		name := string(name)
-		value := s.Value()
-		output := Output{Value: value}
-		if fields, ok := value.(map[string]any); ok {
-			output = outputOf(fields)
-		}
+		s.Count(valuesPerOutput + len(name)/scan.BytesPerValue)
+		output := scanOutput(s)
 		if output.Value != nil || output.Unknown {
 			outputs[name] = output
 		}
 	}
+}
+
+// scanOutput skips the type, which can be as large as the value.
+func scanOutput(s *scan.Scanner) Output {
+	if s.Peek() != '{' {
+		return Output{Value: s.Value()}
+	}
+	fields := map[string]any{}
+	for name := range s.Members {
+		if name := s.Intern(name); name == "value" || name == "sensitive" {
+			fields[name] = s.Value()
+		} else {
+			s.Skip()
+		}
+	}
+	return outputOf(fields)
 }
 
 // outputOf reads the fields of a tfjson.StateOutput.

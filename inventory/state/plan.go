@@ -74,7 +74,9 @@ func (p *plan) scanResourceChanges(s *scan.Scanner) {
 			if !r.Data {
 				c.resourceType = r.Type
 			}
-			p.changes[string(appendAddress(nil, &r))] = c
+			address = appendAddress(address[:0], &r)
+			s.Count(valuesPerInstance/2 + (len(address)+len(c.previousAddress))/scan.BytesPerValue)
+			p.changes[string(address)] = c
 		}
 	}
 }
@@ -93,6 +95,7 @@ func scanActions(s *scan.Scanner) (creates, removes bool) {
 func (p *plan) scanOutputChanges(s *scan.Scanner) {
 	for output := range s.Members {
 		output := string(output)
+		s.Count(valuesPerOutput + len(output)/scan.BytesPerValue)
 		var c outputChange
 		for name := range s.Members {
 			switch string(name) {

@@ -115,12 +115,17 @@ func TestADocumentCutAnywhereIsIncomplete(t *testing.T) {
 	}
 }
 
-type endless string
+// endless repeats a text for ever, so only a limit ends the reading.
+type endless struct {
+	text string
+	at   int
+}
 
-func (e endless) Read(p []byte) (n int, err error) {
-	for n < len(p) {
-		n += copy(p[n:], e)
-	}
+func repeating(text string) *endless { return &endless{text: strings.Repeat(text, 4096/len(text)+1)} }
+
+func (e *endless) Read(p []byte) (int, error) {
+	n := copy(p, e.text[e.at:])
+	e.at = (e.at + n) % len(e.text)
 	return n, nil
 }
 
@@ -133,7 +138,7 @@ func TestSizeLimits(t *testing.T) {
 	if err := sparse.Truncate(2<<30 + 1); err != nil {
 		t.Fatal(err)
 	}
-	text := endless(strings.Repeat("x", 4096))
+	text := repeating("x")
 	for message, r := range map[string]io.Reader{
 		"the document is larger than the limit of 2 GiB":          sparse,
 		"not a JSON object is larger than the limit of 64 MiB":    text,

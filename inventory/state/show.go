@@ -14,11 +14,12 @@ import (
 // showDocument is what `show -json` prints, for a state or for a plan. It is not
 // decoded into terraform-json's types, which would hold all of it.
 type showDocument struct {
-	formatVersion string
-	current       *showReader
-	plan          *plan // nil for a state
-	hasValues     bool
-	hasOthers     bool
+	formatVersion    string
+	current          *showReader
+	plan             *plan // nil for a state
+	hasValues        bool
+	hasPlannedValues bool
+	hasOthers        bool
 }
 
 func scanShow(s *scan.Scanner, keep Keep) *showDocument {
@@ -51,7 +52,13 @@ func scanShow(s *scan.Scanner, keep Keep) *showDocument {
 				}
 			}
 		case "planned_values":
+			before := s.Counted()
 			plan().values.scanValues(s)
+			// A plan holds the state twice, and each has the whole limit.
+			if !d.hasPlannedValues {
+				s.Forget(before)
+			}
+			d.hasPlannedValues = true
 		case "resource_changes":
 			plan().scanResourceChanges(s)
 		case "output_changes":
@@ -103,7 +110,17 @@ func (d *showDocument) snapshot() (*Snapshot, error) {
 type showReader struct {
 	*collector
 	address []byte
-	mask    bytes.Buffer
+	mask    maskBuffer
+}
+
+// maskBuffer holds the text of one instance's sensitive_values.
+type maskBuffer struct{ bytes.Buffer }
+
+func (m *maskBuffer) Write(p []byte) (int, error) {
+	if m.Len()+len(p) > scan.MaxValue {
+		return 0, decode.TooLarge(`an instance's "sensitive_values"`, scan.MaxValue)
+	}
+	return m.Buffer.Write(p)
 }
 
 func (v *showReader) scanValues(s *scan.Scanner) {
@@ -183,11 +200,13 @@ func (v *showReader) scanResource(s *scan.Scanner) {
 	// Nearly every mask marks nothing, and is not worth decoding.
 	if len(r.Attributes)+len(r.Common) > 0 && bytes.Contains(v.mask.Bytes(), []byte("true")) {
 		var mask any
+		before := s.Counted()
 		s.Within(&v.mask, 1, func(s *scan.Scanner) { mask = s.Value() })
+		s.Forget(before)
 		hideMasked(&r, mask)
 	}
-	v.add(&r)
-	v.count(&r, 1)
+	v.add(s, &r)
+	v.count(s, &r, 1)
 }
 
 // scanAttributesLater is a function of its own so that its closure does not move

@@ -160,7 +160,7 @@ func (f *stateFile) scanResource(s *scan.Scanner) {
 		f.resources[i].Modules = resource.Modules
 		f.resources[i].Data = resource.Data
 	}
-	f.count(&resource, instances)
+	f.count(s, &resource, instances)
 }
 
 func scanIsData(s *scan.Scanner) bool { return string(s.Bytes()) == string(tfjson.DataResourceMode) }
@@ -191,9 +191,11 @@ func (f *stateFile) scanInstance(s *scan.Scanner, r Resource) (current bool) {
 				r.Flat = true
 			}
 		case "sensitive_attributes":
+			before := s.Counted()
 			for range s.Items {
 				sensitive = append(sensitive, s.Value())
 			}
+			s.Forget(max(before, s.Counted()-valuesOfAll))
 		default:
 			s.Skip()
 		}
@@ -201,7 +203,7 @@ func (f *stateFile) scanInstance(s *scan.Scanner, r Resource) (current bool) {
 	if current {
 		unwrapDynamic(&r)
 		hidePaths(&r, sensitive)
-		f.add(&r)
+		f.add(s, &r)
 	}
 	return current
 }

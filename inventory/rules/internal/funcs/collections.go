@@ -118,14 +118,49 @@ func matchKeys() function.Function {
 		if !rest[0].IsWhollyKnown() || !rest[1].IsWhollyKnown() {
 			return cty.DynamicVal, nil
 		}
+		isWanted := map[any]bool{}
+		for _, key := range wanted {
+			isWanted[textOrNil(key)] = true
+		}
 		var matched []cty.Value
 		for i, key := range keys {
-			if slices.ContainsFunc(wanted, key.RawEquals) {
+			if isWanted[textOrNil(key)] {
 				matched = append(matched, items[i])
 			}
 		}
 		return cty.TupleVal(matched), nil
 	}, param("keys", cty.List(cty.String)), param("searchset", cty.List(cty.String)))
+}
+
+// textOrNil makes a known string fit to be a map's key.
+func textOrNil(text cty.Value) any {
+	if text.IsNull() {
+		return nil
+	}
+	return text.AsString()
+}
+
+// distinct is stdlib.DistinctFunc, which compares each item with every other.
+func distinct() function.Function {
+	return function.New(&function.Spec{
+		Params:       stdlib.DistinctFunc.Params(),
+		Type:         stdlib.DistinctFunc.ReturnTypeForValues,
+		RefineResult: func(b *cty.RefinementBuilder) *cty.RefinementBuilder { return b.NotNull() },
+		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
+			if !args[0].IsWhollyKnown() || args[0].LengthInt() == 0 {
+				return stdlib.DistinctFunc.Call(args)
+			}
+			var kept []cty.Value
+			seen := cty.NewValueSet(args[0].Type().ElementType())
+			for _, item := range args[0].Elements() {
+				if !seen.Has(item) {
+					seen.Add(item)
+					kept = append(kept, item)
+				}
+			}
+			return cty.ListVal(kept), nil
+		},
+	})
 }
 
 func transpose() function.Function {

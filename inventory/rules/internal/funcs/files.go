@@ -1,19 +1,23 @@
 package funcs
 
 import (
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
 	"github.com/muster/muster/internal/homedir"
+	"github.com/muster/muster/internal/limits"
+	"github.com/muster/muster/internal/metered"
 	"github.com/muster/muster/internal/textfile"
 )
 
@@ -38,11 +42,33 @@ func (f folder) through(change textFunc) textFunc {
 		if err != nil {
 			return "", err
 		}
-		content, err := os.ReadFile(path)
+		content, err := limits.ReadFile(path)
 		if err != nil {
 			return "", err
 		}
 		return change(string(content))
+	}
+}
+
+// digest hashes a file of any size.
+func (f folder) digest(start func() hash.Hash) textFunc {
+	return func(path string) (string, error) {
+		path, err := f.resolve(path)
+		if err != nil {
+			return "", err
+		}
+		file, err := os.Open(path)
+		if err != nil {
+			return "", err
+		}
+		defer file.Close()
+		// A device may have no end.
+		if info, err := file.Stat(); err == nil && info.Mode()&fs.ModeDevice != 0 {
+			return f.through(digest(start))(path)
+		}
+		sum := start()
+		_, err = io.Copy(sum, file)
+		return hex.EncodeToString(sum.Sum(nil)), err
 	}
 }
 
@@ -80,11 +106,11 @@ func (f folder) template(functions map[string]function.Function) function.Functi
 		if err != nil {
 			return cty.NilVal, err
 		}
-		expr, diags := hclsyntax.ParseTemplate([]byte(text), args[0].AsString(), hcl.InitialPos)
+		expr, diags := metered.ParseTemplate([]byte(text), args[0].AsString())
 		if diags.HasErrors() {
 			return cty.NilVal, diags
 		}
-		value, diags := expr.Value(&hcl.EvalContext{Variables: args[1].AsValueMap(), Functions: functions})
+		value, diags := metered.Value(expr, &hcl.EvalContext{Variables: args[1].AsValueMap(), Functions: functions})
 		if diags.HasErrors() {
 			return cty.NilVal, diags
 		}

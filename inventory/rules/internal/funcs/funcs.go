@@ -44,7 +44,7 @@ func Table(dir string) map[string]function.Function {
 
 		"alltrue": truth(true), "anytrue": truth(false), "chunklist": stdlib.ChunklistFunc,
 		"coalesce": coalesce(), "coalescelist": stdlib.CoalesceListFunc, "compact": stdlib.CompactFunc,
-		"concat": stdlib.ConcatFunc, "contains": stdlib.ContainsFunc, "distinct": stdlib.DistinctFunc,
+		"concat": stdlib.ConcatFunc, "contains": stdlib.ContainsFunc, "distinct": distinct(),
 		"element": stdlib.ElementFunc, "flatten": stdlib.FlattenFunc, "index": index(), "keys": stdlib.KeysFunc,
 		"length": length(), "lookup": lookup(), "merge": stdlib.MergeFunc, "one": one(),
 		"range": stdlib.RangeFunc, "reverse": stdlib.ReverseListFunc, "slice": stdlib.SliceFunc,
@@ -57,7 +57,7 @@ func Table(dir string) map[string]function.Function {
 		"tostring": stdlib.MakeToFunc(cty.String), "tolist": stdlib.MakeToFunc(cty.List(cty.DynamicPseudoType)),
 		"tomap": stdlib.MakeToFunc(cty.Map(cty.DynamicPseudoType)),
 		"toset": stdlib.MakeToFunc(cty.Set(cty.DynamicPseudoType)),
-		"try":   tryfunc.TryFunc, "can": tryfunc.CanFunc,
+		"try":   try(), "can": tryfunc.CanFunc,
 
 		"base64encode": onText(infallible(encodeBase64)), "base64decode": onText(decodeBase64),
 		"csvdecode": stdlib.CSVDecodeFunc, "jsondecode": stdlib.JSONDecodeFunc, "jsonencode": jsonEncode(),
@@ -72,8 +72,8 @@ func Table(dir string) map[string]function.Function {
 		"dirname": onText(infallible(filepath.Dir)), "pathexpand": onText(homedir.Expand),
 		"file": onText(files.text), "fileexists": files.exists(),
 		"filebase64": onText(files.through(infallible(encodeBase64))),
-		"filemd5":    onText(files.through(digest(md5.New))),
-		"filesha256": onText(files.through(digest(sha256.New))),
+		"filemd5":    onText(files.digest(md5.New)),
+		"filesha256": onText(files.digest(sha256.New)),
 
 		"env": env(), "jinja": jinja(),
 		"sensitive": remark(func(value cty.Value) cty.Value { return value.Mark(Sensitive) }),

@@ -14,6 +14,7 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 	"github.com/zclconf/go-cty/cty/function"
 
+	"github.com/muster/muster/internal/metered"
 	"github.com/muster/muster/inventory"
 )
 
@@ -87,7 +88,7 @@ func (s *Shield) evaluate(expr hclsyntax.Expression, ctx *hcl.EvalContext) (stri
 		protectName: unary(s.protect), encodeName: unary(s.protectJSON), yamlName: unary(s.protectYAML),
 		spreadName: remark(spread),
 	}
-	value, diags := expr.Value(ctx)
+	value, diags := metered.Value(expr, ctx)
 	if diags.HasErrors() {
 		return "", diags
 	}

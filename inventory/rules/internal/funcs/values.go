@@ -9,6 +9,8 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/muster/muster/internal/limits"
+	"github.com/muster/muster/internal/metered"
 	"github.com/muster/muster/inventory"
 )
 
@@ -99,6 +101,9 @@ func toNumber(value cty.Value) (json.Number, error) {
 	number := value.AsBigFloat()
 	if number.IsInf() {
 		return "", errors.New("infinity cannot be a variable")
+	}
+	if metered.Digits(number) > limits.Digits {
+		return "", limits.ErrDigits
 	}
 	approximate, _ := number.Float64()
 	short, err := json.Marshal(approximate)

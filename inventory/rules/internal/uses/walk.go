@@ -4,6 +4,8 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/muster/muster/internal/metered"
 )
 
 // shape is what an expression's value is known to be. A value that goes where
@@ -157,7 +159,7 @@ func (w *walker) traverse(s shape, steps hcl.Traversal) shape {
 
 func (w *walker) index(s shape, key hclsyntax.Expression, bound bindings) shape {
 	w.consume(key, bound)
-	value, diags := key.Value(nil)
+	value, diags := metered.Value(key, nil)
 	name, known := text(value)
 	return w.step(s, name, known && !diags.HasErrors())
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/zclconf/go-cty/cty/function/stdlib"
 	"github.com/zclconf/go-cty/cty/gocty"
 
+	"github.com/muster/muster/internal/metered"
 	"github.com/muster/muster/inventory/source/internal/backend"
 	"github.com/muster/muster/inventory/state"
 )
@@ -96,7 +97,7 @@ func evaluateInto[T any](expr hcl.Expression, scope *hcl.EvalContext, target *T)
 	if expr == nil {
 		return false
 	}
-	value, diags := expr.Value(scope)
+	value, diags := metered.Value(expr, scope)
 	if diags.HasErrors() {
 		return false
 	}
@@ -143,7 +144,7 @@ func moduleVariables(load *loader, dir string, module []hcl.Body, env backend.En
 	values := map[string]cty.Value{}
 	for _, variable := range blocksOf(module, "variable", 1) {
 		if expr := attributeOf(variable.Body, "default"); expr != nil {
-			if value, diags := expr.Value(nil); !diags.HasErrors() {
+			if value, diags := metered.Value(expr, nil); !diags.HasErrors() {
 				values[variable.Labels[0]] = value
 			}
 		}
@@ -172,7 +173,7 @@ func moduleVariables(load *loader, dir string, module []hcl.Body, env backend.En
 func assign(values map[string]cty.Value, body hcl.Body, scope *hcl.EvalContext) {
 	attributes, _ := body.JustAttributes()
 	for name, attribute := range attributes {
-		if value, diags := attribute.Expr.Value(scope); !diags.HasErrors() {
+		if value, diags := metered.Value(attribute.Expr, scope); !diags.HasErrors() {
 			values[name] = value
 		}
 	}

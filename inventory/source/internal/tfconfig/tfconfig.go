@@ -6,6 +6,7 @@ package tfconfig
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -14,9 +15,10 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	hcljson "github.com/hashicorp/hcl/v2/json"
 
+	"github.com/muster/muster/internal/limits"
+	"github.com/muster/muster/internal/metered"
 	"github.com/muster/muster/internal/textfile"
 )
 
@@ -32,9 +34,13 @@ func parse(name string, text []byte) (hcl.Body, error) {
 		if err := textfile.Check(name, 1, text); err != nil {
 			return nil, err
 		}
+		// HCL's parser has no limit on nesting, and this check has.
+		if err := json.Unmarshal(text, new(json.RawMessage)); err != nil && strings.Contains(err.Error(), "exceeded max depth") {
+			return nil, fmt.Errorf("%s: %w", name, limits.ErrDepth)
+		}
 		file, diags = hcljson.Parse(text, name)
 	} else {
-		file, diags = hclsyntax.ParseConfig(text, name, hcl.InitialPos)
+		file, diags = metered.ParseConfig(text, name)
 	}
 	if !diags.HasErrors() {
 		return file.Body, nil
@@ -42,6 +48,9 @@ func parse(name string, text []byte) (hcl.Body, error) {
 	line := 1
 	if at := diags[0].Subject; at != nil {
 		line = at.Start.Line
+	}
+	if diags[0].Summary == metered.OverLimit {
+		return nil, fmt.Errorf("%s:%d: %s", name, line, diags[0].Detail)
 	}
 	if diags[0].Summary == "Invalid character encoding" {
 		return nil, &textfile.Error{Path: name, Line: line, Cause: textfile.ErrStrayByte}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/muster/muster/internal/limits"
 	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/inventory/state/internal/scan"
 )
@@ -29,6 +30,10 @@ func Explain(err error) error {
 		return err
 	case errors.Is(err, scan.ErrCut):
 		return CutShort(fault.Line)
+	case errors.Is(err, limits.ErrDigits):
+		return fmt.Errorf("%w; make it a string", err)
+	case errors.Is(err, scan.ErrTooMany):
+		return fmt.Errorf("%w; check that it is the right file, or split the state", err)
 	}
 	return fmt.Errorf("%w; use the document as Terraform wrote it", err)
 }

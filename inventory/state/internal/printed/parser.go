@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/muster/muster/internal/limits"
 	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/inventory/state/internal/decode"
 	"github.com/muster/muster/inventory/state/internal/scan"
@@ -17,9 +18,10 @@ import (
 // HCL but are not: strings are quoted as in Go, nothing in a heredoc is escaped,
 // and before 0.14 many strings have no quotes at all.
 type parser struct {
-	rest  string
-	line  int
-	depth int
+	rest   string
+	line   int
+	depth  int
+	values int
 	// These are set by a placeholder anywhere in the present output.
 	sensitive, unknown bool
 }
@@ -148,7 +150,11 @@ func (p *parser) output() (Output, error) {
 func (p *parser) value() (any, error) {
 	p.depth++
 	if p.depth > scan.MaxDepth {
-		return nil, fmt.Errorf("line %d: values are nested deeper than the limit of %d levels", p.line, scan.MaxDepth)
+		return nil, fmt.Errorf("line %d: %w", p.line, limits.ErrDepth)
+	}
+	p.values++
+	if p.values > limits.Items {
+		return nil, fmt.Errorf("line %d: %w; give `terraform output -json`", p.line, limits.ErrItems)
 	}
 	defer func() { p.depth-- }()
 	p.skip(" \t")
@@ -224,6 +230,7 @@ func (p *parser) list() ([]any, error) {
 
 func (p *parser) object() (map[string]any, error) {
 	object := map[string]any{}
+	p.values += 2 // for the memory that it takes
 	for p.skip(" \t\n"); !p.take("}"); p.skip(" \t\n,") {
 		key := p.rest[:keyLength(p.rest)]
 		if err := p.check(key); err != nil {
@@ -273,6 +280,9 @@ func (p *parser) heredoc() (string, error) {
 			return "", err
 		}
 		lines = append(lines, line)
+		if len(lines) > limits.Items {
+			return "", fmt.Errorf("line %d: %w", p.line, limits.ErrItems)
+		}
 	}
 	return "", decode.CutShort(p.line)
 }
@@ -292,7 +302,12 @@ func (p *parser) bare() (any, error) {
 		return nil, err
 	}
 	p.advance(len(word))
-	return p.meaning(strings.TrimSpace(word)), nil
+	value := p.meaning(strings.TrimSpace(word))
+	if number, ok := value.(json.Number); ok && limits.Length(string(number)) > limits.Digits {
+		// Before 0.14 a string has no quotes, and a hash such as 12e45678 is no number.
+		return string(number), nil
+	}
+	return value, nil
 }
 
 // meaning is the value of a word without quotes.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/muster/muster/internal/limits"
 	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/inventory/state/internal/decode"
 	"github.com/muster/muster/inventory/state/internal/scan"
@@ -70,7 +71,7 @@ func readNameless(body string, line int) (Output, error) {
 		if s.Err() == nil {
 			return Output{Value: value}, CheckTrailer(s.Rest(), s.Line())
 		}
-		if errors.Is(s.Err(), scan.ErrCut) {
+		if errors.Is(s.Err(), scan.ErrCut) || errors.Is(s.Err(), limits.ErrDigits) || errors.Is(s.Err(), scan.ErrTooMany) {
 			return Output{}, decode.Explain(s.Err())
 		}
 	}

@@ -13,13 +13,17 @@ import (
 	"fmt"
 	"io"
 	"iter"
+
+	"github.com/muster/muster/internal/limits"
 )
 
 // Limits on a document.
 const (
-	MaxDepth = 1000
+	MaxDepth = limits.Depth
 	// MaxValue bounds what is held at once: one string, or one decoded value.
 	MaxValue = 256 << 20
+	// MaxValues bounds all that is decoded of a document, as Count counts it.
+	MaxValues = 12_000_000
 )
 
 const (
@@ -72,6 +76,9 @@ type Scanner struct {
 	// skipping is set inside a value that is dropped.
 	skipping bool
 
+	// values is how many have been decoded and kept.
+	values int
+
 	copyTo   io.Writer
 	copyFrom int
 
@@ -91,8 +98,9 @@ func (s *Scanner) Within(text io.Reader, line int, read func(*Scanner)) {
 	if s.err != nil {
 		return
 	}
-	inner := &Scanner{source: text, line: line, buf: make([]byte, padding), recent: s.recent}
+	inner := &Scanner{source: text, line: line, buf: make([]byte, padding), recent: s.recent, values: s.values}
 	read(inner)
+	s.values = inner.values
 	if inner.err != nil {
 		s.Abort(inner.err)
 	}
@@ -216,7 +224,7 @@ func (s *Scanner) open(opening, closing byte, what string) bool {
 		}
 		return false
 	case s.depth == MaxDepth:
-		s.Fail(fmt.Errorf("values are nested deeper than the limit of %d levels", MaxDepth))
+		s.Fail(limits.ErrDepth)
 		return false
 	}
 	s.pos++

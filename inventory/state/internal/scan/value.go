@@ -9,10 +9,38 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/muster/muster/internal/limits"
 	"github.com/muster/muster/internal/textfile"
 )
 
 var errTooLarge = fmt.Errorf("one value is larger than the limit of %d MiB", MaxValue>>20)
+
+// ErrTooMany is the cause of an Error past MaxValues.
+var ErrTooMany = fmt.Errorf("the outputs and attributes in use have more values than the limit of %d", MaxValues)
+
+// BytesPerValue is about the memory that a plain value takes. Whatever takes more
+// counts as several.
+const BytesPerValue = 40
+
+const (
+	valuesPerObject = 8
+	// longObject is the length from which a map is slow to fill, and wastes room.
+	longObject = 1000
+)
+
+// Count notes values that the caller keeps. Value counts its own.
+func (s *Scanner) Count(values int) {
+	s.values += values
+	if s.values > MaxValues && s.err == nil {
+		s.Fail(ErrTooMany)
+	}
+}
+
+// Counted is how many values have been noted.
+func (s *Scanner) Counted() int { return s.values }
+
+// Forget sets the count back to what it was, for values that have been dropped.
+func (s *Scanner) Forget(counted int) { s.values = min(s.values, counted) }
 
 // Bytes reads a string, and takes null for an empty one. The result is valid
 // until the Scanner's next call.
@@ -149,12 +177,20 @@ func (s *Scanner) value(limit int64) any {
 	if s.offset > limit {
 		s.Fail(errTooLarge)
 	}
+	s.Count(1)
 	switch s.Peek() {
 	case '"':
-		return s.recent.boxed(s.Bytes())
+		text := s.Bytes()
+		s.values += len(text) / BytesPerValue
+		return s.recent.boxed(text)
 	case '{':
+		s.values += valuesPerObject
 		object := map[string]any{}
 		for name := range s.Members {
+			s.values += 1 + len(name)/BytesPerValue
+			if len(object) > longObject {
+				s.values += 2
+			}
 			key := s.Intern(name)
 			object[key] = s.value(limit)
 		}
@@ -162,6 +198,7 @@ func (s *Scanner) value(limit int64) any {
 	case '[':
 		var list []any
 		for range s.Items {
+			s.values++ // a list is held twice while it grows
 			list = append(list, s.value(limit))
 		}
 		if len(list) == 0 {
@@ -177,7 +214,13 @@ func (s *Scanner) value(limit int64) any {
 	case "false":
 		return false
 	default:
-		return json.Number(word)
+		number := string(word)
+		length := limits.Length(number)
+		if length > limits.Digits {
+			s.Fail(limits.ErrDigits)
+		}
+		s.values += length / BytesPerValue
+		return json.Number(number)
 	}
 }
 
