@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
 )
 
@@ -76,13 +77,20 @@ func (p *Playbook) limitPatterns() []byte {
 		patterns = slices.Clone(p.Limit)
 	}
 	for _, name := range p.Exclude {
-		// "!NAME" also takes out a group of that name, so it is written only where needed.
-		if p.Limit == nil || name == "localhost" || slices.Contains(p.Limit, name) {
-			patterns = append(patterns, "!"+name)
-		}
+		patterns = append(patterns, "!"+hostAlone(name))
 	}
 	// Ansible 2.5 takes a final newline for one more pattern, and chokes on it.
 	return []byte(strings.Join(patterns, "\n"))
+}
+
+// hostAlone is a pattern for one host that also holds after "!", where the plain
+// name would mean a group of that name. Ansible lists what a glob matches with the
+// groups' members first, so the host is the last.
+func hostAlone(name string) string {
+	if name == "localhost" || !inventory.ValidHostName(name) {
+		return name
+	}
+	return "[" + name[:1] + "]" + name[1:] + "[-1]"
 }
 
 func (p *Playbook) venvScript() string {
