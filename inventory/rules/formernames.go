@@ -9,6 +9,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/inventory/rules/internal/uses"
 )
 
 // keepFormerNames leaves hosts the names that the first edition gave them, where
@@ -19,11 +20,14 @@ func (b *builder) keepFormerNames() error {
 	if len(renamed) == 0 {
 		return nil
 	}
-	spelt := b.literalTexts()
+	spelt := literalTexts(b.expressions())
+	compared := literalTexts(slices.DeleteFunc(b.expressions(), func(expr hcl.Expression) bool { return !uses.Of(expr).Host.Fields.Has("name") }))
 	applied := b.appliedByFormerName(renamed)
 	doubling := slices.ContainsFunc(renamed, func(m *Machine) bool { return applied[m] && m.Host.NameDerived })
 	for _, m := range renamed {
-		if former := m.Found.FormerName; applied[m] || spelt[former] || doubling && m.Host.NameDerived {
+		// Only a doubled name is odd enough to count wherever it is written. A host
+		// that has its own name back was called after its resource, such as "app".
+		if former := m.Found.FormerName; applied[m] || compared[former] || m.Host.NameDerived && (doubling || spelt[former]) {
 			m.Host.Name = former
 			m.Host.NameDerived = true
 			m.nameFrom = "its Terraform address, as an earlier release of muster spelt that"
@@ -54,10 +58,10 @@ func (b *builder) appliedByFormerName(machines []*Machine) map[*Machine]bool {
 	return found
 }
 
-// literalTexts are the strings that are written out in the configuration.
-func (b *builder) literalTexts() map[string]bool {
+// literalTexts are the strings that are written out in the expressions.
+func literalTexts(exprs []hcl.Expression) map[string]bool {
 	texts := map[string]bool{}
-	for _, expr := range b.expressions() {
+	for _, expr := range exprs {
 		if root, isNative := expr.(hclsyntax.Node); isNative {
 			_ = hclsyntax.VisitAll(root, func(node hclsyntax.Node) hcl.Diagnostics { // the visitor reports nothing
 				if literal, isLiteral := node.(*hclsyntax.LiteralValueExpr); isLiteral && literal.Val.Type() == cty.String {

@@ -26,7 +26,7 @@ func (b *builder) leaveOutLaterClusters() error {
 	if !hasOthers {
 		return nil
 	}
-	named := b.literalTexts()
+	named := literalTexts(b.expressions())
 	for _, expr := range b.expressions() {
 		for _, reference := range expr.Variables() {
 			if reference.RootName() == "cluster" && len(reference) > 1 {

@@ -134,6 +134,8 @@ func TestFormerNamesHoldWhereSomethingRestsOnThem(t *testing.T) {
 		"applied since":        {setup{states: two, input: rules.Input{Applied: setup{states: one}.build(t).Inventory}}, "web-0 web-1"},
 		"applied before":       {setup{states: two, input: rules.Input{Applied: setup{states: one, input: first}.build(t).Inventory}}, "web-web-0 web-web-1"},
 		"excluded by its name": {setup{states: two, block: `exclude = host.name == "web-web-1"`}, "web-0"},
+		"compared with a name": {setup{states: called("app mq mq"), block: `skip = host.name == "app"`}, "app"},
+		"only the same word":   {setup{states: called("app mq mq"), block: `group "all" { vars = { kind = "app" } }`}, "mq"},
 		"in a base":            {setup{states: two, block: `base = "hosts"`, files: map[string]string{"hosts": "web-web-1 a=1\n"}}, "web-0 web-1"},
 		"part of a name": {
 			setup{states: one, block: wrap, input: rules.Input{Applied: setup{states: one, block: wrap, input: first}.build(t).Inventory}},
