@@ -37,7 +37,7 @@ func (c *closer) close(ctx context.Context) error {
 		return nil
 	}
 	if len(c.pairs.machines) == 0 {
-		c.note("no host of " + c.Path + " has the name or address of a machine in the state; is it the right state and workspace?")
+		c.note("no host of " + c.Path + " has the name or address of a machine in the state; check that the state and the workspace are the right ones")
 		return nil
 	}
 	c.try("exclude", c.excludeLines())
