@@ -33,7 +33,8 @@ func newHostsCommand(a *app) *cobra.Command {
 		Short: "List every machine and cluster in the state",
 		Long: `List every machine and managed cluster in the state, with the name, address and
 roles that the inventory gives it. After the roles come the groups that are
-named by your own words for it. Machines with no address are listed too.
+named by your own words for it, unless they only repeat a role, as workers does
+nodes. Machines with no address are listed too.
 
 The table fits the terminal, or 80 columns. --json has every field in full.`,
 		Example: `  muster hosts
@@ -131,7 +132,9 @@ func newHostsDocument(result *rules.Result, machines []*rules.Machine) hostsDocu
 	document := hostsDocument{Hosts: make([]hostRecord, len(machines)), Clusters: make([]clusterRecord, len(clusters))}
 	for i, machine := range machines {
 		document.Hosts[i] = newHostRecord(machine.Host)
-		document.Hosts[i].Words = result.OwnWords(machine)
+		for _, word := range result.OwnWords(machine) {
+			document.Hosts[i].Words = append(document.Hosts[i].Words, word.Group)
+		}
 	}
 	for i, cluster := range clusters {
 		document.Clusters[i] = clusterRecord{cluster.Resource, cluster.Type, cluster.Name, textOrNull(cluster.Endpoint)}

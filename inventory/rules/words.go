@@ -137,13 +137,13 @@ func (b *builder) followSpellings() error {
 	return nil
 }
 
-// OwnWords names the groups that the machine is in only by its owner's word for it.
-func (r *Result) OwnWords(m *Machine) []string {
-	var names []string
+// OwnWords gives the groups that the machine is in only by its owner's word for it.
+func (r *Result) OwnWords(m *Machine) []discover.Word {
+	var own []discover.Word
 	for _, word := range m.words() {
 		if g := r.groups.byName[word.Group]; g != nil && g.implied && !word.Spelling && r.rules.template == nil {
-			names = append(names, word.Group)
+			own = append(own, word)
 		}
 	}
-	return names
+	return own
 }

@@ -33,9 +33,13 @@ func HostsTables(result *rules.Result, machines []*rules.Machine, width int) str
 		rows := [][]string{{"NAME", "ADDRESS", "ROLES", "RESOURCE", "NOTE"}}
 		for _, machine := range machines {
 			host := machine.Host
-			// "nodes,node" would only be noise.
-			words := slices.DeleteFunc(result.OwnWords(machine), func(word string) bool { return slices.Contains(host.Roles, word+"s") })
-			groups := slices.Concat(host.Roles, words)
+			groups := slices.Clip(host.Roles)
+			for _, word := range result.OwnWords(machine) {
+				// "nodes,worker" would say one thing twice.
+				if !slices.Contains(host.Roles, word.Role) {
+					groups = append(groups, word.Group)
+				}
+			}
 			rows = append(rows, []string{
 				host.Name, cmp.Or(host.ShownAddress(), "-"), cmp.Or(strings.Join(groups, ","), "-"), cmp.Or(host.Resource, "-"), machineNote(machine),
 			})
