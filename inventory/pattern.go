@@ -110,6 +110,18 @@ func cutSubscript(text string) (string, *subscript) {
 	return text[:open], &subscript{first, last}
 }
 
+// Terms lists the parts of the pattern that add hosts or narrow them, without their
+// & and their subscripts. It leaves out those that exclude hosts, and ~expressions.
+func (p Pattern) Terms() []string {
+	var names []string
+	for _, t := range p.terms {
+		if t.operator != '!' && t.name != "" {
+			names = append(names, t.name)
+		}
+	}
+	return names
+}
+
 // Names reports whether the pattern asks for a group or host by that very name.
 func (p Pattern) Names(name string) bool {
 	return slices.ContainsFunc(p.terms, func(t term) bool { return t.name == name && t.operator != '!' })

@@ -1,14 +1,15 @@
 package templates
 
 import (
+	"cmp"
 	"embed"
 	"fmt"
 	"io/fs"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
-	"github.com/zclconf/go-cty/cty"
 
+	"github.com/muster/muster/internal/hcltext"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/discover"
 )
@@ -26,6 +27,17 @@ type Starter struct {
 	Inventory *inventory.Inventory
 	// Suggestions are offered as comments.
 	Suggestions []discover.Suggestion
+	// Sections were fitted to a repository.
+	Sections Sections
+}
+
+// Sections are parts of a configuration. Each that is not empty takes the place of
+// the starter's own.
+type Sections struct {
+	// Sources are the source blocks, and Inventory is the body of that block.
+	Sources, Inventory string
+	// Access has the ssh, ansible and bastion blocks.
+	Access, Steps string
 }
 
 // Text returns a commented configuration. With an installer's preset it has that
@@ -35,7 +47,10 @@ func (s Starter) Text() ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the starter steps: %w", err)
 	}
-	sections := []string{s.header(), s.source(), s.inventory(), s.access(), string(steps), guardSection}
+	sections := []string{
+		s.header(), cmp.Or(s.Sections.Sources, s.source()), s.inventory(),
+		cmp.Or(s.Sections.Access, s.access()), cmp.Or(s.Sections.Steps, string(steps)), guardSection,
+	}
 	return hclwrite.Format([]byte(strings.Join(sections, "\n"))), nil
 }
 
@@ -80,7 +95,7 @@ func (s Starter) source() string {
 `
 	}
 	text := "# A Terraform directory, a state file or a URL. muster only ever reads it.\n" +
-		"source " + quote(s.SourceName) + " {\n" + setting("from", s.From)
+		"source " + hcltext.Quote(s.SourceName) + " {\n" + setting("from", s.From)
 	if s.Workspace == "" {
 		return text + "\n# Each workspace can be reconciled on its own:\n# workspaces = [\"dev\", \"pro\"]\n}\n"
 	}
@@ -94,6 +109,9 @@ func (s Starter) inventory() string {
 	}
 	for _, suggestion := range s.Suggestions {
 		text += "# " + inventory.Printable(suggestion.When) + ", use this:\n# " + strings.Join(suggestion.Lines, "\n# ") + "\n\n"
+	}
+	if s.Sections.Inventory != "" {
+		return "inventory {\n" + text + strings.TrimLeft(s.Sections.Inventory, "\n") + "}\n"
 	}
 	text += `# Names, addresses and roles are inferred; "muster explain HOST" says how.
 # These override them:
@@ -161,7 +179,5 @@ func setting(name, value string) string {
 	if value == "" {
 		return ""
 	}
-	return name + " = " + quote(value) + "\n"
+	return name + " = " + hcltext.Quote(value) + "\n"
 }
-
-func quote(text string) string { return string(hclwrite.TokensForValue(cty.StringVal(text)).Bytes()) }

@@ -100,6 +100,11 @@ func loadFile(path string) (*Pipeline, error) {
 	if err != nil {
 		return nil, err
 	}
+	return Parse(path, text)
+}
+
+// Parse reads UTF-8 text as if it were the file at a path, which need not exist.
+func Parse(path string, text []byte) (*Pipeline, error) {
 	absolute, err := filepath.Abs(path)
 	if err != nil {
 		return nil, unreadable(path, err)

@@ -1,0 +1,209 @@
+package onboard
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/muster/muster/internal/ansiblecfg"
+	"github.com/muster/muster/internal/hcltext"
+	"github.com/muster/muster/internal/prose"
+	"github.com/muster/muster/internal/repo"
+	"github.com/muster/muster/internal/varsdir"
+	"github.com/muster/muster/inventory"
+)
+
+// login is the ssh block. muster's own connections need it, as they do not read ansible.cfg.
+type login struct{ user, port, keyFile string }
+
+// variables are those as which `render` writes the login.
+func (l login) variables() (names []string) {
+	for name, value := range map[string]string{"ansible_user": l.user, "ansible_port": l.port, "ansible_ssh_private_key_file": l.keyFile} {
+		if value != "" {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// ownLogin is what the commands and ansible.cfg say, in Ansible's order.
+func (f *fitting) ownLogin() login {
+	var l login
+	for _, s := range f.steps {
+		if inventory.ValidUser(s.command.User) && repo.IsLiteral(s.command.User) {
+			l.user = cmp.Or(l.user, s.command.User)
+		}
+		if repo.IsLiteral(s.command.KeyFile) {
+			l.keyFile = cmp.Or(l.keyFile, ansiblecfg.LocalPath(f.workingDir(s), s.command.KeyFile))
+		}
+	}
+	cfg := f.project.Config
+	if user := cfg.Get("defaults", "remote_user"); user != "" && !inventory.ValidUser(user) {
+		f.open("The remote_user of ansible.cfg, %q, is no plain name, so the ssh block lacks it.", user)
+	}
+	return f.completed(l, inventory.Connection{
+		User: cfg.Get("defaults", "remote_user"), Port: cfg.Get("defaults", "remote_port"), KeyFile: cfg.Get("defaults", "private_key_file"),
+	})
+}
+
+// completed fills in what a login lacks.
+func (f *fitting) completed(l login, from inventory.Connection) login {
+	if inventory.ValidUser(from.User) {
+		l.user = cmp.Or(l.user, from.User)
+	}
+	if port, _ := from.PortNumber(); port != 0 && port != 22 {
+		l.port = cmp.Or(l.port, strconv.Itoa(port))
+	}
+	if repo.IsLiteral(from.KeyFile) {
+		l.keyFile = cmp.Or(l.keyFile, ansiblecfg.LocalPath(f.project.Dir, from.KeyFile))
+	}
+	return l
+}
+
+// commonLogin is what all the remote hosts of an inventory agree on.
+func commonLogin(static *inventory.Inventory) inventory.Connection {
+	resolver := inventory.NewResolver(static, inventory.VarFiles{})
+	var users, ports, keys []string
+	for _, host := range static.Hosts {
+		if c := resolver.Connection(host); !isLocal(host.Name) {
+			users, ports, keys = append(users, c.User), append(ports, c.Port), append(keys, c.KeyFile)
+		}
+	}
+	common := func(values []string) string {
+		if values = slices.Compact(values); len(values) == 1 {
+			return values[0]
+		}
+		return ""
+	}
+	return inventory.Connection{User: common(users), Port: common(ports), KeyFile: common(keys)}
+}
+
+var proxyOption = regexp.MustCompile(`(?i)Proxy(Jump|Command)|(^|\s)-J`)
+
+// needsJump reports whether the state has a bastion, and today's inventory does not
+// show that its hosts are reached in another way.
+func (f *fitting) needsJump(static *inventory.Inventory, varsDir string) bool {
+	bastions := f.Inventory.Members(inventory.Bastions)
+	if len(bastions) == 0 {
+		return false
+	}
+	if overlap(static, f.lead()) < addressWeight {
+		return true
+	}
+	isBehind := map[string]bool{}
+	for _, host := range f.Inventory.Hosts {
+		isBehind[host.PrivateIP] = !slices.Contains(bastions, host)
+	}
+	resolver := inventory.NewResolver(static, varsdir.Read(varsDir))
+	return slices.ContainsFunc(static.Hosts, func(host *inventory.Host) bool {
+		hasProxy := slices.ContainsFunc([]string{"ansible_ssh_common_args", "ansible_ssh_extra_args", "ansible_ssh_args"}, func(name string) bool {
+			setting, _ := resolver.Setting(host, name)
+			// muster cannot follow a template, so that does not count.
+			text, _ := setting.Value.(string)
+			return proxyOption.MatchString(text)
+		})
+		return isBehind[resolver.Connection(host).Address] && !hasProxy
+	})
+}
+
+func (f *fitting) accessText() string {
+	text := "# Without these, the SSH agent and ~/.ssh/config decide. A host's own variables win.\nssh {\n"
+	if f.login.user != "" {
+		text += "user = " + hcltext.Quote(f.login.user) + "\n"
+	}
+	if f.login.port != "" {
+		text += "port = " + f.login.port + "\n"
+	}
+	if f.login.keyFile != "" {
+		text += "key_file = " + f.setting(f.login.keyFile) + "\n"
+	}
+	if f.login == (login{}) {
+		text += "# user     = \"ubuntu\"\n# key_file = \"~/.ssh/id_ed25519\"\n"
+	}
+	text += "}\n\nansible {\n" + f.ansibleSettings() + "# Playbooks run faster with a Python that stays warm on each host.\naccelerate = true\n}\n"
+	if !f.jump {
+		return text
+	}
+	return text + "\n# Ansible runs here, where its roles and collections are, and reaches the hosts\n" +
+		"# through the bastion. Delete this block if muster itself runs there.\nbastion {\nmode = \"jump\"\n}\n"
+}
+
+func (f *fitting) ansibleSettings() (text string) {
+	p := f.project
+	if p.Venv != "" {
+		text += "venv = " + f.setting(p.Venv) + "\n"
+	}
+	if files := f.requirements(); len(files) > 0 {
+		text += "requirements = " + f.setting(files[0]) + "\n"
+	}
+	switch isNamed := p.Config.Has("defaults", "vault_password_file"); {
+	case isFile(p.VaultFile) && !repo.IsProgram(p.VaultFile):
+		text += "vault_password = file(" + f.setting(p.VaultFile) + ")\n"
+	case isNamed:
+		text += "# Ansible takes the Vault password from the vault_password_file of ansible.cfg.\n"
+	case p.UsesVault && p.VaultFile == "":
+		text += "vault_password = env(\"VAULT_PASSWORD\")\n"
+	}
+	if f.asksBecome() {
+		text += "become_password = env(\"BECOME_PASSWORD\")\n"
+	}
+	if text != "" {
+		text += "\n"
+	}
+	return text
+}
+
+func (f *fitting) asksBecome() bool {
+	return slices.ContainsFunc(f.steps, func(s step) bool { return s.command.AsksBecome })
+}
+
+// requirements leaves out those of other environments.
+func (f *fitting) requirements() []string {
+	return slices.DeleteFunc(slices.Clone(f.project.Requirements), func(path string) bool {
+		environment := f.environmentOf(path)
+		return environment != "" && f.lead().environment != "" && !sameEnvironment(environment, f.lead().environment)
+	})
+}
+
+// noteAccess says what the ssh, ansible and bastion blocks were made from, and what they still need.
+func (f *fitting) noteAccess() {
+	p := f.project
+	if f.jump {
+		f.found("Bastion", "Ansible runs here, and jumps through it")
+	}
+	if files := f.requirements(); len(files) > 0 {
+		f.found("Galaxy", "%s", f.shown(files[0]))
+		var others []string
+		for _, path := range files[1:] {
+			if dir := filepath.Base(filepath.Dir(path)); dir == "roles" || dir == "collections" {
+				others = append(others, f.shown(path))
+			}
+		}
+		if len(others) > 0 {
+			f.open("muster installs one file of requirements. Merge %s into %s, or go on installing it yourself.", prose.List(others, 3), f.shown(files[0]))
+		}
+	}
+	switch {
+	case isFile(p.VaultFile):
+		f.found("Vault", "%s", f.shown(p.VaultFile))
+	case p.VaultFile != "":
+		f.open("Ansible needs the Vault password in %s, which is not here.", f.written(p.VaultFile))
+	case p.UsesVault:
+		f.open("Export the Vault password as VAULT_PASSWORD.")
+	}
+	if f.asksBecome() {
+		f.open("Export the password for become as BECOME_PASSWORD.")
+	}
+	if key := f.login.keyFile; key != "" && !isFile(key) {
+		f.open("The SSH key %s is not here.", f.written(key))
+	}
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
