@@ -327,6 +327,11 @@ func TestInitKeepsTodaysInventory(t *testing.T) {
 			lacks: []string{"192.0.2"}, groups: map[string]string{"all": "web-1=10.1.0.1 web-2=10.1.0.2"}, needsAnsible: true,
 			says: []string{"hosts that the state lacks: gone", "addresses that the state does not: 192.0.2.2", "has 10.1.0.1 as text", "jumps through 198.51.100.1"},
 		},
+		"one that lacks the bastion": {
+			files:  project(stateOf(1, "web-1", "bastion-1"), files{"site.yml": playsOn("all"), "hosts": "[web]\nweb-1 ansible_host=10.1.0.1\n"}),
+			has:    []string{`bastion { mode = "jump" address = resource["aws_instance.bastion[1]"].private_ip }`},
+			groups: map[string]string{"all": "web-1=10.1.0.1"}, needsAnsible: true,
+		},
 		"one that only Ansible can read": {
 			files: project(state, files{"site.yml": playsOn("front"), "inventory": "[front]\nweb-2 ansible_host=ops@10.1.0.2\n"}),
 			has:   []string{`group "front"`}, needsAnsible: true,

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/muster/muster/internal/hcltext"
 	"github.com/muster/muster/internal/prose"
 	"github.com/muster/muster/internal/repo"
-	"github.com/muster/muster/internal/varsdir"
 	"github.com/muster/muster/inventory"
 )
 
@@ -82,34 +80,6 @@ func commonLogin(static *inventory.Inventory) inventory.Connection {
 	return inventory.Connection{User: common(users), Port: common(ports), KeyFile: common(keys)}
 }
 
-var proxyOption = regexp.MustCompile(`(?i)Proxy(Jump|Command)|(^|\s)-J`)
-
-// needsJump reports whether the state has a bastion, and today's inventory does not
-// show that its hosts are reached in another way.
-func (f *fitting) needsJump(static *inventory.Inventory, varsDir string) bool {
-	bastions := f.Inventory.Members(inventory.Bastions)
-	if len(bastions) == 0 {
-		return false
-	}
-	if overlap(static, f.lead()) < addressWeight {
-		return true
-	}
-	isBehind := map[string]bool{}
-	for _, host := range f.Inventory.Hosts {
-		isBehind[host.PrivateIP] = !slices.Contains(bastions, host)
-	}
-	resolver := inventory.NewResolver(static, varsdir.Read(varsDir))
-	return slices.ContainsFunc(static.Hosts, func(host *inventory.Host) bool {
-		hasProxy := slices.ContainsFunc([]string{"ansible_ssh_common_args", "ansible_ssh_extra_args", "ansible_ssh_args"}, func(name string) bool {
-			setting, _ := resolver.Setting(host, name)
-			// muster cannot follow a template, so that does not count.
-			text, _ := setting.Value.(string)
-			return proxyOption.MatchString(text)
-		})
-		return isBehind[resolver.Connection(host).Address] && !hasProxy
-	})
-}
-
 func (f *fitting) accessText() string {
 	text := "# Without these, the SSH agent and ~/.ssh/config decide. A host's own variables win.\nssh {\n"
 	if f.login.user != "" {
@@ -124,12 +94,8 @@ func (f *fitting) accessText() string {
 	if f.login == (login{}) {
 		text += "# user     = \"ubuntu\"\n# key_file = \"~/.ssh/id_ed25519\"\n"
 	}
-	text += "}\n\nansible {\n" + f.ansibleSettings() + "# Playbooks run faster with a Python that stays warm on each host.\naccelerate = true\n}\n"
-	if !f.jump {
-		return text
-	}
-	return text + "\n# Ansible runs here, where its roles and collections are, and reaches the hosts\n" +
-		"# through the bastion. Delete this block if muster itself runs there.\nbastion {\nmode = \"jump\"\n}\n"
+	return text + "}\n\nansible {\n" + f.ansibleSettings() +
+		"# Playbooks run faster with a Python that stays warm on each host.\naccelerate = true\n}\n" + f.bastionText()
 }
 
 func (f *fitting) ansibleSettings() (text string) {
