@@ -93,7 +93,6 @@ linters:
             - github.com/muster/muster/agent/internal/journal
             - github.com/muster/muster/agent/internal/plan
             - github.com/muster/muster/agent/internal/progress
-            - github.com/muster/muster/agent/internal/redact
             - github.com/muster/muster/agent/internal/targets
           deny: [{ pkg: github.com/muster/muster/agent/internal, desc: see the layers in docs/architecture.md }]
         run:

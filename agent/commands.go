@@ -87,7 +87,8 @@ func approvedHold(decision gate.Decision, err error) (*Hold, error) {
 	return viewHold(decision.Hold), err
 }
 
-// Cancel stops the open run, ends its jobs, and returns it once it has ended.
+// Cancel stops the open run, ends its jobs, and returns it once it has ended. It also
+// stops an Apply that only awaits its checks, and the run then has no ID.
 func (r *Reconciler) Cancel(ctx context.Context) (*Run, error) {
 	run, err := r.engine.Cancel(ctx)
 	return viewRun(run), err

@@ -142,7 +142,7 @@ func viewRun(run *plan.Run) *Run {
 	}
 	view := &Run{
 		ID: run.ID, Result: run.Result, Events: append([]string{}, run.Events...), Error: run.Error,
-		Started: run.Started, Ended: run.Ended, Steps: []RunStep{},
+		Started: run.Started, Ended: run.Ended, Folded: run.Folded, Steps: []RunStep{},
 	}
 	for _, step := range run.Steps {
 		view.Steps = append(view.Steps, viewStep(step))

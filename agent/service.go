@@ -56,3 +56,7 @@ func (s *Service) Ready() <-chan struct{} { return s.daemon.Ready() }
 
 // Alive reports whether the Service's own loop is turning, for a watchdog.
 func (s *Service) Alive() bool { return s.daemon.Alive() }
+
+// Stuck reports whether any pipeline has made no progress for minutes, other than
+// by waiting for its sources or its hosts. The log names it.
+func (s *Service) Stuck() bool { return s.daemon.Stuck() }

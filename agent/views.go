@@ -144,6 +144,9 @@ type Run struct {
 	Error   string    `json:"error,omitempty"`
 	Started time.Time `json:"started"`
 	Ended   time.Time `json:"ended,omitzero"`
+	// Folded counts the runs just before it that did nothing and failed in the same
+	// words. It stands for them, and their IDs lead to it.
+	Folded int `json:"folded,omitempty"`
 }
 
 // RunStep is a step or a check within a run.

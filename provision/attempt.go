@@ -64,6 +64,7 @@ func (a *attempt) start(ctx context.Context) error {
 	}
 	job := a.step.Job
 	job.KeepStdout = job.KeepStdout || a.step.StoreResult
+	job.OutputLimit = cmp.Or(job.OutputLimit, DefaultOutputLimit)
 	if a.step.Prepare != nil {
 		job = a.step.Prepare(a.id, job)
 	}
@@ -98,7 +99,7 @@ func (a *attempt) start(ctx context.Context) error {
 }
 
 func (a *attempt) follow(ctx context.Context) (exit Exit, err error) {
-	a.output = transcript{to: a.tracker.output(a.number), hidden: a.step.Sensitive}
+	a.output = transcript{to: a.tracker.output(a.number), hidden: a.step.Sensitive, hide: a.step.Hide}
 	jobEnds := time.Now().Add(a.step.Timeout + a.step.StopTimeout)
 	var lastContact time.Time
 	deadline := func() time.Time {

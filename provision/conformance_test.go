@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -41,6 +42,8 @@ func TestConformance(t *testing.T) {
 		"a job may signal its own group":   testOwnGroup,
 		"folders are private and pruned":   testFolders,
 		"put and get":                      testFiles,
+		"output keeps its head and tail":   testOutputLimit,
+		"a live job is never too old":      testClockJump,
 		"dial":                             testDial,
 		"output":                           testOutput,
 		"the result is the last of stdout": testLongResult,
@@ -324,5 +327,54 @@ func testLongResult(t *testing.T, m *machine) {
 	exit, log := m.run(t, provision.Job{Script: "dd if=/dev/zero bs=1000000 count=3 2>/dev/null; echo end", KeepStdout: true})
 	if len(log) != 3_000_004 || len(exit.Stdout) != provision.MaxResult || !bytes.HasSuffix(exit.Stdout, []byte("\x00end\n")) {
 		t.Errorf("%d bytes of log and %d of result", len(log), len(exit.Stdout))
+	}
+}
+
+func testOutputLimit(t *testing.T, m *machine) {
+	const limit = 20_000
+	if m.bare {
+		if _, log := m.run(t, provision.Job{OutputLimit: limit, Script: "dd if=/dev/zero bs=30000 count=1 2>/dev/null"}); len(log) != 30_000 {
+			t.Errorf("without wc, a host keeps all of the output, and this has %d bytes", len(log))
+		}
+		return
+	}
+	gate := filepath.Join(t.TempDir(), "gate")
+	m.start(t, provision.Job{KeepStdout: true, OutputLimit: limit, Script: "seq 400000; " + awaitFile(gate) + "; seq 400001 400009"})
+	folder := m.JobDir(t.Name())
+	lab.Eventually(t, "the host to cut the output back while the job runs", func() bool {
+		sizes, err := m.Output(t.Context(), "cd "+provision.Quote(folder)+" && test -s stdout.tail && cat log stdout | wc -c")
+		size, _ := strconv.Atoi(strings.TrimSpace(string(sizes)))
+		return err == nil && size <= 2*limit
+	})
+	write(t, gate, "")
+	exit, log := m.attach(t, 0)
+
+	var all strings.Builder
+	for number := range 400_009 {
+		fmt.Fprintln(&all, number+1)
+	}
+	whole := all.String()
+	head, tail, _ := strings.Cut(log, provision.Omission+"\n")
+	if head != whole[:limit/2] || !strings.HasSuffix(whole, "\n"+tail) || len(tail) > limit/2 || len(tail) < limit/2-10 {
+		t.Errorf("the log has a head of %d bytes and a tail of %d, which ends in %q", len(head), len(tail), tail[max(0, len(tail)-30):])
+	}
+	if exit.Code != 0 || string(exit.Stdout) != whole[len(whole)-provision.MaxResult:] {
+		t.Errorf("exit code %d, with %d bytes that are not the last of stdout", exit.Code, len(exit.Stdout))
+	}
+	if _, rest := m.attach(t, limit/2+7); rest != log[limit/2+7:] {
+		t.Error("the log differs when it is picked up")
+	}
+}
+
+func testClockJump(t *testing.T, m *machine) {
+	gate := filepath.Join(t.TempDir(), "gate")
+	m.start(t, provision.Job{Script: awaitFile(gate) + "; echo done"})
+	lab.Must(t, os.Chtimes(m.folder(t.Name()), time.Time{}, time.Now().AddDate(0, 0, -20)))
+	lab.Must(t, m.Discard(t.Context()))
+	// The clock is put right, since a job that has ended that long ago is swept.
+	lab.Must(t, os.Chtimes(m.folder(t.Name()), time.Time{}, time.Now()))
+	write(t, gate, "")
+	if exit, log := m.attach(t, 0); exit.Code != 0 || log != "done\n" {
+		t.Errorf("the job gave %q, %+v", log, exit)
 	}
 }

@@ -56,6 +56,15 @@ type Executor interface {
 // MaxResult is the most that is kept of a job's standard output, in bytes.
 const MaxResult = 1 << 20
 
+const (
+	// DefaultOutputLimit is the OutputLimit of a step that sets none.
+	DefaultOutputLimit = 16 << 20
+	// LeastOutputLimit is the smallest that leaves room for a head and a tail.
+	LeastOutputLimit = 1000
+	// Omission ends the line at which output beyond the limit was left out.
+	Omission = "muster: output is left out here, to keep within log_limit"
+)
+
 // Job is one launch of a program.
 type Job struct {
 	// Interpreter runs Script, which it is given as a file: "sh", "bash" or
@@ -68,6 +77,9 @@ type Job struct {
 	Dir string
 	// KeepStdout asks for Exit.Stdout.
 	KeepStdout bool
+	// OutputLimit, unless zero, is how many bytes of output the host keeps: the first
+	// half, which Attach copies as it comes, and the last, which follows at the end.
+	OutputLimit int64
 	// User and Group are reached with sudo. Empty means the login's.
 	User, Group string
 

@@ -18,6 +18,10 @@ func (a *attempt) result(ctx context.Context, exit Exit) (result Result, err err
 		}
 		if len(exit.Stdout) >= MaxResult {
 			a.output.note("only the last MiB of the output is kept as the result")
+			// The line that was cut may start with the end of a secret.
+			if _, whole, _ := bytes.Cut(exit.Stdout, []byte("\n")); len(whole) > 0 {
+				exit.Stdout = whole
+			}
 		}
 		result.Stdout = strings.TrimRight(string(exit.Stdout), "\r\n")
 	}

@@ -25,6 +25,9 @@ type Step struct {
 	// Patience is how long a lost connection is tried again, once the job's
 	// own time is up. The default is two minutes.
 	Patience time.Duration
+	// Hide, if set, masks the secrets in what an error quotes of the output. It is
+	// given the text before that is cut.
+	Hide func(text string) string
 	// Prepare, if set, may change the job of one attempt before it starts.
 	Prepare func(attemptID string, job Job) Job
 	// Judge, if set, decides in place of ExitCodes whether an attempt that ran

@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
+	"math"
 	"os"
 	"path"
 	"path/filepath"
@@ -18,6 +20,7 @@ import (
 
 	"github.com/muster/muster/internal/filetree"
 	"github.com/muster/muster/internal/homedir"
+	"github.com/muster/muster/provision/internal/draft"
 )
 
 const (
@@ -110,12 +113,7 @@ func syncTree(ctx context.Context, ex Executor, localDir, remoteDir string, rule
 			continue
 		}
 		puts.Go(func() error {
-			content, err := os.Open(filepath.Join(localDir, name))
-			if err != nil {
-				return err
-			}
-			defer content.Close()
-			return ex.Put(putCtx, path.Join(remoteDir, name), content, file.Mode)
+			return send(putCtx, ex, filepath.Join(localDir, name), path.Join(remoteDir, name), file.Mode)
 		})
 	}
 	if err := puts.Wait(); err != nil || maps.Equal(sent, wanted) {
@@ -124,12 +122,30 @@ func syncTree(ctx context.Context, ex Executor, localDir, remoteDir string, rule
 	return writeManifest(ctx, ex, manifestPath, wanted)
 }
 
-// arrangeScript deletes what is no longer wanted, makes folders and links, and
-// hashes the files that should be there, since a step may have changed them.
+// send tries again if its draft has gone. Hosts may share a folder, and the upload
+// to another then takes the draft for one that was half sent.
+func send(ctx context.Context, ex Executor, local, remote string, mode fs.FileMode) error {
+	const tries = 5
+	content, err := os.Open(local)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	for try := 1; ; try++ {
+		err := ex.Put(ctx, remote, io.NewSectionReader(content, 0, math.MaxInt64), mode)
+		if !errors.Is(err, fs.ErrNotExist) || try == tries {
+			return err
+		}
+	}
+}
+
+// arrangeScript deletes what is no longer wanted or was half sent, makes folders and
+// links, and hashes the files that should be there, since a step may have changed them.
 func arrangeScript(remoteDir string, sent, wanted filetree.Tree) string {
 	var script strings.Builder
 	// The parents are private. The folder is open to a step's other user.
 	fmt.Fprintf(&script, "set -e\numask 077\nmkdir -p -- %s\numask 022\nmkdir -p -- %[2]s\ncd -- %[2]s\n", Quote(path.Dir(remoteDir)), Quote(remoteDir))
+	script.WriteString(draft.Sweep() + "\n")
 	for _, name := range slices.Backward(slices.Sorted(maps.Keys(sent))) {
 		if now, kept := wanted[name]; kept && now.Mode.Type() == sent[name].Mode.Type() || !filepath.IsLocal(name) {
 			continue

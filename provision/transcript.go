@@ -5,18 +5,26 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
+	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/inventory"
 )
 
-// longestQuote is the longest line of output that an error repeats.
-const longestQuote = 400
+const (
+	// longestQuote is the longest line of output that an error repeats.
+	longestQuote = 400
+	// tailSize has room for the start of a secret that ends in that line.
+	tailSize = longestQuote + secret.Reach
+)
 
 // transcript passes an attempt's output on, and remembers how far it has come
 // and how it ends.
 type transcript struct {
 	to     io.Writer
 	hidden bool
+	// hide may be nil.
+	hide   func(string) string
 	offset int64
 	tail   []byte
 	err    error
@@ -28,8 +36,8 @@ func (t *transcript) Write(p []byte) (int, error) {
 		if t.err != nil {
 			return 0, t.err
 		}
-		t.tail = append(t.tail, p[max(0, len(p)-2*longestQuote):]...)
-		t.tail = t.tail[max(0, len(t.tail)-2*longestQuote):]
+		t.tail = append(t.tail, p[max(0, len(p)-tailSize):]...)
+		t.tail = t.tail[max(0, len(t.tail)-tailSize):]
 	}
 	t.offset += int64(len(p))
 	return len(p), nil
@@ -43,16 +51,18 @@ func (t *transcript) note(text string) {
 	fmt.Fprintf(t.to, "muster: %s\n", text)
 }
 
-// explain makes a failure of the verdict and the last line of output. The line
-// is quoted whole and unchanged or not at all, so that the caller can still
-// find a secret in it and mask it.
+// explain makes a failure of the verdict and the last line of output. The line is
+// quoted whole or not at all, so that no part of a secret escapes masking.
 func (t *transcript) explain(verdict string) error {
 	if t.hidden {
 		return errors.New(verdict + " (the output of a sensitive step is not shown)")
 	}
-	text := bytes.TrimRight(t.tail, "\r\n")
-	start := bytes.LastIndexByte(text, '\n') + 1
-	line := string(text[start:])
+	text := strings.TrimRight(string(t.tail), "\r\n")
+	if t.hide != nil {
+		text = t.hide(text)
+	}
+	start := strings.LastIndexByte(text, '\n') + 1
+	line := text[start:]
 	isWhole := start > 0 || t.offset == int64(len(t.tail))
 	if line == "" || !isWhole || len(line) > longestQuote || inventory.Printable(line) != line {
 		return errors.New(verdict)

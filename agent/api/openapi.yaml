@@ -424,6 +424,7 @@ components:
         error: { type: string }
         started: { type: string, format: date-time }
         ended: { type: string, format: date-time }
+        folded: { type: integer, description: How many runs just before it did nothing and failed in the same words. It stands for them. }
     Step:
       type: object
       required: [name, type, result, hosts]

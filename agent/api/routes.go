@@ -69,7 +69,7 @@ func serveDescription(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) healthz(w http.ResponseWriter, _ *http.Request) {
-	if s.isReady() && !s.service.Alive() {
+	if s.isReady() && (!s.service.Alive() || s.service.Stuck()) {
 		http.Error(w, "stalled", http.StatusServiceUnavailable)
 		return
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/internal/attr"
 	"github.com/muster/muster/inventory/rules"
 	"github.com/muster/muster/inventory/source"
+	"github.com/muster/muster/provision"
 	"github.com/muster/muster/templates"
 )
 
@@ -137,6 +138,8 @@ func (p *Pipeline) decodeLimits(file reader) {
 	journal := file.Block("journal")
 	repair := file.Block("repair")
 	p.Retention = Retention{Runs: journal.Integer("keep_runs", 50, 1, attr.NoLimit), Age: journal.Duration("keep_for", 0)}
+	p.Retention.Bytes = journal.Size("keep_size", 1<<30, 0)
+	p.LogLimit = journal.Size("log_limit", provision.DefaultOutputLimit, provision.LeastOutputLimit)
 	p.Repair = RepairLimit{Interval: repair.Duration("interval", 10*time.Minute), PerDay: repair.Integer("max_per_day", 10, 1, attr.NoLimit)}
 }
 

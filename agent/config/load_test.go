@@ -15,7 +15,7 @@ import (
 func TestAFileWithNoBlocksIsLikeNoFile(t *testing.T) {
 	for name, p := range map[string]*config.Pipeline{"file": load(t, "# nothing yet"), "none": config.Empty(t.TempDir())} {
 		equal(t, name+" max_removed", p.MaxRemoved, config.Amount{Percent: 50})
-		equal(t, name+" retention", p.Retention, config.Retention{Runs: 50})
+		equal(t, name+" retention", p.Retention, config.Retention{Runs: 50, Bytes: 1 << 30})
 		equal(t, name+" repair", p.Repair, config.RepairLimit{Interval: 10 * time.Minute, PerDay: 10})
 		equal(t, name+" bastion", p.Bastion, config.NoBastion)
 		equal(t, name+" workspaces", p.Workspaces(), []string{""})
@@ -47,7 +47,7 @@ notify "chat" {
   headers  = { X-Team = "ops" }
 }`)
 	equal(t, "max_removed", p.MaxRemoved, config.Amount{Count: 2})
-	equal(t, "retention", p.Retention, config.Retention{Runs: 7, Age: 30 * 24 * time.Hour})
+	equal(t, "retention", p.Retention, config.Retention{Runs: 7, Age: 30 * 24 * time.Hour, Bytes: 1 << 30})
 	equal(t, "repair", p.Repair, config.RepairLimit{Interval: 90 * time.Second, PerDay: 3})
 	equal(t, "mode", p.Bastion, config.ThroughBastion)
 	equal(t, "notify", p.Notify, []config.Notify{

@@ -37,7 +37,9 @@ type Pipeline struct {
 	// MaxRemoved is how many hosts may go or be replaced without approval.
 	MaxRemoved Amount
 	Retention  Retention
-	Repair     RepairLimit
+	// LogLimit is the most that is kept of one attempt's output: 16 MiB by default.
+	LogLimit int64
+	Repair   RepairLimit
 
 	// workspace is what the settings were decoded for; empty while it is unknown.
 	workspace  string
@@ -120,6 +122,8 @@ type Retention struct {
 	Runs int
 	// Age, unless zero, drops older ones as well.
 	Age time.Duration
+	// Bytes drops the oldest once all together take more: 1 GiB by default.
+	Bytes int64
 }
 
 // RepairLimit bounds the runs that the unhealthy event starts.

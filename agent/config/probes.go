@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/muster/muster/internal/attr"
+	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision/check"
 )
@@ -49,9 +50,9 @@ func (s *Stage) readProbes(r reader) []check.Probe {
 		if err := validator.Validate(); err != nil {
 			message := err.Error()
 			if len(r.Eval.Secrets) > secrets {
-				for _, secret := range r.Eval.Secrets {
-					message = strings.ReplaceAll(message, secret, inventory.Masked)
-				}
+				var masker secret.Masker
+				masker.Add(r.Eval.Secrets)
+				message = masker.Hide(message)
 			}
 			r.Fail(block.Node.DefRange(), "Invalid "+block.Node.Type, "%s.", message)
 		}

@@ -84,7 +84,7 @@ func fileSchema() schema {
 				attributes: seeing(seesWorkspace, "url", "url_file", "format", "on", "headers"),
 				hints:      map[string]string{"webhook": `Did you mean "url"?`, "events": `Did you mean "on"?`},
 			},
-			"journal": {attributes: seeing(seesWorkspace, "keep_runs", "keep_for")},
+			"journal": {attributes: seeing(seesWorkspace, "keep_runs", "keep_for", "keep_size", "log_limit")},
 			"repair":  {attributes: seeing(seesWorkspace, "interval", "max_per_day")},
 		},
 		hints: map[string]string{

@@ -47,6 +47,8 @@ type Stage struct {
 	PerHost bool
 	// UsesRunGroups is set when they may use a muster_* group.
 	UsesRunGroups bool
+	// UsesResults is set when they use `step`.
+	UsesResults bool
 
 	// Timeout is how long a check is retried in a run, and Period how often the
 	// daemon repeats it: the shortest period of its probes.
@@ -69,6 +71,7 @@ func (p *Pipeline) decodeStage(r reader) *Stage {
 		Sensitive:      r.Flag("sensitive", false),
 		PerHost:        refersTo("host", expressionsOf(r.Node.Body)...),
 		UsesRunGroups:  usesRunGroups(expressionsOf(r.Node.Body)),
+		UsesResults:    refersTo("step", expressionsOf(r.Node.Body)...),
 		node:           r.Node,
 		dir:            p.Dir,
 		ansibleIsLocal: p.Bastion != OnBastion,

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/sourcegraph/conc"
+
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/inventory/discover"
 	"github.com/muster/muster/inventory/rules"
@@ -131,7 +133,7 @@ func (r *Reader) Settled(ctx context.Context) (*State, error) {
 func (r *Reader) gather(ctx context.Context, read func(*feed, context.Context) (*version, error)) (*State, error) {
 	versions := make([]*version, len(r.feeds))
 	failures := make([]error, len(r.feeds))
-	var reading sync.WaitGroup
+	var reading conc.WaitGroup
 	for i, f := range r.feeds[1:] {
 		reading.Go(func() { versions[i+1], failures[i+1] = read(f, ctx) })
 	}

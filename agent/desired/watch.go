@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	"github.com/sourcegraph/conc"
 
 	"github.com/muster/muster/internal/wait"
 	"github.com/muster/muster/inventory/source"
@@ -42,11 +43,15 @@ func (r *Reader) Poke() {
 func (r *Reader) Watch(ctx context.Context, changed func()) {
 	var (
 		notifier = cmp.Or(r.options.Notifier, &source.Notifier{})
-		watching sync.WaitGroup
+		watching conc.WaitGroup
 		calling  sync.Mutex
 	)
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	for _, f := range r.feeds {
 		watching.Go(func() {
+			// A panic is passed on only once all have returned.
+			defer stop()
 			files := notifier.Subscribe()
 			defer files.Close()
 			w := &watcher{feed: f, files: files, pokeOnly: r.PokeOnly(), changed: func() {

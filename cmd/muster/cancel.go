@@ -29,7 +29,7 @@ The change stays unapplied until retry or apply.`,
 				return err
 			}
 			r, err := pick(reconcilers, "has a run in progress", whose(func(status *agent.Status) bool {
-				return status.LastRun != nil && status.LastRun.Result == agent.ResultRunning
+				return status.Phase == agent.PhaseRunning || status.LastRun != nil && status.LastRun.Result == agent.ResultRunning
 			}))
 			if err != nil {
 				return err
@@ -41,9 +41,12 @@ The change stays unapplied until retry or apply.`,
 			if run.Result == agent.ResultUnknown {
 				return fmt.Errorf("%s: run %s is closed, but its outcome is unknown: %s. See 'muster status'", titleOf(r), run.ID, run.Error)
 			}
-			if run.Result == agent.ResultCancelled {
+			switch {
+			case run.ID == "":
+				a.tell("%s: the wait for the checks is cancelled.", titleOf(r))
+			case run.Result == agent.ResultCancelled:
 				a.tell("%s: run %s is cancelled. 'muster retry' resumes it.", titleOf(r), run.ID)
-			} else {
+			default:
 				a.tell("%s: run %s ended first, with the result %s.", titleOf(r), run.ID, run.Result)
 			}
 			return nil

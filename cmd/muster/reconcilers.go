@@ -75,6 +75,7 @@ func (a *app) openAll(use stdinUse, observe func(agent.Event)) ([]*agent.Reconci
 // withProgress is openAll for a command that may start work, which a signal
 // interrupts and whose progress is shown.
 func (a *app) withProgress(ctx context.Context, do func(context.Context, *ui.Progress, []*agent.Reconciler) error) error {
+	collectBriskly()
 	ctx, release := interruptible(ctx)
 	defer release()
 	display := ui.StartProgress(a.stderr)

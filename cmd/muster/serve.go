@@ -61,6 +61,7 @@ type server struct {
 }
 
 func runServe(ctx context.Context, a *app, options serveOptions) error {
+	collectBriskly()
 	// SIGHUP is caught before anything else, since it would otherwise end the process.
 	reloads := make(chan os.Signal, 1)
 	signal.Notify(reloads, syscall.SIGHUP)

@@ -6,12 +6,14 @@ package attr
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/muster/muster/internal/metered"
+	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/inventory"
 )
 
@@ -51,6 +53,10 @@ func (e *Evaluation) evaluate(attribute *hcl.Attribute) any {
 		e.Problems = append(e.Problems, diags...)
 		return nil
 	}
+	if expr, ok := attribute.Expr.(hclsyntax.Expression); ok && value.ContainsMarked() {
+		// They are secret even if the whole is not known yet.
+		defer e.addSecretParts(expr)
+	}
 	at := attribute.Expr.Range()
 	if !value.IsWhollyKnown() {
 		e.Unknowns++
@@ -66,27 +72,26 @@ func (e *Evaluation) evaluate(attribute *hcl.Attribute) any {
 		e.Problems = append(e.Problems, Problem(at, "Invalid value", "%s: %v.", attribute.Name, err))
 		return nil
 	}
-	if value.ContainsMarked() {
-		e.addSecrets(converted, false)
-		if expr, ok := attribute.Expr.(hclsyntax.Expression); ok {
-			e.addSecretParts(expr)
-		}
+	if value.ContainsMarked() && !isScript(attribute.Expr, converted) {
+		e.addSecrets(converted)
 	}
 	return converted
 }
 
-func (e *Evaluation) addSecrets(value any, sensitive bool) {
-	inventory.MapLeaves(value, func(leaf any) any {
-		switch leaf := leaf.(type) {
-		case inventory.Secret:
-			e.addSecrets(leaf.Value, true)
-		case string:
-			if sensitive && leaf != "" && !slices.Contains(e.Secrets, leaf) {
-				e.Secrets = append(e.Secrets, leaf)
-			}
+func (e *Evaluation) addSecrets(value any) {
+	for _, text := range secret.Texts(value) {
+		if !slices.Contains(e.Secrets, text) {
+			e.Secrets = append(e.Secrets, text)
 		}
-		return nil
-	})
+	}
+}
+
+// isScript reports whether the value is lines that the operator wrote around some
+// secrets. Only those are then secret, and not lines such as "done".
+func isScript(expr hcl.Expression, value any) bool {
+	_, isTemplate := expr.(*hclsyntax.TemplateExpr)
+	text, _ := inventory.Reveal(value).(string)
+	return isTemplate && strings.Contains(strings.TrimSpace(text), "\n")
 }
 
 // addSecretParts finds the password in "user:${env("PASSWORD")}", because a
@@ -99,7 +104,7 @@ func (e *Evaluation) addSecretParts(expr hclsyntax.Expression) {
 		}
 		if !diags.HasErrors() && value.IsWhollyKnown() {
 			if converted, err := e.ToVar(value); err == nil {
-				e.addSecrets(converted, false)
+				e.addSecrets(converted)
 			}
 		}
 		e.addSecretParts(part)

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
 )
 
 // NoLimit is the upper bound of a number that has none.
@@ -110,4 +112,23 @@ func parseDuration(text string) (time.Duration, bool) {
 		return 0, false
 	}
 	return duration * scale, true
+}
+
+// Size reads "500KB", "16MiB" or a bare number of bytes.
+func (r Reader) Size(name string, fallback, least int64) int64 {
+	const want = `a size such as "500KB", "16MB" or "1GB"`
+	text, ok := r.Scalar(name, want)
+	if !ok {
+		return fallback
+	}
+	size, err := humanize.ParseBytes(text)
+	switch {
+	case err != nil || size > math.MaxInt64/2:
+		r.Invalid(name, "must be %s", want)
+	case int64(size) < least:
+		r.Invalid(name, "must be at least %d bytes", least)
+	default:
+		return int64(size)
+	}
+	return fallback
 }

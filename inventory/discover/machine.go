@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
+
+	"github.com/sourcegraph/conc"
 
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/state"
@@ -51,7 +52,7 @@ func describeAll(resources []state.Resource, known catalog) []*Machine {
 		}
 	}
 	share := max(leastShare, len(resources)/runtime.GOMAXPROCS(0)+1)
-	var helpers sync.WaitGroup
+	var helpers conc.WaitGroup
 	for from := share; from < len(resources); from += share {
 		helpers.Go(func() { describe(from, from+share) })
 	}

@@ -6,10 +6,10 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
-	"sync"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/sourcegraph/conc"
 
 	"github.com/muster/muster/internal/metered"
 	"github.com/muster/muster/inventory"
@@ -70,7 +70,7 @@ func (e *expression) each(scope *Scope, machines []*Machine, visit func(*Machine
 	shares := slices.Collect(slices.Chunk(machines, max(leastShare, len(machines)/runtime.GOMAXPROCS(0)+1)))
 	values := make([][]any, len(shares))
 	errs := make([]error, len(shares))
-	var helpers sync.WaitGroup
+	var helpers conc.WaitGroup
 	for i := 1; i < len(shares); i++ {
 		own := &hcl.EvalContext{Variables: maps.Clone(ctx.Variables), Functions: ctx.Functions}
 		helpers.Go(func() { values[i], errs[i] = e.values(own, shares[i]) })

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/discover"
 )
@@ -111,44 +112,25 @@ func merged(under, over inventory.Vars) inventory.Vars {
 // Secrets returns the sensitive texts of the state and of the inventory, for
 // masking logs.
 func (r *Result) Secrets() []string {
-	texts := map[string]bool{}
-	var gather func(value any, secret bool)
-	gather = func(value any, secret bool) {
-		switch value := value.(type) {
-		case inventory.Secret:
-			gather(value.Value, true)
-		case map[string]any:
-			for _, item := range value {
-				gather(item, secret)
-			}
-		case []any:
-			for _, item := range value {
-				gather(item, secret)
-			}
-		case string:
-			if secret && value != "" {
-				texts[value] = true
-			}
-		}
-	}
+	var texts []string
 	for _, source := range r.sources {
 		for _, output := range source.Snapshot.Outputs {
-			gather(output.Value, output.Sensitive)
+			if output.Sensitive {
+				texts = append(texts, secret.AllTexts(output.Value)...)
+			} else {
+				texts = append(texts, secret.Texts(output.Value)...)
+			}
 		}
 		for i := range source.Snapshot.Resources {
-			gather(source.Snapshot.Resources[i].Attributes, false)
+			texts = append(texts, secret.Texts(source.Snapshot.Resources[i].Attributes)...)
 		}
 	}
 	for _, cluster := range r.clusters {
 		if access := cluster.Access; access != nil {
-			gather([]any{access.Token, string(access.ClientKey)}, true)
+			texts = append(texts, secret.AllTexts([]any{access.Token, string(access.ClientKey)})...)
 		}
 	}
-	for _, host := range r.Inventory.Hosts {
-		gather(map[string]any(host.Vars), false)
-	}
-	for _, group := range r.Inventory.Groups {
-		gather(map[string]any(group.Vars), false)
-	}
-	return slices.Sorted(maps.Keys(texts))
+	texts = append(texts, secret.InInventory(r.Inventory)...)
+	slices.Sort(texts)
+	return slices.Compact(texts)
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/inventory"
@@ -21,6 +22,8 @@ type event struct {
 	Host    string `json:"host"`
 	Task    string `json:"task"`
 	Message string `json:"message"`
+	// Detail is what a task that failed has printed.
+	Detail  string `json:"detail"`
 	Ignored bool   `json:"ignored"`
 	// Check, Tags and SkipTags are the options that Ansible runs with.
 	Check    bool     `json:"check"`
@@ -48,7 +51,8 @@ type history struct {
 	pace                            paceRecord
 }
 
-func readHistory(events io.Reader) (history, error) {
+// readHistory masks what it keeps, unless hide is nil.
+func readHistory(events io.Reader, hide func(string) string) (history, error) {
 	run := history{failures: map[string]Failure{}, batch: map[string]bool{}}
 	for decoder := json.NewDecoder(events); ; {
 		var next event
@@ -58,8 +62,37 @@ func readHistory(events io.Reader) (history, error) {
 		} else if err != nil {
 			return run, err
 		}
+		if hide != nil {
+			next.hide(hide)
+		}
 		run.add(next)
 	}
+}
+
+func (e *event) hide(hide func(string) string) {
+	texts := []*string{&e.Play, &e.Task}
+	if e.Event == "failed" || e.Event == "unreachable" {
+		texts = append(texts, &e.Message, &e.Detail)
+	}
+	for _, text := range texts {
+		if *text != "" {
+			*text = hide(*text)
+		}
+	}
+}
+
+// longestMessage is how many characters are kept of a failure's message, and of its detail.
+const longestMessage = 2000
+
+// reason is the start of the message and the end of the detail.
+func (e *event) reason() string {
+	message := []rune(e.Message)
+	detail := []rune(e.Detail)
+	parts := []string{
+		strings.TrimSpace(string(message[:min(len(message), longestMessage)])),
+		string(detail[max(0, len(detail)-longestMessage):]),
+	}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
 }
 
 func (h *history) add(next event) {
@@ -78,7 +111,7 @@ func (h *history) add(next event) {
 		clear(h.batch)
 	case "failed", "unreachable":
 		if !next.Ignored {
-			h.failures[next.Host] = Failure{oneLine(next.Task), oneLine(next.Message), next.Event == "unreachable", next.Fatal}
+			h.failures[next.Host] = Failure{oneLine(next.Task), oneLine(next.reason()), next.Event == "unreachable", next.Fatal}
 		}
 	case "aborted":
 		h.aborted = true

@@ -47,7 +47,7 @@ func (p *Playbook) Judge(ctx context.Context, ex provision.Executor, code int, e
 	file, err := ex.Get(ctx, p.file(eventsFile))
 	if err == nil {
 		defer file.Close()
-		run, err = readHistory(file)
+		run, err = readHistory(file, p.Hide)
 	}
 	if errors.Is(err, fs.ErrNotExist) && code == 0 {
 		// The job makes the file first of all, so it has been removed since.

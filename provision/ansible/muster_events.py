@@ -26,7 +26,8 @@ DOCUMENTATION = """
       - Appends plays, results and totals to the file named by MUSTER_EVENTS.
 """
 
-MESSAGE_LIMIT = 2000
+# muster shortens a message once it has masked the secrets in it, so none is cut here.
+LONGEST_TEXT = 1 << 20
 
 
 def as_text(value):
@@ -36,11 +37,16 @@ def as_text(value):
     return u"{0}".format(value).strip()
 
 
+def whole(text):
+    # type: (str) -> str
+    return text if len(text) <= LONGEST_TEXT else "(too long to repeat; see the log)"
+
+
 def describe(result):
-    # type: (Dict[str, Any]) -> str
-    """Pick from a failed result the words that say why."""
+    # type: (Dict[str, Any]) -> Tuple[str, str]
+    """Pick from a failed result the words that say why: a reason, and what was printed."""
     if result.get("censored") or result.get("_ansible_no_log"):
-        return "the output is hidden by no_log"
+        return "the output is hidden by no_log", ""
     items = result.get("results")
     for item in items if isinstance(items, list) else []:
         if isinstance(item, dict) and (item.get("failed") or item.get("unreachable")):
@@ -50,9 +56,8 @@ def describe(result):
         reason += u" (exit code {0})".format(result["rc"])
     detail = as_text(result.get("stderr") or result.get("module_stderr") or "")
     if not reason and not detail:
-        return "its failed_when condition held" if result.get("failed_when_result") else "no message"
-    parts = (reason[:MESSAGE_LIMIT].strip(), detail[-MESSAGE_LIMIT:])
-    return u": ".join(part for part in parts if part)
+        reason = "its failed_when condition held" if result.get("failed_when_result") else "no message"
+    return whole(reason), whole(detail)
 
 
 def field(result, name):
@@ -195,8 +200,8 @@ class CallbackModule(CallbackBase):
         task = field(result, "task")
         # Ansible stops the other hosts for these, yet counts no failure for them.
         fatal = bool(task.any_errors_fatal or task.run_once)
-        message = describe(field(result, "result"))
-        self._emit_result(event, result, message=message, ignored=ignored, fatal=fatal)
+        message, detail = ("", "") if ignored else describe(field(result, "result"))
+        self._emit_result(event, result, message=message, detail=detail, ignored=ignored, fatal=fatal)
 
     def v2_runner_on_failed(self, result, ignore_errors=False):
         # type: (Any, bool) -> None

@@ -24,7 +24,7 @@ func TestNotesOnARunsPace(t *testing.T) {
 		"an unknown version": {`{"event": "unknown_version", "message": "2.9.27"}`,
 			[]string{"no task was accelerated: that needs ansible-core 2.14 to 2.20, and this is 2.9.27"}},
 	} {
-		run, err := readHistory(strings.NewReader(c.events))
+		run, err := readHistory(strings.NewReader(c.events), nil)
 		if got := run.pace.summary().Notes(); err != nil || !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}

@@ -76,6 +76,8 @@ type Playbook struct {
 	SSH SSH
 	// Accelerate runs modules in a Python that stays warm on each host.
 	Accelerate bool
+	// Hide, if set, masks the secrets in what Judge reports, before any of it is cut.
+	Hide func(text string) string
 
 	// These are learnt from the project, by Install.
 	tempDir string

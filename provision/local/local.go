@@ -3,6 +3,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,10 +18,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/muster/muster/internal/homedir"
 	"github.com/muster/muster/provision"
+	"github.com/muster/muster/provision/internal/draft"
 	"github.com/muster/muster/provision/internal/shell"
 )
 
@@ -65,15 +65,17 @@ func put(path string, content io.Reader, mode fs.FileMode) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(mode))
+	temporary := filepath.Join(filepath.Dir(path), draft.Name())
+	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = file.Cleanup() }()
-	if _, err := io.Copy(file, content); err != nil {
+	defer os.Remove(temporary)
+	_, err = io.Copy(file, content)
+	if err := cmp.Or(err, file.Chmod(mode), file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	return file.CloseAtomicallyReplace()
+	return os.Rename(temporary, path)
 }
 
 // Get implements provision.Executor.

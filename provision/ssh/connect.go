@@ -53,16 +53,22 @@ func (e *Executor) Connect(ctx context.Context) error {
 
 // VerifyHostKey checks and pins the machine's key without logging in.
 func (e *Executor) VerifyHostKey(ctx context.Context) error {
-	if e.isConnected() {
+	if e.Connected() {
 		return nil
 	}
 	return e.awaitSSHD(ctx, func() error {
-		_, err := e.handshake(ctx, false)
+		leave, err := e.pool.room.enter(ctx, e)
+		if err != nil {
+			return err
+		}
+		defer leave()
+		_, err = e.handshake(ctx, false)
 		return err
 	})
 }
 
-func (e *Executor) isConnected() bool {
+// Connected reports whether it is logged in now.
+func (e *Executor) Connected() bool {
 	e.shared.mu.Lock()
 	defer e.shared.mu.Unlock()
 	return e.shared.current != nil && isClosed(e.shared.current.ready) && !isClosed(e.shared.current.gone)
@@ -109,7 +115,8 @@ func (e *Executor) awaitSSHD(ctx context.Context, try func() error) error {
 		left := limit - time.Since(began)
 		if left <= 0 {
 			if limit > 0 {
-				err = fmt.Errorf("%w (waited %s)", err, limit)
+				// A try that is under way at the limit may take much longer.
+				err = fmt.Errorf("%w (waited %s)", err, max(limit, time.Since(began).Truncate(time.Second)))
 			}
 			return provision.NotStarted(err)
 		}
@@ -142,7 +149,12 @@ func (e *Executor) connectOnce(ctx context.Context) (*connection, error) {
 
 // maintain makes the connection, and sends keep-alives for as long as it lasts.
 func (e *Executor) maintain(conn *connection) {
-	conn.client, conn.err = e.handshake(e.pool.life, true)
+	var leave func()
+	leave, conn.err = e.pool.room.enter(e.pool.life, e)
+	if conn.err == nil {
+		defer leave()
+		conn.client, conn.err = e.handshake(e.pool.life, true)
+	}
 	if conn.err != nil {
 		close(conn.gone)
 		close(conn.ready)

@@ -56,7 +56,9 @@ type shared struct {
 
 	mu      sync.Mutex
 	current *connection
-	home    string
+	// calls counts those that are using the connection.
+	calls int
+	home  string
 }
 
 var _ provision.Executor = (*Executor)(nil)
@@ -111,6 +113,7 @@ func (e *Executor) Attach(ctx context.Context, id string, offset int64, output i
 
 // Dial implements provision.Executor.
 func (e *Executor) Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	defer e.use()()
 	for retried := false; ; retried = true {
 		conn, err := e.connect(ctx)
 		if err != nil {
@@ -120,7 +123,7 @@ func (e *Executor) Dial(ctx context.Context, network, address string) (net.Conn,
 		var refusal *ssh.OpenChannelError
 		switch {
 		case err == nil:
-			return stream, nil
+			return usedConn{stream, e.use()}, nil
 		case errors.As(err, &refusal) && refusal.Reason == ssh.Prohibited:
 			return nil, fmt.Errorf("%w on %s, so %s cannot be reached from it: set AllowTcpForwarding yes in its sshd_config, and check PermitOpen and the key's options",
 				errNoForwarding, e.login, inventory.Printable(address))
@@ -210,6 +213,7 @@ func (e *Executor) session(ctx context.Context, stdin io.Reader, stdout, stderr 
 		return 0, provision.NotStarted(context.Cause(ctx))
 	}
 	defer e.shared.sessions.Release(1)
+	defer e.use()()
 	conn, session, err := e.openSession(ctx)
 	if err != nil {
 		return 0, provision.NotStarted(err)

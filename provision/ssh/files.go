@@ -2,7 +2,6 @@ package ssh
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/muster/muster/internal/homedir"
 	"github.com/muster/muster/provision"
+	"github.com/muster/muster/provision/internal/draft"
 )
 
 // Put implements provision.Executor.
@@ -21,6 +21,7 @@ func (e *Executor) Put(ctx context.Context, name string, content io.Reader, mode
 	if locked := e.shared.displaced.Load(); locked != nil {
 		return locked
 	}
+	defer e.use()()
 	conn, files, absolute, err := e.locate(ctx, name)
 	if err != nil {
 		return err
@@ -33,7 +34,7 @@ func (e *Executor) Put(ctx context.Context, name string, content io.Reader, mode
 
 func put(files *sftp.Client, name string, content io.Reader, mode fs.FileMode) error {
 	dir := path.Dir(name)
-	temporary := path.Join(dir, ".muster-"+rand.Text())
+	temporary := path.Join(dir, draft.Name())
 	create := func() (*sftp.File, error) { return files.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL) }
 	file, err := create()
 	if errors.Is(err, fs.ErrNotExist) {
@@ -107,6 +108,7 @@ func diagnose(files *sftp.Client, dir string, err error) error {
 
 // Get implements provision.Executor.
 func (e *Executor) Get(ctx context.Context, name string) (io.ReadCloser, error) {
+	defer e.use()()
 	conn, files, absolute, err := e.locate(ctx, name)
 	if err != nil {
 		return nil, err
@@ -116,12 +118,18 @@ func (e *Executor) Get(ctx context.Context, name string) (io.ReadCloser, error) 
 	if err != nil {
 		return nil, explain(err)
 	}
-	return remoteFile{file, explain}, nil
+	return remoteFile{file, explain, e.use()}, nil
 }
 
 type remoteFile struct {
 	io.ReadCloser
 	explain func(error) error
+	done    func()
+}
+
+func (f remoteFile) Close() error {
+	defer f.done()
+	return f.ReadCloser.Close()
 }
 
 func (f remoteFile) Read(p []byte) (int, error) {

@@ -37,7 +37,7 @@ func FirstToAnswer(ctx context.Context, equals ...*Executor) (*Executor, error) 
 
 // connectAny makes at most one try at each of the equals.
 func connectAny(ctx context.Context, equals []*Executor) (*Executor, error) {
-	if i := slices.IndexFunc(equals, (*Executor).isConnected); i >= 0 {
+	if i := slices.IndexFunc(equals, (*Executor).Connected); i >= 0 {
 		return equals[i], nil
 	}
 	var tries sync.WaitGroup

@@ -22,7 +22,8 @@ import (
 // two that come at once, at least one sees the other. A claim is named after
 // the shell that keeps it, and lapses when that is gone or, if the holder has
 // vanished without closing its connection, two minutes after its last renewal.
-const lockScript = `umask 077
+const lockScript = isLiveScript + `
+umask 077
 mkdir -p -- "$dir" && cd -- "$dir" || exit 1
 claim=$nonce.$$
 trap 'rm -f "$claim"' EXIT
@@ -30,7 +31,7 @@ trap : HUP PIPE
 printf '%s\n' "$holder" | cat >"$claim" || exit 1
 for other in *.*; do
 case $other in "$claim" | *.*[!0-9]*) continue ;; esac
-if [ "${other%.*}" != "$nonce" ] && kill -0 "${other##*.}" 2>/dev/null && [ -z "$(find "$other" -mmin +2 2>/dev/null)" ]; then
+if [ "${other%.*}" != "$nonce" ] && is_live "$other"; then
 echo "taken $(cat "$other")"
 exit 0
 fi
@@ -38,6 +39,8 @@ rm -f "$other"
 done
 renew() { [ -e "$claim" ] && touch -c "$claim" || exit 1; }
 echo held`
+
+const isLiveScript = `is_live() { kill -0 "${1##*.}" 2>/dev/null && [ -z "$(find "$1" -mmin +2 2>/dev/null)" ]; }`
 
 // lockGrace lets a tie be broken, and the shell of a holder that has just died end.
 const lockGrace = 2 * time.Second

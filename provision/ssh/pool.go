@@ -22,6 +22,7 @@ type Pool struct {
 	options    Options
 	config     func() *userConfig
 	knownHosts knownHostsCache
+	room       *room
 
 	// life ends at Close, and workers are the goroutines that Close waits for.
 	life    context.Context
@@ -61,7 +62,7 @@ func NewPool(options Options) *Pool {
 	options.AgentSocket = cmp.Or(options.AgentSocket, os.Getenv("SSH_AUTH_SOCK"))
 	options.JobsDir = cmp.Or(options.JobsDir, ".muster/jobs")
 	options.KeepAlive = cmp.Or(options.KeepAlive, 15*time.Second)
-	p := &Pool{options: options, executors: map[executorKey]*Executor{}, handshakes: map[server]*semaphore.Weighted{}}
+	p := &Pool{options: options, room: processRoom(), executors: map[executorKey]*Executor{}, handshakes: map[server]*semaphore.Weighted{}}
 	p.config = sync.OnceValue(func() *userConfig { return readUserConfig(options.Home) })
 	p.life, p.end = context.WithCancel(context.Background())
 	return p

@@ -17,6 +17,7 @@ import (
 // Shell runs a command, or with none a login shell, and returns its exit code.
 // If stdin and stdout are both terminals, the other end gets one too.
 func (e *Executor) Shell(ctx context.Context, command string, stdin io.Reader, stdout, stderr io.Writer) (int, error) {
+	defer e.use()()
 	conn, session, err := e.openSession(ctx)
 	if err != nil {
 		return 0, err

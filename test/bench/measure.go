@@ -32,6 +32,9 @@ type contender struct {
 
 	times     []time.Duration
 	megabytes []float64
+	// processor and written are of the last run: its processor time, and the megabytes that it sent to disk.
+	processor time.Duration
+	written   float64
 }
 
 func muster(name string, where *lab.Muster, verify func(*os.File) error, args ...string) *contender {
@@ -95,6 +98,8 @@ func (c *contender) runOnce(ctx context.Context) error {
 	}
 	c.times = append(c.times, time.Since(started))
 	c.megabytes = append(c.megabytes, peak(cmd.ProcessState))
+	c.processor = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+	c.written = float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Oublock) * 512 / megabyte
 	if c.verify == nil {
 		return nil
 	}

@@ -104,7 +104,7 @@ func (w *world) convergesBefore(enough func() bool) bool {
 	return false
 }
 
-// approve plays the operator. Only a power cut or a lost journal is cause for a
+// approve plays the operator. Only a power cut is cause for a
 // hold: a job outlives both the daemon and sshd.
 func (w *world) approve(status agent.Status) {
 	for _, guard := range status.Held.Guards {

@@ -94,8 +94,6 @@ func (w *world) dieWithTheCopyUnwritable(kill int) {
 	if kill%2 == 0 {
 		w.tally["journals lost"]++
 		w.lostUntil = time.Now()
-		// If the run got to its end, it has removed the events by which a playbook is judged.
-		w.outcomeMayBeLost = true
 		// The copy does not know that the last run has ended.
 		runs := w.runs()
 		delete(w.ended, runs[len(runs)-1].ID)

@@ -25,8 +25,7 @@ type world struct {
 	state   *lab.State
 	// daemon is nil while it is dead.
 	daemon *lab.Process
-	// outcomeMayBeLost is set from a power cut, or the loss of the journal, until
-	// the daemon has next converged.
+	// outcomeMayBeLost is set from a power cut until the daemon has next converged.
 	outcomeMayBeLost bool
 	// issued numbers incarnations and revisions, so that none comes back.
 	issued int

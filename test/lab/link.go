@@ -4,6 +4,7 @@ import (
 	"net"
 	"strconv"
 	"sync"
+	"sync/atomic"
 )
 
 // Link is another address for a host's sshd, on the lab's port, through a
@@ -11,6 +12,7 @@ import (
 type Link struct {
 	Address string
 	host    *Host
+	carried atomic.Int64
 
 	mu      sync.Mutex
 	changed *sync.Cond
@@ -60,8 +62,21 @@ func (k *Link) carry(client net.Conn) {
 		return
 	}
 	if server, err := k.host.dialSSHD(); err == nil {
-		relay(client, server, k.awaitFlow)
+		relay(client, countedConn{server, &k.carried}, k.awaitFlow)
 	}
+}
+
+// Sent counts the bytes that have gone to the host.
+func (k *Link) Sent() int64 { return k.carried.Load() }
+
+type countedConn struct {
+	net.Conn
+	written *atomic.Int64
+}
+
+func (c countedConn) Write(p []byte) (int, error) {
+	c.written.Add(int64(len(p)))
+	return c.Conn.Write(p)
 }
 
 func (k *Link) awaitFlow() {

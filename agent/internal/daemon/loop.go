@@ -35,8 +35,13 @@ type loop struct {
 	checkFiles chan struct{}
 	// filesDue is when the files are next looked at. It is nil while there are none.
 	filesDue atomic.Pointer[time.Time]
-	// journal belongs to beat.
-	journal *journal.Watcher
+	// busySince is nil while the loop waits to be woken.
+	busySince atomic.Pointer[time.Time]
+	// fault is set by a panic.
+	fault atomic.Pointer[string]
+	// journal and wasStuck belong to the Service's own loop.
+	journal  *journal.Watcher
+	wasStuck bool
 
 	// The rest belongs to run. stopServing is nil until the journal is marked as served.
 	stopServing func()
@@ -50,7 +55,7 @@ func newLoop(ctx context.Context, pipeline *Pipeline) *loop {
 	l.active, l.retire = context.WithCancel(ctx)
 	l.monitor = &health.Monitor{Verdicts: pipeline.Verdicts, Running: pipeline.Engine.Running, Alarm: func() { signal(l.wake) }}
 	l.journal = pipeline.Journal.Watch()
-	l.markServed()
+	l.contain(l.markServed)
 	return l
 }
 
@@ -68,12 +73,21 @@ func (l *loop) run(ctx context.Context) {
 		l.retire()
 		helpers.Wait()
 		l.monitor.Close()
+		if fault := l.fault.Load(); fault != nil {
+			l.contain(func() { l.pipeline.Engine.Halt(*fault) })
+		}
 		if l.stopServing != nil {
 			l.stopServing()
 		}
 	}()
-	helpers.Go(func() { l.monitor.Run(l.active) })
-	helpers.Go(func() { l.pipeline.Source.Watch(l.active, func() { signal(l.wake) }) })
+	helpers.Go(func() { l.contain(func() { l.monitor.Run(l.active) }) })
+	helpers.Go(func() { l.contain(l.watchSource) })
+	l.contain(func() { l.takeTurns(ctx) })
+}
+
+func (l *loop) watchSource() { l.pipeline.Source.Watch(l.active, func() { signal(l.wake) }) }
+
+func (l *loop) takeTurns(ctx context.Context) {
 	if len(l.pipeline.Journal.Pokes()) > 0 {
 		// The source is then watched until it has a state to act on.
 		l.pipeline.Source.Poke()
@@ -86,7 +100,7 @@ func (l *loop) run(ctx context.Context) {
 		case <-l.active.Done():
 			return
 		case <-l.checkFiles:
-			if l.stampFiles() == l.filesStamp {
+			if !l.filesChanged() {
 				continue
 			}
 		case <-l.wake:
@@ -113,6 +127,11 @@ func (l *loop) beat(now time.Time) {
 	}
 }
 
+func (l *loop) filesChanged() bool {
+	defer l.busy()()
+	return l.stampFiles() != l.filesStamp
+}
+
 func (l *loop) stampFiles() string {
 	l.filesDue.Store(nil)
 	began := time.Now()
@@ -125,6 +144,7 @@ func (l *loop) stampFiles() string {
 
 // turn applies once, and returns how soon to do so again unprompted, if at all.
 func (l *loop) turn(ctx context.Context) time.Duration {
+	defer l.busy()()
 	l.markServed()
 	// The stamp comes first, so that an edit during the turn is noticed after it.
 	l.filesStamp = l.stampFiles()

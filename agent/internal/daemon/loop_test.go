@@ -32,6 +32,10 @@ type script struct {
 	stamp    string
 	turns    []turn
 	repairs  int
+
+	awaitsHosts bool
+	panics      bool
+	halted      string
 }
 
 type turn struct {
@@ -42,8 +46,11 @@ type turn struct {
 func (s *script) Apply(_ context.Context, request reconcile.Request) (reconcile.Result, error) {
 	s.mu.Lock()
 	s.turns = append(s.turns, turn{time.Now(), request.Trigger.BackedOff})
-	takes := s.takes
+	takes, panics := s.takes, s.panics
 	s.mu.Unlock()
+	if panics {
+		panic("a fault")
+	}
 	time.Sleep(takes)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -75,6 +82,13 @@ func (s *script) Poke()          { s.changes <- struct{}{} }
 func (s *script) PokeOnly() bool { return s.pokeOnly }
 func (s *script) Running() bool  { return false }
 
+func (s *script) AwaitsHosts() (awaits bool) {
+	s.set(func() { awaits = s.awaitsHosts })
+	return awaits
+}
+
+func (s *script) Halt(reason string) { s.set(func() { s.halted = reason }) }
+
 func (s *script) set(change func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -92,19 +106,30 @@ func (s *script) within(d time.Duration) (turns []turn) {
 	return turns
 }
 
-func serve(t *testing.T, s *script, test func(*testing.T)) {
-	synctest.Test(t, func(t *testing.T) {
-		store := journal.Open(t.TempDir(), journal.Name{})
+func serveAll(t *testing.T, scripts ...*script) (service *daemon.Service, stop func()) {
+	var pipelines []*daemon.Pipeline
+	for _, s := range scripts {
 		s.changes = make(chan struct{})
 		s.pipeline = &daemon.Pipeline{
-			Engine: s, Source: s, Journal: store, Verdicts: &health.Verdicts{Pipeline: config.Empty(t.TempDir())},
+			Engine: s, Source: s, Journal: journal.Open(t.TempDir(), journal.Name{}), Verdicts: &health.Verdicts{Pipeline: config.Empty(t.TempDir())},
 			Subject: func() (*health.Subject, error) { return nil, nil }, Log: slog.New(slog.DiscardHandler),
 		}
-		var running sync.WaitGroup
-		defer running.Wait()
-		ctx, stop := context.WithCancel(t.Context())
+		pipelines = append(pipelines, s.pipeline)
+	}
+	service = daemon.NewService(pipelines)
+	var running sync.WaitGroup
+	ctx, cancel := context.WithCancel(t.Context())
+	running.Go(func() { service.Run(ctx) })
+	return service, func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+func serve(t *testing.T, s *script, test func(*testing.T)) {
+	synctest.Test(t, func(t *testing.T) {
+		_, stop := serveAll(t, s)
 		defer stop()
-		running.Go(func() { daemon.NewService([]*daemon.Pipeline{s.pipeline}).Run(ctx) })
 		test(t)
 	})
 }
@@ -198,4 +223,37 @@ func TestWhatWakesTheLoop(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAPanicStopsOnlyItsOwnPipeline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		broken, sound := &script{panics: true}, &script{}
+		_, stop := serveAll(t, broken, sound)
+		defer stop()
+		sound.within(time.Second)
+		sound.Poke()
+		if len(sound.within(time.Second)) != 1 || len(broken.within(time.Hour)) != 1 {
+			t.Error("the sound pipeline has stopped, or the broken one has not")
+		}
+		broken.set(func() { lab.Contains(t, broken.halted, "a fault") })
+	})
+}
+
+func TestALoopIsStuckUnlessItWaitsForHosts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &script{takes: 4 * daemon.StuckAfter, awaitsHosts: true}
+		service, stop := serveAll(t, s)
+		defer stop()
+		expect := func(after time.Duration, stuck bool) {
+			t.Helper()
+			if s.within(after); service.Stuck() != stuck {
+				t.Errorf("stuck is %t", !stuck)
+			}
+		}
+		expect(2*daemon.StuckAfter, false)
+		s.set(func() { s.awaitsHosts = false })
+		expect(daemon.StuckAfter-time.Second, false)
+		expect(2*time.Second, true)
+		expect(daemon.StuckAfter, false)
+	})
 }

@@ -19,6 +19,8 @@ type Engine interface {
 	Repair(ctx context.Context) (reconcile.Result, error)
 	FilesStamp() string
 	Running() bool
+	AwaitsHosts() bool
+	Halt(reason string)
 }
 
 // Source announces new states. desired.Reader describes the methods.
@@ -38,8 +40,10 @@ type Pipeline struct {
 	Subject func() (*health.Subject, error)
 	// Revisit, unless zero, is the longest time between two turns.
 	Revisit time.Duration
-	Observe progress.Observer
-	Log     *slog.Logger
+	// SourceTime is what the configuration allows for reading the sources, if it says.
+	SourceTime time.Duration
+	Observe    progress.Observer
+	Log        *slog.Logger
 }
 
 // Poke makes the pipeline's loop look at the source. Where only a poke starts a

@@ -16,6 +16,7 @@ type Service struct {
 	reloaded  chan struct{}
 	ready     chan struct{}
 	lastBeat  atomic.Pointer[time.Time]
+	stuck     atomic.Bool
 }
 
 // NewService starts nothing before Run.
@@ -60,9 +61,12 @@ func (s *Service) Run(ctx context.Context) {
 		case <-s.reloaded:
 			startAndRetire()
 		case now := <-ticker.C:
+			stuck := false
 			for _, l := range loops {
 				l.beat(now)
+				stuck = l.isStuck(now) || stuck
 			}
+			s.stuck.Store(stuck)
 			s.lastBeat.Store(&now)
 		}
 	}
@@ -85,6 +89,9 @@ func (s *Service) Alive() bool {
 	last := s.lastBeat.Load()
 	return last != nil && time.Since(*last) < 60*heartbeat
 }
+
+// Stuck reports whether the loop of any pipeline has been at one turn for too long.
+func (s *Service) Stuck() bool { return s.stuck.Load() }
 
 // signal wakes whoever reads the channel, which has room for one.
 func signal(channel chan<- struct{}) {

@@ -16,6 +16,8 @@ const (
 	Due
 	// Started means that a run was taken up.
 	Started
+	// Checking means that nothing was due, and an apply went on to await the checks.
+	Checking
 	// Holding means that a guard held the change.
 	Holding
 	// Waiting means that the state or the bastion was not to be had.

@@ -55,7 +55,12 @@ type FailingCheck struct {
 // Phase is the only place where a phase is computed.
 func (s Standing) Phase() Phase {
 	found := s.Finding
+	if found.Kind == Checking && !s.Locked {
+		found.Kind = Clear
+	}
 	switch {
+	case found.Kind == Checking:
+		return Phase{Name: PhaseRunning, Reason: "nothing is due, and `muster apply` waits for the checks to pass"}
 	case s.Latest.IsOpen() && found.Reason == "" && s.Locked:
 		return Phase{Name: PhaseRunning, Reason: progressOf(s.Latest)}
 	case s.Latest.IsOpen() && found.Reason == "":

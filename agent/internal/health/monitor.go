@@ -6,11 +6,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sourcegraph/conc"
+
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/progress"
-	"github.com/muster/muster/agent/internal/redact"
 	"github.com/muster/muster/agent/internal/targets"
+	"github.com/muster/muster/internal/secret"
 )
 
 // monitorParallel is generous because a dead host holds its turn for a whole timeout.
@@ -19,7 +21,7 @@ const monitorParallel = 256
 // Subject is what a Monitor's checks are aimed at.
 type Subject struct {
 	View    *targets.View
-	Secrets *redact.Masker
+	Secrets *secret.Masker
 	// Link may be shared with the Subject before.
 	Link *Link
 }
@@ -48,12 +50,17 @@ type Monitor struct {
 	closing sync.WaitGroup
 }
 
-// Run blocks until ctx ends.
+// Run blocks until ctx ends, or passes on the panic of a check.
 func (m *Monitor) Run(ctx context.Context) {
-	var checks sync.WaitGroup
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var checks conc.WaitGroup
 	for _, stage := range m.Verdicts.Pipeline.Stages {
 		if stage.IsCheck {
-			checks.Go(func() { m.repeat(ctx, stage) })
+			checks.Go(func() {
+				defer stop()
+				m.repeat(ctx, stage)
+			})
 		}
 	}
 	checks.Wait()
@@ -118,7 +125,6 @@ func (m *Monitor) repeat(ctx context.Context, check *config.Stage) {
 			streaks = m.recordedStreaks(check)
 		}
 		streaks = m.round(ctx, check, subject, streaks)
-		subject.Link.users.Done()
 	}
 }
 
@@ -134,8 +140,9 @@ func (m *Monitor) recordedStreaks(check *config.Stage) map[string]*streak {
 	return streaks
 }
 
-// round probes every target once, and returns the streaks of those targets.
+// round probes every target once, gives the subject back, and returns the streaks of those targets.
 func (m *Monitor) round(ctx context.Context, check *config.Stage, subject *Subject, before map[string]*streak) map[string]*streak {
+	defer subject.Link.users.Done()
 	started := time.Now()
 	disturbed := m.Running()
 	found := probeAll(ctx, check, subject)
@@ -198,7 +205,7 @@ func probeAll(ctx context.Context, check *config.Stage, subject *Subject) probed
 	}
 	found := probed{errs: make([]error, len(selection.Tasks)), tolerance: selection.Tolerance}
 	prober := NewProber(subject.Link.Hosts, check, subject.View, subject.Secrets, cmp.Or(check.Parallel, monitorParallel))
-	var probes sync.WaitGroup
+	var probes conc.WaitGroup
 	for i, task := range selection.Tasks {
 		found.targets = append(found.targets, task.Target)
 		probes.Go(func() { found.errs[i] = prober.Once(ctx, task.Target) })

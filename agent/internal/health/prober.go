@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/muster/muster/agent/config"
-	"github.com/muster/muster/agent/internal/redact"
 	"github.com/muster/muster/agent/internal/targets"
+	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/internal/wait"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision/check"
@@ -38,13 +38,13 @@ type Prober struct {
 	hosts   Hosts
 	check   *config.Stage
 	view    *targets.View
-	secrets *redact.Masker
+	secrets *secret.Masker
 	turns   *semaphore.Weighted
 }
 
 // NewProber gives a Prober that probes at most parallel targets at once. It adds
 // the check's secrets to the Masker, with which the caller must hide its errors.
-func NewProber(hosts Hosts, check *config.Stage, view *targets.View, secrets *redact.Masker, parallel int) *Prober {
+func NewProber(hosts Hosts, check *config.Stage, view *targets.View, secrets *secret.Masker, parallel int) *Prober {
 	return &Prober{hosts: hosts, check: check, view: view, secrets: secrets, turns: semaphore.NewWeighted(int64(parallel))}
 }
 
@@ -60,12 +60,24 @@ func (p *Prober) Once(ctx context.Context, target string) error {
 		return backoff.Permanent(err)
 	}
 	for _, probe := range probes {
+		if script, isScript := probe.(check.Script); isScript {
+			script.Step.Hide = func(text string) string {
+				p.learnSecrets(host)
+				return p.secrets.Hide(text)
+			}
+			probe = script
+		}
 		if err := p.hosts.Probe(ctx, probe, host, p.view.IsLocalhost(target)); err != nil {
-			p.secrets.Add(p.check.Secrets(p.view.Scope, host))
+			p.learnSecrets(host)
 			return err
 		}
 	}
 	return nil
+}
+
+// learnSecrets is called only after a failure, since a probe that passes says nothing.
+func (p *Prober) learnSecrets(host *inventory.Host) {
+	p.secrets.Add(p.check.Secrets(p.view.Scope, host))
 }
 
 // Patience says how Await goes on after a failure.

@@ -128,6 +128,7 @@ func mayRepair(earlier []time.Time, limit config.RepairLimit, now time.Time) boo
 	return len(earlier) == 0 || now.Sub(earlier[len(earlier)-1]) >= limit.Interval
 }
 
+// lastDay leaves out times in the future, which a clock that has been set back leaves.
 func lastDay(times []time.Time, now time.Time) []time.Time {
-	return slices.DeleteFunc(slices.Clone(times), func(t time.Time) bool { return now.Sub(t) >= 24*time.Hour })
+	return slices.DeleteFunc(slices.Clone(times), func(t time.Time) bool { return t.After(now) || now.Sub(t) >= 24*time.Hour })
 }

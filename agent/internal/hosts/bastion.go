@@ -9,8 +9,11 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/muster/muster/provision"
 	"github.com/muster/muster/provision/ssh"
 )
 
@@ -36,19 +39,22 @@ func (s *Session) LockBastion(ctx context.Context, patient bool) (BastionLock, e
 	}
 	machine, _ := os.Hostname()
 	holder := fmt.Sprintf("process %d on %s", os.Getpid(), machine)
-	unlock, err := s.gate.Lock(ctx, path.Join(s.control.dir, "journal", "lock"), holder)
+	unlock, err := s.gate.Lock(ctx, s.lockPath(), holder)
 	if locked, isLocked := errors.AsType[*ssh.LockedError](err); isLocked {
 		return BastionLock{Holder: locked.Holder}, nil
 	}
+	s.locked.Store(err == nil)
 	return BastionLock{Unlock: unlock}, err
 }
 
-func (s *Session) copyPath() string { return path.Join(s.control.dir, "journal", "mirror.json") }
+func (s *Session) lockPath() string { return s.copyPath("lock") }
 
-// FetchCopy reads the bastion's copy of the journal, or gives nil if there is none.
-func (s *Session) FetchCopy(ctx context.Context) (content []byte, location string, err error) {
-	location = s.copyPath() + " on the bastion"
-	file, err := s.control.Get(ctx, s.copyPath())
+func (s *Session) copyPath(name string) string { return path.Join(s.control.dir, "journal", name) }
+
+// FetchCopy reads a file of the bastion's copy of the journal, or gives nil if there is none.
+func (s *Session) FetchCopy(ctx context.Context, name string) (content []byte, location string, err error) {
+	location = s.copyPath(name) + " on the bastion"
+	file, err := s.control.Get(ctx, s.copyPath(name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, location, nil
 	}
@@ -63,9 +69,32 @@ func (s *Session) FetchCopy(ctx context.Context) (content []byte, location strin
 	return content, location, nil
 }
 
-// StoreCopy replaces the bastion's copy of the journal.
-func (s *Session) StoreCopy(ctx context.Context, content []byte) error {
-	return s.control.Put(withinDeadline(ctx), s.copyPath(), bytes.NewReader(content), 0o600)
+// StoreCopy replaces a file of the copy.
+func (s *Session) StoreCopy(ctx context.Context, name string, content []byte) error {
+	return s.control.Put(withinDeadline(ctx), s.copyPath(name), bytes.NewReader(content), 0o600)
+}
+
+// ListCopy names the files in a folder of the copy.
+func (s *Session) ListCopy(ctx context.Context, dir string) ([]string, error) {
+	script := fmt.Sprintf(`cd -- %s 2>/dev/null || exit 0; for name in %s/*; do [ ! -f "$name" ] || echo "$name"; done`,
+		provision.Quote(s.copyPath("")), provision.Quote(dir))
+	listing, err := s.control.Output(withinDeadline(ctx), script)
+	return strings.Fields(string(listing)), err
+}
+
+// RemoveCopy removes files of the copy.
+func (s *Session) RemoveCopy(ctx context.Context, names []string) error {
+	const perCommand = 500
+	var script strings.Builder
+	for some := range slices.Chunk(names, perCommand) {
+		script.WriteString("rm -f --")
+		for _, name := range some {
+			script.WriteString(" " + provision.Quote(s.copyPath(name)))
+		}
+		script.WriteString("\n")
+	}
+	_, err := s.control.Output(brief(ctx), script.String())
+	return err
 }
 
 // withinDeadline keeps work that has a deadline from spending all of its time

@@ -266,7 +266,7 @@ func (s *Session) verifyHostKey(ctx context.Context, machine *ssh.Executor) erro
 
 // TrustLatecomers gives a further try the keys of hosts that have come up since
 // the last. Should that fail, the try fails on those hosts and says why.
-func (r *playbookRun) TrustLatecomers(ctx context.Context) {
+func (r *playbookRun) trustLatecomers(ctx context.Context) error {
 	unreachable, err := r.verifyHostKeys(ctx)
 	if err == nil {
 		r.unreachable = unreachable
@@ -276,7 +276,5 @@ func (r *playbookRun) TrustLatecomers(ctx context.Context) {
 		r.playbook.FactOwners = r.factOwners()
 		err = r.playbook.UpdateFactOwners(ctx, r.session.control)
 	}
-	if err != nil {
-		r.session.log.Warn("host keys were not refreshed for the next try", "step", r.task.Step.Name, "error", err)
-	}
+	return err
 }

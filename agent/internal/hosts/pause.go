@@ -5,11 +5,10 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"path"
 	"strings"
 )
 
-func (s *Session) pausePath() string { return path.Join(s.control.dir, "journal", "pause") }
+func (s *Session) pausePath() string { return s.copyPath("pause") }
 
 // FetchPause reads what StorePause has left on the bastion, or gives "". It does
 // not wait for a bastion that is down.

@@ -15,6 +15,7 @@ import (
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/format"
+	"github.com/muster/muster/provision"
 	"github.com/muster/muster/provision/ansible"
 	"github.com/muster/muster/provision/ssh"
 )
@@ -41,10 +42,16 @@ func (r *playbookRun) Describe(ctx context.Context) (*ansible.Playbook, error) {
 }
 
 func (r *playbookRun) Remove(ctx context.Context) error {
-	return remove(ctx, r.session.control, r.session.playbookDir(r.task))
+	dir := r.session.playbookDir(r.task)
+	// After a run that failed, this is the last of what it has left.
+	_, err := r.session.control.Output(ctx, fmt.Sprintf("rm -rf -- %s || exit\nrmdir -- %s 2>/dev/null || :", provision.Quote(dir), provision.Quote(path.Dir(dir))))
+	return err
 }
 
 func (r *playbookRun) Install(ctx context.Context) error {
+	if err := r.session.guardSecrets(ctx); err != nil {
+		return err
+	}
 	control := r.session.control
 	var project *ansible.Project
 	work, workCtx := errgroup.WithContext(ctx)
@@ -78,6 +85,24 @@ func (r *playbookRun) Install(ctx context.Context) error {
 	return r.refuseUnreachable(ctx)
 }
 
+func (r *playbookRun) Renew(ctx context.Context) {
+	installed, err := r.playbook.Installed(ctx, r.session.control)
+	switch {
+	case err != nil:
+	case installed:
+		err = r.trustLatecomers(ctx)
+	default:
+		r.session.noticeSweep(ctx)
+		// The environment names files of the run too.
+		if _, err = r.session.environment(ctx, r.session.control, nil, r.task.Step.Env, r.session.putSecret); err == nil {
+			err = r.Install(ctx)
+		}
+	}
+	if err != nil {
+		r.session.log.Warn("the playbook's files were not renewed for the next try", "step", r.task.Step.Name, "error", err)
+	}
+}
+
 // describe fills in all that Script and Judge need.
 func (r *playbookRun) describe(ctx context.Context) error {
 	s := r.session
@@ -98,7 +123,7 @@ func (r *playbookRun) describe(ctx context.Context) error {
 		GalaxyDir: under(home, path.Join(s.control.dir, galaxyDir)),
 		Limit:     r.task.Limit, Exclude: r.task.Exclude, Forks: r.task.Parallel,
 		Tags: step.Tags, Args: step.Args, ExtraVars: step.ExtraVars,
-		Accelerate: s.access.Ansible.Accelerate,
+		Accelerate: s.access.Ansible.Accelerate, Hide: step.Hide,
 		// A failure to install them is told by this name when the task is picked up.
 		Requirements: s.access.Ansible.Requirements,
 	}

@@ -93,7 +93,7 @@ func TestAPlaybookIsPickedUpByAnotherProcess(t *testing.T) {
 		t.Fatalf("got %+v, %v and the visits %q\n%s", outcome, err, node.Read("visits"), &r.output)
 	}
 	expectLoggedOut(t, node)
-	lab.Must(t, second.Finish(t.Context(), "run"))
+	lab.Must(t, second.Finish(t.Context(), false))
 	if _, err := os.Stat(r.lab.Bastion.Path("muster/muster/default/" + runDir)); err == nil {
 		t.Error("the run's files are still there")
 	}

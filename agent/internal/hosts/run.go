@@ -24,6 +24,9 @@ func (s *Session) Run(ctx context.Context, task steps.Task) (steps.Outcome, erro
 	if err != nil {
 		return steps.Outcome{}, steps.Unprepared(ctx, task, err)
 	}
+	if at == s.control {
+		s.noticeSweep(brief(ctx))
+	}
 	if target == nil || kind.Shared() {
 		return kind.Run(ctx, machine{s, at, task.Host}, task)
 	}

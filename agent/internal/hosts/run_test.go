@@ -75,7 +75,7 @@ func TestKubeconfigLastsForTheRunAndStaysOffTheNodes(t *testing.T) {
 	if got := r.stdout(t.Context(), s, onNode); got != "" {
 		t.Errorf("a node got %q", got)
 	}
-	lab.Must(t, s.Finish(t.Context(), "run"))
+	lab.Must(t, s.Finish(t.Context(), false))
 
 	probe := check.Script{Step: script("", `grep -q cluster-token "$KUBECONFIG" && echo "$KUBECONFIG" >$HOME/probed`).Step.Step}
 	lab.Must(t, s.Probe(t.Context(), probe, nil, false))

@@ -70,6 +70,8 @@ type Session struct {
 	run             atomic.Pointer[runState]
 	// verified holds the time at which each *ssh.Executor last showed a good key.
 	verified sync.Map
+	// locked is set once the bastion's lock has been taken, and swept once Finish has been called.
+	locked, swept atomic.Bool
 }
 
 // location is a machine that holds a folder of the pipeline's.
@@ -123,6 +125,8 @@ type runState struct {
 	done sync.Map
 	// absent holds the machines that have been waited for in vain.
 	absent sync.Map
+	// guarded is set once the bastion may have any of the run's secrets.
+	guarded atomic.Bool
 }
 
 // preparation lets concurrent tasks share one piece of preparation.
@@ -206,7 +210,10 @@ func Open(options Options) (*Session, error) {
 }
 
 // Close ends the connections. Jobs go on.
-func (s *Session) Close() error { return s.pool.Close() }
+func (s *Session) Close() error {
+	s.sweepInPassing()
+	return s.pool.Close()
+}
 
 // onBastion reports whether Ansible runs there.
 func (s *Session) onBastion() bool {

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -139,36 +138,17 @@ func (s *Session) putSecret(ctx context.Context, at *location, name string, cont
 	if err != nil {
 		return "", err
 	}
+	if at == s.control {
+		if err := s.guardSecrets(ctx); err != nil {
+			return "", err
+		}
+	}
 	return file, s.run.Load().once(at.name+file, digest(string(content)), func() error {
 		if err := at.Put(ctx, file, bytes.NewReader(content), 0o600); err != nil {
 			return fmt.Errorf("write the run's %s file on %s: %w", name, at.name, err)
 		}
 		return nil
 	})
-}
-
-// Finish removes the run's secrets. Call it when no step of the run is at work
-// any more, whatever the result; it also removes what a crash has left.
-func (s *Session) Finish(ctx context.Context, runID string) error {
-	s.run.Store(&runState{})
-	// A kill between writing a file and renaming it leaves a temporary copy, and
-	// one of the inventory can hold secrets.
-	drafts, _ := filepath.Glob(filepath.Join(s.here.dir, ".inventory.ini*"))
-	playbooks, _ := filepath.Glob(filepath.Join(s.here.dir, "*"+playbookInventoryFile+"*"))
-	var err error
-	for _, name := range slices.Concat(drafts, playbooks, []string{filepath.Join(s.here.dir, runDir)}) {
-		err = errors.Join(err, os.RemoveAll(name))
-	}
-	if s.onBastion() {
-		dir := provision.Quote(s.control.dir)
-		script := fmt.Sprintf("rm -rf -- %[1]s/%[2]s %[1]s/%[3]s %[1]s/.muster-* %[1]s/journal/.muster-*", dir, runDir, playbookInventoryFile)
-		_, failure := s.control.Output(brief(ctx), script)
-		err = errors.Join(err, failure)
-	}
-	if err != nil {
-		return fmt.Errorf("remove the secrets of run %s: %w", runID, err)
-	}
-	return nil
 }
 
 func remove(ctx context.Context, ex provision.Executor, name string) error {

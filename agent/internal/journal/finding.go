@@ -33,7 +33,7 @@ type storedKey struct {
 // findingWords are how each kind of finding is stored.
 func findingWords() map[gate.FindingKind]string {
 	return map[gate.FindingKind]string{
-		gate.Clear: "idle", gate.Due: "due", gate.Started: "running",
+		gate.Clear: "idle", gate.Due: "due", gate.Started: "running", gate.Checking: "checking",
 		gate.Holding: "held", gate.Waiting: "waiting", gate.Broken: "failed",
 	}
 }

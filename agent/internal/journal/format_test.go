@@ -35,6 +35,9 @@ func fill(value reflect.Value, name string) {
 	switch value.Kind() {
 	case reflect.String:
 		value.SetString(name)
+		if name == "Result" {
+			value.SetString(plan.Failed)
+		}
 	case reflect.Bool:
 		value.SetBool(true)
 	case reflect.Int, reflect.Int64:
@@ -73,6 +76,9 @@ func TestEveryFieldIsStored(t *testing.T) {
 	run := filled[plan.Run]()
 	run.ID = "1"
 	run.Kind = plan.RepairRun
+	tasks := run.Steps[0].Tasks
+	tasks[0].Batch = 1
+	run.Steps[0].Tasks = append([]*plan.Task{{Result: plan.Queued}}, tasks...)
 	lab.Must(t, j.SaveRun(run))
 	loadedRun, err := j.Run("1")
 	same("run", loadedRun, run, err)
@@ -85,10 +91,21 @@ func TestEveryFieldIsStored(t *testing.T) {
 }
 
 func TestValidJSONCanBeDamagedToo(t *testing.T) {
-	for file, content := range map[string]string{
-		findingFile:         `{"version":1,"phase":"held"}`,
-		recordFile:          `{"version":1,"groups":[null]}`,
-		"runs/1/" + runFile: `{"version":1,"steps":[null]}`,
+	const run = `{"version":2,"id":"1","result":"running","steps":[{"result":"running","tasks":[{"result":"queued"}]}]}` + "\n"
+	for content, file := range map[string]string{
+		`{"version":1,"phase":"held"}`:  findingFile,
+		`{"version":1,"groups":[null]}`: recordFile,
+		`{"version":2,"members":null}`:  recordFile,
+		`{"version":2}`:                 keyFile,
+		`{"version":1,"steps":[null]}`:  "runs/1/" + runFile,
+
+		strings.Replace(run, `"id":"1"`, `"id":"../x"`, 1):                "runs/1/" + runFile,
+		strings.Replace(run, `"queued"`, `"done"`, 1):                     "runs/1/" + runFile,
+		strings.Replace(run, `"queued"`, `"queued","batch":3`, 1):         "runs/1/" + runFile,
+		run + `{"tasks":[{"step":0,"task":1,"now":{}}]}` + "\n":           "runs/1/" + runFile,
+		run + `{"pending":{"a":null}}` + "\n":                             "runs/1/" + runFile,
+		run + `{"steps":{"0":{"result":"passed","tasks":[null]}}}` + "\n": "runs/1/" + runFile,
+		run + `{"tas` + "\n" + `{"dropped":["a"]}` + "\n":                 "runs/1/" + runFile,
 	} {
 		j := Open(t.TempDir(), Name{})
 		lab.Must(t, writeFile(j.path(file), []byte(content)))

@@ -1,16 +1,17 @@
 // Package journal keeps what muster has done and is about to do, as plain files
 // that commands can read whether or not the daemon runs.
 //
-// Every file is replaced whole and synced, so a reader never sees half of one
-// and a crash never leaves one. No file holds raw state, and secrets appear only
+// A file is replaced whole or grows by whole lines, and is synced, so neither a
+// reader nor a crash sees half of a change. No file holds raw state, and secrets appear only
 // as keyed hashes, apart from the sensitive results in secrets/.
 package journal
 
 import (
-	"bytes"
-	"encoding/json"
+	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/url"
 	"os"
@@ -23,7 +24,7 @@ import (
 )
 
 // version is the format that this muster writes, and the newest that it reads.
-const version = 1
+const version = 2
 
 // Journal is the folder of one workspace of one pipeline. Any process may read
 // it or leave a request; all other writes need the Lock.
@@ -56,7 +57,7 @@ func List(stateDir string) []Name {
 }
 
 // PinsPath is where the host-key pins belong.
-func (j *Journal) PinsPath() string { return j.path("pins.json") }
+func (j *Journal) PinsPath() string { return j.path(pinsFile) }
 
 func (j *Journal) path(parts ...string) string {
 	return filepath.Join(append([]string{j.dir}, parts...)...)
@@ -74,10 +75,27 @@ type Error struct {
 func (e *Error) Error() string { return fmt.Sprintf("journal %s: %v; %s", e.Path, e.Err, e.Advice) }
 func (e *Error) Unwrap() error { return e.Err }
 
+const tooManyFiles = "raise the limit on open files (`ulimit -n`, or LimitNOFILE for the service), or lower parallel"
+
+func readError(path string, err error) error {
+	advice := "run muster as the user who owns the state directory"
+	if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
+		advice = tooManyFiles
+	}
+	return &Error{path, errors.Unwrap(err), advice}
+}
+
+func damaged(path string, err error) error {
+	return &Error{path, fmt.Errorf("damaged: %w", err), "restore it from a backup, or move the journal away and run `muster adopt`"}
+}
+
 func writeError(path string, err error) error {
 	advice := "check the folder's owner and mode, or choose another with --state-dir"
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
 		advice = "the state directory is full. Free some space and try again: what was recorded before is whole"
+	}
+	if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
+		advice = tooManyFiles
 	}
 	var pathErr *fs.PathError
 	if errors.As(err, &pathErr) {
@@ -112,29 +130,28 @@ func (j *Journal) Verify() error {
 			return err
 		}
 	}
-	for _, name := range []string{keyFile, syncFile} {
-		if _, err := read(j.path(name), &Header{}); err != nil {
-			return err
-		}
+	if _, err := read(j.path(keyFile), &Key{}); err != nil {
+		return err
 	}
-	return nil
+	_, err := read(j.path(syncFile), &syncDocument{})
+	return err
 }
 
 // read reports whether the file exists.
 func read(path string, into document) (bool, error) {
-	content, err := os.ReadFile(path)
+	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
 	if err != nil {
-		return false, &Error{path, errors.Unwrap(err), "run muster as the user who owns the state directory"}
+		return false, readError(path, err)
 	}
-	return true, decode(path, content, into)
+	defer file.Close()
+	return true, decode(path, file, into)
 }
 
-func decode(path string, content []byte, into document) error {
-	decoder := json.NewDecoder(bytes.NewReader(content))
-	decoder.UseNumber()
+func decode(path string, content io.Reader, into document) error {
+	decoder := newDecoder(content)
 	err := decoder.Decode(into)
 	// A newer format may not fit today's types, and its version says why.
 	if found := into.header().Version; found > version {
@@ -147,17 +164,18 @@ func decode(path string, content []byte, into document) error {
 	if doc, hasRules := into.(validator); hasRules && err == nil {
 		err = doc.validate()
 	}
+	if doc, grows := into.(growing); grows && err == nil {
+		err = readChanges(io.MultiReader(decoder.Buffered(), content), doc)
+	}
 	if err != nil {
-		return &Error{path, fmt.Errorf("damaged: %w", err),
-			"restore it from a backup, or move the journal away and run `muster adopt`"}
+		return damaged(path, err)
 	}
 	return nil
 }
 
 func encode(doc document) ([]byte, error) {
 	doc.header().Version = version
-	content, err := json.Marshal(doc)
-	return append(content, '\n'), err
+	return encodeLine(doc)
 }
 
 func write(path string, doc document) error {
@@ -168,12 +186,31 @@ func write(path string, doc document) error {
 	return writeFile(path, content)
 }
 
-func writeFile(path string, content []byte) error {
+func writeFile(path string, content []byte) error { return replaceFile(path, writing(content)) }
+
+func writing(content []byte) func(io.Writer) error {
+	return func(to io.Writer) error {
+		_, err := to.Write(content)
+		return err
+	}
+}
+
+func replaceFile(path string, fill func(io.Writer) error) error {
 	dir := filepath.Dir(path)
 	if err := makeDir(dir); err != nil {
 		return writeError(dir, err)
 	}
-	if err := renameio.WriteFile(path, content, 0o600, renameio.WithTempDir(dir)); err != nil {
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithPermissions(0o600), renameio.WithExistingPermissions())
+	if err != nil {
+		return writeError(path, err)
+	}
+	// This fails only once the file has taken its place.
+	defer func() { _ = file.Cleanup() }()
+	buffered := bufio.NewWriter(file)
+	if err := cmp.Or(fill(buffered), buffered.Flush()); err != nil {
+		return writeError(path, err)
+	}
+	if err := file.CloseAtomicallyReplace(); err != nil {
 		return writeError(path, err)
 	}
 	// The rename is durable only once its folder is.

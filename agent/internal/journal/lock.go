@@ -33,7 +33,7 @@ func (j *Journal) Lock() (unlock func(), err error) {
 // unlockedWrite tells the temporary files of documents that are written without
 // the Lock, which may be in use right now.
 func unlockedWrite(name string) bool {
-	for _, document := range []string{keyFile, healthFile, "pins.json"} {
+	for _, document := range []string{keyFile, healthFile, pinsFile} {
 		if matched, _ := filepath.Match("."+document+"*", name); matched {
 			return true
 		}

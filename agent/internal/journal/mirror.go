@@ -1,38 +1,32 @@
 package journal
 
 import (
-	"bytes"
-	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"os"
+	"path"
 	"path/filepath"
+	"slices"
 	"strconv"
-	"time"
-
-	"github.com/muster/muster/agent/internal/plan"
 )
 
-const syncFile = "sync.json"
+const (
+	// mirrorFile is the one file of the copy that is replaced. It names all the others.
+	mirrorFile = "mirror.json"
+	// PartsDir holds the rest of the copy, in files that are named by their content.
+	PartsDir = "parts"
+	pinsFile = "pins.json"
+)
 
-// mirror is the part of a journal that the bastion keeps a copy of: enough for
+// mirror lists the files of a journal that the bastion keeps a copy of: enough for
 // a muster with an empty state directory to carry on.
 type mirror struct {
 	Header
 	Stamp
-	Key     json.RawMessage   `json:"key,omitempty"`
-	Record  json.RawMessage   `json:"applied,omitempty"`
-	Results []json.RawMessage `json:"results,omitempty"`
-	// Runs are the latest change and the latest run, the older first.
-	Runs []mirroredRun `json:"runs,omitempty"`
-	Pins string        `json:"pins,omitempty"`
-}
-
-type mirroredRun struct {
-	Run *runDocument `json:"run"`
-	// Desired is there for a run that is still open.
-	Desired json.RawMessage `json:"desired,omitempty"`
+	// Files has the runs last, the older first, each after its desired.json.
+	Files []mirroredFile `json:"files"`
+	mirrorFormat1
 }
 
 // Stamp tells which journal wrote a mirror, and how many it had written.
@@ -41,162 +35,101 @@ type Stamp struct {
 	Generation int64  `json:"generation"`
 }
 
-type syncDocument struct {
-	Header
-	// Own is the stamp of the last mirror made here, whether or not it arrived.
-	Own Stamp `json:"own"`
-	// Restored is the stamp of the last mirror taken over.
-	Restored Stamp `json:"restored,omitzero"`
+// mirroredFile is its parts and then its tail. A file that has grown keeps the
+// parts that it had, and a small one has none.
+type mirroredFile struct {
+	Name  string `json:"name"`
+	Parts []part `json:"parts,omitempty"`
+	Tail  string `json:"tail,omitempty"`
 }
 
-// export makes the next mirror.
-func (j *Journal) export(pins []byte) ([]byte, error) {
-	var sync syncDocument
-	if _, err := read(j.path(syncFile), &sync); err != nil {
-		return nil, err
-	}
-	if sync.Own.Writer == "" {
-		sync.Own.Writer = rand.Text()
-	}
-	sync.Own.Generation++
-	// Saved first, so that the bastion is never ahead by this journal's own doing.
-	if err := write(j.path(syncFile), &sync); err != nil {
-		return nil, err
-	}
-
-	var failure error
-	content := func(path string) json.RawMessage {
-		data, err := os.ReadFile(path)
-		if err != nil && !os.IsNotExist(err) {
-			failure = err
-		}
-		return data
-	}
-	doc := mirror{Stamp: sync.Own, Key: content(j.path(keyFile)), Record: content(j.path(recordFile)), Pins: string(pins)}
-	for _, path := range j.resultFiles(false) {
-		doc.Results = append(doc.Results, content(path))
-	}
-	runs, err := j.runsToMirror()
-	if err != nil {
-		return nil, err
-	}
-	for _, run := range runs {
-		mirrored := mirroredRun{Run: storeRun(run)}
-		if run.Result == plan.Running || run.Result == plan.Unknown {
-			mirrored.Desired = content(j.path("runs", run.ID, desiredFile))
-		}
-		doc.Runs = append(doc.Runs, mirrored)
-	}
-	if failure != nil {
-		return nil, fmt.Errorf("copy the journal: %w", failure)
-	}
-	return encode(&doc)
+type part struct {
+	SHA256 string `json:"sha256"`
+	Size   int    `json:"size"`
 }
 
-func (j *Journal) runsToMirror() ([]*plan.Run, error) {
-	latest, err := j.Latest()
-	if latest == nil || err != nil {
-		return nil, err
-	}
-	if latest.Kind != plan.ChangeRun {
-		if change, err := j.LatestChange(); change != nil || err != nil {
-			return []*plan.Run{change, latest}, err
+func partOf(content []byte) part {
+	sum := sha256.Sum256(content)
+	return part{hex.EncodeToString(sum[:]), len(content)}
+}
+
+func (p part) name() string { return path.Join(PartsDir, p.SHA256) }
+
+func (p part) isInvalid() bool {
+	sum, err := hex.DecodeString(p.SHA256)
+	return err != nil || len(sum) != sha256.Size || p.Size <= 0 || p.Size > largestPart
+}
+
+// mirrorFormat1 has each file whole.
+type mirrorFormat1 struct {
+	Key     json.RawMessage   `json:"key,omitempty"`
+	Record  json.RawMessage   `json:"applied,omitempty"`
+	Results []json.RawMessage `json:"results,omitempty"`
+	Runs    []struct {
+		Run     json.RawMessage `json:"run"`
+		Desired json.RawMessage `json:"desired"`
+	} `json:"runs,omitempty"`
+	Pins string `json:"pins,omitempty"`
+}
+
+func (m *mirrorFormat1) files() []mirroredFile {
+	var files []mirroredFile
+	add := func(content []byte, name ...string) {
+		if len(content) > 0 {
+			files = append(files, mirroredFile{Name: filepath.Join(name...), Tail: string(content) + "\n"})
 		}
 	}
-	return []*plan.Run{latest}, nil
+	add([]byte(m.Pins), pinsFile)
+	for i, results := range m.Results {
+		add(results, resultsDir(false), strconv.Itoa(i))
+	}
+	add(m.Key, keyFile)
+	add(m.Record, recordFile)
+	for _, run := range m.Runs {
+		add(run.Desired, "runs", desiredFile)
+		add(run.Run, "runs", runFile)
+	}
+	return files
 }
 
 func (m *mirror) validate() error {
-	for _, mirrored := range m.Runs {
-		if mirrored.Run == nil {
-			return errors.New("a run is null")
-		}
-		if err := mirrored.Run.validate(); err != nil {
-			return err
-		}
+	if m.Version == 1 {
+		m.Files = m.files()
 	}
-	return nil
-}
-
-// isBehind reports whether a mirror that the journal does not know has an open
-// run or another record of what is applied.
-func (j *Journal) isBehind(mirror *mirror) bool {
-	if count := len(mirror.Runs); count > 0 && mirror.Runs[count-1].Run.Result == plan.Running {
-		return true
+	if m.Writer == "" {
+		return errors.New("it names no writer")
 	}
-	record, _ := os.ReadFile(j.path(recordFile))
-	return mirror.Record != nil && !bytes.Equal(bytes.TrimSpace(record), mirror.Record)
-}
-
-// restore takes the mirror's record, key, results and runs for this journal's.
-func (j *Journal) restore(mirror *mirror, now time.Time) error {
-	for _, content := range mirror.Results {
-		var doc resultsDocument
-		if err := decode("on the bastion", content, &doc); err != nil {
-			return err
-		}
-		if err := j.SaveResults(doc.load()); err != nil {
-			return err
-		}
-	}
-	if err := j.restoreFile(mirror.Key, keyFile); err != nil {
-		return err
-	}
-	if err := j.restoreFile(mirror.Record, recordFile); err != nil {
-		return err
-	}
-	if err := j.restoreRuns(mirror.Runs, now); err != nil {
-		return err
-	}
-	var sync syncDocument
-	if _, err := read(j.path(syncFile), &sync); err != nil {
-		return err
-	}
-	// A new writer's name, in case this journal is a copy of the one that wrote the mirror.
-	sync.Own = Stamp{}
-	sync.Restored = mirror.Stamp
-	return write(j.path(syncFile), &sync)
-}
-
-func (j *Journal) restoreFile(content json.RawMessage, path ...string) error {
-	if content == nil {
-		return nil
-	}
-	if err := decode(filepath.Join(path...)+" on the bastion", content, &Header{}); err != nil {
-		return err
-	}
-	return writeFile(j.path(path...), append(content, '\n'))
-}
-
-func (j *Journal) restoreRuns(runs []mirroredRun, now time.Time) error {
-	open, err := j.OpenRun()
-	if err != nil {
-		return err
-	}
-	if open != nil {
-		open.Result = plan.Cancelled
-		open.Error = "another muster took over"
-		open.Ended = now
-		if err := j.SaveRun(open); err != nil {
-			return err
-		}
-	}
-	for _, mirrored := range runs {
-		next, err := j.nextID()
-		if err != nil {
-			return err
-		}
-		// Its number is kept unless this journal has got that far by itself.
-		id, _ := strconv.Atoi(mirrored.Run.ID)
-		mirrored.Run.ID = strconv.Itoa(max(id, next))
-		if err := j.restoreFile(mirrored.Desired, "runs", mirrored.Run.ID, desiredFile); err != nil {
-			return err
-		}
-		run := mirrored.Run.load()
-		run.TakenOver = run.IsOpen()
-		if err := j.SaveRun(run); err != nil {
-			return err
+	for _, file := range m.Files {
+		if slices.ContainsFunc(file.Parts, part.isInvalid) {
+			return errors.New("a part has no valid name or size")
 		}
 	}
 	return nil
+}
+
+// find gives the last file with that name or base name. The mirror may be nil.
+func (m *mirror) find(name string) (mirroredFile, bool) {
+	if m == nil {
+		return mirroredFile{}, false
+	}
+	for _, file := range slices.Backward(m.Files) {
+		if file.Name == name || filepath.Base(file.Name) == name {
+			return file, true
+		}
+	}
+	return mirroredFile{}, false
+}
+
+// parts gives the names of all its parts. The mirror may be nil.
+func (m *mirror) parts() map[string]bool {
+	names := map[string]bool{}
+	if m == nil {
+		return names
+	}
+	for _, file := range m.Files {
+		for _, part := range file.Parts {
+			names[part.name()] = true
+		}
+	}
+	return names
 }

@@ -49,26 +49,44 @@ func (j *Journal) EditRecord(change func(*plan.Record)) error {
 	if err != nil {
 		return err
 	}
-	stored, err := j.Results()
-	if err != nil {
-		return err
-	}
-	return j.SaveRecord(record, stored.Follow(record, change)...)
+	return j.SaveMoved(record, results.MovesOf(record, change))
 }
 
-// SaveRecord replaces the record, whose secrets must be sealed, and the results
-// that have changed with it.
-func (j *Journal) SaveRecord(record *plan.Record, changed ...*results.Step) error {
-	for _, step := range changed {
-		if err := j.SaveResults(step); err != nil {
+// SaveMoved is SaveRecord after a change that may have renamed or removed hosts.
+func (j *Journal) SaveMoved(record *plan.Record, moves results.Moves) error {
+	if len(moves) > 0 {
+		stored, err := j.Results()
+		if err != nil {
 			return err
 		}
+		for _, step := range stored.Follow(moves) {
+			if err := j.saveResults(step); err != nil {
+				return err
+			}
+		}
 	}
+	return j.SaveRecord(record)
+}
+
+// SaveRecord replaces the record, whose secrets must be sealed.
+func (j *Journal) SaveRecord(record *plan.Record) error {
 	doc := storeRecord(record)
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.cached = cachedRecord{}
 	return write(j.path(recordFile), doc)
+}
+
+// SavePasses stores what the record has just been told by Note.
+func (j *Journal) SavePasses(record *plan.Record, passes plan.Passes) error {
+	line, err := encodeLine(passes)
+	if err != nil {
+		return err
+	}
+	if appended, err := appendChanges(j.path(recordFile), presentFormat(), writing(line)); appended || err != nil {
+		return err
+	}
+	return j.SaveRecord(record)
 }
 
 // HasRecord reports whether applied.json is there.

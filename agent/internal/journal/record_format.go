@@ -9,7 +9,8 @@ import (
 	"github.com/muster/muster/inventory"
 )
 
-// recordDocument is applied.json. plan.Record says what the fields mean.
+// recordDocument starts applied.json, and the plan.Passes of a run's steps may follow.
+// plan.Record says what the fields mean.
 type recordDocument struct {
 	Header
 	Attempted []plan.Revision    `json:"attempted,omitempty"`
@@ -23,6 +24,8 @@ type recordDocument struct {
 	Upgrade   *plan.Upgrade      `json:"upgrade,omitempty"`
 	Members   []storedMember     `json:"members"`
 	Groups    []*inventory.Group `json:"groups"`
+
+	passes []plan.Passes
 }
 
 type storedMember struct {
@@ -69,11 +72,25 @@ func (d *recordDocument) load() *plan.Record {
 		}
 	}
 	loadVars(hosts, record.Groups)
+	for _, passes := range d.passes {
+		record.Note(passes)
+	}
 	return record
 }
 
+func (d *recordDocument) apply(change []byte) error {
+	var passes plan.Passes
+	err := decodeChange(change, &passes)
+	d.passes = append(d.passes, passes)
+	return err
+}
+
 func (d *recordDocument) validate() error {
-	if slices.ContainsFunc(d.Members, func(member storedMember) bool { return member.Host == nil }) {
+	// Format 1 has null for a list that is empty.
+	if d.Members == nil && d.Version > 1 {
+		return errors.New("it has no list of members")
+	}
+	if slices.ContainsFunc(d.Members, func(member storedMember) bool { return member.Host == nil || member.Host.Name == "" }) {
 		return errors.New("a member has no host")
 	}
 	if slices.Contains(d.Groups, nil) || slices.Contains(d.Departed, nil) {

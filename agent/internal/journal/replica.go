@@ -1,19 +1,22 @@
 package journal
 
 import (
+	"bytes"
 	"context"
-	"time"
 )
 
 // Bastion is the machine that keeps a copy of the journal.
 type Bastion interface {
 	// KeepsCopy reports whether there is one. If not, nothing else is called.
 	KeepsCopy() bool
-	// FetchCopy returns the copy and a name for it in messages. The content is nil
-	// when there is none yet.
-	FetchCopy(ctx context.Context) (content []byte, place string, err error)
-	// StoreCopy replaces the copy whole, or not at all.
-	StoreCopy(ctx context.Context, content []byte) error
+	// FetchCopy returns a file of the copy and a name for it in messages. The content
+	// is nil when there is no such file.
+	FetchCopy(ctx context.Context, name string) (content []byte, place string, err error)
+	// StoreCopy replaces a file whole, or not at all.
+	StoreCopy(ctx context.Context, name string, content []byte) error
+	// ListCopy names the files in a folder, which may be missing, as the other methods take them.
+	ListCopy(ctx context.Context, dir string) ([]string, error)
+	RemoveCopy(ctx context.Context, names []string) error
 	// FetchPause and StorePause keep a short text beside the copy. They need no lock,
 	// so that a pause gets through while another muster is at work.
 	FetchPause(ctx context.Context) (string, error)
@@ -28,8 +31,22 @@ type Bastion interface {
 type Replica struct {
 	journal *Journal
 	bastion Bastion
-	// fetched is what Compare last found.
-	fetched *mirror
+	// known is what Compare last found or Push last wrote. It may be nil.
+	known *mirror
+	// parts are those that the bastion has. It is nil until one is needed.
+	parts map[string]bool
+	// runs are the IDs of those that were last pushed.
+	runs []string
+}
+
+const syncFile = "sync.json"
+
+type syncDocument struct {
+	Header
+	// Own is the stamp of the last mirror made here, whether or not it arrived.
+	Own Stamp `json:"own"`
+	// Restored is the stamp of the last mirror taken over.
+	Restored Stamp `json:"restored,omitzero"`
 }
 
 // Replica connects to nothing.
@@ -52,19 +69,20 @@ func (r *Replica) Compare(ctx context.Context) (CopyState, Stamp, error) {
 	if !r.bastion.KeepsCopy() {
 		return InStep, Stamp{}, nil
 	}
-	content, place, err := r.bastion.FetchCopy(ctx)
+	content, place, err := r.bastion.FetchCopy(ctx, mirrorFile)
 	if content == nil || err != nil {
 		return InStep, Stamp{}, err
 	}
-	r.fetched = &mirror{}
-	if err := decode(place, content, r.fetched); err != nil {
+	fetched := &mirror{}
+	if err := decode(place, bytes.NewReader(content), fetched); err != nil {
 		return InStep, Stamp{}, err
 	}
 	var sync syncDocument
 	if _, err := read(r.journal.path(syncFile), &sync); err != nil {
 		return InStep, Stamp{}, err
 	}
-	stamp := r.fetched.Stamp
+	r.known = fetched
+	stamp := fetched.Stamp
 	switch {
 	case stamp.Writer == sync.Own.Writer && stamp.Generation < sync.Own.Generation:
 		return Outdated, stamp, nil
@@ -72,30 +90,11 @@ func (r *Replica) Compare(ctx context.Context) (CopyState, Stamp, error) {
 		return Outdated, stamp, nil
 	case stamp == sync.Own || stamp == sync.Restored:
 		return InStep, stamp, nil
-	case r.journal.Empty() || r.journal.isBehind(r.fetched):
+	case r.journal.Empty():
 		return Ahead, stamp, nil
 	}
-	return InStep, stamp, nil
-}
-
-// Restore takes the copy that Compare found Ahead for this journal's own.
-func (r *Replica) Restore() error {
-	if r.fetched.Pins != "" {
-		if err := r.bastion.ImportPins([]byte(r.fetched.Pins)); err != nil {
-			return err
-		}
+	if news, err := r.hasNews(ctx); !news || err != nil {
+		return InStep, stamp, err
 	}
-	return r.journal.restore(r.fetched, time.Now())
-}
-
-// Push brings the copy up to date.
-func (r *Replica) Push(ctx context.Context) error {
-	if !r.bastion.KeepsCopy() {
-		return nil
-	}
-	content, err := r.journal.export(r.bastion.ExportPins())
-	if err != nil {
-		return err
-	}
-	return r.bastion.StoreCopy(ctx, content)
+	return Ahead, stamp, nil
 }

@@ -23,6 +23,8 @@ type Request string
 const (
 	Pause Request = "pause"
 	Retry Request = "retry"
+	// StopChecks is the cancellation of checks that are awaited outside any run.
+	StopChecks Request = "cancel-checks"
 )
 
 const (

@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"slices"
@@ -51,19 +50,8 @@ func (j *Journal) nextID() (int, error) {
 }
 
 // SaveRun replaces the run's record.
-func (j *Journal) SaveRun(run *plan.Run) error { return j.PrepareRun(run)() }
-
-// PrepareRun encodes the run as it is now, and returns a function that saves
-// that, so that the run need not hold still while the disk works.
-func (j *Journal) PrepareRun(run *plan.Run) func() error {
-	content, err := encode(storeRun(run))
-	path := j.path("runs", run.ID, runFile)
-	return func() error {
-		if err != nil {
-			return fmt.Errorf("encode %s: %w", path, err)
-		}
-		return writeFile(path, content)
-	}
+func (j *Journal) SaveRun(run *plan.Run) error {
+	return write(j.path("runs", run.ID, runFile), storeRun(run))
 }
 
 // Desired returns what a run was started for.
@@ -102,7 +90,7 @@ func (j *Journal) Access(id string) ([]byte, error) {
 func (j *Journal) RunIDs() ([]string, error) {
 	entries, err := os.ReadDir(j.path("runs"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, &Error{j.path("runs"), errors.Unwrap(err), "run muster as the user who owns the state directory"}
+		return nil, readError(j.path("runs"), err)
 	}
 	var ids []string
 	for _, entry := range entries {
@@ -125,8 +113,12 @@ func (j *Journal) Run(id string) (*plan.Run, error) {
 		return nil, nil
 	}
 	var doc runDocument
-	if found, err := read(j.path("runs", id, runFile), &doc); !found || err != nil {
+	path := j.path("runs", id, runFile)
+	if found, err := read(path, &doc); !found || err != nil {
 		return nil, err
+	}
+	if doc.ID != id {
+		return nil, damaged(path, errors.New("its id is not the name of its folder"))
 	}
 	return doc.load(), nil
 }
@@ -166,28 +158,4 @@ func (j *Journal) LatestPassed() *plan.Run {
 	// Verify has reported a run that cannot be read.
 	run, _ := j.latest(func(run *plan.Run) bool { return run.Result == plan.Passed || run.HasStep(plan.Passed) })
 	return run
-}
-
-// Prune keeps the newest runs, and of those none older than age, unless that is
-// zero. The latest run, and the latest change, always stay: a retry needs them.
-func (j *Journal) Prune(keep int, age time.Duration, now time.Time) error {
-	ids, err := j.RunIDs()
-	if err != nil {
-		return err
-	}
-	change, err := j.LatestChange()
-	if err != nil {
-		return err
-	}
-	for i, id := range ids {
-		file, err := os.Stat(j.path("runs", id, runFile))
-		young := err == nil && (age == 0 || now.Sub(file.ModTime()) <= age)
-		if i == 0 || change != nil && id == change.ID || i < keep && young {
-			continue
-		}
-		if err := os.RemoveAll(j.path("runs", id)); err != nil {
-			return writeError(j.path("runs", id), err)
-		}
-	}
-	return nil
 }

@@ -1,7 +1,9 @@
 package journal
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -11,7 +13,7 @@ import (
 	"github.com/muster/muster/provision/ansible"
 )
 
-// runDocument is run.json. plan.Run says what the fields mean.
+// runDocument starts run.json, and runChanges follow while the run is open. plan.Run says what the fields mean.
 type runDocument struct {
 	Header
 	ID          string        `json:"id"`
@@ -33,6 +35,9 @@ type runDocument struct {
 	Repeatable     bool                     `json:"repeatable,omitempty"`
 	TakenOver      bool                     `json:"taken_over,omitempty"`
 	Approved       bool                     `json:"approved,omitempty"`
+	Secrets        []string                 `json:"secrets,omitempty"`
+	Resumes        []string                 `json:"resumes,omitempty"`
+	Folded         int                      `json:"folded,omitempty"`
 }
 
 type storedStep struct {
@@ -49,7 +54,12 @@ type storedStep struct {
 	Done     []string          `json:"done,omitempty"`
 	Only     []string          `json:"only,omitempty"`
 
-	Type      string        `json:"type"`
+	Type string `json:"type"`
+	storedProgress
+}
+
+// storedProgress is the part of a step that changes as it is carried out.
+type storedProgress struct {
 	Result    string        `json:"result"`
 	Message   string        `json:"message,omitempty"`
 	Started   time.Time     `json:"started,omitzero"`
@@ -73,6 +83,7 @@ type storedTask struct {
 	PassedHosts []string           `json:"passed_hosts,omitempty"`
 	FailedHosts map[string]string  `json:"failed_hosts,omitempty"`
 	Pace        ansible.Pace       `json:"pace,omitzero"`
+	Secrets     []string           `json:"secrets,omitempty"`
 }
 
 func storeRun(run *plan.Run) *runDocument {
@@ -82,6 +93,7 @@ func storeRun(run *plan.Run) *runDocument {
 		Started: run.Started, Ended: run.Ended, Digest: run.Digest, HostsDigest: run.HostsDigest,
 		AppliesNothing: run.Kind != plan.ChangeRun, Drained: run.Drained, Unhealthy: run.Unhealthy,
 		Pending: run.Pending, Dropped: run.Dropped, Repeatable: run.Repeatable, Approved: run.Approved, TakenOver: run.TakenOver,
+		Secrets: run.Secrets, Resumes: run.Resumes, Folded: run.Folded,
 	}
 	for _, step := range run.Steps {
 		w := step.Work
@@ -89,20 +101,28 @@ func storeRun(run *plan.Run) *runDocument {
 			Name: w.Step, Digest: w.Digest, Events: w.Events, Reason: w.Reason,
 			Added: w.Added, Updated: w.Updated, Removed: w.Removed, Joining: w.Joining, Hidden: w.Hidden, Done: w.Done, Only: w.Only,
 			Departed: w.Departed,
-			Type:     step.Type, Result: step.Result, Message: step.Message,
-			Started: step.Started, Ended: step.Ended, Tolerance: step.Tolerance,
-		}
-		for _, t := range step.Tasks {
-			stored.Tasks = append(stored.Tasks, &storedTask{
-				Target: t.Target, Hosts: t.Hosts, Limited: t.Limited, Batch: t.Batch,
-				Result: t.Result, Message: t.Message, Progress: t.Progress,
-				Inherited: t.Inherited, Unstarted: t.Unstarted, Tolerable: t.Tolerable, Tolerated: t.Tolerated,
-				PassedHosts: t.PassedHosts, FailedHosts: t.FailedHosts, Pace: t.Pace,
-			})
+			Type:     step.Type, storedProgress: storeProgress(step),
 		}
 		doc.Steps = append(doc.Steps, stored)
 	}
 	return doc
+}
+
+func storeProgress(step *plan.RunStep) storedProgress {
+	stored := storedProgress{Result: step.Result, Message: step.Message, Started: step.Started, Ended: step.Ended, Tolerance: step.Tolerance}
+	for _, task := range step.Tasks {
+		stored.Tasks = append(stored.Tasks, storeTask(task))
+	}
+	return stored
+}
+
+func storeTask(t *plan.Task) *storedTask {
+	return &storedTask{
+		Target: t.Target, Hosts: t.Hosts, Limited: t.Limited, Batch: t.Batch,
+		Result: t.Result, Message: t.Message, Progress: t.Progress,
+		Inherited: t.Inherited, Unstarted: t.Unstarted, Tolerable: t.Tolerable, Tolerated: t.Tolerated,
+		PassedHosts: t.PassedHosts, FailedHosts: t.FailedHosts, Pace: t.Pace, Secrets: t.Secrets,
+	}
 }
 
 func (d *runDocument) load() *plan.Run {
@@ -111,6 +131,7 @@ func (d *runDocument) load() *plan.Run {
 		Started: d.Started, Ended: d.Ended, Digest: d.Digest, HostsDigest: d.HostsDigest,
 		Drained: d.Drained, Unhealthy: d.Unhealthy,
 		Pending: d.Pending, Dropped: d.Dropped, Repeatable: d.Repeatable, Approved: d.Approved, TakenOver: d.TakenOver,
+		Secrets: d.Secrets, Resumes: d.Resumes, Folded: d.Folded,
 	}
 	for _, stored := range d.Steps {
 		step := &plan.RunStep{
@@ -122,7 +143,7 @@ func (d *runDocument) load() *plan.Run {
 				Target: t.Target, Hosts: t.Hosts, Limited: t.Limited, Batch: t.Batch,
 				Result: t.Result, Message: t.Message, Progress: t.Progress,
 				Inherited: t.Inherited, Unstarted: t.Unstarted, Tolerable: t.Tolerable, Tolerated: t.Tolerated,
-				PassedHosts: t.PassedHosts, FailedHosts: t.FailedHosts, Pace: t.Pace,
+				PassedHosts: t.PassedHosts, FailedHosts: t.FailedHosts, Pace: t.Pace, Secrets: t.Secrets,
 			})
 		}
 		run.Steps = append(run.Steps, step)
@@ -150,8 +171,49 @@ func (d *runDocument) kind() plan.RunKind {
 
 func (d *runDocument) validate() error {
 	for _, step := range d.Steps {
-		if step == nil || slices.Contains(step.Tasks, nil) || slices.Contains(step.Departed, nil) {
-			return errors.New("a step, a task or a host is null")
+		if step == nil || slices.Contains(step.Departed, nil) {
+			return errors.New("a step or a host is null")
+		}
+		if err := step.validate(); err != nil {
+			return err
+		}
+	}
+	if d.kind() == plan.DrainRun && len(d.Steps) == 0 {
+		return errors.New("it is a drain with no step")
+	}
+	return cmp.Or(validateResult(d.Result), validatePending(d.Pending))
+}
+
+func (p *storedProgress) validate() error {
+	batches := 0
+	for _, task := range p.Tasks {
+		if task == nil {
+			return errors.New("a task is null")
+		}
+		if task.Batch < 0 || task.Batch > batches {
+			return errors.New("its batches are out of order")
+		}
+		batches = max(batches, task.Batch+1)
+		if err := validateResult(task.Result); err != nil {
+			return err
+		}
+	}
+	return validateResult(p.Result)
+}
+
+// validateResult matters because work with any other result would be passed over as if it were done.
+func validateResult(result string) error {
+	switch result {
+	case plan.Queued, plan.Running, plan.Passed, plan.Failed, plan.Skipped, plan.Cancelled, plan.Unknown:
+		return nil
+	}
+	return fmt.Errorf("%q is no result", result)
+}
+
+func validatePending(pending map[string]*plan.Pending) error {
+	for _, owed := range pending {
+		if owed == nil {
+			return errors.New("a pending host is null")
 		}
 	}
 	return nil

@@ -22,6 +22,13 @@ type Key struct {
 	Bytes []byte `json:"key"`
 }
 
+func (k *Key) validate() error {
+	if len(k.Bytes) == 0 {
+		return errors.New("it has no key")
+	}
+	return nil
+}
+
 // Key returns the journal's key. Where there is none it makes one, and with
 // keep also stores it.
 func (j *Journal) Key(keep bool) (*Key, error) {

@@ -143,6 +143,21 @@ func restoreOrder(members []*Member, groups []*inventory.Group, place map[*Membe
 	}
 }
 
+// Passes are where one step has done what no later run may repeat.
+type Passes struct {
+	Step Step `json:"step"`
+	// Once is for PassOnce, and Created and Whole are for PassCreate.
+	Once    []string `json:"once,omitempty"`
+	Created []string `json:"created,omitempty"`
+	Whole   bool     `json:"whole,omitempty"`
+}
+
+// Note takes in the passes of a step.
+func (r *Record) Note(passes Passes) {
+	r.PassOnce(passes.Step.Name, passes.Once)
+	r.PassCreate(passes.Step, passes.Created, passes.Whole)
+}
+
 // PassCreate notes that a create step has passed on some hosts, so that it is
 // not repeated there. With whole, it has passed altogether, and hosts that
 // appear from now on are added to this cluster rather than created with it.
@@ -156,6 +171,9 @@ func (r *Record) PassCreate(step Step, hosts []string, whole bool) {
 		case !member.Applied:
 			if member.Created == nil {
 				member.Created = map[string]string{}
+				member.Steps = nil
+			}
+			if member.Steps == nil {
 				member.Steps = map[string]string{}
 			}
 			member.Created[step.Name] = step.SourceDigest

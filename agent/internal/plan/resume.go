@@ -35,7 +35,18 @@ func Resume(run, failed *Run) bool {
 	for step, targets := range passed {
 		step.Work.Done = slices.Concat(step.Work.Done, targets)
 	}
+	run.Resumes = slices.Clone(failed.Resumes)
+	if slices.ContainsFunc(failed.Steps, hasOwnPasses) {
+		run.Resumes = append(run.Resumes, failed.ID)
+	}
 	return true
+}
+
+// hasOwnPasses reports whether a step has passed anywhere in its own run.
+func hasOwnPasses(step *RunStep) bool {
+	return !step.IsCheck() && slices.ContainsFunc(step.Tasks, func(task *Task) bool {
+		return task.Result == Passed && !task.Inherited || len(task.PassedHosts) > 0
+	})
 }
 
 // reachedSteps lists the steps that the failed run took up or inherited.

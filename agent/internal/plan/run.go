@@ -76,6 +76,12 @@ type Run struct {
 	TakenOver bool
 	// Approved is set when an operator has let unknown work be started again.
 	Approved bool
+	// Secrets are the keyed hashes of those that the run's jobs may have been given.
+	Secrets []string
+	// Resumes has the IDs of the failed runs whose work this one has taken over.
+	Resumes []string
+	// Folded counts the runs just before that failed in the same way. This one stands for them.
+	Folded int
 }
 
 // IsOpen reports whether the run has begun and not ended. The run may be nil.
@@ -93,6 +99,22 @@ func (r *Run) Supersede() {
 	if r.Result == Unknown {
 		r.Result = Failed
 	}
+}
+
+// DidWork reports whether the run itself has started a job of any step.
+func (r *Run) DidWork() bool {
+	return slices.ContainsFunc(r.Steps, func(step *RunStep) bool {
+		return slices.ContainsFunc(step.Tasks, func(task *Task) bool { return task.Progress.Attempt > 0 })
+	})
+}
+
+// FailedIdle reports whether the run failed without having started any job. The run may be nil.
+func (r *Run) FailedIdle() bool { return r != nil && r.Result == Failed && !r.DidWork() }
+
+// Repeats reports whether two runs were for the same change, did nothing, and failed
+// in the same words. The other may be nil.
+func (r *Run) Repeats(other *Run) bool {
+	return r.FailedIdle() && other.FailedIdle() && r.Kind == other.Kind && r.Digest == other.Digest && r.Error == other.Error
 }
 
 // HasStarted reports whether any step has been taken up.
@@ -176,6 +198,8 @@ type Task struct {
 	FailedHosts map[string]string
 	// Pace says where a playbook's time went.
 	Pace ansible.Pace
+	// Secrets are the keyed hashes of those that its job was given, beyond the run's.
+	Secrets []string
 }
 
 // IsShared reports whether the task is one job for several hosts.

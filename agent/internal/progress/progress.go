@@ -55,3 +55,13 @@ func (observe Observer) Notice(text string) { observe(Event{Kind: Notice, Text: 
 
 // Warn reports something that went wrong and stopped nothing.
 func (observe Observer) Warn(text string) { observe(Event{Kind: Warning, Text: text}) }
+
+// Hiding masks the text of warnings and notices, which may quote an error.
+func (observe Observer) Hiding(hide func(string) string) Observer {
+	return func(event Event) {
+		if event.Kind == Warning || event.Kind == Notice {
+			event.Text = hide(event.Text)
+		}
+		observe(event)
+	}
+}

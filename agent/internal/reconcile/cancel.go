@@ -45,7 +45,7 @@ func (e *Engine) Cancel(ctx context.Context) (*plan.Run, error) {
 		return nil, err
 	}
 	if open == nil {
-		return nil, conflict("no run is under way, so there is nothing to cancel")
+		return e.stopChecks(ctx)
 	}
 	// A retry that is waiting would start the run again at once.
 	if err := errors.Join(e.Journal.Withdraw(journal.Retry), e.Journal.Ask(journal.Cancellation(open))); err != nil {
@@ -100,7 +100,7 @@ func (op *operation) prepareToFollow(ctx context.Context, open *plan.Run) error 
 	}
 	preparing, stop := context.WithCancel(ctx)
 	defer stop()
-	stopWatching := run.WatchCancellation(store, open, func() { time.AfterFunc(followPatience, stop) })
+	stopWatching := run.WatchRequest(store, cancellation, func() { time.AfterFunc(followPatience, stop) })
 	err := op.do(preparing, op.readState, op.connect)
 	stopWatching()
 	prepared := err == nil && !op.result.Decision.Stops()
@@ -155,7 +155,7 @@ func (op *operation) abort(ctx context.Context, open *plan.Run) error {
 	}
 	op.result.Runs = append(op.result.Runs, open)
 	op.engine.observe(progress.Event{Kind: progress.RunEnded, Run: open})
-	if err := op.tidyAfterAbort(ctx, open); err != nil {
+	if err := op.tidyAfterAbort(ctx); err != nil {
 		op.engine.observe.Warn("the run's files and the bastion's copy of the journal are as they were: " + err.Error())
 	}
 	if err := op.stopAfter(open, began, run.Ending{}); err != nil {
@@ -165,7 +165,7 @@ func (op *operation) abort(ctx context.Context, open *plan.Run) error {
 }
 
 // tidyAfterAbort leaves the bastion alone if another muster has worked there since.
-func (op *operation) tidyAfterAbort(ctx context.Context, aborted *plan.Run) error {
+func (op *operation) tidyAfterAbort(ctx context.Context) error {
 	busy, err := op.session.lock(ctx, false)
 	if err != nil {
 		return err
@@ -180,7 +180,7 @@ func (op *operation) tidyAfterAbort(ctx context.Context, aborted *plan.Run) erro
 	if state == journal.Ahead {
 		return errors.New("another muster has worked on the bastion")
 	}
-	return errors.Join(op.session.hosts.Finish(ctx, aborted.Token), op.session.replica.Push(ctx))
+	return errors.Join(op.session.hosts.Finish(ctx, false), op.session.replica.Push(ctx))
 }
 
 // openWithoutState reaches hosts as the configuration says, if that can be

@@ -4,10 +4,13 @@ import (
 	"context"
 
 	"github.com/muster/muster/agent/internal/gate"
+	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/run"
 	"github.com/muster/muster/agent/internal/targets"
+	"github.com/muster/muster/internal/wait"
 	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/provision"
 )
 
 // Check tries every check once. It changes nothing on the hosts, and needs no lock.
@@ -48,13 +51,43 @@ func (op *operation) checkInPlaceOfRun(ctx context.Context) error {
 	if err := op.session.hosts.Verify(ctx, checks.hosts); err != nil {
 		return op.holdOnNewKeys(err)
 	}
-	failed := run.AwaitChecks(ctx, checks.options, checks.run, op.eval.record)
+	store := op.engine.Journal
+	if err := store.Withdraw(journal.StopChecks); err != nil {
+		return err
+	}
+	op.engine.saveFinding(gate.Finding{Kind: gate.Checking})
+	checking, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	defer run.WatchRequest(store, journal.StopChecks, func() { stop(provision.ErrCancelled) })()
+
+	failed := run.AwaitChecks(checking, checks.options, checks.run, op.eval.record)
 	op.result.Checks = checks.run.Steps
 	if ctx.Err() != nil {
 		return failed
 	}
 	op.result.Decision = checksDecision(failed)
 	return nil
+}
+
+// stopChecks cancels an apply that only awaits its checks. They are in no run, so
+// the one that it gives has no ID.
+func (e *Engine) stopChecks(ctx context.Context) (*plan.Run, error) {
+	checking := func() bool {
+		finding, err := e.Journal.Finding()
+		return err == nil && finding.Kind == gate.Checking && e.Journal.Locked()
+	}
+	if !checking() {
+		return nil, conflict("no run is under way, so there is nothing to cancel")
+	}
+	if err := e.Journal.Ask(journal.StopChecks); err != nil {
+		return nil, err
+	}
+	for checking() {
+		if err := wait.Sleep(ctx, lockPoll); err != nil {
+			return nil, err
+		}
+	}
+	return &plan.Run{Result: plan.Cancelled}, e.Journal.Withdraw(journal.StopChecks)
 }
 
 func checksDecision(failed error) gate.Decision {

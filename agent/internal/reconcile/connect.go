@@ -29,13 +29,9 @@ type session struct {
 	unlock func()
 }
 
-// access evaluates the blocks that say how hosts are reached.
+// access evaluates the blocks that say how hosts are reached. They see no results.
 func (c *connector) access(built *rules.Result, inv *inventory.Inventory) (*config.Access, error) {
-	stored, err := c.journal.Results()
-	if err != nil {
-		return nil, err
-	}
-	return c.options.Pipeline.Access(config.NewScope(built, inv, stored.ForScope(inv)))
+	return c.options.Pipeline.Access(config.NewScope(built, inv, nil))
 }
 
 // open dials nothing.
@@ -137,6 +133,7 @@ func (op *operation) connectOr(ctx context.Context, optional bool) (err error) {
 
 // join brings this journal and the bastion's copy in step.
 func (op *operation) join(ctx context.Context, patient bool) error {
+	defer op.engine.awaitHosts()()
 	busy, err := op.session.lock(ctx, patient)
 	if err != nil {
 		return err
@@ -156,22 +153,35 @@ func (op *operation) join(ctx context.Context, patient bool) error {
 	case journal.Outdated:
 		if err := op.session.replica.Push(ctx); err != nil {
 			op.engine.observe.Warn("the bastion's copy of the journal is behind: " + err.Error())
+			return op.removeLeftovers(ctx, true)
 		}
 	case journal.Ahead:
-		return op.takeCopy(gate.AheadHold(stamp.Writer, stamp.Generation))
+		return op.takeCopy(ctx, gate.AheadHold(stamp.Writer, stamp.Generation))
+	}
+	return op.removeLeftovers(ctx, false)
+}
+
+// removeLeftovers removes the secrets that a run may have left when it lost its link.
+func (op *operation) removeLeftovers(ctx context.Context, copyIsBehind bool) error {
+	open, err := op.engine.Journal.OpenRun()
+	if open != nil || err != nil {
+		return err
+	}
+	if err := op.session.hosts.Finish(ctx, copyIsBehind); err != nil {
+		op.engine.observe.Warn(err.Error())
 	}
 	return nil
 }
 
 // takeCopy restores an empty journal at once, and any other once the hold is
 // approved. All that was read before is then out of date, so the operation begins again.
-func (op *operation) takeCopy(hold *gate.Hold) error {
+func (op *operation) takeCopy(ctx context.Context, hold *gate.Hold) error {
 	store := op.engine.Journal
 	if !store.Empty() && !store.Asked(journal.Approval(hold.ID)) {
 		op.result.Decision = gate.HeldBy(hold)
 		return nil
 	}
-	if err := op.session.replica.Restore(); err != nil {
+	if err := op.session.replica.Restore(ctx); err != nil {
 		return err
 	}
 	op.restored = true

@@ -78,6 +78,8 @@ type Engine struct {
 	compared atomic.Pointer[time.Time]
 	// running is set while this Engine carries out a run.
 	running atomic.Bool
+	// hostWaits counts the calls that are waiting for hosts.
+	hostWaits atomic.Int32
 }
 
 // New connects to nothing and writes nothing.
@@ -96,6 +98,14 @@ func New(options Options) *Engine {
 
 // Running reports whether this Engine is carrying out a run.
 func (e *Engine) Running() bool { return e.running.Load() }
+
+// AwaitsHosts reports whether an operation is in a run, or waiting for a machine to answer.
+func (e *Engine) AwaitsHosts() bool { return e.hostWaits.Load() > 0 }
+
+func (e *Engine) awaitHosts() (done func()) {
+	e.hostWaits.Add(1)
+	return func() { e.hostWaits.Add(-1) }
+}
 
 // Result is what an operation decided and did.
 type Result struct {

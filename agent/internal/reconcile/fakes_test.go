@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
+	"path"
 	"slices"
 	"sync"
 	"time"
@@ -121,7 +123,7 @@ type estate struct {
 	symptom string
 	takes   time.Duration
 
-	journalCopy    []byte
+	journalCopy    map[string][]byte
 	pause          string
 	copyUnwritable bool
 	bastionDown    bool
@@ -202,19 +204,35 @@ func (h fakeHosts) LockBastion(context.Context, bool) (hosts.BastionLock, error)
 	return hosts.BastionLock{Unlock: func() { e.set(func() { e.bastionLocked = false }) }}, nil
 }
 
-func (h fakeHosts) FetchCopy(context.Context) ([]byte, string, error) {
+func (h fakeHosts) FetchCopy(_ context.Context, name string) ([]byte, string, error) {
 	h.estate.mu.Lock()
 	defer h.estate.mu.Unlock()
-	return h.estate.journalCopy, "the copy", nil
+	return h.estate.journalCopy[name], "the copy", nil
 }
 
-func (h fakeHosts) StoreCopy(_ context.Context, content []byte) error {
+func (h fakeHosts) StoreCopy(_ context.Context, name string, content []byte) error {
 	h.estate.mu.Lock()
 	defer h.estate.mu.Unlock()
 	if h.estate.copyUnwritable || h.estate.bastionDown {
 		return errors.New("the copy cannot be written")
 	}
-	h.estate.journalCopy = content
+	if h.estate.journalCopy == nil {
+		h.estate.journalCopy = map[string][]byte{}
+	}
+	h.estate.journalCopy[name] = content
+	return nil
+}
+
+func (h fakeHosts) ListCopy(_ context.Context, dir string) ([]string, error) {
+	h.estate.mu.Lock()
+	defer h.estate.mu.Unlock()
+	return slices.DeleteFunc(slices.Collect(maps.Keys(h.estate.journalCopy)), func(name string) bool { return path.Dir(name) != dir }), nil
+}
+
+func (h fakeHosts) RemoveCopy(_ context.Context, names []string) error {
+	h.estate.set(func() {
+		maps.DeleteFunc(h.estate.journalCopy, func(name string, _ []byte) bool { return slices.Contains(names, name) })
+	})
 	return nil
 }
 
@@ -253,7 +271,7 @@ func (fakeHosts) Follow(route.Input, *inventory.Inventory) bool             { re
 func (fakeHosts) Use(*inventory.Inventory)                                  {}
 func (fakeHosts) Stage(context.Context, string, *inventory.Inventory) error { return nil }
 func (fakeHosts) Publish(context.Context, *inventory.Inventory) error       { return nil }
-func (fakeHosts) Finish(context.Context, string) error                      { return nil }
+func (fakeHosts) Finish(context.Context, bool) error                        { return nil }
 func (fakeHosts) Verify(context.Context, []*inventory.Host) error           { return nil }
 func (fakeHosts) Close() error                                              { return nil }
 

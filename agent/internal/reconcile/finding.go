@@ -31,6 +31,14 @@ func (op *operation) recordFinding(ctx context.Context, failure error) {
 	}
 }
 
+// Halt records why the daemon has given the pipeline up, unless another muster is at work on it.
+func (e *Engine) Halt(reason string) {
+	if unlock, err := e.Journal.Lock(); err == nil {
+		defer unlock()
+		e.saveFinding(gate.Finding{Kind: gate.Broken, Reason: reason})
+	}
+}
+
 // holdOutlastsIdling reports whether the last hold is one that a daemon with nothing
 // to do cannot see the cause of: it neither forces nor dials the hosts.
 func (e *Engine) holdOutlastsIdling(eval *evaluation) bool {

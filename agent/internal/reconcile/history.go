@@ -21,6 +21,9 @@ func (e *Engine) FindRun(id string) (*plan.Run, error) {
 	}
 	run, err := e.Journal.Run(id)
 	if run == nil && err == nil {
+		run, err = e.Journal.Successor(id)
+	}
+	if run == nil && err == nil {
 		return nil, notFound(fmt.Sprintf("the journal has no run %q; `muster status` names the latest", inventory.Printable(id)))
 	}
 	return run, err

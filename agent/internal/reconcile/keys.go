@@ -68,6 +68,7 @@ func (op *operation) verifyDoubted(ctx context.Context) error {
 		return nil
 	}
 	listed := op.eval.built.Inventory.Hosts
+	defer op.engine.awaitHosts()()
 	found, err := op.session.hosts.Confirm(ctx, hostsAmong(listed, doubted))
 	if err != nil {
 		return op.holdOnNewKeys(err)

@@ -99,6 +99,7 @@ func (op *operation) attempt(ctx context.Context, items ...item) (Result, error)
 		op.startOver()
 		err = op.do(ctx, items...)
 	}
+	err = op.hideSecrets(err)
 	op.recordFinding(ctx, err)
 	return op.result, err
 }

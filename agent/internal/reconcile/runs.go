@@ -27,6 +27,7 @@ func (op *operation) startRun(ctx context.Context, fresh *plan.Run, preface stri
 	if err != nil {
 		return err
 	}
+	defer engine.awaitHosts()()
 	if err := op.session.hosts.Verify(ctx, options.Inventory.HostsInUse(fresh, selections)); err != nil {
 		return op.holdOnNewKeys(err)
 	}
@@ -76,10 +77,11 @@ func (e *Engine) runOptions(eval *evaluation, session *session, of *plan.Run, de
 	}
 	inv := eval.runInventory(desired, of.Drained)
 	inv.Unhealthy = of.Unhealthy
+	secrets := eval.secrets(inv.Desired, session.access, stored)
 	return run.Options{
 		Pipeline: e.pipeline, Journal: e.Journal, Replica: session.replica, Hosts: session.hosts,
-		Source: newLossFinder(e.source, eval, desired, inv.Desired), Verdicts: e.Verdicts, Observe: e.observe,
-		Desired: desired, Inventory: inv, Secrets: redact.Gather(eval.built, inv.Desired, session.access, stored),
+		Source: newLossFinder(e.source, eval, desired, inv.Desired), Verdicts: e.Verdicts, Observe: e.observe.Hiding(secrets.All.Hide),
+		Desired: desired, Inventory: inv, Secrets: secrets, Results: stored,
 		WriteFile: eval.writeFile,
 	}, nil
 }
@@ -90,6 +92,7 @@ func (op *operation) execute(ctx context.Context, options run.Options, open *pla
 	op.changed = true
 	engine.running.Store(true)
 	defer engine.running.Store(false)
+	defer engine.awaitHosts()()
 	engine.saveFinding(gate.Finding{Kind: gate.Started})
 	if open.Kind == plan.ChangeRun {
 		if err := op.takeRequestsFor(open); err != nil {

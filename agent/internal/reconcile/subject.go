@@ -7,7 +7,6 @@ import (
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/health"
 	"github.com/muster/muster/agent/internal/plan"
-	"github.com/muster/muster/agent/internal/redact"
 )
 
 // Subjects gives the daemon's checks what to aim at: the hosts that are applied.
@@ -75,7 +74,7 @@ func (s *Subjects) aimAt(eval *evaluation, record *plan.Record, hosts *plan.Desi
 	}
 	subject := &health.Subject{
 		View:    inv.View(plan.Work{}, nil, stored.ForScope(inv.Desired)),
-		Secrets: &redact.Gather(eval.built, inv.Desired, access, stored).All,
+		Secrets: &eval.secrets(inv.Desired, access, stored).All,
 	}
 
 	// Connections are kept unless one of them leads to a machine that is gone.

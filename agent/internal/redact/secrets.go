@@ -1,31 +1,95 @@
-// Package redact knows what is secret, and hides it.
+// Package redact gathers every secret that a pipeline's steps and checks can come by.
 package redact
 
 import (
 	"encoding/base64"
+	"slices"
+	"sync"
 
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/results"
+	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/rules"
 )
 
-// Secrets are those that steps and checks can come by.
+// Secrets are those of one run, or of the daemon's checks.
 type Secrets struct {
 	// All knows every secret. Steps add their own as they are evaluated.
-	All Masker
+	All secret.Masker
 	// State knows those that the state holds, which no journal file may repeat.
-	State Masker
+	State secret.Masker
+
+	// given are those that come from outside the journal, and so can be gone later.
+	given []string
+	hash  func([]byte) string
+	// hashes are those of given, sorted.
+	hashes func() []string
 }
 
-// Gather finds the secrets of the state, the inventory, the logins and the
-// sensitive results.
-func Gather(built *rules.Result, inv *inventory.Inventory, access *config.Access, stored results.Set) *Secrets {
-	fromState := append(clusterSecrets(inv), built.Secrets()...)
-	secrets := &Secrets{}
+// Sources are where secrets come from.
+type Sources struct {
+	Pipeline  *config.Pipeline
+	Built     *rules.Result
+	Inventory *inventory.Inventory
+	Access    *config.Access
+	Results   results.Set
+	// Hash gives the keyed hash that stands for a secret in the journal.
+	Hash func([]byte) string
+}
+
+// Gather finds the secrets of the state, the inventory, the logins, the steps and
+// the sensitive results.
+func Gather(from Sources) *Secrets {
+	fromState := append(clusterSecrets(from.Inventory), from.Built.Secrets()...)
+	secrets := &Secrets{hash: from.Hash}
+	secrets.given = slices.Concat(fromState, from.Access.Secrets, from.Access.Sensitive, secret.InInventory(from.Inventory), stageSecrets(from))
+	secrets.hashes = sync.OnceValue(func() []string { return secrets.hashesOf(secrets.given) })
 	secrets.State.Add(fromState)
-	secrets.All.Add(fromState, access.Secrets, secretsOf(inv), sensitiveResults(stored))
+	secrets.All.Add(secrets.given, sensitiveResults(from.Results))
 	return secrets
+}
+
+// Hashes stand for the secrets that were gathered, less the results.
+func (s *Secrets) Hashes() []string { return s.hashes() }
+
+func (s *Secrets) hashesOf(texts []string) []string {
+	var hashes []string
+	for _, text := range texts {
+		hashes = append(hashes, s.hash([]byte(text)))
+	}
+	slices.Sort(hashes)
+	return slices.Compact(hashes)
+}
+
+// Beyond adds to some hashes those of more secrets, less any that Hashes has.
+func (s *Secrets) Beyond(hashes, more []string) []string {
+	all := slices.Concat(hashes, s.hashesOf(more))
+	slices.Sort(all)
+	return slices.DeleteFunc(slices.Compact(all), s.gathered)
+}
+
+// Lacks reports whether any of the hashes stands for a secret that was neither
+// gathered nor is among more.
+func (s *Secrets) Lacks(hashes, more []string) bool {
+	others := s.hashesOf(more)
+	return slices.ContainsFunc(hashes, func(hash string) bool { return !s.gathered(hash) && !slices.Contains(others, hash) })
+}
+
+func (s *Secrets) gathered(hash string) bool {
+	_, found := slices.BinarySearch(s.Hashes(), hash)
+	return found
+}
+
+// stageSecrets are known before any step runs, since one step may print what
+// another has left on a host.
+func stageSecrets(from Sources) []string {
+	scope := config.NewScope(from.Built, from.Inventory, nil)
+	var texts []string
+	for _, stage := range from.Pipeline.Stages {
+		texts = append(texts, stage.Secrets(scope, nil)...) //nolint:staticcheck // it is for muster's own use
+	}
+	return texts
 }
 
 func sensitiveResults(stored results.Set) []string {
@@ -35,32 +99,8 @@ func sensitiveResults(stored results.Set) []string {
 			continue
 		}
 		for _, result := range step.ByTarget {
-			texts = append(texts, result.Stdout)
-			texts = append(texts, TextsOf(result.Structured)...)
+			texts = append(texts, result.Texts()...)
 		}
-	}
-	return texts
-}
-
-// secretsOf lists the texts of an inventory's secret variables.
-func secretsOf(inv *inventory.Inventory) []string {
-	var texts []string
-	collect := func(vars inventory.Vars) {
-		if !vars.HasSecrets() {
-			return
-		}
-		inventory.MapLeaves(vars, func(leaf any) any {
-			if secret, ok := leaf.(inventory.Secret); ok {
-				texts = append(texts, TextsOf(secret)...)
-			}
-			return nil
-		})
-	}
-	for _, host := range inv.Hosts {
-		collect(host.Vars)
-	}
-	for _, group := range inv.Groups {
-		collect(group.Vars)
 	}
 	return texts
 }
@@ -73,17 +113,5 @@ func clusterSecrets(inv *inventory.Inventory) []string {
 			texts = append(texts, access.Token, string(access.ClientKey), base64.StdEncoding.EncodeToString(access.ClientKey))
 		}
 	}
-	return texts
-}
-
-// TextsOf lists the strings in a value, at any depth.
-func TextsOf(value any) []string {
-	var texts []string
-	inventory.MapLeaves(inventory.Reveal(value), func(leaf any) any {
-		if text, ok := leaf.(string); ok {
-			texts = append(texts, text)
-		}
-		return nil
-	})
 	return texts
 }

@@ -3,11 +3,11 @@
 package results
 
 import (
-	"maps"
 	"time"
 
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/plan"
+	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/inventory"
 )
 
@@ -21,6 +21,8 @@ type Step struct {
 	// Tainted is set when a step that is not sensitive has printed a secret.
 	Tainted  bool
 	ByTarget map[string]Result
+	// Replaced counts the results that later ones have taken the place of, since the step was last saved whole.
+	Replaced int
 }
 
 // Result is what a step left on one target.
@@ -34,14 +36,44 @@ type Result struct {
 	Whole    *Result
 }
 
+// Texts lists all that the result says.
+func (r Result) Texts() []string { return secret.AllTexts([]any{r.Stdout, r.Structured}) }
+
+// Withhold gives a result of which only shown is stored.
+func (r Result) Withhold(shown string) Result {
+	return Result{Stdout: shown, Time: r.Time, Withheld: true, Whole: &r}
+}
+
 // Secret reports whether the results must be hidden.
 func (s *Step) Secret() bool { return s.Sensitive || s.Tainted }
 
-// Clone returns a copy that later changes to s do not reach.
-func (s *Step) Clone() *Step {
-	clone := *s
-	clone.ByTarget = maps.Clone(s.ByTarget)
-	return &clone
+// Only gives a copy that has the results of some targets.
+func (s *Step) Only(targets []string) *Step {
+	some := *s
+	some.ByTarget = map[string]Result{}
+	for _, target := range targets {
+		if result, found := s.ByTarget[target]; found {
+			some.ByTarget[target] = result
+		}
+	}
+	return &some
+}
+
+// Forget keeps of some targets' results only that they have one.
+func (s *Step) Forget(targets []string) {
+	for target := range s.Only(targets).ByTarget {
+		s.ByTarget[target] = Result{}
+	}
+}
+
+// Keep makes the result the target's.
+func (s *Step) Keep(target string, result Result) {
+	before := len(s.ByTarget)
+	if target != plan.Controller {
+		delete(s.ByTarget, plan.Controller) // from before the step had hosts
+	}
+	s.ByTarget[target] = result
+	s.Replaced += before + 1 - len(s.ByTarget)
 }
 
 // Put stores one result of a step. With tainted, the result holds a secret.
@@ -51,10 +83,7 @@ func (set Set) Put(stage *config.Stage, target string, result Result, tainted bo
 		step = &Step{Name: stage.Name, ByTarget: map[string]Result{}}
 		set[stage.Name] = step
 	}
-	if target != plan.Controller {
-		delete(step.ByTarget, plan.Controller) // from before the step had hosts
-	}
-	step.ByTarget[target] = result
+	step.Keep(target, result)
 	// Other hosts' results keep whatever secret they had.
 	step.Tainted = tainted || step.Secret() && len(step.ByTarget) > 1
 	step.Sensitive = stage.Sensitive
@@ -111,33 +140,44 @@ func (s *Step) forScope(result Result) (visible config.StepResult, usable bool) 
 	return visible, !result.Withheld
 }
 
-// Follow makes results follow their machines through a change to the record: a
-// renamed host keeps its results, and a replacement inherits none. It returns
-// the steps whose results it has changed.
-func (set Set) Follow(record *plan.Record, change func(*plan.Record)) (changed []*Step) {
+// Moves gives the new name of each host that has one, and "" for one that is gone or replaced.
+type Moves map[string]string
+
+// MovesOf makes a change to the record, and tells what it did to the hosts' names.
+func MovesOf(record *plan.Record, change func(*plan.Record)) Moves {
 	before := record.ByName()
 	change(record)
 	nameNow := map[*plan.Member]string{}
 	for _, member := range record.Members {
 		nameNow[member] = member.Host.Name
 	}
+	moves := Moves{}
+	for name, member := range before {
+		if nameNow[member] != name {
+			moves[name] = nameNow[member]
+		}
+	}
+	return moves
+}
+
+// Follow makes results follow their machines: a renamed host keeps its results, and
+// a replacement inherits none. It returns the steps whose results it has changed.
+func (set Set) Follow(moves Moves) (changed []*Step) {
 	for _, step := range set {
 		followed := map[string]Result{}
-		moved := false
+		anyMoved := false
 		for target, result := range step.ByTarget {
-			member := before[target]
-			if member == nil {
+			name, moved := moves[target]
+			switch {
+			case !moved:
 				followed[target] = result
-				continue
-			}
-			name, kept := nameNow[member]
-			if kept {
+			case name != "":
 				followed[name] = result
 			}
-			moved = moved || name != target
+			anyMoved = anyMoved || moved
 		}
 		step.ByTarget = followed
-		if moved {
+		if anyMoved {
 			changed = append(changed, step)
 		}
 	}

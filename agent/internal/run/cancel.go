@@ -20,10 +20,9 @@ import (
 // cancelPoll is how often a run looks for `muster cancel`.
 const cancelPoll = 200 * time.Millisecond
 
-// WatchCancellation calls cancel once the run's cancellation has been asked for.
-// If it stands already, that is before WatchCancellation returns.
-func WatchCancellation(store *journal.Journal, run *plan.Run, cancel func()) (stop func()) {
-	request := journal.Cancellation(run)
+// WatchRequest calls cancel once a cancellation has been asked for. If it stands
+// already, that is before WatchRequest returns.
+func WatchRequest(store *journal.Journal, request journal.Request, cancel func()) (stop func()) {
 	if store.Asked(request) {
 		cancel()
 		return func() {}
@@ -78,7 +77,7 @@ func Abort(ctx context.Context, hosts Hosts, store *journal.Journal, abandoned A
 			run.Error = fmt.Sprintf("step %q %s", step.Name(), step.Message)
 		}
 		err := store.EditRecord(func(record *plan.Record) {
-			rememberPasses(record, abandoned.Desired, run, step, targets.StageOf(abandoned.Pipeline, step))
+			record.Note(passesOf(abandoned.Desired, run, step, targets.StageOf(abandoned.Pipeline, step)))
 		})
 		if err != nil {
 			return err

@@ -39,10 +39,7 @@ func TryChecks(ctx context.Context, options Options, checks *plan.Run, record *p
 }
 
 func takeChecks(ctx context.Context, options Options, checks *plan.Run, record *plan.Record, mode checkMode) error {
-	recorder, err := newRecorder(options, checks, nil)
-	if err != nil {
-		return err
-	}
+	recorder := newRecorder(options, checks, nil)
 	recorder.store = discard{}
 	recorder.log = discard{}
 	r := &runner{
@@ -68,12 +65,16 @@ func takeChecks(ctx context.Context, options Options, checks *plan.Run, record *
 // discard is the store and the log of checks outside a run.
 type discard struct{}
 
-func (discard) PrepareRun(*plan.Run) func() error               { return func() error { return nil } }
-func (discard) SaveResults(*results.Step) error                 { return nil }
-func (discard) SaveRecord(*plan.Record, ...*results.Step) error { return nil }
-func (discard) Append(journal.Origin, ...string) error          { return nil }
-func (discard) Had(string) int                                  { return 0 }
-func (discard) Close() error                                    { return nil }
+func (discard) PrepareEdits(*plan.Run, journal.Edits) func() error {
+	return func() error { return nil }
+}
+func (discard) SavePasses(*plan.Record, plan.Passes) error  { return nil }
+func (discard) AddResults(*results.Step) error              { return nil }
+func (discard) DropReplacedResults(string) error            { return nil }
+func (discard) SaveMoved(*plan.Record, results.Moves) error { return nil }
+func (discard) Append(journal.Origin, ...string) error      { return nil }
+func (discard) Had(string) int                              { return 0 }
+func (discard) Close() error                                { return nil }
 
 // passGates holds a rolling step back until its checks pass on the batch.
 func (s *stepRun) passGates(ctx context.Context, batch []*plan.Task) *failure {

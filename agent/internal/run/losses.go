@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sourcegraph/conc"
+
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/progress"
 	"github.com/muster/muster/inventory"
@@ -40,7 +42,7 @@ type sharedLook struct {
 	observe progress.Observer
 	ctx     context.Context
 	stop    context.CancelFunc
-	looking sync.WaitGroup
+	looking conc.WaitGroup
 
 	mu     sync.Mutex
 	latest Losses

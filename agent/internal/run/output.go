@@ -1,17 +1,17 @@
 package run
 
 import (
-	"bytes"
 	"strings"
 
 	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/progress"
+	"github.com/muster/muster/internal/secret"
+	"github.com/muster/muster/provision"
 )
 
-// A line longer than lineLimit is folded, so that output without line breaks
-// takes no memory. The lookahead lets the fold avoid the middle of a secret.
-// Folds depend on the bytes alone, never on how they arrived, because lines are
-// counted to tell which of them the log has.
+// A line longer than lineLimit and lookahead together is folded, so that output
+// without line breaks takes no memory. Folds depend on the bytes alone, never on how
+// they arrived, because lines are counted to tell which of them the log has.
 const (
 	lineLimit = journal.MaxLine / 2
 	lookahead = journal.MaxLine / 8
@@ -24,7 +24,9 @@ type stream struct {
 	recorder *recorder
 	origin   journal.Origin
 	repeats  int
-	partial  []byte
+	// text is undelivered from next on. What is before may hold the start of a secret.
+	text string
+	next int
 }
 
 func (r *recorder) newStream(step, host, name string) *stream {
@@ -32,43 +34,62 @@ func (r *recorder) newStream(step, host, name string) *stream {
 }
 
 func (s *stream) Write(data []byte) (int, error) {
-	s.partial = append(s.partial, data...)
-	rest := s.partial
-	var texts []string
-	for {
-		window := rest[:min(len(rest), lineLimit+lookahead)]
-		if end := bytes.IndexByte(window, '\n'); end >= 0 {
-			texts = append(texts, strings.TrimSuffix(string(rest[:end]), "\r"))
-			rest = rest[end+1:]
-		} else if len(window) == lineLimit+lookahead {
-			end = s.recorder.secrets.All.SafeCut(window, lineLimit)
-			texts = append(texts, string(rest[:end]))
-			rest = rest[end:]
-		} else {
+	s.text += string(data)
+	lines, rest := s.split()
+	for len(lines) > 0 {
+		last := lines[len(lines)-1]
+		if len(s.text)-last.End > secret.Reach || !s.recorder.secrets.All.MayGoOn(s.text[last.Start:last.End]) {
 			break
 		}
+		lines = lines[:len(lines)-1]
+		rest = last.Start
 	}
-	s.partial = s.partial[:copy(s.partial, rest)]
-	return len(data), s.deliver(texts)
+	return len(data), s.deliver(lines, rest)
 }
 
-// end delivers a last line that has no line break. Call it only when the attempt
-// is over: otherwise the rest of that line is still to come.
+// end delivers what is left, such as a last line that has no line break. Call it
+// only when the attempt is over: otherwise the rest of that line is still to come.
 func (s *stream) end() error {
-	if s == nil || len(s.partial) == 0 {
+	if s == nil {
 		return nil
 	}
-	last := string(s.partial)
-	s.partial = nil
-	return s.deliver([]string{last})
+	lines, rest := s.split()
+	if rest < len(s.text) {
+		lines = append(lines, secret.Span{Start: rest, End: len(s.text)})
+	}
+	return s.deliver(lines, len(s.text))
 }
 
-func (s *stream) deliver(texts []string) error {
-	known := min(s.repeats, len(texts))
+// split finds the whole lines that are undelivered, and where the rest begins.
+func (s *stream) split() (lines []secret.Span, rest int) {
+	for rest = s.next; ; {
+		window := s.text[rest:min(len(s.text), rest+lineLimit+lookahead)]
+		if line, _, whole := strings.Cut(window, "\n"); whole {
+			lines = append(lines, secret.Span{Start: rest, End: rest + len(strings.TrimSuffix(line, "\r"))})
+			rest += len(line) + 1
+		} else if len(window) == lineLimit+lookahead {
+			lines = append(lines, secret.Span{Start: rest, End: rest + lineLimit})
+			rest += lineLimit
+		} else {
+			return lines, rest
+		}
+	}
+}
+
+func (s *stream) deliver(spans []secret.Span, rest int) error {
+	known := min(s.repeats, len(spans))
 	s.repeats -= known
-	lines := texts[known:]
-	for i, text := range lines {
-		lines[i] = s.recorder.secrets.All.Hide(text)
+	var lines []string
+	if known < len(spans) {
+		lines = s.recorder.secrets.All.HideIn(s.text, spans[known:])
+	}
+	s.next = min(rest, secret.Reach)
+	s.text = s.text[rest-s.next:]
+	for i, line := range lines {
+		// The host has cut this line, perhaps in the middle of a secret.
+		if strings.HasSuffix(line, provision.Omission) {
+			lines[i] = provision.Omission
+		}
 	}
 	if err := s.recorder.append(s.origin, lines); err != nil {
 		return err

@@ -7,11 +7,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/progress"
 	"github.com/muster/muster/agent/internal/redact"
 	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/provision"
 	"github.com/muster/muster/test/lab"
 )
 
@@ -28,7 +30,7 @@ func TestReplayedOutputIsLoggedOnceAndMaskedHoweverItArrives(t *testing.T) {
 		lab.Must(t, store.Begin(run, &plan.Desired{Inventory: &inventory.Inventory{}}, time.Now()))
 		// Each muster but the last dies part of the way through.
 		for _, length := range []int{random.IntN(40), random.IntN(len(output)), len(output)} {
-			recorder, err := openRecorder(Options{Journal: store, Secrets: &redact.Secrets{}, Observe: func(progress.Event) {}}, run, nil)
+			recorder, err := openRecorder(Options{Pipeline: &config.Pipeline{}, Journal: store, Secrets: &redact.Secrets{}, Observe: func(progress.Event) {}}, run, nil)
 			lab.Must(t, err)
 			recorder.secrets.All.Add([]string{secret, key})
 			stream := recorder.newStream("step", "host", "attempt")
@@ -51,9 +53,31 @@ func TestReplayedOutputIsLoggedOnceAndMaskedHoweverItArrives(t *testing.T) {
 	}
 
 	want := strings.NewReplacer(secret, inventory.Masked, key, strings.Repeat(inventory.Masked, 3), "\r", "", "\n", "").Replace(output)
+	// The fold falls inside the secret, and each part is masked.
+	want = strings.Replace(want, "x"+inventory.Masked, "x"+inventory.Masked+inventory.Masked, 1)
 	for _, log := range logs {
 		if !slices.Equal(log, logs[0]) || strings.Join(log, "") != want {
 			t.Fatalf("the log has %d lines and %d bytes, want %d bytes", len(log), len(strings.Join(log, "")), len(want))
 		}
+	}
+}
+
+func TestASecretThatYAMLFoldsOrTheHostCutsIsNotShownInPart(t *testing.T) {
+	words := strings.Fields("alpha bravo charlie delta echo foxtrot golf hotel india juliet kilo lima mike november oscar papa quebec")
+	folded := "pw: " + strings.Join(words[:14], " ") + "\n  " + strings.Join(words[14:], " ") + "\n"
+	output := folded + "cut: alpha bravo char" + provision.Omission + "\n"
+
+	var shown []string
+	options := Options{Pipeline: &config.Pipeline{}, Secrets: &redact.Secrets{}, Observe: func(event progress.Event) { shown = append(shown, event.Text) }}
+	options.Secrets.All.Add([]string{strings.Join(words, " ")})
+	recorder := newRecorder(options, &plan.Run{}, nil)
+	recorder.log = discard{}
+	stream := recorder.newStream("step", "host", "attempt")
+	for char := range slices.Chunk([]byte(output), 1) {
+		_, err := stream.Write(char)
+		lab.Must(t, err)
+	}
+	if want := []string{"pw: (sensitive)", "(sensitive)", provision.Omission}; !slices.Equal(shown, want) {
+		t.Errorf("got %q, want %q", shown, want)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/journal"
@@ -13,15 +12,15 @@ import (
 	"github.com/muster/muster/agent/internal/progress"
 	"github.com/muster/muster/agent/internal/redact"
 	"github.com/muster/muster/agent/internal/results"
-	"github.com/muster/muster/inventory"
-	"github.com/muster/muster/provision"
 )
 
 // store is where a recorder writes.
 type store interface {
-	PrepareRun(run *plan.Run) (save func() error)
-	SaveResults(step *results.Step) error
-	SaveRecord(record *plan.Record, changed ...*results.Step) error
+	PrepareEdits(run *plan.Run, edits journal.Edits) (save func() error)
+	AddResults(some *results.Step) error
+	DropReplacedResults(step string) error
+	SavePasses(record *plan.Record, passes plan.Passes) error
+	SaveMoved(record *plan.Record, moves results.Moves) error
 }
 
 // runLog takes a run's lines.
@@ -39,12 +38,17 @@ type recorder struct {
 	secrets *redact.Secrets
 	// abort stops the run when the journal cannot be written.
 	abort context.CancelCauseFunc
+	// forgets is set when no stage can see a result, so that none need stay in memory.
+	forgets bool
 
 	// mu guards the fields from run to edits.
 	mu      sync.Mutex
 	run     *plan.Run
 	results results.Set
-	unsaved map[string]bool
+	// changed and unsaved are what the next save has to write: parts of the run, and
+	// by step the targets that have a new result.
+	changed journal.Edits
+	unsaved map[string][]string
 	// loss is why the run must not go on, if the state has given cause.
 	loss  string
 	edits int
@@ -52,25 +56,23 @@ type recorder struct {
 	// saving lets one write to disk carry the edits of every task that waits.
 	saving sync.Mutex
 	saved  int
+	// broken is why a save has failed. No later one can make up for what it held.
+	broken error
 }
 
-func newRecorder(options Options, run *plan.Run, abort context.CancelCauseFunc) (*recorder, error) {
-	stored, err := options.Journal.Results()
-	if err != nil {
-		return nil, err
-	}
+func newRecorder(options Options, run *plan.Run, abort context.CancelCauseFunc) *recorder {
+	usesResults := func(stage *config.Stage) bool { return stage.UsesResults }
 	return &recorder{
-		observe: options.Observe, secrets: options.Secrets, abort: abort, run: run, results: stored, unsaved: map[string]bool{},
-	}, nil
+		forgets: !slices.ContainsFunc(options.Pipeline.Stages, usesResults),
+		observe: options.Observe, secrets: options.Secrets, abort: abort, run: run, results: options.Results, unsaved: map[string][]string{},
+	}
 }
 
 // openRecorder gives a recorder that writes to the journal.
 func openRecorder(options Options, run *plan.Run, abort context.CancelCauseFunc) (*recorder, error) {
-	r, err := newRecorder(options, run, abort)
-	if err != nil {
-		return nil, err
-	}
+	r := newRecorder(options, run, abort)
 	r.store = options.Journal
+	var err error
 	r.log, err = options.Journal.OpenLog(run.ID)
 	return r, err
 }
@@ -84,6 +86,24 @@ func (r *recorder) edit(change func()) {
 	change()
 }
 
+// editTask is edit for a change to one task, which the next save then writes.
+func (r *recorder) editTask(at journal.TaskAt, change func()) {
+	r.edit(func() {
+		change()
+		r.changed.Tasks = append(r.changed.Tasks, at)
+	})
+}
+
+// noteStep makes the next save write a step with all its tasks.
+func (r *recorder) noteStep(index int) {
+	r.edit(func() { r.changed.Steps = append(r.changed.Steps, index) })
+}
+
+// notePending makes the next save write what a host owes.
+func (r *recorder) notePending(host string) {
+	r.edit(func() { r.changed.Pending = append(r.changed.Pending, host) })
+}
+
 // save returns once all edits made so far are durable.
 func (r *recorder) save() error {
 	r.mu.Lock()
@@ -93,35 +113,41 @@ func (r *recorder) save() error {
 
 	r.saving.Lock()
 	defer r.saving.Unlock()
-	if r.saved >= mine {
-		return nil
+	if r.saved >= mine || r.broken != nil {
+		return r.broken
 	}
-	r.mu.Lock()
-	covered := r.edits
-	saveRun := r.store.PrepareRun(r.run)
-	var changed []*results.Step
-	for name := range r.unsaved {
-		changed = append(changed, r.results[name].Clone())
-	}
-	clear(r.unsaved)
-	r.mu.Unlock()
+	var covered int
+	var saveRun func() error
+	var fresh []*results.Step
+	r.edit(func() {
+		covered = r.edits
+		saveRun = r.store.PrepareEdits(r.run, r.changed)
+		r.changed = journal.Edits{}
+		fresh = r.takeUnsavedResults()
+	})
 
 	// A result must be on disk before the run says that its task has passed.
-	for _, step := range changed {
-		if err := r.store.SaveResults(step); err != nil {
-			return r.abortOn(err)
+	for _, step := range fresh {
+		if r.broken = r.store.AddResults(step); r.broken != nil {
+			return r.abortOn(r.broken)
 		}
 	}
-	if err := saveRun(); err != nil {
-		return r.abortOn(err)
-	}
+	r.broken = saveRun()
 	r.saved = covered
-	return nil
+	return r.abortOn(r.broken)
 }
 
 // editRecord changes and saves the record. No task may be at work.
 func (r *recorder) editRecord(record *plan.Record, change func(*plan.Record)) error {
-	return r.abortOn(r.store.SaveRecord(record, r.results.Follow(record, change)...))
+	moves := results.MovesOf(record, change)
+	r.results.Follow(moves)
+	return r.abortOn(r.store.SaveMoved(record, moves))
+}
+
+// notePasses is editRecord for what one step has done.
+func (r *recorder) notePasses(record *plan.Record, passes plan.Passes) error {
+	record.Note(passes)
+	return r.abortOn(r.store.SavePasses(record, passes))
 }
 
 func (r *recorder) abortOn(err error) error {
@@ -131,37 +157,6 @@ func (r *recorder) abortOn(err error) error {
 	return err
 }
 
-// keepResult stores what a task has left.
-//
-// A step that is not sensitive may still print a secret. One from the state must
-// not reach the journal, so such a result is whole only in memory, for this run.
-// Any other secret makes the result sensitive in turn.
-func (r *recorder) keepResult(stage *config.Stage, target string, left provision.Result) {
-	if !stage.StoreResult && left.Structured == nil {
-		return
-	}
-	result := results.Result{Stdout: left.Stdout, Structured: left.Structured, Time: time.Now()}
-	texts := append(redact.TextsOf(left.Structured), left.Stdout)
-	tainted := slices.ContainsFunc(texts, r.secrets.All.Finds)
-	if stage.Sensitive {
-		r.secrets.All.Add(texts)
-	} else if slices.ContainsFunc(texts, r.secrets.State.Finds) {
-		whole := result
-		result = results.Result{Stdout: r.secrets.All.Hide(left.Stdout), Time: whole.Time, Withheld: true, Whole: &whole}
-		r.remark(stage.Name, target, "its result repeats a secret from the state, so later runs cannot use it; sensitive = true would keep it")
-	}
-	r.edit(func() {
-		r.results.Put(stage, target, result, tainted)
-		r.unsaved[stage.Name] = true
-	})
-}
-
-func (r *recorder) resultsFor(inv *inventory.Inventory) config.Results {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.results.ForScope(inv)
-}
-
 // drop takes hosts out of the run, and returns those that were still in it.
 func (r *recorder) drop(hosts []string) []string {
 	r.mu.Lock()
@@ -169,6 +164,7 @@ func (r *recorder) drop(hosts []string) []string {
 	before := plan.SetOf(r.run.Dropped)
 	fresh := slices.DeleteFunc(slices.Clone(hosts), func(host string) bool { return before[host] })
 	r.run.Dropped = append(r.run.Dropped, fresh...)
+	r.changed.Dropped = r.changed.Dropped || len(fresh) > 0
 	return fresh
 }
 

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 
+	"github.com/sourcegraph/conc"
+
 	"github.com/muster/muster/agent/internal/steps"
 )
 
@@ -18,7 +20,7 @@ type releases struct {
 
 	mu       sync.Mutex
 	finished []steps.Task
-	working  sync.WaitGroup
+	working  conc.WaitGroup
 }
 
 // add takes a task whose outcome is about to be saved.

@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/progress"
 	"github.com/muster/muster/agent/internal/redact"
+	"github.com/muster/muster/agent/internal/results"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/targets"
 	"github.com/muster/muster/inventory"
@@ -37,8 +38,9 @@ type Hosts interface {
 	Release(ctx context.Context, task steps.Task)
 	// Cancel ends the job of a task that no Run follows. The task needs no Step.
 	Cancel(ctx context.Context, task steps.Task) error
-	// Finish removes the run's secrets.
-	Finish(ctx context.Context, token string) error
+	// Finish removes the run's secrets. With keepEvents, the jobs that are not
+	// released yet can still be judged.
+	Finish(ctx context.Context, keepEvents bool) error
 }
 
 // Replica is the bastion's copy of the journal.
@@ -61,6 +63,8 @@ type Options struct {
 	Desired   *plan.Desired
 	Inventory *targets.RunInventory
 	Secrets   *redact.Secrets
+	// Results are the journal's. The run changes them.
+	Results results.Set
 	// WriteFile keeps the inventory block's file current.
 	WriteFile func(*inventory.Inventory) error
 }
@@ -84,6 +88,8 @@ type runner struct {
 	record       *plan.Record
 	inSecondPass bool
 	checks       checkMode
+	// lostSecrets is set when a job that is picked up may print a secret that is no longer known.
+	lostSecrets bool
 }
 
 // Execute takes an open run to its end, whether it is new or was interrupted. The
@@ -107,12 +113,15 @@ func Execute(ctx context.Context, options Options, run *plan.Run, preface string
 		releases:   &releases{hosts: options.Hosts, replica: options.Replica},
 	}
 	defer r.sharedLook.close()
+	if err := r.noteSecrets(); err != nil {
+		return Ending{}, err
+	}
 
 	options.Observe(progress.Event{Kind: progress.RunStarted, Run: run, Text: preface})
 	if preface != "" {
 		recorder.write("", plan.Controller, preface)
 	}
-	defer WatchCancellation(options.Journal, run, func() { stop(provision.ErrCancelled) })()
+	defer WatchRequest(options.Journal, journal.Cancellation(run), func() { stop(provision.ErrCancelled) })()
 
 	failed := r.takeSteps(ctx)
 	r.releases.wait()
@@ -126,6 +135,21 @@ func Execute(ctx context.Context, options Options, run *plan.Run, preface string
 		return Ending{}, nil
 	}
 	return Ending{Cause: errors.Join(failed.causes...), Hold: failed.hold}, nil
+}
+
+// noteSecrets records which secrets the run's jobs may be given, so that whoever picks
+// them up can tell whether it still knows them all. Saving the run whole also lets
+// this process append to it.
+func (r *runner) noteSecrets() error {
+	secrets := r.options.Secrets
+	r.lostSecrets = secrets.Lacks(r.run.Secrets, nil)
+	if r.run.HasStarted() || r.run.TakenOver {
+		r.run.Secrets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.run.Secrets, secrets.Hashes()))))
+	} else {
+		r.lostSecrets = false
+		r.run.Secrets = secrets.Hashes()
+	}
+	return r.options.Journal.SaveRun(r.run)
 }
 
 // interrupted reports whether the run must be left open. A cancellation ends it.
@@ -215,15 +239,15 @@ func (r *runner) finish(ctx context.Context, failed *failure) error {
 			r.options.Observe.Warn(problem + ": " + err.Error())
 		}
 	}
-	// Secrets go first: once the run is closed, nothing would come back for them.
-	warn("the run's files could not be removed", r.options.Hosts.Finish(ctx, r.run.Token))
-	if err := r.recorder.save(); err != nil {
+	// Secrets go first: once the run is closed, it may be long before anything comes back for them.
+	warn("the run's files could not be removed", r.options.Hosts.Finish(ctx, r.releases.any()))
+	if err := r.options.Journal.End(r.run); err != nil {
 		return err
 	}
 	keep := r.options.Pipeline.Retention
 	warn("the journal could not be tidied", errors.Join(
 		r.options.Journal.Withdraw(journal.Cancellation(r.run)),
-		r.options.Journal.Prune(keep.Runs, keep.Age, r.run.Ended)))
+		r.options.Journal.Prune(journal.Retention{Runs: keep.Runs, Age: keep.Age, Bytes: keep.Bytes}, r.run.Ended)))
 	warn(copyIsBehind, r.releases.pushAndRelease(ctx))
 	r.releases.wait()
 	r.options.Observe(progress.Event{Kind: progress.RunEnded, Run: r.run})

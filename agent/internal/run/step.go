@@ -9,8 +9,10 @@ import (
 
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/health"
+	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/progress"
+	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/targets"
 )
 
@@ -26,7 +28,17 @@ type stepRun struct {
 	sickness *sickness
 	// causes are the errors of the tasks that failed. The recorder's lock guards them.
 	causes map[*plan.Task]error
+	// places says where each of the step's tasks is in the run.
+	places map[*plan.Task]journal.TaskAt
+	// seen is what the view was made from, and staged is set once the hosts have it.
+	seen   viewBasis
+	staged bool
+	// troubled are the tasks that have ended and not passed, in the batches so far.
+	troubled []*plan.Task
 }
+
+// viewBasis counts hosts, which a run only ever adds to those that are dropped or pending.
+type viewBasis struct{ dropped, pending int }
 
 // takeStep carries out one step of the run, and records how it ended.
 func (r *runner) takeStep(ctx context.Context, index int) *failure {
@@ -40,7 +52,11 @@ func (r *runner) takeStep(ctx context.Context, index int) *failure {
 	if err := s.remember(); err != nil {
 		return failedWith(err)
 	}
+	r.recorder.noteStep(index)
 	if err := r.recorder.save(); err != nil {
+		return failedWith(err)
+	}
+	if err := r.recorder.dropReplacedResults(step.Name()); err != nil {
 		return failedWith(err)
 	}
 	r.options.Observe(progress.Event{
@@ -76,6 +92,11 @@ func (s *stepRun) perform(ctx context.Context) *failure {
 		return nil
 	}
 	s.step.Result = plan.Running
+	s.runner.recorder.noteStep(s.index)
+	s.places = make(map[*plan.Task]journal.TaskAt, len(s.step.Tasks))
+	for i, task := range s.step.Tasks {
+		s.places[task] = journal.TaskAt{Step: s.index, Task: i}
+	}
 	s.runner.options.Observe(progress.Event{
 		Kind: progress.StepStarted, Step: s.step.Name(), Type: s.step.Type, Hosts: plan.HostsOf(s.step.Tasks),
 	})
@@ -157,26 +178,46 @@ func (s *stepRun) takeBatch(ctx context.Context, tasks []*plan.Task) *failure {
 			return failed
 		}
 	}
-	s.refreshView(tasks[0].Batch)
-	if err := s.stageInventory(ctx, started); err != nil && !started {
-		return harmless(err).after("could not start:")
+	if s.needsNewView(tasks[0].Batch) {
+		if err := s.stageView(ctx, tasks[0].Batch, started); err != nil && !started {
+			return harmless(err).after("could not start:")
+		}
 	}
 	if s.stage.IsCheck {
 		s.probeAll(ctx, s.stage, s.view, tasks)
 	} else {
 		s.runAll(ctx, tasks)
 	}
-	return s.checkTolerance(ctx, s.stage, s.step.Tasks, s.step.Tolerance)
+	s.troubled = append(s.troubled, slices.DeleteFunc(slices.Clone(tasks), func(task *plan.Task) bool { return task.Result == plan.Passed })...)
+	return s.checkTolerance(ctx, s.stage, s.troubled, s.step.Tolerance)
 }
 
-// refreshView keeps the view from selection for the first batch, if nothing it
+// needsNewView spares a later batch the work, which grows with all the hosts, unless
+// something that it can see has changed.
+func (s *stepRun) needsNewView(batch int) bool {
+	if batch == 0 || !s.staged || s.stage.UsesResults || len(s.stage.Gate) > 0 {
+		return true
+	}
+	now := s.basis()
+	seesRunGroups := s.stage.UsesRunGroups || steps.IsShared(s.stage)
+	return now.dropped != s.seen.dropped || seesRunGroups && now.pending != s.seen.pending
+}
+
+func (s *stepRun) basis() viewBasis {
+	return viewBasis{dropped: len(s.runner.recorder.dropped()), pending: len(s.runner.run.Pending)}
+}
+
+// stageView keeps the view from selection for the first batch, if nothing it
 // shows can have changed. Pending hosts leave the muster_* groups: what they miss
 // has been noted, and they get it later.
-func (s *stepRun) refreshView(batch int) {
-	pending := slices.Collect(maps.Keys(s.runner.run.Pending))
-	if s.view == nil || batch > 0 || len(pending) > 0 {
-		s.view = s.viewOf(s.step.Work.Less(pending))
+func (s *stepRun) stageView(ctx context.Context, batch int, started bool) error {
+	s.seen = s.basis()
+	if s.view == nil || batch > 0 || s.seen.pending > 0 {
+		s.view = s.viewOf(s.step.Work.Less(slices.Collect(maps.Keys(s.runner.run.Pending))))
 	}
+	err := s.stageInventory(ctx, started)
+	s.staged = err == nil
+	return err
 }
 
 func (s *stepRun) stageInventory(ctx context.Context, started bool) error {
@@ -236,9 +277,7 @@ func (s *stepRun) remember() error {
 	case !s.stage.Once && !s.step.Work.Is(plan.Create):
 		return nil
 	}
-	return s.runner.recorder.editRecord(s.runner.record, func(record *plan.Record) {
-		rememberPasses(record, s.runner.options.Desired, s.runner.run, s.step, s.stage)
-	})
+	return s.runner.recorder.notePasses(s.runner.record, passesOf(s.runner.options.Desired, s.runner.run, s.step, s.stage))
 }
 
 func (s *stepRun) recordVerdict() {

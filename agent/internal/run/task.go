@@ -10,29 +10,29 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/sourcegraph/conc/pool"
 
+	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/progress"
 	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
 )
 
 // defaultParallel is how many hosts are worked on at once, unless a step says.
 const defaultParallel = 50
 
-// forEach takes a negative parallel for no limit.
+// forEach takes a negative parallel for no limit. It passes a panic on to its caller.
 func forEach[T any](items []T, parallel int, do func(T)) {
-	var group errgroup.Group
-	group.SetLimit(parallel)
-	for _, item := range items {
-		group.Go(func() error {
-			do(item)
-			return nil
-		})
+	workers := pool.New()
+	if parallel > 0 {
+		workers = workers.WithMaxGoroutines(parallel)
 	}
-	// No function above returns an error.
-	_ = group.Wait()
+	for _, item := range items {
+		workers.Go(func() { do(item) })
+	}
+	workers.Wait()
 }
 
 // jobID names a task's jobs on its host. An open run is picked up by it, so it
@@ -66,9 +66,13 @@ func (s *stepRun) excuseVanished(tasks []*plan.Task) {
 	s.runner.noticeLosses(0)
 	for _, task := range failed {
 		if s.isDropped(task.Target) {
-			skipVanished(task)
+			s.editTask(task, func() { skipVanished(task) })
 		}
 	}
+}
+
+func (s *stepRun) editTask(task *plan.Task, change func()) {
+	s.runner.recorder.editTask(s.places[task], change)
 }
 
 func skipVanished(task *plan.Task) {
@@ -98,18 +102,20 @@ func (s *stepRun) runTask(ctx context.Context, task *plan.Task) {
 	started := time.Now()
 	job, err := s.describe(task)
 	var outcome steps.Outcome
+	var withheld bool
 	if err == nil {
+		withheld = s.prepareMasking(task, job.Step)
 		outcome, err = s.follow(ctx, task, job)
 	}
 	if err != nil && interrupted(ctx) {
 		return
 	}
 	if err == nil {
-		recorder.keepResult(s.stage, task.Target, outcome.Result)
+		recorder.keepResult(s.stage, task.Target, outcome.Result, withheld)
 	} else if s.hasVanished(task.Target) {
 		err = errVanished
 	}
-	recorder.edit(func() { s.setOutcome(task, outcome, err) })
+	s.editTask(task, func() { s.setOutcome(task, outcome, err) })
 	if task.Progress.Attempt > 0 && task.Result != plan.Unknown && task.Result != plan.Skipped {
 		s.runner.releases.add(job)
 	}
@@ -147,17 +153,38 @@ func (s *stepRun) describe(task *plan.Task) (steps.Task, error) {
 	}
 	var err error
 	job.Step, err = s.stage.Step(s.view.Scope, job.Host)
+	if err == nil {
+		job.Step.OutputLimit = s.runner.options.Pipeline.LogLimit
+	}
 	if err != nil && task.Progress.Attempt > 0 {
 		err = fmt.Errorf("%w: %w", provision.ErrOutcomeUnknown, err)
 	}
 	return job, err
 }
 
+// prepareMasking teaches the masker a step's secrets, and the step how to hide them.
+// A job that is picked up may have been given one that is no longer known. Nothing
+// that it says can then be shown, and prepareMasking reports that.
+func (s *stepRun) prepareMasking(task *plan.Task, step *config.Step) (withheld bool) {
+	secrets := s.runner.options.Secrets
+	secrets.All.Add(step.Secrets)
+	step.Hide = secrets.All.Hide
+	mayBeRunning := task.Progress.Attempt > 0 || s.runner.run.TakenOver
+	withheld = mayBeRunning && (s.runner.lostSecrets || secrets.Lacks(task.Secrets, step.Secrets))
+	s.editTask(task, func() { task.Secrets = secrets.Beyond(task.Secrets, step.Secrets) })
+	if withheld && !step.Sensitive {
+		step.Sensitive = true
+		step.Hide = func(string) string { return inventory.Masked }
+		s.runner.recorder.remark(s.step.Name(), task.Target,
+			"the rest of its output is withheld: it was started with a secret that has changed since, or is not set here")
+	}
+	return withheld
+}
+
 // follow takes a task through all its tries, or picks it up where it was.
 func (s *stepRun) follow(ctx context.Context, task *plan.Task, job steps.Task) (steps.Outcome, error) {
 	recorder := s.runner.recorder
-	recorder.secrets.All.Add(job.Step.Secrets)
-	recorder.edit(func() { task.Result = plan.Running })
+	s.editTask(task, func() { task.Result = plan.Running })
 	recorder.observe(progress.Event{Kind: progress.HostStarted, Step: s.step.Name(), Host: task.Target})
 
 	var output *stream
@@ -176,7 +203,7 @@ func (s *stepRun) follow(ctx context.Context, task *plan.Task, job steps.Task) (
 				}
 				recorder.remark(s.step.Name(), task.Target, fmt.Sprintf("attempt %d of %d", next.Attempt, job.Step.Attempts))
 			}
-			recorder.edit(func() { task.Progress = next })
+			s.editTask(task, func() { task.Progress = next })
 			return recorder.save()
 		},
 		Output: func(attempt int) io.Writer {
@@ -200,9 +227,6 @@ func (s *stepRun) setOutcome(task *plan.Task, outcome steps.Outcome, err error) 
 		task.FailedHosts[host] = secrets.Hide(message)
 	}
 	task.Pace = outcome.Pace
-	for i, slow := range task.Pace.Slowest {
-		task.Pace.Slowest[i].Task = secrets.Hide(slow.Task)
-	}
 	switch {
 	case err == nil:
 		task.Result = plan.Passed

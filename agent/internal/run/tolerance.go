@@ -73,6 +73,9 @@ func (s *stepRun) tolerate(stage *config.Stage, tasks []*plan.Task) {
 			s.markPending(note.Host, stage, targets.Title(stage)+": "+note.Reason)
 		}
 		task.Tolerated = true
+		if at, own := s.places[task]; own {
+			s.runner.recorder.editTask(at, func() {})
+		}
 	}
 }
 
@@ -92,4 +95,5 @@ func (s *stepRun) markPending(host string, stage *config.Stage, reason string) {
 	if !stage.IsCheck && !slices.Contains(pending.Steps, stage.Name) {
 		pending.Steps = append(pending.Steps, stage.Name)
 	}
+	s.runner.recorder.notePending(host)
 }

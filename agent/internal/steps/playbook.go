@@ -22,9 +22,9 @@ type PlaybookFiles interface {
 	Describe(ctx context.Context) (*ansible.Playbook, error)
 	// Install puts it all in place.
 	Install(ctx context.Context) error
-	// TrustLatecomers gives a further try the keys of hosts that have come up since
-	// the last. Should that fail, the try fails on those hosts and says why.
-	TrustLatecomers(ctx context.Context)
+	// Renew readies a further try: with the keys of hosts that have come up since the
+	// last, and with any files that are gone. Should that fail, the try fails and says why.
+	Renew(ctx context.Context)
 	// WhyUnreachable improves on Ansible's message, where muster knows more.
 	WhyUnreachable(host, message string) string
 	// Remove takes the playbook's own files away.
@@ -40,7 +40,7 @@ func (playbook) Run(ctx context.Context, at Machine, task Task) (Outcome, error)
 	if task.Limit != nil && len(task.Limit) == 0 {
 		return Outcome{}, errors.New("the step's hosts match no host")
 	}
-	run := &playbookRun{at: at, task: task, files: at.Playbook(task)}
+	run := &playbookRun{at: at, task: task, files: at.Playbook(task), started: task.Tracker.Progress.Launched}
 	if err := prepare(ctx, task, run.install); err != nil {
 		return Outcome{}, err
 	}
@@ -63,15 +63,16 @@ type playbookRun struct {
 	task     Task
 	files    PlaybookFiles
 	playbook *ansible.Playbook
-	// report is that of the latest try, and tried is set once one has ended.
+	// report is that of the latest try.
 	report ansible.Report
-	tried  bool
+	// started is set once a try has been.
+	started bool
 }
 
 // install leaves the files of a playbook that may be running as they are.
 func (r *playbookRun) install(ctx context.Context) (err error) {
 	r.playbook, err = r.files.Describe(ctx)
-	if err != nil {
+	if err != nil || r.task.Tracker.Progress.Launched {
 		return err
 	}
 	if r.task.mayBeRunning() {
@@ -92,15 +93,13 @@ func (r *playbookRun) step(ctx context.Context) provision.Step {
 	step.Env = r.playbook.Env
 	step.Prepare = func(_ string, job provision.Job) provision.Job {
 		r.report = ansible.Report{}
-		if r.tried {
-			r.files.TrustLatecomers(ctx)
+		if r.started {
+			r.files.Renew(ctx)
 		}
+		r.started = true
 		return job
 	}
-	step.Judge = func(_ string, exit provision.Exit) error {
-		r.tried = true
-		return r.judge(ctx, exit)
-	}
+	step.Judge = func(_ string, exit provision.Exit) error { return r.judge(ctx, exit) }
 	return step
 }
 

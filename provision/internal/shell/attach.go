@@ -41,7 +41,7 @@ func (m Machine) Attach(ctx context.Context, id string, offset int64, output io.
 	var prompter sync.WaitGroup
 	prompter.Go(func() {
 		defer send.Close()
-		command := m.wrap(m.inFolder(id) + fmt.Sprintf("attach %d", offset))
+		command := m.wrap(InFolder(m, id) + fmt.Sprintf("attach %d", offset))
 		pauses := wait.Doubling(briskPoll, idlePoll)
 		for {
 			if _, err := io.WriteString(send, command); err != nil {

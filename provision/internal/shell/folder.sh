@@ -64,6 +64,8 @@ attach() {
 		exit
 	fi
 	exec 3<log
+	sent=$1 half=
+	if [ -e half ]; then read -r half <half; fi
 	if [ "$1" -gt 0 ]; then dd bs=1 skip=$(($1 - 1)) count=1 <&3 >/dev/null 2>&1; fi
 	(
 		exec >/dev/null
@@ -76,12 +78,23 @@ attach() {
 	trap : HUP
 }
 
-copy_log() { cat <&3; }
+# copy_log stops at half of the limit, since what follows may yet be cut.
+copy_log() {
+	if [ -z "$half" ]; then
+		cat <&3
+		return
+	fi
+	size=$(($(wc -c <log) + 0))
+	if [ "$size" -lt 0 ] || [ "$size" -gt "$half" ]; then size=$half; fi
+	[ "$size" -gt "$sent" ] || return 0
+	dd bs=$((size - sent)) count=1 <&3 2>/dev/null
+	sent=$size
+}
 
 # finish BYTES
 finish() {
 	waiter=
-	copy_log || exit
+	cat <&3 || exit
 	for outcome in exit.*; do
 		[ -e "$outcome" ] || outcome=lost
 		echo "muster:outcome ${outcome#exit.}" >&2
@@ -98,6 +111,23 @@ discard() {
 	shift
 	if [ $# -gt 0 ]; then rm -rf "$@" || exit; fi
 	# Others may be removing folders at the same time.
-	find . ! -name . -prune \( -name 'job-*' -o -name '.new.*' \) -mtime "+$days" -exec rm -rf {} + 2>/dev/null
+	for old in $(find . ! -name . -prune \( -name 'job-*' -o -name '.new.*' \) -mtime "+$days" 2>/dev/null); do
+		if has_ended "$old"; then rm -rf "$old" 2>/dev/null; fi
+	done
 	return 0
+}
+
+# has_ended FOLDER goes by the supervisor, because a clock that jumps makes a live job look old.
+has_ended() {
+	[ -p "$1/alive" ] || return 0
+	for outcome in "$1"/exit.*; do [ ! -e "$outcome" ] || return 0; done
+	(
+		exec >/dev/null 2>&1
+		cd "$1" && await_end && true >ended
+	) &
+	sleep 1
+	kill $! 2>/dev/null
+	# One that has an outcome now was alive a moment ago, and that is yet to be read.
+	for outcome in "$1"/exit.*; do [ ! -e "$outcome" ] || return 1; done
+	[ -e "$1/ended" ]
 }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"path"
 	"slices"
 	"strconv"
@@ -28,11 +29,13 @@ var (
 	startSource string
 	//go:embed supervise.sh
 	superviseSource string
+	//go:embed limit.sh
+	limitSource string
 	//go:embed launch.sh
 	launchSource string
 
 	folderScript = sync.OnceValue(func() string { return compact(folderSource) })
-	startScript  = sync.OnceValue(func() string { return compact(startSource + superviseSource) })
+	startScript  = sync.OnceValue(func() string { return compact(startSource + superviseSource + limitSource) })
 	launchScript = sync.OnceValue(func() string { return compact(launchSource) })
 )
 
@@ -73,8 +76,8 @@ func folderName(id string) string {
 
 func assign(name, value string) string { return name + "=" + provision.Quote(value) + "\n" }
 
-// inFolder is the start of every script about a job.
-func (m Machine) inFolder(id string) string {
+// InFolder is the start of every script about a job. It sets jobs and id, and has folder.sh.
+func InFolder(m Machine, id string) string {
 	jobs := provision.Quote(homedir.Relative(m.JobsDir))
 	if !path.IsAbs(m.JobsDir) {
 		jobs = `"$home"/` + jobs
@@ -88,7 +91,7 @@ func (m Machine) Start(ctx context.Context, id string, job provision.Job) error 
 	if err != nil {
 		return provision.NotStarted(err)
 	}
-	output, err := m.Output(ctx, m.inFolder(id)+settings+startScript()+"start")
+	output, err := m.Output(ctx, InFolder(m, id)+settings+startScript()+"start")
 	var failed *provision.ScriptError
 	switch {
 	case string(output) == "started\n":
@@ -129,7 +132,17 @@ func describe(job provision.Job) (string, error) {
 	return assign("script", job.Script) + assign("launcher", launcher) + assign("launcher_script", launcherScript) +
 		assign("dir", homedir.Relative(job.Dir)) + assign("user", forSudo(job.User)) + assign("group", forSudo(job.Group)) +
 		assign("scratch", "/tmp/muster-"+rand.Text()) + assign("keep", keep) + assign("signal", signal) +
-		assign("timeout", seconds(job.Timeout)) + assign("grace", seconds(job.StopTimeout)), nil
+		assign("timeout", seconds(job.Timeout)) + assign("grace", seconds(job.StopTimeout)) + describeLimit(job.OutputLimit), nil
+}
+
+// describeLimit gives the variables of limit.sh.
+func describeLimit(limit int64) string {
+	if limit <= 0 {
+		return assign("half", "")
+	}
+	// Some shells count in 32 bits.
+	half := min(max(limit, provision.LeastOutputLimit), math.MaxInt32) / 2
+	return assign("half", strconv.FormatInt(half, 10)) + assign("result_size", strconv.Itoa(provision.MaxResult)) + assign("omission", provision.Omission)
 }
 
 func exportAll(env map[string]string) (string, error) {
@@ -160,7 +173,7 @@ func seconds(d time.Duration) string { return strconv.FormatFloat(max(d, 0).Seco
 
 // Cancel implements provision.Executor.
 func (m Machine) Cancel(ctx context.Context, id string) error {
-	_, err := m.Output(ctx, m.inFolder(id)+"cancel")
+	_, err := m.Output(ctx, InFolder(m, id)+"cancel")
 	return err
 }
 
@@ -170,6 +183,6 @@ func (m Machine) Discard(ctx context.Context, ids ...string) error {
 	for _, id := range ids {
 		command += " " + folderName(id)
 	}
-	_, err := m.Output(ctx, m.inFolder("")+command)
+	_, err := m.Output(ctx, InFolder(m, "")+command)
 	return err
 }

@@ -1,10 +1,12 @@
 # Starts a job. Go sets home, jobs, id, script, dir, user, group, scratch, keep,
-# timeout, signal, grace, launcher (launch.sh) and launcher_script.
+# timeout, signal, grace, launcher (launch.sh), launcher_script, and for limit.sh
+# half, result_size and omission.
 #
 # A job's folder holds:
 #   script   what the interpreter runs
 #   log      both output streams
 #   stdout   standard output alone, if it is kept
+#   half     how much of log can be read before the end, if there is a limit
 #   control  a FIFO on which the supervisor hears of events (descriptor 8)
 #   alive    a FIFO that only the supervisor holds open (descriptor 9), so that
 #            a reader sees its end at once, and no process id can go stale
@@ -45,7 +47,7 @@ run_job() {
 run_and_record() {
 	spare :
 	if [ -n "$keep" ]; then
-		run_job | (spare ''; exec tee stdout >>log 8>&-)
+		run_job | (spare ''; exec tee -a stdout >>log 8>&-)
 	else
 		run_job >>log
 	fi
@@ -61,10 +63,11 @@ start() {
 	case $dir in /*) ;; *) dir=$home/$dir ;; esac
 	(launch check) || exit "$refused"
 
+	command -v wc >/dev/null || half=
 	login_umask=$(umask)
 	# From here on, the loss of the connection must not stop us.
 	trap : HUP PIPE
-	stage && printf %s "$script" >script && mkfifo control alive || cannot_write
+	stage && printf %s "$script" >script && echo "$half" >half && mkfifo control alive || cannot_write
 	exec 8<>control 9<>alive
 	claim || return 0
 	# sshd and Go both make this shell the leader of a new process group.

@@ -4,18 +4,32 @@ supervise() {
 	spare ''
 	timer=
 	[ "$timeout" = 0 ] || timer=$(alarm "$timeout" timeout)
-	read -r event code <&8
+	await_event
 	[ -z "$timer" ] || kill -9 "$timer"
 	if [ "$event" = exit ]; then
 		await_output
+		rejoin
 		true >"exit.$code"
 		return
 	fi
 	stop
+	rejoin
 	true >"exit.$event"
 	# The last resort, which takes the supervisor too.
 	[ -n "$have_ps" ] || send 9 "-$pgid"
 	kill -9 "-$pgid"
+}
+
+# await_event sets event and code, and keeps the output within its limit meanwhile.
+await_event() {
+	pause=1 ticker=
+	while true; do
+		[ -z "$half" ] || ticker=$(alarm "$pause" tick)
+		read -r event code <&8
+		[ "$event" = tick ] || break
+		trim
+	done
+	[ -z "$ticker" ] || kill -9 "$ticker"
 }
 
 # alarm SECONDS EVENT prints the process whose death calls the alarm off.
@@ -47,7 +61,7 @@ stop() {
 	victims= finished=
 	list_victims
 	send "$signal" $victims
-	await_victims "$grace" true
+	await_victims "$grace" trim
 	[ -z "$have_ps" ] || await_victims 10 'send 9 $victims'
 	if [ -n "$user$group" ]; then sudo -n ${user:+-u "$user"} ${group:+-g "$group"} rm -rf "$scratch"; fi
 }

@@ -66,6 +66,9 @@ func RunTitle(c Palette, run *agent.Run) string {
 		title += " (" + strings.Join(run.Events, ", ") + ")"
 	}
 	title += " " + c.paintResult(run.Result, run.Result)
+	if run.Folded > 0 {
+		title += fmt.Sprintf(" %d times in a row", run.Folded+1)
+	}
 	if run.Ended.IsZero() {
 		return title + ", started " + ago(run.Started)
 	}

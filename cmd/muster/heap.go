@@ -33,3 +33,11 @@ func collectRarely() (doneReading func()) {
 	setUntilCollected(first)
 	return func() { done.Store(true) }
 }
+
+// collectBriskly is for the commands that run steps. They mostly wait for hosts, so
+// the collector has time to spare, and they often live on a small bastion.
+func collectBriskly() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(40)
+	}
+}
