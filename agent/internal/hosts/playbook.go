@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/format"
 	"github.com/muster/muster/provision"
 	"github.com/muster/muster/provision/ansible"
@@ -152,7 +151,7 @@ func (r *playbookRun) addSecrets(ctx context.Context) (err error) {
 	}
 	if setup.BecomePassword != "" {
 		// As a variable, because --become-password-file needs Ansible 2.12.
-		vars, err := format.ExtraVars(inventory.Vars{"ansible_become_pass": strings.TrimRight(setup.BecomePassword, "\r\n")})
+		vars, err := format.ExtraVars(ansible.BecomePasswordVars(strings.TrimRight(setup.BecomePassword, "\r\n")))
 		if err != nil {
 			return err
 		}
