@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/hcltext"
 	"github.com/muster/muster/internal/prose"
 	"github.com/muster/muster/internal/varsdir"
 	"github.com/muster/muster/inventory"
@@ -170,7 +171,7 @@ func (c *closer) varsDirLines() draft {
 	if relative, err := filepath.Rel(c.Dir, dir); err == nil {
 		dir = relative
 	}
-	return draft{{setting: "vars_dir", expr: quote(dir)}}
+	return draft{{setting: "vars_dir", expr: hcltext.Quote(dir)}}
 }
 
 // ofState are the machines that exclude, name and address apply to.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/hcltext"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/rules"
 )
@@ -58,7 +59,7 @@ func (c *closer) groupByLines() draft {
 			if !isWhole || len(family) == 1 && !strings.HasSuffix(prefix, "_") {
 				continue
 			}
-			expr := strings.TrimSuffix(quote(prefix), `"`) + "${" + f.strict + `}"`
+			expr := strings.TrimSuffix(hcltext.Quote(prefix), `"`) + "${" + f.strict + `}"`
 			if holders < len(machines) || f.isTag {
 				expr = "try(" + expr + ", null)"
 			}
@@ -69,7 +70,7 @@ func (c *closer) groupByLines() draft {
 	if len(exprs) == 0 {
 		return nil
 	}
-	return draft{{setting: "group_by", expr: list(exprs)}}
+	return draft{{setting: "group_by", expr: hcltext.List(exprs)}}
 }
 
 // prefixesFor lists what stands before one of the values in the groups' names.
@@ -123,7 +124,7 @@ func (c *closer) groupLines() (lines draft) {
 			return isImplicit(child) || !c.mayWrite(child) && c.muster.groups[child] == nil
 		})
 		if !sameSet(children, own.Children) {
-			lines = append(lines, line{group: name, setting: "children", expr: textList(children)})
+			lines = append(lines, line{group: name, setting: "children", expr: hcltext.Texts(children)})
 		}
 	}
 	for _, name := range without(c.muster.groupNames(), today.groupNames()) {
@@ -141,7 +142,7 @@ func (c *closer) orderLines() (lines draft) {
 			continue
 		}
 		if wanted := namesOf(c.machinesOf(c.today.groups[name].Hosts)); sameSet(wanted, own.Hosts) && !slices.Equal(wanted, own.Hosts) {
-			lines = append(lines, line{group: name, setting: "order", expr: textList(wanted)})
+			lines = append(lines, line{group: name, setting: "order", expr: hcltext.Texts(wanted)})
 		}
 	}
 	return lines

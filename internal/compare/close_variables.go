@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/hcltext"
 	"github.com/muster/muster/internal/prose"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/rules"
@@ -126,7 +127,7 @@ func (c *closer) constant(name string, vars inventory.Vars, owner string) (line,
 	if owner != inventory.All {
 		variable = owner + "_" + name
 	}
-	expr := "env(" + quote(strings.ToUpper(inventory.GroupName(variable))) + ")"
+	expr := "env(" + hcltext.Quote(strings.ToUpper(inventory.GroupName(variable))) + ")"
 	c.note("the block reads secrets with env(), so they differ until today's values are exported under those names")
 	return line{variable: name, expr: expr, comment: fromEnvironment}, true
 }
@@ -160,7 +161,7 @@ func (c *closer) hostVariableLines(awaiting map[string][]string) (lines draft) {
 		}
 		for host := range lacking[name] {
 			if l, ok := c.constant(name, c.varsWithAddress(host), host); ok {
-				rows[host] += commentText(l.comment) + key(name) + " = " + l.expr + "\n"
+				rows[host] += hcltext.Comment(l.comment) + key(name) + " = " + l.expr + "\n"
 			}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/hcltext"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/rules"
 )
@@ -39,19 +40,19 @@ func newConditions(machines []*rules.Machine) *conditions {
 		for _, role := range m.Host.Roles {
 			// A `where` for a standard group changes who has that role.
 			if !slices.Contains([]string{inventory.Bastions, inventory.Masters, inventory.Etcd, inventory.Infra, inventory.Nodes}, role) {
-				add("contains(host.roles, "+quote(role)+")", role, false)
+				add("contains(host.roles, "+hcltext.Quote(role)+")", role, false)
 			}
 		}
 		if m.Found == nil {
-			add("host.name == "+quote(m.Host.Name), "", false)
+			add("host.name == "+hcltext.Quote(m.Host.Name), "", false)
 		} else if block, _, counted := strings.Cut(m.Host.Resource, "["); counted {
-			add("startswith(host.resource, "+quote(block+"[")+")", "", false)
+			add("startswith(host.resource, "+hcltext.Quote(block+"[")+")", "", false)
 		} else {
-			add("host.resource == "+quote(block), "", false)
+			add("host.resource == "+hcltext.Quote(block), "", false)
 		}
 		for _, f := range facts {
 			if text := f.text(m); text != "" && len(text) <= 64 {
-				add(f.expr+" == "+quote(text), text, !f.isTag || f.name == "Name")
+				add(f.expr+" == "+hcltext.Quote(text), text, !f.isTag || f.name == "Name")
 			}
 		}
 	}
@@ -93,7 +94,7 @@ func (c *conditions) choosing(members []*rules.Machine, group string, key fact) 
 	for i, m := range members {
 		keys[i] = key.text(m)
 	}
-	return "contains(" + textList(keys) + ", " + key.expr + ")", true
+	return "contains(" + hcltext.Texts(keys) + ", " + key.expr + ")", true
 }
 
 // traitsOnlyOf lists the traits that no other machine has, with those first that

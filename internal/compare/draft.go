@@ -9,9 +9,8 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/hashicorp/hcl/v2/hclwrite"
-	"github.com/zclconf/go-cty/cty"
 
+	"github.com/muster/muster/internal/hcltext"
 	"github.com/muster/muster/inventory"
 )
 
@@ -54,7 +53,7 @@ func (d draft) text(existing *hclsyntax.Body) string {
 	if d.isDirect() {
 		text += "\n# The state has a bastion, and today's inventory sends no host through it.\nroute \"direct\" { via = [] }\n"
 	}
-	return string(hclwrite.Format([]byte(text)))
+	return hcltext.Format(text)
 }
 
 func (d draft) isDirect() bool {
@@ -78,7 +77,7 @@ func (d draft) content(existing *hclsyntax.Body) string {
 		if own != nil {
 			text += fmt.Sprintf("# Merge this into the group at %s.\n", place(own.SrcRange))
 		}
-		text += "group " + quote(name) + " {"
+		text += "group " + hcltext.Quote(name) + " {"
 		inner := settingsText(lines[name], own) + variablesText(lines[name], groupVars) + variablesText(lines[name], hostVars)
 		if strings.Count(inner, "\n") == 1 && len(inner) < 40 {
 			text += " " + strings.TrimSpace(inner) + " "
@@ -95,7 +94,7 @@ func settingsText(lines []line, existing *hclsyntax.Body) (text string) {
 		if slices.Contains([]string{"", groupVars, hostVars, directRoute}, l.setting) {
 			continue
 		}
-		text += commentText(l.comment)
+		text += hcltext.Comment(l.comment)
 		if own := attribute(existing, l.setting); own != nil && (l.setting == "base" || l.setting == "group_by") {
 			text += fmt.Sprintf("# Add this to the %s at %s.\n", l.setting, place(own.SrcRange))
 		} else if own != nil {
@@ -113,7 +112,7 @@ func variablesText(lines []line, setting string) string {
 		if l.setting == setting && l.variable == "" {
 			whole = l
 		} else if l.setting == setting {
-			items += commentText(l.comment) + key(l.variable) + " = " + l.expr + "\n"
+			items += hcltext.Comment(l.comment) + key(l.variable) + " = " + l.expr + "\n"
 		}
 	}
 	switch {
@@ -122,16 +121,9 @@ func variablesText(lines []line, setting string) string {
 	case whole.expr == "":
 		return setting + " = {\n" + items + "}\n"
 	case items == "":
-		return commentText(whole.comment) + setting + " = " + whole.expr + "\n"
+		return hcltext.Comment(whole.comment) + setting + " = " + whole.expr + "\n"
 	}
-	return setting + " = merge(\n{\n" + items + "},\n" + commentText(whole.comment) + whole.expr + ",\n)\n"
-}
-
-func commentText(comment string) (text string) {
-	for line := range strings.Lines(comment) {
-		text += "# " + inventory.Printable(strings.TrimSpace(line)) + "\n"
-	}
-	return text
+	return setting + " = merge(\n{\n" + items + "},\n" + hcltext.Comment(whole.comment) + whole.expr + ",\n)\n"
 }
 
 func attribute(body *hclsyntax.Body, name string) *hclsyntax.Attribute {
@@ -160,9 +152,9 @@ func literal(value any) string {
 	case bool, json.Number:
 		return fmt.Sprint(value)
 	case string:
-		return quote(value)
+		return hcltext.Quote(value)
 	case inventory.Jinja:
-		return "jinja(" + quote(string(value)) + ")"
+		return "jinja(" + hcltext.Quote(string(value)) + ")"
 	case []any:
 		items := make([]string, len(value))
 		for i, item := range value {
@@ -179,39 +171,21 @@ func literal(value any) string {
 		}
 		return "{ " + strings.Join(items, ", ") + " }"
 	}
-	return quote(inventory.Masked)
+	return hcltext.Quote(inventory.Masked)
 }
-
-func quote(text string) string { return string(hclwrite.TokensForValue(cty.StringVal(text)).Bytes()) }
 
 func key(name string) string {
 	if inventory.UsableVariableName(name) && name != "for" && name != "null" {
 		return name
 	}
-	return quote(name)
-}
-
-func textList(texts []string) string {
-	items := make([]string, len(texts))
-	for i, text := range texts {
-		items[i] = quote(text)
-	}
-	return list(items)
-}
-
-// list takes a line for each expression unless all fit on one.
-func list(exprs []string) string {
-	if short := strings.Join(exprs, ", "); len(short) <= 80 {
-		return "[" + short + "]"
-	}
-	return "[\n" + strings.Join(exprs, ",\n") + ",\n]"
+	return hcltext.Quote(name)
 }
 
 // table is an expression that gives the row for a key, or else the fallback.
 func table(rows map[string]string, keyExpr, fallback string) string {
 	var text strings.Builder
 	for _, name := range sortedKeys(rows) {
-		text.WriteString(quote(name) + " = " + rows[name] + "\n")
+		text.WriteString(hcltext.Quote(name) + " = " + rows[name] + "\n")
 	}
 	return "lookup({\n" + text.String() + "}, " + keyExpr + ", " + fallback + ")"
 }

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/muster/muster/internal/hcltext"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/rules"
 )
@@ -64,7 +65,7 @@ func factsOf(machines []*rules.Machine) []fact {
 	}
 	for _, name := range sortedKeys(tags) {
 		facts = append(facts, fact{
-			name: name, isTag: true, expr: "lookup(host.tags, " + quote(name) + ", null)", strict: index("host.tags", name),
+			name: name, isTag: true, expr: "lookup(host.tags, " + hcltext.Quote(name) + ", null)", strict: index("host.tags", name),
 			of: func(m *rules.Machine) any {
 				if value, has := m.Host.Tags[name]; has {
 					return value
@@ -95,7 +96,7 @@ func index(collection, name string) string {
 	if inventory.UsableVariableName(name) {
 		return collection + "." + name
 	}
-	return collection + "[" + quote(name) + "]"
+	return collection + "[" + hcltext.Quote(name) + "]"
 }
 
 // text is empty unless the fact is text that is not sensitive.
@@ -149,7 +150,7 @@ func fieldExpression(wanted map[*rules.Machine]string, facts []fact, machines []
 	rows := map[string]string{}
 	for m, text := range wanted {
 		if best.text(m) != text {
-			rows[key.text(m)] = quote(text)
+			rows[key.text(m)] = hcltext.Quote(text)
 		}
 	}
 	return table(rows, key.expr, best.expr), len(rows)
