@@ -64,5 +64,5 @@ func (s *State) renderAmended(amendment hcl.Body, noJump bool) (*compare.Built, 
 		return nil, err
 	}
 	document.built.Warnings = document.Warnings
-	return &compare.Built{Result: document.built, VarsDir: rules.VarsDir}, nil
+	return &compare.Built{Result: document.built, VarsDir: rules.VarsDir, Login: document.login}, nil
 }

@@ -40,6 +40,8 @@ type Document struct {
 	// address is the kind of endpoint that the command line asks for.
 	address string
 	files   inventory.VarFiles
+	// login has the variables that stand for the ssh block.
+	login inventory.Vars
 }
 
 // Render builds the inventory that `muster render` and `--list` give. What a
@@ -121,6 +123,7 @@ func (d *Document) finish(input route.Input) error {
 	}
 	d.Warnings = append(d.Warnings, warnings...)
 	table.Write(d.Inventory, export)
+	d.login = table.FromBlock
 	if len(table.FromState) > 0 {
 		d.Notes = append(d.Notes, "the state gives "+strings.Join(table.FromState, " and ")+", which Ansible prefers to -u and ~/.ssh/config; "+
 			"to choose the login yourself, set it in the ssh block")

@@ -175,7 +175,7 @@ func (l *lister) localhost(ctx context.Context, from source, view string) (inven
 func (l *lister) ask(ctx context.Context, from source, view string, arguments ...string) ([]byte, error) {
 	// Left to itself, Ansible takes a source that it cannot read for an empty one.
 	strict := []string{"ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED=1", "ANSIBLE_INVENTORY_UNPARSED_FAILED=1", "ANSIBLE_INVENTORY_EXPORT=0"}
-	output, messages, err := l.run(ctx, l.program, slices.Concat(from.env, strict), append(arguments, "-i", from.path, "--playbook-dir", view)...)
+	output, messages, err := l.run(ctx, l.program, slices.Concat(from.env, strict), slices.Concat(arguments, l.vaultArguments, []string{"-i", from.path, "--playbook-dir", view})...)
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", from.name, err)
 	}
@@ -185,8 +185,14 @@ func (l *lister) ask(ctx context.Context, from source, view string, arguments ..
 	return output, nil
 }
 
+// runBeside runs another program of the same Ansible.
+func (l *lister) runBeside(ctx context.Context, name string, arguments ...string) ([]byte, error) {
+	output, _, err := l.run(ctx, filepath.Join(filepath.Dir(l.program), name), []string{"PAGER=cat", "ANSIBLE_PAGER=cat"}, arguments...)
+	return output, err
+}
+
 func (l *lister) run(ctx context.Context, program string, env []string, arguments ...string) (output []byte, messages string, err error) {
-	cmd := exec.CommandContext(ctx, program, slices.Concat(arguments, l.vaultArguments)...)
+	cmd := exec.CommandContext(ctx, program, arguments...)
 	cmd.Dir = l.dir
 	// Verbosity and debugging would write among the output.
 	cmd.Env = slices.Concat(cmd.Environ(), env, []string{"ANSIBLE_VERBOSITY=0", "ANSIBLE_DEBUG=0", "ANSIBLE_DEPRECATION_WARNINGS=0", "ANSIBLE_NOCOLOR=1", "ANSIBLE_FORCE_COLOR=0"})

@@ -50,6 +50,8 @@ type Input struct {
 type Built struct {
 	*rules.Result
 	VarsDir string
+	// Login has the variables of the group all that stand for the ssh block.
+	Login inventory.Vars
 }
 
 // Ignore names the differences that the operator accepts.
@@ -115,6 +117,8 @@ type comparison struct {
 	secrecy *secrecy
 	// seen has today's inventory as the playbooks in each of lister.views see it.
 	seen []*listing
+	// login is what Ansible's settings give a host that has none, by variable.
+	login map[string]string
 }
 
 // Run compares the inventories. It gives an error, and no report, whenever
@@ -167,8 +171,14 @@ func (c *comparison) readToday(ctx context.Context, built *Built) error {
 			return fmt.Errorf("there is nothing to compare with, since Ansible finds no host in %s; see why with `ansible-inventory -i %[1]s --list`", c.Path)
 		}
 		c.seen = append(c.seen, today)
+		c.secrecy.learnLogins(today)
 	}
-	return nil
+	if len(built.Login) == 0 {
+		return nil
+	}
+	var err error
+	c.login, err = c.lister.settingsLogin(ctx)
+	return err
 }
 
 // outcome is one of muster's inventories, set against today's.
@@ -204,7 +214,8 @@ func (c *comparison) measure(ctx context.Context, built *Built) (*outcome, error
 
 func (c *comparison) weigh(built *Built, today, muster *listing) *outcome {
 	o := &outcome{built: built, today: today, muster: muster, pairs: pair(today, built), differences: []Difference{}, ignored: []Difference{}}
-	c.sortInto(o, slices.Concat(differHosts(o), differGroups(o), differVariables(today, muster, o.pairs.listed, c.secrecy)))
+	variables := c.withoutSameLogin(o, differVariables(today, muster, o.pairs.listed, c.secrecy))
+	c.sortInto(o, slices.Concat(differHosts(o), differGroups(o), variables))
 	return o
 }
 

@@ -109,12 +109,15 @@ func TestSecretsAreHidden(t *testing.T) {
 			"ansible_ssh_pass": "x", "dbPassword": json.Number("1234"), "api_token": "x", "license_key": "x", "vault_x": "x", "client_token": "x",
 			"rootpass": "x", "PGPASSWORD": "x", "greeting": "hi", "copy": "a from-a-vault b", "url": "https://me:pw@example.test/",
 			"users": []any{object{"name": "a", "password": "x"}}, "options": "-v --password=x", "pem": "-----BEGIN PRIVATE KEY-----",
+			"ansible_ssh_common_args": `-o ProxyCommand="sshpass -p x ssh gate"`, "flags": "--db-password x", "conn": "root:x@tcp(db:3306)/shop",
+			"tailscale_authkey": "x", "wg_privkey": "x", "header": "Authorization: Bearer x",
 			"inline": vaulted("x"), "db_pass": inventory.Jinja("{{ 'x' | password_hash }}"),
 		},
 		false: {
 			"ansible_ssh_private_key_file": "~/.ssh/id", "key_name": "ops", "ssh_public_key": "ssh-ed25519 AAAA", "use_password": true,
 			"db_password": inventory.Jinja("{{ vault_db_password }}"), "metadata": object{"http_tokens": "optional"}, "bypass_cache": "yes",
 			"ansible_ssh_common_args": "-o PasswordAuthentication=no -o ProxyJump=me@gate:22", "site": "https://example.test/a",
+			"ansible_ssh_extra_args": "-J me@gate:22,me@inner:22", "flags": "--password-file x --token-ttl 1", "remote": "git@example.test:a/b.git",
 		},
 	} {
 		for name, value := range variables {
@@ -122,5 +125,31 @@ func TestSecretsAreHidden(t *testing.T) {
 				t.Errorf("%s = %v: hidden is not %t", name, value, want)
 			}
 		}
+	}
+}
+
+func TestALoginInTheOpenIsNoSecretOfTheState(t *testing.T) {
+	s := newSecrecy(built())
+	s.addText("admin")
+	s.addText("sesame")
+	s.learnLogins(&listing{vars: map[string]inventory.Vars{"a": {"ansible_user": "admin"}}})
+	for _, c := range []struct {
+		name, value string
+		want        bool
+	}{
+		{"ansible_user", "admin", false},
+		{"ansible_ssh_common_args", "-o ProxyJump=admin@gate", false},
+		{"ansible_ssh_common_args", "-o ProxyJump=admin@gate -o SetEnv=A=sesame", true},
+		// The password may be the same word.
+		{"ansible_password", "admin", true},
+		{"first_login", "admin", true},
+	} {
+		if s.hides(c.name, c.value, nil) != c.want {
+			t.Errorf("%s = %s: hidden is not %t", c.name, c.value, c.want)
+		}
+	}
+	s.add("ansible_user", "admin")
+	if !s.hides("ansible_user", "admin", nil) {
+		t.Error("a login from a vault is shown")
 	}
 }

@@ -17,12 +17,14 @@ const shortestSecret = 4
 // so it also goes by what a variable is called.
 type secrecy struct {
 	names, texts map[string]bool
+	// logins are the user names that today's inventory has in the open.
+	logins map[string]bool
 	// everything is set when there is no telling which values were encrypted.
 	everything bool
 }
 
 func newSecrecy(built *Built) *secrecy {
-	s := &secrecy{names: map[string]bool{}, texts: map[string]bool{}}
+	s := &secrecy{names: map[string]bool{}, texts: map[string]bool{}, logins: map[string]bool{}}
 	s.learn(built)
 	return s
 }
@@ -46,6 +48,36 @@ func (s *secrecy) learn(built *Built) {
 	}
 }
 
+// learnLogins must follow learnVaults. Terraform marks a user name as sensitive
+// along with the password beside it, which makes it no secret of a plain inventory.
+func (s *secrecy) learnLogins(today *listing) {
+	for _, vars := range today.vars {
+		for _, name := range []string{"ansible_user", "ansible_ssh_user"} {
+			if user, _ := vars[name].(string); s.texts[user] && !s.names[name] && !s.everything {
+				s.logins[user] = true
+			}
+		}
+	}
+}
+
+// withoutLogins is a variable's value without the user's name, where it stands for one.
+func (s *secrecy) withoutLogins(name string, value any) any {
+	text, isText := value.(string)
+	if !isText || !strings.HasPrefix(name, "ansible_") || soundsSecret(name) {
+		return value
+	}
+	if s.logins[text] && strings.HasSuffix(name, "_user") {
+		return ""
+	}
+	if s.texts[text] {
+		return text
+	}
+	for user := range s.logins {
+		text = strings.NewReplacer("="+user+"@", "=", " "+user+"@", " ", "/home/"+user+"/", "/").Replace(text)
+	}
+	return text
+}
+
 func holdsSecret(value any) bool { return inventory.Vars{"": value}.HasSecrets() }
 
 func (s *secrecy) add(name string, value any) {
@@ -62,7 +94,7 @@ func (s *secrecy) addText(leaf any) {
 var (
 	// secretName matches a name in snake case.
 	secretName = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`pass(word|wd|phrase)|secret|credential|^vault_|(^|_)(pass|pwd|pw|psk|pin|salt|apikey|token|auth|dsn|webhook)(_|$)|[a-z](pass|token)$|_key$|private_key`)
+		return regexp.MustCompile(`pass(word|wd|phrase)|secret|credential|^vault_|(^|_)(pass|pwd|pw|psk|pin|passcode|salt|token|jwt|auth|authorization|dsn|webhook)(_|$)|[a-z](pass|token)$|_key$|private_key|(api|auth|access|priv|private|license)key`)
 	})
 	harmlessName = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`_(file|path|dir|name|user|port|method|type)$|pub(lic)?_key$`)
@@ -71,7 +103,11 @@ var (
 	reference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\{\{\s*[A-Za-z_][\w.]*\s*\}\}$`) })
 	// assignment finds NAME=, "NAME": and the like.
 	assignment = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`([\w.-]+)["']?\s*[=:]`) })
-	capitals   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`([a-z])([A-Z])`) })
+	// inCommand captures what stands before a password: in sshpass -p, in an option, or in USER:PASSWORD@.
+	inCommand = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(sshpass +(?:-\S+ +)*?-p|--(?:[\w-]+-)?(?:password|token|secret) +)[^-]|((?:^|[\s"'=])[\w.-]+:)[^\s/@:,]+@`)
+	})
+	capitals = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`([a-z])([A-Z])`) })
 )
 
 func soundsSecret(name string) bool {
@@ -87,7 +123,7 @@ func (s *secrecy) hides(name string, value any, siblings inventory.Vars) bool {
 		name = ""
 	}
 	isConnection := slices.Contains([]string{addressVariable, "ansible_user", "ansible_port"}, name)
-	return s.names[name] || s.everything && !isConnection || s.hidesPart(soundsSecret(name), value)
+	return s.names[name] || s.everything && !isConnection || s.hidesPart(soundsSecret(name), s.withoutLogins(name, value))
 }
 
 func (s *secrecy) hidesPart(named bool, value any) bool {
@@ -125,11 +161,15 @@ func (s *secrecy) hideIn(message string) string {
 			break
 		}
 	}
-	if !strings.ContainsAny(message, "=:") {
+	if !strings.ContainsAny(message, "=:-") {
 		return message
 	}
 	lines := strings.Split(urlsecret.Hide(message), "\n")
 	for i, line := range lines {
+		if at := inCommand().FindStringSubmatchIndex(line); at != nil {
+			line = line[:max(at[3], at[5])] + inventory.Masked
+			lines[i] = line
+		}
 		for _, at := range assignment().FindAllStringSubmatchIndex(line, -1) {
 			// What follows such an option of ssh is yes or no.
 			if name := line[at[2]:at[3]]; (soundsSecret(name) || s.names[name]) && !strings.HasSuffix(name, "Authentication") {

@@ -27,7 +27,7 @@ func (l *lister) learnVaults(ctx context.Context, varsDir string) error {
 	// An encrypted inventory can hold a secret anywhere.
 	l.secrecy.everything = len(without(encryptedFiles(l.path, 0), ofVariables)) > 0
 	for _, file := range sortedKeys(setOf(ofVariables)) {
-		text, _, err := l.run(ctx, filepath.Join(filepath.Dir(l.program), "ansible-vault"), []string{"PAGER=cat", "ANSIBLE_PAGER=cat"}, "view", file)
+		text, err := l.runBeside(ctx, "ansible-vault", append([]string{"view", file}, l.vaultArguments...)...)
 		var vars map[string]any
 		if err != nil || yaml.Unmarshal(text, &vars) != nil {
 			l.secrecy.everything = true

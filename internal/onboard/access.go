@@ -17,35 +17,57 @@ import (
 // login is the ssh block. muster's own connections need it, as they do not read ansible.cfg.
 type login struct{ user, port, keyFile string }
 
-// variables are those as which `render` writes the login.
-func (l login) variables() (names []string) {
-	for name, value := range map[string]string{"ansible_user": l.user, "ansible_port": l.port, "ansible_ssh_private_key_file": l.keyFile} {
-		if value != "" {
-			names = append(names, name)
-		}
+// flagVariables are the variables as which `render` writes the parts of the login that
+// only a command's flags give today. compare cannot know those.
+func (f *fitting) flagVariables() (names []string) {
+	settings := f.settingsLogin(login{})
+	if f.login.keyFile != settings.keyFile {
+		names = append(names, "ansible_ssh_private_key_file")
 	}
-	slices.Sort(names)
+	if f.login.user != settings.user {
+		names = append(names, "ansible_user")
+	}
 	return names
 }
 
-// ownLogin is what the commands and ansible.cfg say, in Ansible's order.
+// ownLogin is what the commands agree on, and else what ansible.cfg says.
 func (f *fitting) ownLogin() login {
-	var l login
+	var users, keys []string
 	for _, s := range f.steps {
-		if inventory.ValidUser(s.command.User) && repo.IsLiteral(s.command.User) {
-			l.user = cmp.Or(l.user, s.command.User)
-		}
-		if repo.IsLiteral(s.command.KeyFile) {
-			l.keyFile = cmp.Or(l.keyFile, ansiblecfg.LocalPath(f.workingDir(s), s.command.KeyFile))
-		}
+		users = append(users, f.flagLogin(s).user)
+		keys = append(keys, f.flagLogin(s).keyFile)
 	}
-	cfg := f.project.Config
-	if user := cfg.Get("defaults", "remote_user"); user != "" && !inventory.ValidUser(user) {
+	if user := f.project.Config.Get("defaults", "remote_user"); user != "" && !inventory.ValidUser(user) {
 		f.open("The remote_user of ansible.cfg, %q, is no plain name, so the ssh block lacks it.", user)
 	}
+	return f.settingsLogin(login{user: common(users), keyFile: common(keys)})
+}
+
+// flagLogin is what a step's command gives.
+func (f *fitting) flagLogin(s step) (l login) {
+	if inventory.ValidUser(s.command.User) && repo.IsLiteral(s.command.User) {
+		l.user = s.command.User
+	}
+	if repo.IsLiteral(s.command.KeyFile) {
+		l.keyFile = ansiblecfg.LocalPath(f.workingDir(s), s.command.KeyFile)
+	}
+	return l
+}
+
+// settingsLogin fills in a login from ansible.cfg.
+func (f *fitting) settingsLogin(l login) login {
+	cfg := f.project.Config
 	return f.completed(l, inventory.Connection{
 		User: cfg.Get("defaults", "remote_user"), Port: cfg.Get("defaults", "remote_port"), KeyFile: cfg.Get("defaults", "private_key_file"),
 	})
+}
+
+// common is the value that all have, or empty.
+func common(values []string) string {
+	if values = slices.Compact(values); len(values) == 1 {
+		return values[0]
+	}
+	return ""
 }
 
 // completed fills in what a login lacks.
@@ -70,12 +92,6 @@ func commonLogin(static *inventory.Inventory) inventory.Connection {
 		if c := resolver.Connection(host); !isLocal(host.Name) {
 			users, ports, keys = append(users, c.User), append(ports, c.Port), append(keys, c.KeyFile)
 		}
-	}
-	common := func(values []string) string {
-		if values = slices.Compact(values); len(values) == 1 {
-			return values[0]
-		}
-		return ""
 	}
 	return inventory.Connection{User: common(users), Port: common(ports), KeyFile: common(keys)}
 }

@@ -47,10 +47,10 @@ func (f *fitting) takeBlocks(ctx context.Context) (done bool, err error) {
 		f.open("%s.", text)
 		return true, nil
 	}
-	// The ssh block has what ansible.cfg and the commands gave, which is no variable
-	// today. The bastion block needs its group.
+	// The ssh block has what the commands gave, which is no variable today. The bastion
+	// block needs its group.
 	remaining := slices.DeleteFunc(slices.Clone(report.Remaining), func(d compare.Difference) bool {
-		return d.Today == nil && (d.Kind == compare.Variable && slices.Contains(f.login.variables(), d.Name) ||
+		return d.Today == nil && (d.Kind == compare.Variable && slices.Contains(f.flagVariables(), d.Name) ||
 			d.Kind == compare.Group && d.Name == inventory.Bastions && f.jump)
 	})
 	if len(remaining) > 0 {
@@ -212,10 +212,10 @@ func otherVariables(static *inventory.Inventory) []string {
 	for _, group := range static.Groups {
 		maps.Copy(names, group.Vars)
 	}
-	common := commonLogin(static)
+	shared := commonLogin(static)
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(names)), func(name string) bool {
 		short := strings.TrimPrefix(strings.TrimPrefix(name, "ansible_"), "ssh_")
-		return short != name && (short == "host" || short == "user" && common.User != "" ||
-			short == "port" && common.Port != "" || short == "private_key_file" && common.KeyFile != "")
+		return short != name && (short == "host" || short == "user" && shared.User != "" ||
+			short == "port" && shared.Port != "" || short == "private_key_file" && shared.KeyFile != "")
 	})
 }

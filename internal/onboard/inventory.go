@@ -69,7 +69,7 @@ func (f *fitting) compareCommand(static *inventory.Inventory, varsDir string) st
 		words = append(words, "--no-jump")
 	}
 	resolver := inventory.NewResolver(static, varsdir.Read(varsDir))
-	added := slices.DeleteFunc(f.login.variables(), func(name string) bool {
+	added := slices.DeleteFunc(f.flagVariables(), func(name string) bool {
 		return len(static.Hosts) > 0 && !slices.ContainsFunc(static.Hosts, func(host *inventory.Host) bool {
 			_, isSet := resolver.Setting(host, name)
 			return !isSet

@@ -223,6 +223,13 @@ func (f *fitting) arguments(s step, dir string) (arguments, files []string) {
 	if c.Become {
 		arguments = append(arguments, "--become")
 	}
+	own := f.flagLogin(s)
+	if own.user != "" && own.user != f.login.user {
+		arguments = append(arguments, "--user="+own.user)
+	}
+	if own.keyFile != "" && own.keyFile != f.login.keyFile {
+		arguments = append(arguments, "--private-key="+relative(dir, own.keyFile))
+	}
 	if p := f.project; repo.IsProgram(p.VaultFile) && !p.Config.Has("defaults", "vault_password_file") {
 		arguments = append(arguments, "--vault-password-file="+relative(dir, p.VaultFile))
 	}

@@ -224,6 +224,7 @@ func holdsSecret(route *inventory.Route) bool {
 // bastion block over it.
 func (t *Table) writeLogins(inv *inventory.Inventory, export Export) {
 	usual := loginVars(t.input.Login, export)
+	t.FromBlock = maps.Clone(usual)
 	usual = laid(t.writeStateLogins(inv, usual), usual)
 	bastions := loginVars(t.input.BastionLogin, export)
 	for i, host := range inv.Hosts {
@@ -245,6 +246,9 @@ func (t *Table) writeLogins(inv *inventory.Inventory, export Export) {
 	if all == nil {
 		all = &inventory.Group{Name: inventory.All}
 		inv.Groups = append(inv.Groups, all)
+	}
+	for name := range all.Vars {
+		delete(t.FromBlock, name)
 	}
 	all.Vars = laid(usual, all.Vars)
 }

@@ -81,6 +81,8 @@ type Table struct {
 	Caveats []string
 	// FromState names the variables that Write took from the logins in the state.
 	FromState []string
+	// FromBlock has the variables that Write gave the group all from the ssh block.
+	FromBlock inventory.Vars
 
 	input    Input
 	resolver *inventory.Resolver

@@ -181,6 +181,22 @@ func TestCompareSeesWhatOnlyAPlayOnLocalhostWould(t *testing.T) {
 	lab.Contains(t, m.Expect(t, 4, "compare", "hosts.ini").Stdout, "size: only today, 1, for localhost", "nothing differs", `group "all"`)
 }
 
+func TestCompareKnowsTheLoginOfAnsibleCfg(t *testing.T) {
+	m := comparer(t, "ansible/bin")
+	writeInstances(t, m, map[string][]map[string]any{"web": {{"id": "i-1", "private_ip": "10.0.0.1", "tags": map[string]any{"Name": "a"}}}})
+	m.Write(t, "ansible/ansible.cfg", "[defaults]\nremote_user = ops\nremote_port = 2222\nprivate_key_file = keys/ops\n")
+	m.Write(t, "ansible/hosts", "[web]\na ansible_host=10.0.0.1\n")
+	const same = "ssh {\nuser = \"ops\"\nport = 2222\nkey_file = \"ansible/keys/ops\"\n}\ninventory {\ngroup \"web\" { where = true }\n}\n"
+	m.Write(t, "muster.hcl", same)
+	m.Expect(t, 0, "compare", "ansible/hosts")
+
+	// As a variable, the same user would overrule a play's remote_user.
+	m.Write(t, "muster.hcl", strings.NewReplacer("2222", "2223", "group ", "group \"all\" { vars = { ansible_user = \"ops\" } }\ngroup ").Replace(same))
+	printed := m.Expect(t, 4, "compare", "ansible/hosts").Stdout
+	lab.Contains(t, printed, "ansible_port: only in muster, 2223", "ansible_user: only in muster")
+	lacks(t, printed, "ansible_ssh_private_key_file")
+}
+
 func TestCompareFindsTheFileThatTerraformWrote(t *testing.T) {
 	m := comparer(t, "")
 	const hosts = "[app]\na ansible_host=192.0.2.2 first='{{ groups.app[0] }}'\n"

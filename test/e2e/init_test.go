@@ -31,9 +31,8 @@ func TestARepositoryIsAdoptedInOneCommand(t *testing.T) {
 		t.Fatal("a file was written without a state")
 	}
 	lab.Must(t, l.State().Write(m.Path("terraform/terraform.tfstate")))
-	const logins = "ansible_port,ansible_ssh_private_key_file,ansible_user"
-	lab.Contains(t, m.Expect(t, 0, "init").Stderr, "`muster compare --no-jump --ignore-var "+logins+" --ignore-group bastions ansible/env/hosts`")
-	m.Expect(t, 0, "compare", "--no-jump", "--ignore-var", logins, "--ignore-group", "bastions", "ansible/env/hosts")
+	lab.Contains(t, m.Expect(t, 0, "init").Stderr, "`muster compare --no-jump --ignore-group bastions ansible/env/hosts`")
+	m.Expect(t, 0, "compare", "--no-jump", "--ignore-group", "bastions", "ansible/env/hosts")
 	m.Expect(t, 0, "apply")
 	if got := l.Nodes[0].Read("note") + l.Nodes[1].Read("note"); got != "first blue sesame\n" {
 		t.Errorf("the nodes have %q", got)
