@@ -223,10 +223,10 @@ func TestInitFindsWhatToRun(t *testing.T) {
 				"ansible/a.yml": all, "ansible/b.yml": all, "ansible/c.yml": all, "ansible/destroy.yml": all, "keys/deploy": "",
 				"up.sh": "# ansible-playbook ansible/c.yml\nansible-playbook --check ansible/c.yml\n" +
 					"ansible-playbook -i \"$INVENTORY\" -vb -u deploy \\\n --private-key=keys/deploy ansible/b.yml &&\n" +
-					"ansible-playbook ${DIR}/a.yml -l web -e \"token=hunter2\" -e @ansible/v.json\nansible-playbook ansible/destroy.yml\n",
+					"ansible-playbook ${DIR}/a.yml -u deploy -l web -e \"token=hunter2\" -e @ansible/v.json\nansible-playbook ansible/destroy.yml\n",
 			}),
 			has: []string{
-				`ssh { user = "deploy" key_file = "keys/deploy" }`, `playbook = "ansible/b.yml" args = ["--become"] } step "a"`, `hosts = "web"`,
+				`ssh { user = "deploy" }`, `playbook = "ansible/b.yml" args = ["--become", "--private-key=keys/deploy"] } step "a"`, `hosts = "web"`,
 			},
 			lacks: []string{"c.yml", "destroy", "hunter2"}, says: []string{"up.sh passes token with -e"},
 		},
@@ -247,6 +247,72 @@ func TestInitFindsWhatToRun(t *testing.T) {
 		},
 		"one that was saved on Windows": {
 			files: project(state, files{"site.yml": "\uFEFF# caf\xe9\r\n- hosts: web\r\n  tasks: []\r\n"}), has: []string{`step "site"`}, isSettled: true,
+		},
+	})
+}
+
+func TestInitKeepsEachPlaybookToTodaysHosts(t *testing.T) {
+	state, all := stateOf(1, "web-1", "web-2", "db-1"), playsOn("all")
+	provisioner := func(resource, arguments string) string {
+		return "resource " + resource + " {\nprovisioner \"local-exec\" {\ncommand = \"ansible-playbook " + arguments + "\"\n}\n}\n"
+	}
+	held := func(more files, why string) repository {
+		return repository{files: project(state, more), lacks: []string{"step"}, says: []string{"The steps are comments", why}}
+	}
+	twoInventories := held(files{
+		"web.yml": all, "db.yml": all, "web.ini": "[a]\n10.1.0.1\n10.1.0.2\n", "db.ini": "[a]\n10.1.0.3\n",
+		"up.sh": "ansible-playbook -i web.ini web.yml\nansible-playbook -i db.ini db.yml\n",
+	}, "db.yml: up.sh runs it with the inventory db.ini")
+	twoInventories.needsAnsible = true
+	outOfDate := held(files{"site.yml": all, "hosts": "[a]\n192.0.2.1\n"}, "1 host in hosts and 3 hosts in the state")
+	outOfDate.needsAnsible = true
+	checkAll(t, map[string]repository{
+		"a provisioner's own machines": {
+			files: project(state, files{
+				"terraform/web.yml": all, "terraform/first.yml": all,
+				"terraform/main.tf": provisioner(`"aws_instance" "web"`, "-u root -i '${self.private_ip},' web.yml") +
+					provisioner(`"null_resource" "first"`, "-i ${aws_instance.web[0].private_ip}, first.yml"),
+			}),
+			has:   []string{`playbook = "web.yml" hosts = "web" args = ["--user=root"]`, `playbook = "first.yml" hosts = "web-1" options`},
+			lacks: []string{`user = "root"`},
+		},
+		"a list that cannot be followed": held(files{
+			"terraform/a.yml": all, "terraform/main.tf": provisioner(`"null_resource" "a"`, "-i '${local.address},' a.yml"),
+		}, "the hosts that its -i lists"),
+		"a limit that is a variable": held(files{"site.yml": all, "up.sh": `ansible-playbook -l "$1" site.yml`}, "a --limit that could not be copied"),
+		"several limits":             held(files{"site.yml": all, "up.sh": "ansible-playbook -l web site.yml\nansible-playbook -l db site.yml"}, "several limits"),
+		"hosts from -e": held(files{
+			"site.yml": playsOn(`"{{ target | default('all') }}"`), "up.sh": "ansible-playbook -e target=db site.yml",
+		}, "chooses its hosts with -e"),
+		"an inventory for each playbook": twoInventories,
+		"fewer hosts than the state has": outOfDate,
+		"fewer by the bastion": {
+			files: project(stateOf(1, "web-1", "bastion-1"), files{"site.yml": all, "hosts": "[a]\n192.0.2.1\n"}),
+			has:   []string{`hosts = "all:!bastions"`}, needsAnsible: true,
+		},
+		"a plugin's filter on a tag": {
+			files: project(state, files{"site.yml": all, "aws_ec2.yml": "plugin: aws_ec2\nfilters:\n  tag:Tier: [db]\n  instance-state-name: running\n"}),
+			has:   []string{`step "site"`}, groups: map[string]string{"all": "db-1=10.1.0.3"},
+		},
+		"another filter": held(files{"site.yml": all, "aws_ec2.yml": "plugin: aws_ec2\nfilters: {vpc-id: vpc-1}\n"}, "has filters"),
+	})
+}
+
+func TestInitTakesWhatTerraformPassesToAnsible(t *testing.T) {
+	const state = `{"version": 4, "serial": 1, "lineage": "l", "outputs": {"db_ip": {"value": "10.1.0.9", "type": "string"}}, "resources": [
+		{"module": "module.db", "mode": "managed", "type": "aws_instance", "name": "main", "instances": [{"attributes": {"id": "i-1", "private_ip": "10.1.0.9"}}]}]}`
+	checkAll(t, map[string]repository{
+		"an attribute, through a module's output": {
+			files: project(state, files{
+				"terraform/site.yml": playsOn("all"), "terraform/modules/db/out.tf": "output \"ip\" {\nvalue = aws_instance.main.private_ip\n}\n",
+				"terraform/main.tf": "module \"db\" {\nsource = \"./modules/db\"\n}\nresource \"null_resource\" \"a\" {\nprovisioner \"local-exec\" {\n" +
+					"command = \"ansible-playbook -e 'db=${module.db.ip} url=http://${module.db.ip}' -e key=${var.key} site.yml\"\n}\n}\n",
+			}),
+			has: []string{`extra_vars = { db = resource["module.db.aws_instance.main"].private_ip }`}, says: []string{"passes url, key with -e"},
+		},
+		"an output, in an inventory that a script fills in": {
+			files:  project(state, files{"ansible/site.yml": playsOn("data"), "ansible/inventory.ini": "[data]\ndb ansible_host=${db_ip}\n"}),
+			groups: map[string]string{"data": "db=10.1.0.9"}, isSettled: true,
 		},
 	})
 }

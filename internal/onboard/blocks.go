@@ -47,6 +47,7 @@ func (f *fitting) takeBlocks(ctx context.Context) (done bool, err error) {
 		f.open("%s.", text)
 		return true, nil
 	}
+	f.followsToday = true
 	// The ssh block has what the commands gave, which is no variable today. The bastion
 	// block needs its group.
 	remaining := slices.DeleteFunc(slices.Clone(report.Remaining), func(d compare.Difference) bool {

@@ -34,8 +34,7 @@ func (f *fitting) fitInventory(ctx context.Context) error {
 		varsDir = ansiblecfg.VarsFolder(f.today.Path)
 	}
 	if varsDir != "" {
-		f.settings = "# Its group_vars and host_vars go with muster's inventory.\nvars_dir = " + f.setting(varsDir) + "\n"
-		f.found("Variables", "group_vars and host_vars in %s", f.shown(varsDir))
+		f.useVariables(varsDir)
 	}
 	f.login = f.ownLogin()
 	f.jump = f.needsJump(static, varsDir)
@@ -45,6 +44,9 @@ func (f *fitting) fitInventory(ctx context.Context) error {
 	switch {
 	case written != nil:
 		f.useWritten(written)
+		return nil
+	case f.useTemplate(ctx):
+		f.Compare = ""
 		return nil
 	case f.Compare == "":
 		return nil
@@ -57,6 +59,11 @@ func (f *fitting) fitInventory(ctx context.Context) error {
 	f.found("Inventory", "%s", f.shown(f.today.Path))
 	_, err = f.takeBlocks(ctx)
 	return err
+}
+
+func (f *fitting) useVariables(dir string) {
+	f.settings = "# Its group_vars and host_vars go with muster's inventory.\nvars_dir = " + f.setting(dir) + "\n"
+	f.found("Variables", "group_vars and host_vars in %s", f.shown(dir))
 }
 
 // compareCommand accepts what the ssh and bastion blocks add.
@@ -102,8 +109,10 @@ func (f *fitting) followDynamic(ctx context.Context) error {
 			}
 		}
 	}
-	f.settings += pluginSettings(f.today.Plugins)
-	f.open("%s was not run, so its names, variables and filters are not carried over. `%s` runs it, and prints the blocks for them.",
+	exclude, isWhole := pluginExclusion(f.today.Plugins)
+	f.hasUnknownFilter = !isWhole
+	f.settings += pluginSettings(f.today.Plugins, exclude)
+	f.open("%s was not run, so its names and variables are not carried over. `%s` runs it, and prints the blocks for them.",
 		f.shown(f.today.Path), f.Compare)
 	return nil
 }

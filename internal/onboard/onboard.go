@@ -83,7 +83,10 @@ type fitting struct {
 	project *repo.Project
 	// today is the inventory in use, which has no Path if none was found.
 	today repo.Inventory
-	steps []step
+	// followsToday is set once the inventory block gives today's hosts, and
+	// hasUnknownFilter if a plugin leaves out machines that the block does not.
+	followsToday, hasUnknownFilter bool
+	steps                          []step
 
 	login login
 	jump  bool
@@ -139,7 +142,11 @@ func (f *fitting) fitProject(ctx context.Context) error {
 		return err
 	}
 	f.noteAccess()
-	return f.checkPatterns(ctx)
+	if err := f.checkPatterns(ctx); err != nil {
+		return err
+	}
+	f.aimSteps()
+	return nil
 }
 
 func (f *fitting) text() ([]byte, error) {

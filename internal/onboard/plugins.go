@@ -2,6 +2,7 @@ package onboard
 
 import (
 	"cmp"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,8 +23,8 @@ func (f *fitting) onlyDeclares() bool {
 var tagKey = regexp.MustCompile(`^(?:ec2_)?(?:tags|labels)(?:\.(\w+)|\[['"](.+)['"]\])?$`)
 
 // pluginSettings translates the part of a cloud plugin's file that needs no
-// cloud to understand: the groups by tag, and the kind of address.
-func pluginSettings(plugins []repo.Plugin) (text string) {
+// cloud to understand: the groups by tag, and the kind of address. exclude may be empty.
+func pluginSettings(plugins []repo.Plugin, exclude string) (text string) {
 	var groupBy []string
 	var address, groups string
 	for _, p := range plugins {
@@ -42,10 +43,58 @@ func pluginSettings(plugins []repo.Plugin) (text string) {
 	if text = address; len(groupBy) > 0 {
 		text += "group_by = " + hcltext.List(groupBy) + "\n"
 	}
+	if exclude != "" {
+		text += "exclude = " + exclude + "\n"
+	}
 	if text+groups == "" {
 		return ""
 	}
 	return "\n# From the plugin's file.\n" + strings.TrimPrefix(text+groups, "\n")
+}
+
+// pluginExclusion translates aws_ec2's filters on tags. isWhole is false if the
+// plugins leave machines out in any other way.
+func pluginExclusion(plugins []repo.Plugin) (exclude string, isWhole bool) {
+	var conditions []string
+	for _, p := range plugins {
+		for option, value := range p.Others {
+			if !strings.HasSuffix(option, "filters") || value == nil {
+				continue
+			}
+			filters, isMap := value.(map[string]any)
+			if option != "filters" || !isMap || pluginName(p) != "aws_ec2" {
+				return "", false
+			}
+			for _, name := range slices.Sorted(maps.Keys(filters)) {
+				tag, isTag := strings.CutPrefix(name, "tag:")
+				values := plainValues(filters[name])
+				switch {
+				case name == "instance-state-name" && slices.Contains(values, "running"):
+				case !isTag || values == nil || len(plugins) > 1:
+					return "", false
+				default:
+					conditions = append(conditions, "!contains("+hcltext.Texts(values)+", lookup(host.tags, "+hcltext.Quote(tag)+`, ""))`)
+				}
+			}
+		}
+	}
+	return strings.Join(conditions, " || "), true
+}
+
+// plainValues is nil unless a filter's values are texts with no wildcard or template.
+func plainValues(value any) (texts []string) {
+	items, isList := value.([]any)
+	if !isList {
+		items = []any{value}
+	}
+	for _, item := range items {
+		text, _ := item.(string)
+		if text == "" || strings.ContainsAny(text, `*?{\`) {
+			return nil
+		}
+		texts = append(texts, text)
+	}
+	return texts
 }
 
 // keyedGroup follows Ansible's _add_host_to_keyed_groups. It is empty for a key that is no tag.

@@ -2,6 +2,7 @@ package onboard
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -19,6 +20,8 @@ import (
 type step struct {
 	playbook *repo.Playbook
 	command  repo.Command
+	// hosts is its limit, or empty.
+	hosts string
 }
 
 // occasional matches the playbooks that are not for every change of the machines.
@@ -64,7 +67,7 @@ func (f *fitting) chooseSteps() error {
 		if s.command.Playbook != nil && s.command.Origin == repo.InTerraform {
 			f.open("%s runs %s too. Remove that provisioner once muster has taken over.", f.shown(s.command.File), filepath.Base(s.playbook.Path))
 		}
-		if names := unknownExtraVars(s.command); len(names) > 0 {
+		if names := f.unknownExtraVars(s.command); len(names) > 0 {
 			f.open("%s passes %s with -e. Set extra_vars on the step for %s.", f.shown(s.command.File), prose.List(names, 5), filepath.Base(s.playbook.Path))
 		}
 	}
@@ -101,7 +104,7 @@ func (f *fitting) entryPlaybooks() (playbooks []*repo.Playbook, why string) {
 }
 
 // runInTurn lists the playbooks that the surest file runs, in its order, and gives
-// the first of its commands. Terraform's files count as one.
+// the first of its commands.
 func (f *fitting) runInTurn() (playbooks []*repo.Playbook, first repo.Command) {
 	for _, c := range f.project.Commands {
 		if c.Origin == repo.InTargets || !isRoutine(c.Playbook) {
@@ -110,15 +113,19 @@ func (f *fitting) runInTurn() (playbooks []*repo.Playbook, first repo.Command) {
 		if len(playbooks) == 0 {
 			first = c
 		}
-		isBeside := c.File == first.File || c.Origin == repo.InTerraform && filepath.Dir(c.File) == filepath.Dir(first.File)
 		// A manual also shows how to run the parts of a playbook.
 		covers := func(p *repo.Playbook) bool { return slices.Contains(p.WithImports(), c.Playbook) }
-		if isBeside && !slices.ContainsFunc(playbooks, covers) {
+		if isBeside(c, first) && !slices.ContainsFunc(playbooks, covers) {
 			parts := c.Playbook.WithImports()
 			playbooks = append(slices.DeleteFunc(playbooks, func(p *repo.Playbook) bool { return slices.Contains(parts, p) }), c.Playbook)
 		}
 	}
 	return playbooks, first
+}
+
+// isBeside reports whether two commands are of one procedure. Terraform's files count as one.
+func isBeside(c, other repo.Command) bool {
+	return c.File == other.File || c.Origin == repo.InTerraform && filepath.Dir(c.File) == filepath.Dir(other.File)
 }
 
 // newStep prefers a command that runs the whole playbook on all its hosts.
@@ -129,25 +136,46 @@ func (f *fitting) newStep(p *repo.Playbook) step {
 	if len(commands) == 0 {
 		return step{playbook: p}
 	}
-	return step{p, commands[0]}
+	return step{playbook: p, command: commands[0]}
 }
 
 // unknownExtraVars names the -e arguments that are not a file. Their values may be
 // secret, or a manual's examples, so they are not copied.
-func unknownExtraVars(c repo.Command) (names []string) {
+func (f *fitting) unknownExtraVars(c repo.Command) (names []string) {
 	for _, argument := range c.ExtraVars {
 		if strings.HasPrefix(argument, "@") && repo.IsLiteral(argument) {
 			continue
 		}
 		found := extraVarName.FindAllStringSubmatch(argument, -1)
 		for _, match := range found {
-			names = append(names, match[1])
+			if f.knownExtraVars(c)[match[1]] == "" {
+				names = append(names, match[1])
+			}
 		}
 		if len(found) == 0 {
-			names = append(names, "variables")
+			names = append(names, unnamed)
 		}
 	}
 	return names
+}
+
+// unnamed stands for the variables of an -e whose names cannot be told.
+const unnamed = "variables"
+
+// knownExtraVars has an expression for each -e argument that is an attribute in the state.
+func (f *fitting) knownExtraVars(c repo.Command) map[string]string {
+	known := map[string]string{}
+	if f.lead().Reading == nil || !f.isInRoot(c) {
+		return known
+	}
+	for name, value := range c.Values {
+		for _, resource := range f.lead().Snapshot.Resources {
+			if _, isText := resource.Attributes[value.Attribute].(string); isText && resource.Address == value.Resource {
+				known[name] = "resource[" + hcltext.Quote(value.Resource) + "]." + value.Attribute
+			}
+		}
+	}
+	return known
 }
 
 var extraVarName = regexp.MustCompile(`(?:^|\s)(\w+)=`)
@@ -156,12 +184,18 @@ func (f *fitting) stepsText() string {
 	text := "# Steps run in file order, on the events in `on`. A change in a playbook, or in\n# what `watch` lists, is an update.\n"
 	var names, blocks []string
 	for _, s := range f.steps {
-		blocks = append(blocks, f.stepText(s, &names))
+		block := f.stepText(s, &names)
+		if !f.HasSteps {
+			block = hcltext.Comment(block)
+		}
+		blocks = append(blocks, block)
 	}
 	var unused []string
 	for _, p := range f.project.Entries {
-		if !f.HasSteps && len(blocks) < 10 {
-			blocks = append(blocks, hcltext.Comment(f.stepText(f.newStep(p), &names)))
+		if len(f.steps) == 0 && len(blocks) < 10 {
+			s := f.newStep(p)
+			s.hosts = literalLimit(s.command)
+			blocks = append(blocks, hcltext.Comment(f.stepText(s, &names)))
 		} else if !slices.ContainsFunc(f.steps, func(s step) bool { return s.playbook == p }) {
 			unused = append(unused, f.written(p.Path))
 		}
@@ -185,15 +219,13 @@ func (f *fitting) stepText(s step, names *[]string) string {
 	text := "step " + hcltext.Quote(name) + " {\n" + `on = ["create", "add", "update", "after_remove"]` + "\ntype = \"ansible\"\n" +
 		"playbook = " + hcltext.Quote(relative(dir, s.playbook.Path)) + "\n"
 	c := s.command
-	if repo.IsLiteral(c.Limit) && !strings.HasPrefix(c.Limit, "@") && c.Origin != repo.InManual {
-		text += "hosts = " + hcltext.Quote(c.Limit) + "\n"
+	if s.hosts != "" {
+		text += "hosts = " + hcltext.Quote(s.hosts) + "\n"
 	}
 	if repo.IsLiteral(strings.Join(c.Tags, ",")) && c.Origin != repo.InManual {
 		text += "tags = " + hcltext.Texts(c.Tags) + "\n"
 	}
-	if names := unknownExtraVars(c); len(names) > 0 {
-		text += "# extra_vars = { " + strings.Join(names, " = ..., ") + " = ... }\n"
-	}
+	text += f.extraVarsText(c)
 	arguments, files := f.arguments(s, dir)
 	if len(arguments) > 0 {
 		text += "args = " + hcltext.Texts(arguments) + "\n"
@@ -205,6 +237,20 @@ func (f *fitting) stepText(s step, names *[]string) string {
 		text += "options {\ncwd = " + f.setting(dir) + "\n}\n"
 	}
 	return hcltext.Format(text + "}\n")
+}
+
+func (f *fitting) extraVarsText(c repo.Command) (text string) {
+	known := f.knownExtraVars(c)
+	for _, name := range slices.Sorted(maps.Keys(known)) {
+		text += name + " = " + known[name] + "\n"
+	}
+	for _, name := range f.unknownExtraVars(c) {
+		text += "# " + name + " = ...\n"
+	}
+	if text == "" {
+		return ""
+	}
+	return "extra_vars = {\n" + text + "}\n"
 }
 
 var notInName = regexp.MustCompile(`[^\w.-]+`)

@@ -1,6 +1,7 @@
 package onboard
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"slices"
@@ -121,4 +122,35 @@ func (f *fitting) useWritten(w *written) {
 	f.found("Inventory", "%s, in the state", w.Name)
 	f.settings += "\n# The inventory that Terraform makes.\n" + w.Setting + " = " + w.Expression + "\n"
 	f.today.Static = w.static
+	f.followsToday = true
+}
+
+// useTemplate takes today's inventory as a template, if each ${NAME} in it is an
+// output, and reports whether it did.
+func (f *fitting) useTemplate(ctx context.Context) bool {
+	if f.lead().Reading == nil || !f.canReread() || f.Output != "" || f.Preset != "" {
+		return false
+	}
+	usable := slices.DeleteFunc(slices.Clone(f.project.Templates), func(t repo.Template) bool {
+		return f.today.Path != "" && t.Path != f.today.Path || slices.ContainsFunc(t.Names, func(name string) bool {
+			return f.lead().Snapshot.Outputs[name].Value == nil
+		})
+	})
+	if len(usable) != 1 {
+		return false
+	}
+	before := f.settings
+	path := usable[0].Path
+	if dir := ansiblecfg.VarsFolder(path); dir != "" && f.today.Path == "" {
+		f.useVariables(dir)
+	}
+	f.settings += "\n# Terraform's outputs fill it in.\ntemplate = " + f.setting(path) + "\n"
+	if _, err := f.build(ctx, f.stacks[0].workspaceOf(f.lead())); err != nil {
+		f.settings = before
+		f.open("%s names Terraform's outputs, but is no template that muster can fill in: %v", f.shown(path), err)
+		return false
+	}
+	f.found("Inventory", "%s, filled in from the outputs", f.shown(path))
+	f.followsToday = true
+	return true
 }

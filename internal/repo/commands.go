@@ -25,6 +25,18 @@ type Command struct {
 	User, KeyFile, VaultFile, Limit        string
 	// AsksBecome is also set for a password among the extra variables.
 	Become, AsksVault, AsksBecome bool
+
+	// InventoryPaths are those of the Inventories that are here.
+	InventoryPaths []string
+	// Machines are the resources whose addresses a provisioner lists with -i, and
+	// Values what it passes with -e. Their addresses start at the folder of File.
+	Machines []string
+	Values   map[string]Reference
+}
+
+// ListsHosts reports whether the command's inventory is a list of hosts, and no file.
+func (c Command) ListsHosts() bool {
+	return len(c.Inventories) > 0 && !slices.ContainsFunc(c.Inventories, func(name string) bool { return !strings.Contains(name, ",") })
 }
 
 // Origin is the kind of file that has a Command. The surer kinds come first.
@@ -80,15 +92,23 @@ func findCommands(top string, files []string, playbooks []*Playbook) []Command {
 				origin = InManual
 			}
 		}
+		self := ""
 		for line := range strings.Lines(text) {
 			line = strings.TrimSpace(line)
+			if header := resourceHeader.FindStringSubmatch(line); header != nil {
+				self = header[1] + "." + header[2]
+			}
 			if (origin != InManual || isCode(filepath.Base(file))) && (strings.HasPrefix(line, "#") || strings.HasPrefix(line, "//")) || !strings.Contains(line, "ansible-playbook") {
 				continue
 			}
-			for _, match := range commandLine.FindAllStringSubmatch(expansion.ReplaceAllString(line, "$$X"), -1) {
+			marked, expansions := markExpansions(line)
+			for _, match := range commandLine.FindAllStringSubmatch(marked, -1) {
 				command, names := parseCommand(match[1])
 				command.File = file
 				command.Origin = origin
+				if origin == InTerraform {
+					command.readReferences(expansions, self)
+				}
 				for _, name := range names {
 					if command.Playbook, command.Dir = findPlaybook(name, file, top, playbooks); command.Playbook != nil {
 						commands = append(commands, command)

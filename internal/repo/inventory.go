@@ -33,6 +33,12 @@ type Inventory struct {
 	isOdd bool
 }
 
+// Template is an inventory with ${NAME} for each of the Names.
+type Template struct {
+	Path  string
+	Names []string
+}
+
 // Plugin is the file of an inventory plugin.
 type Plugin struct {
 	Name        string         `yaml:"plugin"`
@@ -40,6 +46,8 @@ type Plugin struct {
 	KeyedGroups []KeyedGroup   `yaml:"keyed_groups"`
 	// LeadingSeparator is true when nil.
 	LeadingSeparator *bool `yaml:"leading_separator"`
+	// Others has the remaining options.
+	Others map[string]any `yaml:",inline"`
 }
 
 // KeyedGroup makes a group for each value of a host's variable.
@@ -74,10 +82,11 @@ func (r *Repository) findInventories(p *Project, files []string) []Inventory {
 	for _, name := range p.Config.Inventories() {
 		add(ansiblecfg.LocalPath(p.Dir, name), true)
 	}
-	for _, c := range p.Commands {
+	for i, c := range p.Commands {
 		for _, name := range c.Inventories {
 			if path := first([]string{cmp.Or(c.Dir, p.Dir), filepath.Dir(c.File), r.Dir}, []string{name}, exists); IsLiteral(name) && path != "" {
 				add(path, true)
+				p.Commands[i].InventoryPaths = append(p.Commands[i].InventoryPaths, path)
 			}
 		}
 	}
@@ -89,6 +98,26 @@ func (r *Repository) findInventories(p *Project, files []string) []Inventory {
 	}
 	return found
 }
+
+// findTemplates lists the inventories in which something fills in ${NAME} before Ansible reads them.
+func findTemplates(files []string, top string) []Template {
+	var found []Template
+	for _, file := range files {
+		if inventoryOf(file, top) != file {
+			continue
+		}
+		t := Template{Path: file}
+		for _, match := range templateName.FindAllSubmatch(readText(file), -1) {
+			t.Names = append(t.Names, string(match[1]))
+		}
+		if len(t.Names) > 0 {
+			found = append(found, t)
+		}
+	}
+	return found
+}
+
+var templateName = regexp.MustCompile(`\$\{(\w+)\}`)
 
 // inventoryOf names the inventory that a file may be or belong to, by convention.
 func inventoryOf(file, top string) string {

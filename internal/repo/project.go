@@ -22,6 +22,7 @@ type Project struct {
 	Commands []Command
 	// Inventories has first those that ansible.cfg or a command names.
 	Inventories []Inventory
+	Templates   []Template
 	// Requirements are Galaxy's files, the outermost first.
 	Requirements []string
 	// Venv is a virtualenv that has Ansible, or empty.
@@ -104,6 +105,7 @@ func (r *Repository) describe(p *Project, files []string) {
 		}
 	}
 	p.Inventories = r.findInventories(p, files)
+	p.Templates = findTemplates(files, r.Dir)
 	for _, name := range []string{"roles/requirements.yml", "roles/requirements.yaml"} {
 		// The search does not enter roles/.
 		files = append(files, filepath.Join(p.Dir, name))
