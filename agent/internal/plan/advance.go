@@ -99,7 +99,7 @@ func (r *Record) relist(desired *Desired, pairs *pairing) {
 	}
 	inv := Without(desired.Inventory, unrecorded)
 
-	formerGroups := directGroups(r.Groups)
+	formerGroups := memberships(r.Groups)
 	for _, member := range r.Members {
 		if !pairs.frozen[member] {
 			continue

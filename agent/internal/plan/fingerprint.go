@@ -39,11 +39,13 @@ func fingerprints(inv *inventory.Inventory, members []*inventory.Host) []string 
 // directGroups lists each host's own groups, sorted. Those that muster implies are
 // left out, so that learning of one in an upgrade starts no run.
 func directGroups(groups []*inventory.Group) map[string][]string {
+	return memberships(slices.DeleteFunc(slices.Clone(groups), func(group *inventory.Group) bool { return group.Implied }))
+}
+
+// memberships lists all the groups that name each host, sorted.
+func memberships(groups []*inventory.Group) map[string][]string {
 	direct := map[string][]string{}
 	for _, group := range groups {
-		if group.Implied {
-			continue
-		}
 		for _, host := range group.Hosts {
 			direct[host] = append(direct[host], group.Name)
 		}

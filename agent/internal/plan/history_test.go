@@ -207,3 +207,23 @@ func TestRandomHistoriesEndAppliedAndRemoveNoLiveMachine(t *testing.T) {
 		t.Errorf("only %d machines were removed, too few to show anything", removals)
 	}
 }
+
+func TestAHostWithNoAddressKeepsTheOwnersGroups(t *testing.T) {
+	w := &world{Rand: rand.New(rand.NewPCG(1, 1)), t: t}
+	for _, key := range []string{"a", "b"} {
+		host := w.make(key)
+		host.Roles = []string{inventory.Nodes}
+		w.machines = append(w.machines, host)
+	}
+	accept := func(workers ...string) {
+		d := w.desired()
+		d.Inventory.Groups = append(d.Inventory.Groups, &inventory.Group{Name: "workers", Hosts: workers, Implied: true})
+		w.record.Accept(d, time.Unix(1, 0))
+	}
+	accept("host-a", "host-b")
+	w.machines[0].Address = ""
+	accept("host-b")
+	if got := w.record.Inventory().Group("workers").Hosts; !slices.Equal(got, []string{"host-a", "host-b"}) {
+		t.Errorf("the record's workers are %v", got)
+	}
+}
