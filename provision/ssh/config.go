@@ -40,6 +40,8 @@ type account struct {
 
 // question stands for all the targets to which ssh would give one answer.
 type question struct {
+	defaultUser string
+	defaultPort int
 	group, user string
 	port        int
 }
@@ -69,8 +71,8 @@ func (c *userConfig) resolve(ctx context.Context, target Target) (login, error) 
 	found, err := c.lookUp(ctx, target)
 	l := login{Target: target, givenAddress: target.Address, settings: found}
 	l.Address = cmp.Or(found.hostName, target.Address)
-	l.Port = cmp.Or(target.Port, found.port, 22)
-	l.User = cmp.Or(target.User, found.user, c.local.name)
+	l.Port = cmp.Or(target.Port, found.port, target.DefaultPort, 22)
+	l.User = cmp.Or(target.User, found.user, target.DefaultUser, c.local.name)
 	l.HostKeyAlias = strings.ToLower(cmp.Or(target.HostKeyAlias, found.hostKeyAlias))
 	l.KeyFile = homedir.ExpandIn(c.local.home, l.KeyFile)
 	l.CertificateFile = homedir.ExpandIn(c.local.home, l.CertificateFile)
@@ -109,7 +111,7 @@ func (c *userConfig) lookUp(ctx context.Context, target Target) (settings, error
 	if !alike {
 		return c.askSSH(ctx, target)
 	}
-	asked := question{group: group, user: target.User, port: target.Port}
+	asked := question{group: group, user: target.User, port: target.Port, defaultUser: target.DefaultUser, defaultPort: target.DefaultPort}
 	c.mu.Lock()
 	answer, known := c.answers[asked]
 	if !known {

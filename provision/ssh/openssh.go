@@ -59,7 +59,7 @@ func (c *userConfig) askSSH(ctx context.Context, target Target) (settings, error
 }
 
 func (c *userConfig) runSSH(ctx context.Context, target Target, options ...string) (string, error) {
-	file, err := c.writeRootConfig()
+	file, err := c.writeRootConfig(target)
 	if err != nil {
 		return "", err
 	}
@@ -92,13 +92,20 @@ func (c *userConfig) runSSH(ctx context.Context, target Target, options ...strin
 
 // writeRootConfig makes a file that includes the real ones, since ssh would not
 // look for them in Options.Home.
-func (c *userConfig) writeRootConfig() (string, error) {
+func (c *userConfig) writeRootConfig(target Target) (string, error) {
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace
 	var text strings.Builder
 	for _, name := range c.files {
 		fmt.Fprintf(&text, "Include \"%s\"\n", quote(name))
 	}
 	fmt.Fprintf(&text, "IdentityFile %s\n", noIdentity)
+	// ssh keeps the first value, so these yield to the user's files.
+	if inventory.ValidUser(target.DefaultUser) {
+		fmt.Fprintf(&text, "User %s\n", target.DefaultUser)
+	}
+	if target.DefaultPort != 0 {
+		fmt.Fprintf(&text, "Port %d\n", target.DefaultPort)
+	}
 	file, err := os.CreateTemp("", "muster-ssh-config-")
 	if err != nil {
 		return "", err

@@ -41,6 +41,9 @@ type Target struct {
 	Address string
 	Port    int
 	User    string
+	// DefaultUser and DefaultPort count only where ~/.ssh/config sets none either.
+	DefaultUser string
+	DefaultPort int
 	// Key is a private key in PEM form. With neither Key nor KeyFile, the
 	// SSH agent's keys and the user's default key files are offered.
 	Key             string

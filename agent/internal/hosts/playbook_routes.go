@@ -110,6 +110,13 @@ func (t *translation) host(ctx context.Context, host *inventory.Host, address st
 	if hop.Bastion {
 		way.Login = loginOf(t.hop(ctx, hop))
 	}
+	// These go in ssh_config, where remote_user and variables overrule them.
+	if login := host.Login; login != nil && login.User != "" && hop.User == "" {
+		way.User = resolved.User
+	}
+	if login := host.Login; login != nil && login.Port != 0 && hop.Port == 0 {
+		way.Port = resolved.Port
+	}
 
 	switch {
 	case s.onBastion():
@@ -198,9 +205,11 @@ func (t *translation) hop(ctx context.Context, hop *inventory.Hop) *inventory.Ho
 	}
 	translated.KeyFile = login.KeyFile
 	translated.CertificateFile = login.CertificateFile
-	if s.onBastion() {
+	if s.onBastion() || target.DefaultUser != "" || target.DefaultPort != 0 {
 		resolved := s.pool.Routed(target, ssh.Route{Direct: true}).Resolved()
-		translated.Address = resolved.Address
+		if s.onBastion() {
+			translated.Address = resolved.Address
+		}
 		translated.User = resolved.User
 		translated.Port = resolved.Port
 	}

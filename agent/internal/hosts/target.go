@@ -116,6 +116,10 @@ func (s *Session) target(table *route.Table, hop *inventory.Hop) ssh.Target {
 	target.CertificateFile = key.CertificateFile
 	target.Password = s.access.SSH.Password
 	if host := hop.Host; host != nil {
+		if login := host.Login; login != nil {
+			target.DefaultUser = login.User
+			target.DefaultPort = login.Port
+		}
 		target.Identity = host.Identity()
 		target.Incarnation = host.Incarnation
 		target.Password = cmp.Or(table.Resolver().Connection(host).Password, target.Password)

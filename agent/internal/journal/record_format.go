@@ -25,6 +25,8 @@ type recordDocument struct {
 	Members   []storedMember     `json:"members"`
 	Groups    []*inventory.Group `json:"groups"`
 
+	WithoutStateLogins bool `json:"without_state_logins,omitempty"`
+
 	passes []plan.Passes
 }
 
@@ -43,7 +45,7 @@ type storedMember struct {
 func storeRecord(r *plan.Record) *recordDocument {
 	doc := &recordDocument{
 		Attempted: r.Attempted, Applied: r.Applied, Time: r.Time, Tainted: r.Tainted, Digest: r.Digest,
-		Departed: r.Departed, Once: r.Once, Edition: r.Edition, Upgrade: r.Upgrade,
+		Departed: r.Departed, Once: r.Once, Edition: r.Edition, Upgrade: r.Upgrade, WithoutStateLogins: r.WithoutStateLogins,
 		Members: make([]storedMember, len(r.Members)), Groups: storedGroups(r.Groups),
 	}
 	for i, m := range r.Members {
@@ -59,7 +61,7 @@ func (d *recordDocument) load() *plan.Record {
 	record := &plan.Record{
 		Progress: plan.Progress{
 			Attempted: d.Attempted, Applied: d.Applied, Time: d.Time, Tainted: d.Tainted, Digest: d.Digest,
-			Departed: d.Departed, Once: d.Once, Edition: d.Edition, Upgrade: d.Upgrade,
+			Departed: d.Departed, Once: d.Once, Edition: d.Edition, Upgrade: d.Upgrade, WithoutStateLogins: d.WithoutStateLogins,
 		},
 		Members: make([]*plan.Member, len(d.Members)), Groups: d.Groups,
 	}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+
 	"github.com/muster/muster/inventory"
 )
 
@@ -51,6 +52,11 @@ func (r *Record) OutdatedEdition() inventory.Edition {
 	return max(r.Edition, inventory.FirstEdition)
 }
 
+// UsesStateLogins reports whether steps log in as the state says, where nothing else does.
+func (r *Record) UsesStateLogins() bool {
+	return !r.WithoutStateLogins && r.OutdatedEdition() != inventory.FirstEdition
+}
+
 // Migrate makes the record what the latest edition would have written. Its
 // arguments are one state and configuration, as the record's own edition reads
 // them and as the latest does.
@@ -61,6 +67,7 @@ func (r *Record) Migrate(former, latest *Desired) {
 	if r.OutdatedEdition() == 0 {
 		return
 	}
+	r.WithoutStateLogins = !r.UsesStateLogins()
 	r.Edition = inventory.LatestEdition
 	was := pair(r, former)
 	upgrade := &Upgrade{Former: digestsOf(was, former), Steps: map[string]string{}}
@@ -206,6 +213,7 @@ func (r *Record) Waiting(desired *Desired) map[string]bool {
 
 // followEdition notes which edition the record is about to take its hosts from.
 func (r *Record) followEdition(pairs *pairing, desired *Desired) {
+	r.WithoutStateLogins = !r.UsesStateLogins()
 	r.Edition = max(r.Edition, desired.Edition)
 	if r.Upgrade != nil && digestsOf(pairs, desired) != r.Upgrade.Latest {
 		r.Upgrade = nil

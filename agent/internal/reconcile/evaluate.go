@@ -105,6 +105,11 @@ func (v *evaluator) read(state *desired.State, record *plan.Record, key *journal
 	if err != nil {
 		return nil, err
 	}
+	if !record.UsesStateLogins() {
+		for _, machine := range built.Machines {
+			machine.Host.Login = nil
+		}
+	}
 	stopped := skipStopped(built)
 	eval := &evaluation{
 		pipeline: v.pipeline, state: state, built: built, key: key, record: record, skipReasons: stopped,
