@@ -307,9 +307,14 @@ func testDial(t *testing.T, m *machine) {
 		t.Errorf("read %q", got)
 	}
 	listener.Close()
-	if _, err := m.Dial(t.Context(), "tcp", listener.Addr().String()); err == nil || !strings.Contains(err.Error(), "connection refused") {
-		t.Errorf("a closed port gives %v", err)
-	}
+	// A child that another test has just forked holds the port until it starts its program.
+	lab.Eventually(t, "a closed port to be refused", func() bool {
+		conn, err := m.Dial(t.Context(), "tcp", listener.Addr().String())
+		if err == nil {
+			conn.Close()
+		}
+		return err != nil && strings.Contains(err.Error(), "connection refused")
+	})
 }
 
 func testOutput(t *testing.T, m *machine) {
@@ -342,7 +347,7 @@ func testOutputLimit(t *testing.T, m *machine) {
 	m.start(t, provision.Job{KeepStdout: true, OutputLimit: limit, Script: "seq 400000; " + awaitFile(gate) + "; seq 400001 400009"})
 	folder := m.JobDir(t.Name())
 	lab.Eventually(t, "the host to cut the output back while the job runs", func() bool {
-		sizes, err := m.Output(t.Context(), "cd "+provision.Quote(folder)+" && test -s stdout.tail && cat log stdout | wc -c")
+		sizes, err := m.Output(t.Context(), "cd "+provision.Quote(folder)+" && test -s stdout.tail && wc -c <log")
 		size, _ := strconv.Atoi(strings.TrimSpace(string(sizes)))
 		return err == nil && size <= 2*limit
 	})

@@ -73,6 +73,9 @@ func Discard(ctx context.Context, ex Executor, id string, attempts int) error {
 	return ex.Discard(ctx, ids...)
 }
 
+// FirstJobDir is the folder that a machine has once Run has started a step there.
+func FirstJobDir(ex Executor, id string) string { return ex.JobDir(attemptID(id, 1)) }
+
 func attemptID(id string, number int) string { return id + "-" + strconv.Itoa(number) }
 
 func (a *attempt) judge(exit Exit) error {

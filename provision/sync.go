@@ -16,11 +16,10 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/muster/muster/internal/draft"
 	"github.com/muster/muster/internal/filetree"
 	"github.com/muster/muster/internal/homedir"
-	"github.com/muster/muster/provision/internal/draft"
+	"github.com/muster/muster/internal/workgroup"
 )
 
 const (
@@ -105,7 +104,7 @@ func syncTree(ctx context.Context, ex Executor, localDir, remoteDir string, rule
 		return err
 	}
 	present := parseHashes(listing)
-	puts, putCtx := errgroup.WithContext(ctx)
+	puts, putCtx := workgroup.WithContext(ctx)
 	puts.SetLimit(parallelPuts)
 	for name, file := range wanted {
 		// Without a hash program on the host, the manifest alone says what is there.
@@ -145,7 +144,7 @@ func arrangeScript(remoteDir string, sent, wanted filetree.Tree) string {
 	var script strings.Builder
 	// The parents are private. The folder is open to a step's other user.
 	fmt.Fprintf(&script, "set -e\numask 077\nmkdir -p -- %s\numask 022\nmkdir -p -- %[2]s\ncd -- %[2]s\n", Quote(path.Dir(remoteDir)), Quote(remoteDir))
-	script.WriteString(draft.Sweep() + "\n")
+	script.WriteString(draft.Sweep("."))
 	for _, name := range slices.Backward(slices.Sorted(maps.Keys(sent))) {
 		if now, kept := wanted[name]; kept && now.Mode.Type() == sent[name].Mode.Type() || !filepath.IsLocal(name) {
 			continue

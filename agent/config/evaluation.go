@@ -77,5 +77,5 @@ func explainMissingResult(diag *hcl.Diagnostic, ctx *hcl.EvalContext) *hcl.Diagn
 		return diag
 	}
 	return attr.Problem(expr.Range(), "No result yet",
-		"Step %q has not passed, so it has no result. Have it run first, or give a fallback with try(..., \"\").", name)
+		"Step %q has not passed, or its result repeated a secret and was not kept. Have it run first, or give a fallback with try(..., \"\").", name)
 }

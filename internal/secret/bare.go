@@ -3,6 +3,7 @@ package secret
 import (
 	"encoding/json"
 	"fmt"
+	"net/url"
 	"strconv"
 	"strings"
 	"unicode"
@@ -162,12 +163,20 @@ func number(text string, start, digits, base int) (value rune, size int) {
 	return rune(parsed), end
 }
 
-// spellings has two for a secret such as "Ä§": written by their numbers, its
-// characters read as the UTF-8 of another.
+// spellings are the secret, and its quoted forms that have another bare form.
 func spellings(secret string) []string {
+	all := []string{secret}
+	// A URL may have a plus for a space, and in it a backslash starts no escape.
+	if strings.ContainsAny(secret, ` \`) {
+		all = append(all, url.QueryEscape(secret))
+	}
+	if strings.Contains(secret, `\`) {
+		all = append(all, url.PathEscape(secret))
+	}
+	// Written by their numbers, characters such as "Ä§" read as the UTF-8 of another.
 	isLatin1 := func(char rune) bool { return utf8.RuneSelf <= char && char <= unicode.MaxLatin1 }
 	if !strings.ContainsFunc(secret, isLatin1) {
-		return []string{secret}
+		return all
 	}
 	var numbered strings.Builder
 	for _, char := range secret {
@@ -177,7 +186,7 @@ func spellings(secret string) []string {
 			numbered.WriteRune(char)
 		}
 	}
-	return []string{secret, numbered.String()}
+	return append(all, numbered.String())
 }
 
 // quotings lists the forms of a secret that is nearly all quotes, and so has too
@@ -193,6 +202,8 @@ func quotings(secret string) []string {
 		strings.NewReplacer(`'`, `'"'"'`).Replace,
 		strings.NewReplacer("\n", " ").Replace,
 		inventory.Printable,
+		url.QueryEscape,
+		url.PathEscape,
 		escapeForJSON,
 		escapeForShell,
 	}

@@ -9,9 +9,12 @@ import (
 	"github.com/muster/muster/inventory"
 )
 
+// Shortest keeps a secret such as "1" from blotting out every log.
+const Shortest = 4
+
 const (
-	// shortest keeps a secret such as "1" from blotting out every log.
-	shortest = 4
+	// shortestDistinctive is the length from which a number or a line does not turn up by chance.
+	shortestDistinctive = 8
 	// longestWhole is the size up to which a secret of several lines is also known
 	// as a whole, which covers its lines that are too short to count alone.
 	longestWhole = 16 << 10
@@ -38,29 +41,41 @@ type Masker struct {
 }
 
 // Add makes more texts secret, and each of their lines.
-func (m *Masker) Add(lists ...[]string) {
+func (m *Masker) Add(lists ...[]string) { m.add(slices.Concat(lists...), Shortest) }
+
+// AddDistinctive is Add without short numbers and short lines, such as "5432" and "done".
+func (m *Masker) AddDistinctive(secrets []string) { m.add(secrets, shortestDistinctive) }
+
+func (m *Masker) add(secrets []string, shortestPart int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, secret := range slices.Concat(lists...) {
+	for _, secret := range secrets {
 		secret = strings.TrimSpace(secret)
-		if len(secret) <= longestWhole && strings.Contains(secret, "\n") {
+		isNumber := strings.Trim(secret, "0123456789.-") == ""
+		if !isNumber && !strings.Contains(secret, "\n") {
+			m.learn(secret)
+			continue
+		}
+		if !isNumber && len(secret) <= longestWhole {
 			m.learn(secret)
 		}
 		for line := range strings.Lines(secret) {
-			m.learn(strings.TrimSpace(line))
+			if line = strings.TrimSpace(line); len(line) >= shortestPart {
+				m.learn(line)
+			}
 		}
 	}
 }
 
 func (m *Masker) learn(secret string) {
-	if len(secret) < shortest {
+	if len(secret) < Shortest {
 		return
 	}
 	m.patterns.add(secret)
 	for _, spelling := range spellings(secret) {
 		switch form := bare(spelling, nil); {
 		case form == secret:
-		case len(form) >= shortest:
+		case len(form) >= Shortest:
 			m.quotable = true
 			m.patterns.add(form)
 		default:

@@ -70,7 +70,7 @@ func randomSecrets(count int) []string {
 
 // quoting is what may be left beside a mask: what is put around a value, and quotes
 // or white space at the secret's own edges.
-var quoting = regexp.MustCompile(`^b?(\(sensitive\)|\\+[abefnrtvE]?|["'$\s])*$`)
+var quoting = regexp.MustCompile(`^b?(\(sensitive\)|\\+[abefnrtvE]?|%(2[0247]|5C|0[9A])|["'$\s])*$`)
 
 func expectHidden(t *testing.T, way, value, printed string) {
 	t.Helper()
@@ -85,12 +85,20 @@ func TestMustersOwnFormsAreHidden(t *testing.T) {
 		twice, _ := json.Marshal(strconv.Quote(value))
 		for way, printed := range map[string]string{
 			"JSON": string(encoded), "%q": strconv.Quote(value), "%q in JSON": string(twice), "Printable": inventory.Printable(value),
+			"a query": url.QueryEscape(value), "a path": url.PathEscape(value),
 			"a shell's word": "'" + strings.ReplaceAll(value, "'", `'\''`) + "'", "one line": inventory.Printable(strings.ReplaceAll(value, "\n", " ")),
 		} {
 			expectHidden(t, way, value, printed)
 		}
 	}
-	expectHidden(t, "a URL", "a/b é&c", url.PathEscape("a/b é&c"))
+}
+
+func TestShortNumbersAndLinesAreNotDistinctive(t *testing.T) {
+	var masker secret.Masker
+	masker.AddDistinctive([]string{"5432", "918273645546", "word", "for host in all\ndone"})
+	if got := masker.Hide("10.0.0.1:5432 done 918273645546 word"); got != "10.0.0.1:5432 done (sensitive) (sensitive)" {
+		t.Errorf("got %s", got)
+	}
 }
 
 const printers = `

@@ -35,7 +35,7 @@ func (p *patterns) add(text string) {
 // find gives the places of patterns, in order and apart from each other.
 func (p *patterns) find(text string) []Span {
 	var found []Span
-	for at := 0; at+shortest <= len(text); at++ {
+	for at := 0; at+Shortest <= len(text); at++ {
 		if !p.openings[opening(text[at:])] {
 			continue
 		}

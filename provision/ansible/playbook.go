@@ -12,8 +12,7 @@ import (
 	"io/fs"
 	"path"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/muster/muster/internal/workgroup"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/format"
 	"github.com/muster/muster/provision"
@@ -125,7 +124,7 @@ func (p *Playbook) Install(ctx context.Context, ex provision.Executor, project *
 			return err
 		}
 	}
-	var puts errgroup.Group
+	puts := workgroup.New()
 	for name, content := range files {
 		puts.Go(func() error { return p.put(ctx, ex, name, content) })
 	}

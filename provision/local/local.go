@@ -18,9 +18,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/muster/muster/internal/draft"
 	"github.com/muster/muster/internal/homedir"
 	"github.com/muster/muster/provision"
-	"github.com/muster/muster/provision/internal/draft"
 	"github.com/muster/muster/provision/internal/shell"
 )
 

@@ -115,8 +115,7 @@ func (e *Executor) awaitSSHD(ctx context.Context, try func() error) error {
 		left := limit - time.Since(began)
 		if left <= 0 {
 			if limit > 0 {
-				// A try that is under way at the limit may take much longer.
-				err = fmt.Errorf("%w (waited %s)", err, max(limit, time.Since(began).Truncate(time.Second)))
+				err = fmt.Errorf("%w (waited %s)", err, max(limit, e.shared.noteWait(began).Truncate(time.Second)))
 			}
 			return provision.NotStarted(err)
 		}
@@ -124,6 +123,19 @@ func (e *Executor) awaitSSHD(ctx context.Context, try func() error) error {
 			return provision.NotStarted(fmt.Errorf("%w: %w", err, cause))
 		}
 	}
+}
+
+// noteWait gives how long a wait that has just failed took, together with those that
+// led straight to it. That can be well over the limit, since no try is cut short.
+func (s *shared) noteWait(began time.Time) time.Duration {
+	const straight = 2 * time.Second
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if began.Sub(s.waitEnded) > straight {
+		s.waitBegan = began
+	}
+	s.waitEnded = time.Now()
+	return s.waitEnded.Sub(s.waitBegan)
 }
 
 func (e *Executor) connectOnce(ctx context.Context) (*connection, error) {

@@ -58,7 +58,9 @@ type shared struct {
 	current *connection
 	// calls counts those that are using the connection.
 	calls int
-	home  string
+	// waitBegan and waitEnded are of the latest waits for sshd that failed.
+	waitBegan, waitEnded time.Time
+	home                 string
 }
 
 var _ provision.Executor = (*Executor)(nil)

@@ -11,9 +11,9 @@ import (
 
 	"github.com/pkg/sftp"
 
+	"github.com/muster/muster/internal/draft"
 	"github.com/muster/muster/internal/homedir"
 	"github.com/muster/muster/provision"
-	"github.com/muster/muster/provision/internal/draft"
 )
 
 // Put implements provision.Executor.

@@ -76,3 +76,22 @@ func TestLockAcrossALostLink(t *testing.T) {
 		return errors.As(holder.Put(t.Context(), "file", strings.NewReader(""), 0o600), new(*ssh.LockedError))
 	})
 }
+
+func TestAChoreIsCalledOffByTheNextOne(t *testing.T) {
+	t.Parallel()
+	l := lab.New(t, lab.Options{Nodes: -1})
+	pool := ssh.NewPool(ssh.Options{Home: l.Home})
+	defer pool.Close()
+	bastion := pool.Executor(ssh.Target{Address: l.Bastion.Address, Port: l.Port, User: l.User, KeyFile: l.KeyFile})
+	release, err := bastion.Lock(t.Context(), "lock", "the test")
+	lab.Must(t, err)
+	// The second takes longer than any first one could, so that it writes last.
+	for _, script := range []string{"echo first >>done", "sleep 2; echo second >>done"} {
+		lab.Must(t, bastion.Leave(t.Context(), ssh.Chore{Script: script, Lock: "lock", Flag: "run/flag"})) //nolint:staticcheck // it is under test
+	}
+	release()
+	lab.Eventually(t, "the second chore", func() bool { return strings.Contains(l.Bastion.Read("done"), "second") })
+	if got := l.Bastion.Read("done"); got != "second\n" {
+		t.Errorf("the chores wrote %q", got)
+	}
+}

@@ -15,7 +15,7 @@ func TestAFloodKeepsItsHeadAndItsTail(t *testing.T) {
 	t.Parallel()
 	l := lab.New(t, lab.Options{Nodes: 1})
 	m := newStepRig(t, l, `journal { log_limit = "20KB" }`+"\n"+
-		bashStep("flood", "echo first; seq 1000000 >&2; echo last >&2; exit 3", "attempts = 1"))
+		bashStep("flood", "echo first >&2; seq 1000000 >&2; echo last >&2; exit 3", "attempts = 1"))
 	lab.Contains(t, m.Expect(t, 1, "apply").Output(), "exit code 3: last")
 	lab.Contains(t, m.Expect(t, 0, "logs").Stdout, "first", provision.Omission, "1000000", "last")
 	if log, err := os.Stat(m.Path(".muster/muster/default/journal/runs/1/log")); err != nil || log.Size() > 22_000 {

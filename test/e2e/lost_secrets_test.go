@@ -59,6 +59,30 @@ func TestOutputIsWithheldOnceAJobsSecretIsNoLongerKnown(t *testing.T) {
 	}
 }
 
+func TestANewRunnerWithAnotherTokenWithholdsOnlyWhatWasStartedBefore(t *testing.T) {
+	t.Parallel()
+	l := lab.New(t, lab.Options{Nodes: 1})
+	node := l.Nodes[0]
+	const token = `environment_variables = { T = env("TOKEN") }`
+	steps := bashStep("first", "touch waiting; until [ -e go ]; do sleep 0.1; done; echo joined", token) + bashStep("second", "echo plain words", token)
+	m := newStepRig(t, l, steps)
+	m.Env = append(m.Env, "TOKEN=CANARY-first")
+	apply := m.Background(t, "apply")
+	awaitFile(t, node.Path("waiting"))
+	apply.Stop(syscall.SIGKILL)
+	lab.Must(t, os.RemoveAll(m.Path(".muster")))
+	lab.Must(t, os.WriteFile(node.Path("go"), nil, 0o600))
+
+	m.Env = append(m.Env, "TOKEN=CANARY-second")
+	// The other token is an update too, which is held so that the results stay those of the first run.
+	writeSteps(t, m, l, "guard { approve = true }\n"+steps)
+	shown := m.Expect(t, 3, "apply").Output()
+	if strings.Count(shown, "is withheld") != 1 || strings.Contains(shown, "joined") || !strings.Contains(shown, "plain words") {
+		t.Errorf("apply showed:\n%s", shown)
+	}
+	lab.Contains(t, m.Expect(t, 0, "result", "first").Stdout, "joined")
+}
+
 const waitingPlaybook = `
 - hosts: nodes
   gather_facts: false

@@ -113,7 +113,7 @@ func TestAJournalFromANewerVersionIsRefusedUntouched(t *testing.T) {
 	for _, name := range []string{"applied.json", "runs/1/run.json", "phase.json", "key.json"} {
 		path := ".muster/muster/default/journal/" + name
 		original := filesUnder(t, r.Path(".muster"))[r.Path(path)]
-		r.Write(t, path, strings.Replace(original, `"version":1`, `"version":2`, 1))
+		r.Write(t, path, strings.Replace(original, `"version":2`, `"version":3`, 1))
 		before := filesUnder(t, r.Path(".muster"))
 		for _, command := range []string{"apply", "adopt", "plan", "pause"} {
 			lab.Contains(t, r.Expect(t, 1, command).Stderr, name, "newer muster")

@@ -160,7 +160,7 @@ func (e *estate) plainly(program string, args ...string) string {
 // standIn writes a program that notes its arguments and process id, and then
 // leads to the host whose key is among the arguments.
 func (e *estate) standIn(name string, hosts map[string]*lab.Host) {
-	script := fmt.Sprintf("#!/bin/sh\nprintf '<%%s>' \"$@\" >>%q\necho >>%[1]q\necho $$ >>%q\nfor argument; do case $argument in\n", e.noted("arguments"), e.noted("pids"))
+	script := fmt.Sprintf("#!/bin/sh\nprintf '%%s\\n' \"$(printf '<%%s>' \"$@\")\" >>%q\necho $$ >>%q\nfor argument; do case $argument in\n", e.noted("arguments"), e.noted("pids"))
 	for key, host := range hosts {
 		script += fmt.Sprintf("'%s') %s ;;\n", key, host.Tunnel())
 	}

@@ -50,7 +50,7 @@ func TestHostileStateTextRunsNothingAndAddsNothing(t *testing.T) {
           {% endfor %}
           {{ by_template }}
 `)
-	want := "[\"first\"] all,bastions,etcd,infra,masters,nodes,ungrouped nobody\n" +
+	want := "[\"first\"] all,bastions,etcd,infra,masters,node,nodes,ungrouped nobody\n" +
 		strings.Repeat(note+`|"a\n[all:vars]\nansible_user=intruder"|x`+note+"\n", 3) + note + "\n"
 	for _, program := range []string{"ansible-playbook", "ansible/bin/ansible-playbook"} {
 		m.Write(t, "seen", "")

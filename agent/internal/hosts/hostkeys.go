@@ -8,10 +8,11 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/sourcegraph/conc"
 
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/internal/route"
+	"github.com/muster/muster/internal/workgroup"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
 	"github.com/muster/muster/provision/ssh"
@@ -68,7 +69,7 @@ func (r *playbookRun) verifyHostKeys(ctx context.Context) (unreachable map[strin
 	}
 	var mutex sync.Mutex
 	start := time.Now()
-	work, ctx := errgroup.WithContext(ctx)
+	work, ctx := workgroup.WithContext(ctx)
 	work.SetLimit(parallelVerifications)
 	for host, machine := range machines {
 		work.Go(func() error {
@@ -126,7 +127,7 @@ func jumpKey(machine *ssh.Executor) string {
 // waited for once and not by each machine behind it.
 func (s *Session) connectJumps(ctx context.Context, machines []*ssh.Executor) jumps {
 	found := jumps{}
-	var connecting sync.WaitGroup
+	var connecting conc.WaitGroup
 	for _, machine := range machines {
 		key := jumpKey(machine)
 		if key == "" || found[key] != nil {
@@ -197,7 +198,7 @@ func (s *Session) Verify(ctx context.Context, hosts []*inventory.Host) error {
 			told[tried.equals[0]] = true
 		}
 	}
-	var work errgroup.Group
+	work := workgroup.New()
 	work.SetLimit(parallelVerifications)
 	for i, machine := range machines {
 		if jumps.failure(machine) == nil && !told[machine] {

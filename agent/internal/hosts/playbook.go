@@ -10,9 +10,8 @@ import (
 	"path"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/internal/workgroup"
 	"github.com/muster/muster/inventory/format"
 	"github.com/muster/muster/provision"
 	"github.com/muster/muster/provision/ansible"
@@ -53,7 +52,7 @@ func (r *playbookRun) Install(ctx context.Context) error {
 	}
 	control := r.session.control
 	var project *ansible.Project
-	work, workCtx := errgroup.WithContext(ctx)
+	work, workCtx := workgroup.WithContext(ctx)
 	work.Go(func() (err error) {
 		r.unreachable, err = r.verifyHostKeys(workCtx)
 		return err

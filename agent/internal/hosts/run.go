@@ -57,6 +57,18 @@ func (s *Session) Cancel(ctx context.Context, task steps.Task) error {
 	return provision.Cancel(waiting(ctx, knownMachineWait), at.Executor, task.ID, task.Tracker.Progress)
 }
 
+// LacksJob reports whether the task's machine is known not to have its first job.
+func (s *Session) LacksJob(ctx context.Context, task steps.Task) bool {
+	at, _, err := s.locate(task.Host, task.Localhost)
+	if err != nil {
+		return false
+	}
+	// The shell is asked, since a host that runs only scripts needs no SFTP.
+	folder := provision.Quote(fromHome(provision.FirstJobDir(at.Executor, task.ID)))
+	answer, err := at.Output(waiting(ctx, knownMachineWait), "[ -d "+folder+" ] || echo none")
+	return err == nil && string(answer) == "none\n"
+}
+
 // machine is a location as a type of step sees it.
 type machine struct {
 	session *Session

@@ -12,9 +12,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/muster/muster/internal/route"
+	"github.com/muster/muster/internal/workgroup"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/format"
 	"github.com/muster/muster/provision"
@@ -73,7 +72,7 @@ func (s *Session) publish(ctx context.Context, run *runState, inv *inventory.Inv
 	if err := format.INI(&text, published); err != nil {
 		return err
 	}
-	var pushes errgroup.Group
+	pushes := workgroup.New()
 	pushes.Go(func() error {
 		return run.once(inventoryFile, digest(text.String()), func() error {
 			return s.control.Put(ctx, s.InventoryPath(), &text, 0o600)

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/draft"
 	"github.com/muster/muster/provision"
 	"github.com/muster/muster/provision/ssh"
 )
@@ -25,10 +26,9 @@ const guardedFile = runDir + "/guarded"
 const removeOldScratch = `find . ! -name . -prune -name '` + runDir + `-*' -mmin +10 -exec rm -f {} + 2>/dev/null`
 
 // removeDrafts also removes what was half sent.
-const removeDrafts = removeOldScratch + `
-rm -f .muster-* journal/.muster-*
-find ` + uploadsDir + ` group_vars host_vars journal/parts -type f -name '.muster-??????????????????????????' -exec rm -f {} + 2>/dev/null
-true`
+func removeDrafts() string {
+	return removeOldScratch + "\nrm -f " + draft.Pattern + "\n" + draft.Sweep(uploadsDir+" group_vars host_vars journal")
+}
 
 // runSecrets finds them all but the events, by which a playbook that has ended is still to be judged.
 const runSecrets = `find ` + runDir + ` ! -type d ! -name events.jsonl`
@@ -58,11 +58,10 @@ func (s *Session) guardSecrets(ctx context.Context) error {
 
 // leaveSweep runs condition first, which may exit.
 func (s *Session) leaveSweep(ctx context.Context, condition, jobs string) error {
-	flag := path.Join(s.control.dir, guardedFile)
 	return s.gate.Leave(ctx, ssh.Chore{ //nolint:staticcheck // it is for muster's own use
-		Prepare: fmt.Sprintf("%s\numask 077\nmkdir -p -- %s && true >%s || exit", condition, provision.Quote(path.Dir(flag)), provision.Quote(flag)),
-		Script:  s.inDir(removeSecrets + removeDrafts),
-		Lock:    s.lockPath(), Jobs: jobs, Flag: flag,
+		Condition: condition,
+		Script:    s.inDir(removeSecrets + removeDrafts()),
+		Lock:      s.lockPath(), Jobs: jobs, Flag: path.Join(s.control.dir, guardedFile),
 	})
 }
 
@@ -96,7 +95,7 @@ func (s *Session) Finish(ctx context.Context, keepEvents bool) error {
 	// A kill between writing a file and renaming it leaves a temporary copy, and
 	// one of the inventory can hold secrets.
 	var leftovers []string
-	for _, pattern := range []string{".inventory.ini*", ".muster-*", "*" + playbookInventoryFile + "*"} {
+	for _, pattern := range []string{".inventory.ini*", draft.Pattern, "*" + playbookInventoryFile + "*"} {
 		matches, _ := filepath.Glob(filepath.Join(s.here.dir, pattern))
 		leftovers = slices.Concat(leftovers, matches)
 	}
@@ -114,7 +113,7 @@ func (s *Session) Finish(ctx context.Context, keepEvents bool) error {
 		if keepEvents {
 			script = removeSecrets
 		}
-		_, failure := s.control.Output(ctx, s.inDir(script+removeDrafts))
+		_, failure := s.control.Output(ctx, s.inDir(script+removeDrafts()))
 		err = errors.Join(err, failure)
 	}
 	if err != nil {

@@ -265,6 +265,7 @@ func (h fakeHosts) Confirm(_ context.Context, doubted []*inventory.Host) (found 
 }
 
 func (h fakeHosts) KeepsCopy() bool                                         { return h.keepsCopy }
+func (fakeHosts) LacksJob(context.Context, steps.Task) bool                 { return false }
 func (fakeHosts) ExportPins() []byte                                        { return nil }
 func (fakeHosts) ImportPins([]byte) error                                   { return nil }
 func (fakeHosts) Follow(route.Input, *inventory.Inventory) bool             { return true }

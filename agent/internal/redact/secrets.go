@@ -4,6 +4,8 @@ package redact
 import (
 	"encoding/base64"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/muster/muster/agent/config"
@@ -17,7 +19,8 @@ import (
 type Secrets struct {
 	// All knows every secret. Steps add their own as they are evaluated.
 	All secret.Masker
-	// State knows those that the state holds, which no journal file may repeat.
+	// State knows those that the state holds, which no journal file may repeat. It
+	// lacks those that a result could well hold by chance, such as a port.
 	State secret.Masker
 
 	// given are those that come from outside the journal, and so can be gone later.
@@ -45,7 +48,7 @@ func Gather(from Sources) *Secrets {
 	secrets := &Secrets{hash: from.Hash}
 	secrets.given = slices.Concat(fromState, from.Access.Secrets, from.Access.Sensitive, secret.InInventory(from.Inventory), stageSecrets(from))
 	secrets.hashes = sync.OnceValue(func() []string { return secrets.hashesOf(secrets.given) })
-	secrets.State.Add(fromState)
+	secrets.State.AddDistinctive(fromState)
 	secrets.All.Add(secrets.given, sensitiveResults(from.Results))
 	return secrets
 }
@@ -53,13 +56,38 @@ func Gather(from Sources) *Secrets {
 // Hashes stand for the secrets that were gathered, less the results.
 func (s *Secrets) Hashes() []string { return s.hashes() }
 
+// hashesOf gives each hash with its secret's length, by which Holds can look for it.
 func (s *Secrets) hashesOf(texts []string) []string {
 	var hashes []string
 	for _, text := range texts {
-		hashes = append(hashes, s.hash([]byte(text)))
+		hashes = append(hashes, s.hashOf(strings.TrimSpace(text)))
 	}
 	slices.Sort(hashes)
 	return slices.Compact(hashes)
+}
+
+func (s *Secrets) hashOf(text string) string {
+	return strconv.Itoa(len(text)) + ":" + s.hash([]byte(text))
+}
+
+// Holds reports whether text has, just as it was given, a secret that only its hash stands for.
+func (s *Secrets) Holds(text string, hashes []string) bool {
+	wanted := map[string]bool{}
+	sizes := map[int]bool{}
+	for _, hash := range hashes {
+		length, _, _ := strings.Cut(hash, ":")
+		size, _ := strconv.Atoi(length)
+		wanted[hash] = true
+		sizes[size] = true
+	}
+	for size := range sizes {
+		for at := 0; size >= secret.Shortest && at+size <= len(text); at++ {
+			if wanted[s.hashOf(text[at:at+size])] {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Beyond adds to some hashes those of more secrets, less any that Hashes has.
@@ -69,11 +97,12 @@ func (s *Secrets) Beyond(hashes, more []string) []string {
 	return slices.DeleteFunc(slices.Compact(all), s.gathered)
 }
 
-// Lacks reports whether any of the hashes stands for a secret that was neither
-// gathered nor is among more.
-func (s *Secrets) Lacks(hashes, more []string) bool {
+// Lost keeps the hashes of secrets that were neither gathered nor are among more.
+func (s *Secrets) Lost(hashes, more []string) []string {
 	others := s.hashesOf(more)
-	return slices.ContainsFunc(hashes, func(hash string) bool { return !s.gathered(hash) && !slices.Contains(others, hash) })
+	return slices.DeleteFunc(slices.Clone(hashes), func(hash string) bool {
+		return strings.HasPrefix(hash, "0:") || s.gathered(hash) || slices.Contains(others, hash)
+	})
 }
 
 func (s *Secrets) gathered(hash string) bool {

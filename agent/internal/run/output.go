@@ -83,14 +83,14 @@ func (s *stream) deliver(spans []secret.Span, rest int) error {
 	if known < len(spans) {
 		lines = s.recorder.secrets.All.HideIn(s.text, spans[known:])
 	}
-	s.next = min(rest, secret.Reach)
-	s.text = s.text[rest-s.next:]
-	for i, line := range lines {
+	for i, span := range spans[known:] {
 		// The host has cut this line, perhaps in the middle of a secret.
-		if strings.HasSuffix(line, provision.Omission) {
+		if strings.HasSuffix(s.text[span.Start:span.End], provision.Omission) {
 			lines[i] = provision.Omission
 		}
 	}
+	s.next = min(rest, secret.Reach)
+	s.text = s.text[rest-s.next:]
 	if err := s.recorder.append(s.origin, lines); err != nil {
 		return err
 	}

@@ -69,7 +69,7 @@ func TestASecretThatYAMLFoldsOrTheHostCutsIsNotShownInPart(t *testing.T) {
 
 	var shown []string
 	options := Options{Pipeline: &config.Pipeline{}, Secrets: &redact.Secrets{}, Observe: func(event progress.Event) { shown = append(shown, event.Text) }}
-	options.Secrets.All.Add([]string{strings.Join(words, " ")})
+	options.Secrets.All.Add([]string{strings.Join(words, " "), "muster"})
 	recorder := newRecorder(options, &plan.Run{}, nil)
 	recorder.log = discard{}
 	stream := recorder.newStream("step", "host", "attempt")

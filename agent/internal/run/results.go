@@ -10,26 +10,27 @@ import (
 	"github.com/muster/muster/provision"
 )
 
-// keepResult stores what a task has left. With unknownSecrets, it may hold some
-// that can no longer be recognised.
+// keepResult stores what a task has left. It may hold the secrets that are lost,
+// in forms that can no longer be recognised, so it is then sensitive.
 //
 // A step that is not sensitive may still print a secret. One from the state must
 // not reach the journal, so such a result is whole only in memory, for this run.
 // Any other secret makes the result sensitive in turn.
-func (r *recorder) keepResult(stage *config.Stage, target string, left provision.Result, unknownSecrets bool) {
+func (r *recorder) keepResult(stage *config.Stage, target string, left provision.Result, lost []string) {
 	if !stage.StoreResult && left.Structured == nil {
 		return
 	}
 	result := results.Result{Stdout: left.Stdout, Structured: left.Structured, Time: time.Now()}
 	texts := result.Texts()
-	tainted := !stage.Sensitive && slices.ContainsFunc(texts, r.secrets.All.Finds)
+	tainted := !stage.Sensitive && (len(lost) > 0 || slices.ContainsFunc(texts, r.secrets.All.Finds))
+	holdsLost := func(text string) bool { return r.secrets.Holds(text, lost) }
 	switch {
 	case stage.Sensitive:
 		r.secrets.All.Add(texts)
-	case unknownSecrets && len(texts) > 0:
+	case slices.ContainsFunc(texts, holdsLost):
 		r.secrets.All.Add(texts)
 		result = result.Withhold(inventory.Masked)
-		r.remark(stage.Name, target, "its result is withheld too, so later runs cannot use it")
+		r.remark(stage.Name, target, "its result repeats that secret, so later runs cannot use it")
 	case tainted && slices.ContainsFunc(texts, r.secrets.State.Finds):
 		result = result.Withhold(r.secrets.All.Hide(left.Stdout))
 		r.remark(stage.Name, target, "its result repeats a secret from the state, so later runs cannot use it; sensitive = true would keep it")

@@ -36,6 +36,8 @@ type Hosts interface {
 	// Run and Release are those of the task's steps.Kind, on the task's machine.
 	Run(ctx context.Context, task steps.Task) (steps.Outcome, error)
 	Release(ctx context.Context, task steps.Task)
+	// LacksJob reports whether the task's machine is known not to have its first job.
+	LacksJob(ctx context.Context, task steps.Task) bool
 	// Cancel ends the job of a task that no Run follows. The task needs no Step.
 	Cancel(ctx context.Context, task steps.Task) error
 	// Finish removes the run's secrets. With keepEvents, the jobs that are not
@@ -88,8 +90,8 @@ type runner struct {
 	record       *plan.Record
 	inSecondPass bool
 	checks       checkMode
-	// lostSecrets is set when a job that is picked up may print a secret that is no longer known.
-	lostSecrets bool
+	// lostSecrets are the hashes of those that a job which is picked up may print, and that are no longer known.
+	lostSecrets []string
 }
 
 // Execute takes an open run to its end, whether it is new or was interrupted. The
@@ -135,21 +137,6 @@ func Execute(ctx context.Context, options Options, run *plan.Run, preface string
 		return Ending{}, nil
 	}
 	return Ending{Cause: errors.Join(failed.causes...), Hold: failed.hold}, nil
-}
-
-// noteSecrets records which secrets the run's jobs may be given, so that whoever picks
-// them up can tell whether it still knows them all. Saving the run whole also lets
-// this process append to it.
-func (r *runner) noteSecrets() error {
-	secrets := r.options.Secrets
-	r.lostSecrets = secrets.Lacks(r.run.Secrets, nil)
-	if r.run.HasStarted() || r.run.TakenOver {
-		r.run.Secrets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.run.Secrets, secrets.Hashes()))))
-	} else {
-		r.lostSecrets = false
-		r.run.Secrets = secrets.Hashes()
-	}
-	return r.options.Journal.SaveRun(r.run)
 }
 
 // interrupted reports whether the run must be left open. A cancellation ends it.

@@ -10,13 +10,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sourcegraph/conc/pool"
-
-	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/progress"
 	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/internal/workgroup"
 	"github.com/muster/muster/provision"
 )
 
@@ -25,14 +22,16 @@ const defaultParallel = 50
 
 // forEach takes a negative parallel for no limit. It passes a panic on to its caller.
 func forEach[T any](items []T, parallel int, do func(T)) {
-	workers := pool.New()
-	if parallel > 0 {
-		workers = workers.WithMaxGoroutines(parallel)
-	}
+	workers := workgroup.New()
+	workers.SetLimit(parallel)
 	for _, item := range items {
-		workers.Go(func() { do(item) })
+		workers.Go(func() error {
+			do(item)
+			return nil
+		})
 	}
-	workers.Wait()
+	// No function above returns an error.
+	_ = workers.Wait()
 }
 
 // jobID names a task's jobs on its host. An open run is picked up by it, so it
@@ -102,16 +101,16 @@ func (s *stepRun) runTask(ctx context.Context, task *plan.Task) {
 	started := time.Now()
 	job, err := s.describe(task)
 	var outcome steps.Outcome
-	var withheld bool
+	var lost []string
 	if err == nil {
-		withheld = s.prepareMasking(task, job.Step)
+		lost = s.prepareMasking(ctx, task, job)
 		outcome, err = s.follow(ctx, task, job)
 	}
 	if err != nil && interrupted(ctx) {
 		return
 	}
 	if err == nil {
-		recorder.keepResult(s.stage, task.Target, outcome.Result, withheld)
+		recorder.keepResult(s.stage, task.Target, outcome.Result, lost)
 	} else if s.hasVanished(task.Target) {
 		err = errVanished
 	}
@@ -160,25 +159,6 @@ func (s *stepRun) describe(task *plan.Task) (steps.Task, error) {
 		err = fmt.Errorf("%w: %w", provision.ErrOutcomeUnknown, err)
 	}
 	return job, err
-}
-
-// prepareMasking teaches the masker a step's secrets, and the step how to hide them.
-// A job that is picked up may have been given one that is no longer known. Nothing
-// that it says can then be shown, and prepareMasking reports that.
-func (s *stepRun) prepareMasking(task *plan.Task, step *config.Step) (withheld bool) {
-	secrets := s.runner.options.Secrets
-	secrets.All.Add(step.Secrets)
-	step.Hide = secrets.All.Hide
-	mayBeRunning := task.Progress.Attempt > 0 || s.runner.run.TakenOver
-	withheld = mayBeRunning && (s.runner.lostSecrets || secrets.Lacks(task.Secrets, step.Secrets))
-	s.editTask(task, func() { task.Secrets = secrets.Beyond(task.Secrets, step.Secrets) })
-	if withheld && !step.Sensitive {
-		step.Sensitive = true
-		step.Hide = func(string) string { return inventory.Masked }
-		s.runner.recorder.remark(s.step.Name(), task.Target,
-			"the rest of its output is withheld: it was started with a secret that has changed since, or is not set here")
-	}
-	return withheld
 }
 
 // follow takes a task through all its tries, or picks it up where it was.

@@ -6,11 +6,13 @@
 trim() {
 	[ -n "$half" ] || return 0
 	overgrown=$(find log stdout -size "+$((2 * half))c")
+	case $overgrown in *stdout*) [ -n "$(find stdout -size "+$((2 * result_size))c")" ] || overgrown=${overgrown%stdout} ;; esac
 	[ -n "$overgrown" ] || return 0
 	pause=0.2
-	# What tee wrote between the copy and the cut would be missing from the result.
+	# What tee wrote between the copy and the cut would be missing from the result,
+	# so stdout is cut only while tee stands still.
 	writers=$(ps -A -o pid= -o pgid= -o comm= | awk -v pgid="$pgid" '$2 == pgid && $3 ~ /(^|\/)tee$/ { print $1 }')
-	[ -z "$writers" ] || kill -STOP $writers
+	[ -n "$writers" ] && kill -STOP $writers || overgrown=${overgrown%stdout}
 	case $overgrown in *log*) set_aside log "$half" "$half" ;; esac
 	case $overgrown in *stdout*) set_aside stdout 0 "$result_size" ;; esac
 	[ -z "$writers" ] || kill -CONT $writers
