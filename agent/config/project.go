@@ -1,8 +1,6 @@
 package config
 
 import (
-	"path/filepath"
-
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
@@ -11,8 +9,8 @@ type Project struct {
 	// Inventory is the inventory block, or nil.
 	Inventory *hclsyntax.Body
 	HasRoutes bool
-	// PlaybookDirs has the folder of each step's playbook, or "" if that is not here.
-	PlaybookDirs []string
+	// Playbooks has the file of each Ansible step, or "" where that is not known.
+	Playbooks []string
 	// Venv is an absolute path, or empty.
 	Venv          string
 	VaultPassword string
@@ -38,13 +36,13 @@ func (p *Pipeline) Project(scope *Scope) Project {
 		}
 		r := stage.reader(scope, nil)
 		r.Eval.AllowUnknown = true
-		dir := ""
+		playbook := ""
 		for _, file := range stage.neededFiles(r) {
 			if file.attribute == "playbook" && !r.Eval.Problems.HasErrors() {
-				dir = filepath.Dir(file.path)
+				playbook = file.path
 			}
 		}
-		project.PlaybookDirs = append(project.PlaybookDirs, dir)
+		project.Playbooks = append(project.Playbooks, playbook)
 	}
 	return project
 }

@@ -46,7 +46,7 @@ func (s *State) Compare(ctx context.Context, options CompareOptions) (*compare.R
 		Build: func(amendment hcl.Body, direct bool) (*compare.Built, error) {
 			return s.renderAmended(amendment, options.NoJump || direct)
 		},
-		Block: project.Inventory, Dir: p.Dir, PlaybookDirs: project.PlaybookDirs,
+		Block: project.Inventory, Dir: p.Dir, Playbooks: project.Playbooks,
 		Outputs: outputs, HasTemplate: p.Rules.HasTemplate(), HasRoutes: project.HasRoutes, NeedsBastions: p.Bastion != config.NoBastion,
 	})
 }

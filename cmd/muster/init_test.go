@@ -294,7 +294,8 @@ func TestInitKeepsEachPlaybookToTodaysHosts(t *testing.T) {
 			files: project(state, files{"site.yml": all, "aws_ec2.yml": "plugin: aws_ec2\nfilters:\n  tag:Tier: [db]\n  instance-state-name: running\n"}),
 			has:   []string{`step "site"`}, groups: map[string]string{"all": "db-1=10.1.0.3"},
 		},
-		"another filter": held(files{"site.yml": all, "aws_ec2.yml": "plugin: aws_ec2\nfilters: {vpc-id: vpc-1}\n"}, "has filters"),
+		"two inventories at once": held(files{"site.yml": all, "ansible.cfg": "[defaults]\ninventory = a,b\n", "a": "", "b": ""}, "Ansible is also given b"),
+		"another filter":          held(files{"site.yml": all, "aws_ec2.yml": "plugin: aws_ec2\nfilters: {vpc-id: vpc-1}\n"}, "has filters"),
 	})
 }
 
@@ -392,6 +393,10 @@ func TestInitKeepsTodaysInventory(t *testing.T) {
 			}),
 			lacks: []string{"192.0.2"}, groups: map[string]string{"all": "web-1=10.1.0.1 web-2=10.1.0.2"}, needsAnsible: true,
 			says: []string{"hosts that the state lacks: gone", "addresses that the state does not: 192.0.2.2", "has 10.1.0.1 as text", "jumps through 198.51.100.1"},
+		},
+		"nor such an address in the older spelling": {
+			files: project(state, files{"site.yml": playsOn("front"), "hosts.ini": "[front]\nweb-1 ansible_ssh_host=10.1.0.1\nweb-2 ansible_ssh_host=192.0.2.2\n"}),
+			lacks: []string{"192.0.2", "10.1.0"}, says: []string{"addresses that the state does not: 192.0.2.2."}, needsAnsible: true,
 		},
 		"one that lacks the bastion": {
 			files:  project(stateOf(1, "web-1", "bastion-1"), files{"site.yml": playsOn("all"), "hosts": "[web]\nweb-1 ansible_host=10.1.0.1\n"}),

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster/muster/internal/ansiblecfg"
+	"github.com/muster/muster/internal/repo"
 	"github.com/muster/muster/internal/varsdir"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/format"
@@ -56,7 +58,7 @@ func newLister(input Input, secrecy *secrecy) (_ *lister, err error) {
 	if l.temp, err = os.MkdirTemp("", "muster-compare-"); err != nil {
 		return nil, err
 	}
-	for _, dir := range input.PlaybookDirs {
+	for _, dir := range playbookDirs(input.Playbooks) {
 		if dir == "" || !varsdir.Has(dir) {
 			dir = l.temp
 		}
@@ -76,6 +78,35 @@ func newLister(input Input, secrecy *secrecy) (_ *lister, err error) {
 		}
 	}
 	return l, nil
+}
+
+// playbookDirs has "" for a playbook that is not known.
+func playbookDirs(playbooks []string) (dirs []string) {
+	for _, path := range playbooks {
+		if path == "" {
+			dirs = append(dirs, "")
+			continue
+		}
+		for _, file := range repo.WithImports(path) {
+			dirs = append(dirs, filepath.Dir(file))
+		}
+	}
+	return dirs
+}
+
+// companions are the other inventories that ansible.cfg names along with today's.
+func (l *lister) companions() []string {
+	dir, _ := filepath.Abs(l.dir)
+	cfg, err := ansiblecfg.Read(filepath.Join(dir, ansiblecfg.Name))
+	if err != nil {
+		return nil // there is none, since Ansible has run
+	}
+	named := cfg.Inventories()
+	others := slices.DeleteFunc(slices.Clone(named), func(name string) bool { return ansiblecfg.LocalPath(dir, name) == l.path })
+	if len(others) == len(named) {
+		return nil
+	}
+	return others
 }
 
 func (l *lister) close() { os.RemoveAll(l.temp) }
@@ -200,7 +231,7 @@ func (l *lister) run(ctx context.Context, program string, env []string, argument
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	output, err = cmd.Output()
-	messages = l.secrecy.hideIn(strings.TrimSpace(stderr.String()))
+	messages = l.secrecy.hideInMessages(strings.TrimSpace(stderr.String()))
 	if err != nil {
 		return nil, "", fmt.Errorf("%s failed (%w):\n%s", filepath.Base(program), err, messages)
 	}

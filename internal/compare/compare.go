@@ -41,9 +41,9 @@ type Input struct {
 	// NeedsBastions is set when the configuration relies on the group bastions,
 	// and HasRoutes when it has a route block.
 	NeedsBastions, HasRoutes bool
-	// PlaybookDirs hold the steps' playbooks. Their group_vars and host_vars count
-	// on both sides, since they overrule some of an inventory's variables.
-	PlaybookDirs []string
+	// Playbooks are the steps'. The group_vars and host_vars beside them, and beside those
+	// that they import, count on both sides, since they overrule some of an inventory's variables.
+	Playbooks []string
 }
 
 // Built is muster's inventory, with its routes and logins.
@@ -234,6 +234,9 @@ func (c *comparison) report(o *outcome) *Report {
 		Hosts: len(o.today.hosts), Groups: len(o.today.groupNames()), Variables: len(o.today.variableNames()),
 		Differences: o.differences, Ignored: o.ignored, Remaining: []Difference{}, Notes: []string{},
 		Warnings: append(append([]string{}, o.built.Warnings...), c.lister.warnings...),
+	}
+	if others := c.lister.companions(); len(others) > 0 {
+		r.Warnings = append(r.Warnings, "ansible.cfg also gives Ansible "+prose.List(others, 8)+", which was not compared; copy them all into one folder, and compare that")
 	}
 	empty := slices.DeleteFunc(o.muster.groupNames(), func(name string) bool {
 		return o.today.groups[name] != nil || len(o.muster.members(name)) > 0

@@ -153,3 +153,16 @@ func TestALoginInTheOpenIsNoSecretOfTheState(t *testing.T) {
 		t.Error("a login from a vault is shown")
 	}
 }
+
+func TestALineThatAnsibleQuotesShowsNoSecret(t *testing.T) {
+	for _, message := range []string{
+		"[WARNING]:  * Failed to parse hosts with ini plugin:\nhosts:2: Expected key=value host variable assignment,\ngot: horse\nERROR! Completely failed",
+		"[WARNING]:  * Failed to parse hosts with ini plugin:\nhosts:2: Error parsing host definition 'a ansible_password=\"correct\nhorse': No closing quotation\nERROR! Completely failed",
+	} {
+		got := newSecrecy(built()).hideInMessages(message)
+		lab.Contains(t, got, "hosts:2:", "\nERROR! Completely failed")
+		if strings.Contains(got, "horse") {
+			t.Errorf("the password is in %q", got)
+		}
+	}
+}

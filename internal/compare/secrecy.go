@@ -153,6 +153,19 @@ func (s *secrecy) hidesText(text string) bool {
 	return strings.Contains(text, "PRIVATE KEY") || s.hideIn(text) != text
 }
 
+var (
+	// warning is one of Ansible's, which it may have wrapped in the middle of a quoted line.
+	warning = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^\[WARNING\].*(\n[^\[\n].*)*`) })
+	// strayWord may be the rest of a password that has a space and no quotes.
+	strayWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(Expected key=value[\w ]*, got:).*`) })
+)
+
+// hideInMessages is hideIn for what Ansible wrote to stderr.
+func (s *secrecy) hideInMessages(text string) string {
+	text = warning().ReplaceAllStringFunc(text, strings.NewReplacer("\nERROR", "\nERROR", "\n", " ").Replace)
+	return strayWord().ReplaceAllString(s.hideIn(text), "${1} "+inventory.Masked)
+}
+
 // hideIn masks the secrets in a message, which may quote a line of an inventory.
 func (s *secrecy) hideIn(message string) string {
 	for text := range s.texts {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/ansiblecfg"
 	"github.com/muster/muster/internal/prose"
 	"github.com/muster/muster/internal/repo"
 	"github.com/muster/muster/inventory"
@@ -23,7 +24,7 @@ func (f *fitting) aimSteps() {
 	}
 	if len(doubts) > 0 {
 		f.HasSteps = false
-		f.open("The steps are comments, since they could run on other hosts than today. Set `hosts` on these, and uncomment them all.\n%s",
+		f.open("The steps are comments, since they could run on other hosts than today. Settle these, as with `hosts`, and uncomment them all.\n%s",
 			strings.Join(doubts, "\n"))
 	}
 }
@@ -56,6 +57,9 @@ func (f *fitting) aim(s *step) (doubt string) {
 	if f.hasUnknownFilter {
 		return f.shown(f.today.Path) + " has filters that were not carried over, which `exclude` in the inventory block can do too"
 	}
+	if others := f.companions(c); len(others) > 0 {
+		return "Ansible is also given " + prose.List(others, 5) + "; copy the inventories into one folder, and run init again"
+	}
 	if other := f.otherInventory(runs); other != "" && isRun {
 		return where + " runs it with the inventory " + f.shown(other)
 	}
@@ -82,6 +86,22 @@ func hasPattern(p *repo.Playbook, wanted func(text string) bool) bool {
 	return slices.ContainsFunc(p.WithImports(), func(p *repo.Playbook) bool {
 		return slices.ContainsFunc(p.Patterns, func(pattern repo.Pattern) bool { return wanted(pattern.Text) })
 	})
+}
+
+// companions are the inventories that Ansible reads along with today's.
+func (f *fitting) companions(c repo.Command) (others []string) {
+	paths := c.InventoryPaths
+	if len(c.Inventories) == 0 {
+		for _, name := range f.project.Config.Inventories() {
+			paths = append(paths, ansiblecfg.LocalPath(f.project.Dir, name))
+		}
+	}
+	for _, path := range paths {
+		if path != f.today.Path && slices.Contains(paths, f.today.Path) && (isFile(path) || isFolder(path)) {
+			others = append(others, f.shown(path))
+		}
+	}
+	return others
 }
 
 // otherInventory is the inventory that the commands give, unless that is today's,

@@ -124,22 +124,31 @@ func (f *fitting) withoutStaleLines(block string, strangers []string) (string, e
 		}
 	}
 
-	address := inner.Body.Attributes["address"]
-	if address == nil {
-		return body, nil
+	following := body
+	var stale []string
+	if address := inner.Body.Attributes["address"]; address != nil {
+		var setting string
+		setting, stale = f.followingTheState(source(address), addressRow)
+		// The comment above the line speaks of fixed addresses.
+		above := regexp.MustCompile(`(?m)(^ *#.*\n)* *` + regexp.QuoteMeta(source(address)))
+		following = above.ReplaceAllLiteralString(following, setting)
 	}
-	following, stale := f.followingTheState(source(address))
+	for _, group := range inner.Body.Blocks {
+		if vars := group.Body.Attributes["host_vars"]; vars != nil {
+			setting, more := f.followingTheState(source(vars), addressVariable)
+			following = strings.Replace(following, source(vars), setting, 1)
+			stale = append(stale, more...)
+		}
+	}
 	if len(stale) > 0 {
-		problem := fmt.Sprintf("%s gives machines addresses that the state does not: %s.", today, prose.List(stale, 5))
+		problem := fmt.Sprintf("%s gives machines addresses that the state does not: %s.", today, prose.List(slices.Compact(slices.Sorted(slices.Values(stale))), 5))
 		choice, _, err := f.ask(problem+" Which is right?", []string{"the state", "the inventory"})
 		if err != nil || choice == 1 {
 			return body, err
 		}
 		f.open("%s The state was taken to be right.", problem)
 	}
-	// The comment above the line speaks of fixed addresses.
-	above := regexp.MustCompile(`(?m)(^ *#.*\n)* *` + regexp.QuoteMeta(source(address)))
-	return above.ReplaceAllLiteralString(body, following), nil
+	return following, nil
 }
 
 // addressFields has, for each address in the states, the field that gives it.
@@ -178,15 +187,19 @@ func (f *fitting) noteFixedAddresses(body string) {
 	}
 }
 
-// addressRow is a row of the table in which compare lists the addresses that no rule gives.
-var addressRow = regexp.MustCompile(`(?m)^( *".*" *= )"([^"]+)"$`)
+var (
+	// addressRow is a row of the table in which compare lists the addresses that no rule gives.
+	addressRow = regexp.MustCompile(`(?m)^( *".*" *= )"([^"]+)"$`)
+	// addressVariable is how it gives those that `address` cannot.
+	addressVariable = regexp.MustCompile(`(?m)^( *ansible_(?:ssh_)?host *= )"([^"]+)"$`)
+)
 
 // followingTheState replaces each fixed address by the field that has it. Those that
 // no machine has are stale, and give way to muster's own choice.
-func (f *fitting) followingTheState(setting string) (following string, stale []string) {
+func (f *fitting) followingTheState(setting string, rows *regexp.Regexp) (following string, stale []string) {
 	fields := f.addressFields()
-	following = addressRow.ReplaceAllStringFunc(setting, func(row string) string {
-		parts := addressRow.FindStringSubmatch(row)
+	following = rows.ReplaceAllStringFunc(setting, func(row string) string {
+		parts := rows.FindStringSubmatch(row)
 		if fields[parts[2]] == "" {
 			stale = append(stale, parts[2])
 		}

@@ -141,6 +141,10 @@ func (f *fitting) useTemplate(ctx context.Context) bool {
 	}
 	before := f.settings
 	path := usable[0].Path
+	if i := slices.IndexFunc(usable[0].Names, func(name string) bool { return f.lead().Snapshot.Outputs[name].Value == "" }); i >= 0 {
+		f.open("%s is filled in from the output %s, which is empty. Run `terraform apply -refresh-only`, and then init again.", f.shown(path), usable[0].Names[i])
+		return false
+	}
 	if dir := ansiblecfg.VarsFolder(path); dir != "" && f.today.Path == "" {
 		f.useVariables(dir)
 	}

@@ -45,6 +45,23 @@ func (p *Playbook) WithImports() []*Playbook {
 	return all
 }
 
+// WithImports lists a playbook's file and all that it imports, each once.
+func WithImports(path string) []string {
+	files := []string{path}
+	for i := 0; i < len(files); i++ {
+		var document yaml.Node
+		if yaml.Unmarshal(readText(files[i]), &document) != nil {
+			continue // Ansible will name the mistake
+		}
+		for _, imported := range cmp.Or(newPlaybook(files[i], &document), &Playbook{}).importPaths {
+			if isFile(imported) && !slices.Contains(files, imported) {
+				files = append(files, imported)
+			}
+		}
+	}
+	return files
+}
+
 // playStart spares parsing the many YAML files that are something else.
 var playStart = regexp.MustCompile(`(?m)(^[ -]*|[{,] *)["']?(hosts|include|(ansible\.builtin\.)?import_playbook)["']? *:`)
 

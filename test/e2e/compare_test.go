@@ -181,6 +181,19 @@ func TestCompareSeesWhatOnlyAPlayOnLocalhostWould(t *testing.T) {
 	lab.Contains(t, m.Expect(t, 4, "compare", "hosts.ini").Stdout, "size: only today, 1, for localhost", "nothing differs", `group "all"`)
 }
 
+func TestCompareSeesVariablesAsAnImportedPlaybookWill(t *testing.T) {
+	m := comparer(t, "")
+	writeInstances(t, m, map[string][]map[string]any{"web": {{"id": "i-1", "private_ip": "10.0.0.1", "tags": map[string]any{"Name": "a"}}}})
+	m.Write(t, "ansible.cfg", "[defaults]\ninventory = hosts, more\n")
+	m.Write(t, "hosts", "[web]\na ansible_host=10.0.0.1\n[web:vars]\nx=1\n")
+	m.Write(t, "site.yml", "- import_playbook: parts/web.yml\n")
+	m.Write(t, "parts/web.yml", "- {hosts: web, tasks: []}\n")
+	m.Write(t, "parts/group_vars/all.yml", "x: 2\n")
+	m.Write(t, "muster.hcl", "inventory {\ngroup \"web\" {\nwhere = true\nhost_vars = { x = 1 }\n}\n}\n"+
+		"step \"site\" {\non = [\"create\"]\ntype = \"ansible\"\nplaybook = \"site.yml\"\n}\n")
+	lab.Contains(t, m.Expect(t, 4, "compare", "hosts").Output(), "x: 2 today, 1 in muster", "also gives Ansible more")
+}
+
 func TestCompareKnowsTheLoginOfAnsibleCfg(t *testing.T) {
 	m := comparer(t, "ansible/bin")
 	writeInstances(t, m, map[string][]map[string]any{"web": {{"id": "i-1", "private_ip": "10.0.0.1", "tags": map[string]any{"Name": "a"}}}})
