@@ -27,7 +27,8 @@ const removeOldScratch = `find . ! -name . -prune -name '` + runDir + `-*' -mmin
 
 // removeDrafts also removes what was half sent.
 func removeDrafts() string {
-	return removeOldScratch + "\nrm -f " + draft.Pattern + "\n" + draft.Sweep(uploadsDir+" group_vars host_vars journal")
+	return removeOldScratch + "\nrm -f " + draft.Pattern + " journal/" + draft.Pattern + "\n" +
+		draft.Sweep(uploadsDir+" group_vars host_vars journal/parts")
 }
 
 // runSecrets finds them all but the events, by which a playbook that has ended is still to be judged.
