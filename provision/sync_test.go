@@ -11,6 +11,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/muster/muster/internal/draft"
 	"github.com/muster/muster/provision"
 	"github.com/muster/muster/provision/local"
 	"github.com/muster/muster/test/lab"
@@ -57,7 +58,12 @@ func TestSync(t *testing.T) {
 		t.Errorf("the links became %q and %q", target, read(there("out")))
 	}
 	write(t, here("a"), "a")
+	halfSent := there("old/" + draft.Name())
+	write(t, halfSent, "half")
 	expectSent()
+	if exists(halfSent) {
+		t.Error("a file that was half sent is still there")
+	}
 
 	write(t, there("mixed/generated"), "the step's own")
 	write(t, there(odd), "changed on the host")

@@ -1,16 +1,11 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/agent"
-	"github.com/muster/muster/agent/config"
 )
 
 func newCancelCommand(a *app) *cobra.Command {
@@ -24,7 +19,7 @@ The change stays unapplied until retry or apply.`,
 		Example: `  muster cancel --workspace dev`,
 		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			reconcilers, err := a.openToCancel()
+			reconcilers, err := a.openDespiteMistakes()
 			if err != nil {
 				return err
 			}
@@ -52,28 +47,4 @@ The change stays unapplied until retry or apply.`,
 			return nil
 		},
 	}
-}
-
-// openToCancel falls back on the journals alone, so that a mistake in the
-// configuration cannot keep a job from being stopped.
-func (a *app) openToCancel() ([]*agent.Reconciler, error) {
-	reconcilers, mistake := a.openJournals()
-	if mistake == nil {
-		return reconcilers, nil
-	}
-	targets := a.journalsOfConfig(cmp.Or(a.namedConfig(), defaultConfig))
-	if len(targets) == 0 {
-		return nil, mistake
-	}
-	a.warn("going by the journal alone, since the configuration cannot be used: " + mistake.Error())
-	return a.open(targets, stdinIsNoState, agent.Options{})
-}
-
-// journalsOfConfig finds the journals of a file or folder without loading it.
-func (a *app) journalsOfConfig(path string) []target {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return a.journalTargets(config.Empty(path))
-	}
-	targets := a.journalTargets(config.Empty(filepath.Dir(path)))
-	return slices.DeleteFunc(targets, func(t target) bool { return t.pipeline.Name != config.NameOf(path) })
 }

@@ -31,7 +31,7 @@ masked, and control characters are shown as text.`,
   muster logs --runs`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			reconcilers, err := a.openJournals()
+			reconcilers, err := a.openDespiteMistakes()
 			if err != nil {
 				return err
 			}

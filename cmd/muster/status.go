@@ -24,7 +24,7 @@ status page.`,
   muster status --json | jq -r '.pipelines[] | [.name, .workspace, .phase] | @tsv'`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			reconcilers, err := a.openJournals()
+			reconcilers, err := a.openDespiteMistakes()
 			if err != nil {
 				return err
 			}

@@ -115,7 +115,7 @@ func (e *Executor) awaitSSHD(ctx context.Context, try func() error) error {
 		left := limit - time.Since(began)
 		if left <= 0 {
 			if limit > 0 {
-				err = fmt.Errorf("%w (waited %s)", err, max(limit, e.shared.noteWait(began).Truncate(time.Second)))
+				err = fmt.Errorf("%w (waited %s)", err, e.shared.noteWait(began, limit))
 			}
 			return provision.NotStarted(err)
 		}
@@ -127,15 +127,19 @@ func (e *Executor) awaitSSHD(ctx context.Context, try func() error) error {
 
 // noteWait gives how long a wait that has just failed took, together with those that
 // led straight to it. That can be well over the limit, since no try is cut short.
-func (s *shared) noteWait(began time.Time) time.Duration {
-	const straight = 2 * time.Second
+// Where it is not, the limit reads better, and is the same in each retry.
+func (s *shared) noteWait(began time.Time, limit time.Duration) time.Duration {
+	const straight, slack = 2 * time.Second, 3 * time.Second
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if began.Sub(s.waitEnded) > straight {
 		s.waitBegan = began
 	}
 	s.waitEnded = time.Now()
-	return s.waitEnded.Sub(s.waitBegan)
+	if took := s.waitEnded.Sub(s.waitBegan); took > limit+slack {
+		return took.Truncate(time.Second)
+	}
+	return limit
 }
 
 func (e *Executor) connectOnce(ctx context.Context) (*connection, error) {

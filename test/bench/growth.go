@@ -139,7 +139,7 @@ func (b *bench) largeResults(ctx context.Context, l *lab.Lab) error {
 	if err := later.runOnce(ctx); err != nil {
 		return err
 	}
-	b.costs("then five trivial steps", later, atMost("%.2f MB sent to the bastion", float64(link.Sent()-before)/megabyte, 1), plain("%.0f MB of memory", later.memory()))
+	b.costs("then five trivial steps", later, atMost("%.2f MB sent to the bastion", float64(link.Sent()-before)/megabyte, 1))
 	return nil
 }
 

@@ -76,3 +76,16 @@ func TestRetriesOfAFailingCheckLeaveTheLogOfTheInstall(t *testing.T) {
 	lab.Contains(t, r.Expect(t, 0, "logs", "1").Stdout, "install")
 	lab.Contains(t, r.Expect(t, 0, "logs", "2").Stdout, "resumes run 3")
 }
+
+func TestAMistakeInTheConfigurationHidesNeitherStatusNorLogs(t *testing.T) {
+	t.Parallel()
+	r := newPaperFleet(t)
+	r.configure(r.lifecycle())
+	r.apply(0, "install "+paperHosts)
+	r.configure(r.lifecycle(), "oops {")
+	for command, shows := range map[string]string{"status": "1 (create) passed", "logs": "install"} {
+		ran := r.Expect(t, 0, command)
+		lab.Contains(t, ran.Stdout, shows)
+		lab.Contains(t, ran.Stderr, "going by the journal alone", "Unclosed configuration block")
+	}
+}
