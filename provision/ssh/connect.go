@@ -114,8 +114,9 @@ func (e *Executor) awaitSSHD(ctx context.Context, try func() error) error {
 		}
 		left := limit - time.Since(began)
 		if left <= 0 {
-			if limit > 0 {
-				err = fmt.Errorf("%w (waited %s)", err, e.shared.noteWait(began, limit))
+			// A single try has no wait to report, but its time counts towards the next.
+			if waited := e.shared.noteWait(began, limit); limit > 0 {
+				err = fmt.Errorf("%w (waited %s)", err, waited)
 			}
 			return provision.NotStarted(err)
 		}
