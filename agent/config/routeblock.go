@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster/muster/internal/attr"
 	"github.com/muster/muster/internal/route"
+	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/internal/sshargs"
 	"github.com/muster/muster/inventory"
 )
@@ -110,7 +111,7 @@ func (p *Pipeline) ruleFinder(scope *Scope) func(*inventory.Host, bool) (*route.
 func (p *Pipeline) readRule(r reader) *route.Rule {
 	unknowns := r.Eval.Unknowns
 	via := r.Marked("via")
-	rule := &route.Rule{Via: r.TextsOf("via", inventory.Reveal(via)), Sensitive: attr.IsSensitive(via), Tunnel: r.Choice("tunnel", "", route.Tunnels()...)}
+	rule := &route.Rule{Via: r.TextsOf("via", inventory.Reveal(via)), Sensitive: secret.IsIn(via), Tunnel: r.Choice("tunnel", "", route.Tunnels()...)}
 	for _, item := range rule.Via {
 		if _, err := sshargs.ParseDestination(item); err != nil {
 			rule.Problem = "in one item " + err.Error()

@@ -11,9 +11,9 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 
-	"github.com/muster/muster/internal/attr"
 	"github.com/muster/muster/internal/metered"
 	"github.com/muster/muster/internal/route"
+	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/inventory"
 )
 
@@ -73,7 +73,7 @@ func (p *Pipeline) readCommand(r reader, rule *route.Rule) {
 		command[0] = localPath(p.Dir, command[0])
 	}
 	rule.Command = command
-	rule.Sensitive = attr.IsSensitive(value)
+	rule.Sensitive = secret.IsIn(value)
 }
 
 // unsafeArgument says what is wrong with one argument. It quotes nothing of it.

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/attr"
+	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
 	"github.com/muster/muster/provision/ansible"
@@ -175,7 +176,7 @@ func readExtraVars(r reader) inventory.Vars {
 // readArguments reads what ends up on a command line, for any user to see.
 func readArguments(r reader, name string) []string {
 	value := r.Marked(name)
-	if attr.IsSensitive(value) {
+	if secret.IsIn(value) {
 		r.Invalid(name, "would show a sensitive value in the process list. Pass it in extra_vars, or wrap it in nonsensitive()")
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/filekind"
 	"github.com/muster/muster/internal/homedir"
 )
 
@@ -32,18 +33,13 @@ func LocalPath(dir, path string) string {
 // inventory, which need not exist. It is empty if there are neither.
 func VarsFolder(inventory string) string {
 	dir := inventory
-	if !isFolder(dir) {
+	if !filekind.IsFolder(dir) {
 		dir = filepath.Dir(dir)
 	}
-	if isFolder(filepath.Join(dir, "group_vars")) || isFolder(filepath.Join(dir, "host_vars")) {
+	if filekind.IsFolder(filepath.Join(dir, "group_vars")) || filekind.IsFolder(filepath.Join(dir, "host_vars")) {
 		return dir
 	}
 	return ""
-}
-
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }
 
 // NamesInventory reports whether arguments of ansible-playbook name an inventory.

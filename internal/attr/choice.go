@@ -7,6 +7,7 @@ import (
 
 	"github.com/agext/levenshtein"
 
+	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/inventory"
 )
 
@@ -17,7 +18,7 @@ func (r Reader) Choice(name, fallback string, allowed ...string) string {
 		return fallback
 	}
 	text, ok := r.toText(name, inventory.Reveal(marked), Alternatives(allowed))
-	if !ok || !r.checkChoice(name, text, IsSensitive(marked), allowed) {
+	if !ok || !r.checkChoice(name, text, secret.IsIn(marked), allowed) {
 		return fallback
 	}
 	return text
@@ -34,7 +35,7 @@ func (r Reader) Choices(name string, fallback, allowed []string) []string {
 		r.Invalid(name, "must list at least one of %s", Alternatives(allowed))
 	}
 	for _, text := range texts {
-		r.checkChoice(name, text, IsSensitive(marked), allowed)
+		r.checkChoice(name, text, secret.IsIn(marked), allowed)
 	}
 	return texts
 }

@@ -116,9 +116,6 @@ func (r Reader) Marked(name string) any {
 // Value is the value as in inventory.Vars, with its secrets unwrapped.
 func (r Reader) Value(name string) any { return inventory.Reveal(r.Marked(name)) }
 
-// IsSensitive reports whether a value from Marked holds a secret.
-func IsSensitive(value any) bool { return inventory.Vars{"": value}.HasSecrets() }
-
 // Title names a block in a message, as in `step "install"`.
 func Title(block *hclsyntax.Block) string {
 	if len(block.Labels) == 0 {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster/muster/internal/hcltext"
 	"github.com/muster/muster/internal/prose"
+	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/rules"
 )
@@ -201,7 +202,7 @@ func (c *closer) ruleFor(name, group string, hosts []string, facts []fact, machi
 		case strings.EqualFold(f.name, name):
 			return line{variable: name, expr: f.expr}, true
 		case isText && (varies || f.tellsApart(slices.DeleteFunc(slices.Clone(machines), func(m *rules.Machine) bool { return f.of(m) == nil }))),
-			holdsSecret(f.of(c.pairs.machines[hosts[0]])):
+			secret.IsIn(f.of(c.pairs.machines[hosts[0]])):
 			fitting = append(fitting, f)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/internal/urlsecret"
 	"github.com/muster/muster/inventory"
 )
@@ -35,7 +36,7 @@ func (s *secrecy) learn(built *Built) {
 	}
 	learn := func(vars inventory.Vars) {
 		for name, value := range vars {
-			if holdsSecret(value) {
+			if secret.IsIn(value) {
 				s.names[name] = true
 			}
 		}
@@ -77,8 +78,6 @@ func (s *secrecy) withoutLogins(name string, value any) any {
 	}
 	return text
 }
-
-func holdsSecret(value any) bool { return inventory.Vars{"": value}.HasSecrets() }
 
 func (s *secrecy) add(name string, value any) {
 	s.names[name] = true

@@ -2,12 +2,12 @@ package onboard
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 
 	"github.com/muster/muster/internal/ansiblecfg"
+	"github.com/muster/muster/internal/filekind"
 	"github.com/muster/muster/internal/hcltext"
 	"github.com/muster/muster/internal/prose"
 	"github.com/muster/muster/internal/repo"
@@ -123,7 +123,7 @@ func (f *fitting) ansibleSettings() (text string) {
 		text += "requirements = " + f.setting(files[0]) + "\n"
 	}
 	switch isNamed := p.Config.Has("defaults", "vault_password_file"); {
-	case isFile(p.VaultFile) && !repo.IsProgram(p.VaultFile):
+	case filekind.IsFile(p.VaultFile) && !repo.IsProgram(p.VaultFile):
 		text += "vault_password = file(" + f.setting(p.VaultFile) + ")\n"
 	case isNamed:
 		text += "# Ansible takes the Vault password from the vault_password_file of ansible.cfg.\n"
@@ -170,7 +170,7 @@ func (f *fitting) noteAccess() {
 		}
 	}
 	switch {
-	case isFile(p.VaultFile):
+	case filekind.IsFile(p.VaultFile):
 		f.found("Vault", "%s", f.shown(p.VaultFile))
 	case p.VaultFile != "":
 		f.open("Ansible needs the Vault password in %s, which is not here.", f.written(p.VaultFile))
@@ -180,12 +180,7 @@ func (f *fitting) noteAccess() {
 	if f.asksBecome() {
 		f.open("Export the password for become as BECOME_PASSWORD.")
 	}
-	if key := f.login.keyFile; key != "" && !isFile(key) {
+	if key := f.login.keyFile; key != "" && !filekind.IsFile(key) {
 		f.open("The SSH key %s is not here.", f.written(key))
 	}
-}
-
-func isFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular()
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/ansiblecfg"
+	"github.com/muster/muster/internal/filekind"
 	"github.com/muster/muster/internal/prose"
 	"github.com/muster/muster/internal/repo"
 	"github.com/muster/muster/inventory"
@@ -97,7 +98,7 @@ func (f *fitting) companions(c repo.Command) (others []string) {
 		}
 	}
 	for _, path := range paths {
-		if path != f.today.Path && slices.Contains(paths, f.today.Path) && (isFile(path) || isFolder(path)) {
+		if path != f.today.Path && slices.Contains(paths, f.today.Path) && (filekind.IsFile(path) || filekind.IsFolder(path)) {
 			others = append(others, f.shown(path))
 		}
 	}

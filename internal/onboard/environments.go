@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/filekind"
 	"github.com/muster/muster/internal/repo"
 )
 
@@ -38,7 +39,7 @@ func (f *fitting) stems(path string) []string {
 		return nil
 	}
 	parts := strings.Split(relative(f.repo.Dir, path), string(filepath.Separator))
-	if last := len(parts) - 1; !isFolder(path) {
+	if last := len(parts) - 1; !filekind.IsFolder(path) {
 		parts[last] = strings.TrimSuffix(parts[last], filepath.Ext(parts[last]))
 	}
 	return parts

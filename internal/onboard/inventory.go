@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/internal/ansiblecfg"
 	"github.com/muster/muster/internal/compare"
+	"github.com/muster/muster/internal/filekind"
 	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/internal/varsdir"
 	"github.com/muster/muster/inventory"
@@ -38,7 +39,7 @@ func (f *fitting) fitInventory(ctx context.Context) error {
 	}
 	f.login = f.ownLogin()
 	f.jump = f.needsJump(static, varsDir)
-	if isFile(f.today.Path) || isFolder(f.today.Path) {
+	if filekind.IsFile(f.today.Path) || filekind.IsFolder(f.today.Path) {
 		f.Compare = f.compareCommand(static, varsDir)
 	}
 	switch {
@@ -52,7 +53,7 @@ func (f *fitting) fitInventory(ctx context.Context) error {
 		return nil
 	case f.today.IsDynamic():
 		return f.followDynamic(ctx)
-	case len(static.Hosts) == 0 && (isFolder(f.today.Path) || isBlank(f.today.Path)):
+	case len(static.Hosts) == 0 && (filekind.IsFolder(f.today.Path) || isBlank(f.today.Path)):
 		f.Compare = ""
 		return nil
 	}

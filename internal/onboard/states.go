@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/filekind"
 	"github.com/muster/muster/internal/prose"
 	"github.com/muster/muster/internal/repo"
 	"github.com/muster/muster/inventory"
@@ -59,7 +60,7 @@ func (f *fitting) findStacks(ctx context.Context) ([]*stack, error) {
 	var err error
 	own.Reading, err = f.engine.Inspect(ctx, own.from, f.Workspace)
 	noState, isMissing := errors.AsType[*NoStateError](err)
-	if err != nil && (!isMissing || !isFolder(own.from)) {
+	if err != nil && (!isMissing || !filekind.IsFolder(own.from)) {
 		return nil, err
 	}
 	if f.Source == "" && !own.hasHosts() {
@@ -188,11 +189,6 @@ func (f *fitting) absolute(path string) string {
 		return path
 	}
 	return filepath.Join(f.Here, path)
-}
-
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }
 
 // canReread is false for a pipe, and before the first apply.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/ansiblecfg"
+	"github.com/muster/muster/internal/filekind"
 	"github.com/muster/muster/internal/prose"
 	"github.com/muster/muster/internal/repo"
 	"github.com/muster/muster/inventory"
@@ -55,7 +56,7 @@ func (f *fitting) inventoriesOf(m *member) (found []written) {
 // checkout, so the longest ending of it that fits this one is taken.
 func (f *fitting) fileOf(m *member, name string) string {
 	dir := f.absolute(m.from)
-	if isFile(dir) {
+	if filekind.IsFile(dir) {
 		dir = filepath.Dir(dir)
 	}
 	if !filepath.IsAbs(name) {
@@ -63,7 +64,7 @@ func (f *fitting) fileOf(m *member, name string) string {
 	}
 	parts := strings.Split(name, "/")
 	for i := 1; i < len(parts)-1 && !repo.Within(f.repo.Dir, name); i++ {
-		if path := filepath.Join(f.repo.Dir, filepath.Join(parts[i:]...)); isFolder(filepath.Dir(path)) {
+		if path := filepath.Join(f.repo.Dir, filepath.Join(parts[i:]...)); filekind.IsFolder(filepath.Dir(path)) {
 			return path
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/muster/muster/internal/ansiblecfg"
+	"github.com/muster/muster/internal/filekind"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/format"
 )
@@ -153,7 +154,7 @@ func (i *Inventory) read(path string) {
 		for _, entry := range entries {
 			name := entry.Name()
 			// A link to a folder could lead in a circle.
-			if inner := filepath.Join(path, name); (entry.IsDir() || isFile(inner)) && !strings.HasPrefix(name, ".") && name != "group_vars" && name != "host_vars" {
+			if inner := filepath.Join(path, name); (entry.IsDir() || filekind.IsFile(inner)) && !strings.HasPrefix(name, ".") && name != "group_vars" && name != "host_vars" {
 				i.read(inner)
 			}
 		}
@@ -184,7 +185,7 @@ func filesIn(dir string) []string {
 	var files []string
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		if path := filepath.Join(dir, entry.Name()); isFile(path) {
+		if path := filepath.Join(dir, entry.Name()); filekind.IsFile(path) {
 			files = append(files, path)
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/muster/muster/internal/filekind"
 )
 
 // Playbook is a file of plays.
@@ -54,7 +56,7 @@ func WithImports(path string) []string {
 			continue // Ansible will name the mistake
 		}
 		for _, imported := range cmp.Or(newPlaybook(files[i], &document), &Playbook{}).importPaths {
-			if isFile(imported) && !slices.Contains(files, imported) {
+			if filekind.IsFile(imported) && !slices.Contains(files, imported) {
 				files = append(files, imported)
 			}
 		}
@@ -123,7 +125,7 @@ func newPlaybook(path string, document *yaml.Node) *Playbook {
 func (p *Playbook) readTasks(node *yaml.Node) {
 	for _, key := range []string{"vars_files", "include_vars", "import_tasks", "include_tasks"} {
 		for _, name := range texts(field(node, key)) {
-			if path := filepath.Join(filepath.Dir(p.Path), name); isFile(path) {
+			if path := filepath.Join(filepath.Dir(p.Path), name); filekind.IsFile(path) {
 				p.Reads = append(p.Reads, path)
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/internal/ansiblecfg"
+	"github.com/muster/muster/internal/filekind"
 )
 
 // Project is a folder in which the team runs Ansible.
@@ -66,7 +67,7 @@ func (r *Repository) findProjects(files []string, playbooks []*Playbook, command
 func (r *Repository) projectDir(playbook string) string {
 	own := filepath.Dir(playbook)
 	for dir := own; Within(r.Dir, dir); dir = filepath.Dir(dir) {
-		if isFile(configIn(dir)) {
+		if filekind.IsFile(configIn(dir)) {
 			return dir
 		}
 		if dir == r.Dir {
@@ -96,7 +97,7 @@ func (p *Project) Playbooks() []*Playbook {
 
 func (r *Repository) describe(p *Project, files []string) {
 	p.Config, _ = ansiblecfg.Parse("", nil) // an empty file has no mistake
-	if isFile(configIn(p.Dir)) {
+	if filekind.IsFile(configIn(p.Dir)) {
 		if cfg, err := ansiblecfg.Read(configIn(p.Dir)); err != nil {
 			r.Problems = append(r.Problems, err)
 		} else {
@@ -116,7 +117,7 @@ func (r *Repository) describe(p *Project, files []string) {
 		}
 	}
 	p.Venv = first([]string{p.Dir, r.Dir}, []string{".venv", "venv"}, func(dir string) bool {
-		return isFile(filepath.Join(dir, "bin", "ansible-playbook"))
+		return filekind.IsFile(filepath.Join(dir, "bin", "ansible-playbook"))
 	})
 	r.findVault(p, files)
 }
@@ -145,7 +146,7 @@ func (r *Repository) findVault(p *Project, files []string) {
 	}
 	for _, c := range p.Commands {
 		p.UsesVault = p.UsesVault || c.AsksVault
-		if path := ansiblecfg.LocalPath(cmp.Or(c.Dir, p.Dir), c.VaultFile); IsLiteral(c.VaultFile) && isFile(path) {
+		if path := ansiblecfg.LocalPath(cmp.Or(c.Dir, p.Dir), c.VaultFile); IsLiteral(c.VaultFile) && filekind.IsFile(path) {
 			p.VaultFile = path
 			return
 		}

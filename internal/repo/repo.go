@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/ansiblecfg"
+	"github.com/muster/muster/internal/filekind"
 	"github.com/muster/muster/internal/textfile"
 )
 
@@ -68,7 +69,7 @@ func (r *Repository) list() (files []string) {
 			switch {
 			case entry.IsDir() && !isForeign(path):
 				queue = append(queue, path)
-			case entry.Type().IsRegular(), entry.Type()&fs.ModeSymlink != 0 && isFile(path):
+			case entry.Type().IsRegular(), entry.Type()&fs.ModeSymlink != 0 && filekind.IsFile(path):
 				files = append(files, path)
 			}
 		}
@@ -106,11 +107,6 @@ func readText(path string) []byte {
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
-}
-
-func isFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular()
 }
 
 func hasExtension(path string, extensions ...string) bool {

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/filekind"
 )
 
 const (
@@ -63,11 +65,11 @@ func Workspaces(dir string) []string {
 	var names []string
 	entries, _ := os.ReadDir(filepath.Join(dir, workspacesDir))
 	for _, entry := range entries {
-		if isFile(filepath.Join(dir, workspacesDir, entry.Name(), stateFile)) {
+		if filekind.IsFile(filepath.Join(dir, workspacesDir, entry.Name(), stateFile)) {
 			names = append(names, entry.Name())
 		}
 	}
-	if len(names) > 0 && isFile(filepath.Join(dir, stateFile)) {
+	if len(names) > 0 && filekind.IsFile(filepath.Join(dir, stateFile)) {
 		names = append([]string{"default"}, names...)
 	}
 	return names

@@ -9,6 +9,9 @@ import (
 	"github.com/muster/muster/inventory"
 )
 
+// IsIn reports whether any part of a value is marked sensitive.
+func IsIn(value any) bool { return inventory.Vars{"": value}.HasSecrets() }
+
 // Texts lists the strings and numbers that are marked sensitive in a value of the
 // kind that inventory.Vars holds.
 func Texts(value any) []string { return appendTexts(nil, value, false) }

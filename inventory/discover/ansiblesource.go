@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/internal/written"
 	"github.com/muster/muster/inventory/state"
@@ -73,15 +74,13 @@ func isSensitiveIn(blocks any, name string) bool {
 		return slices.ContainsFunc(blocks, func(block any) bool { return isSensitiveIn(block, name) })
 	case map[string]any:
 		for key, value := range blocks {
-			if key == name && isSensitive(value) || isSensitiveIn(value, name) {
+			if key == name && secret.IsIn(value) || isSensitiveIn(value, name) {
 				return true
 			}
 		}
 	}
 	return false
 }
-
-func isSensitive(value any) bool { return inventory.Vars{"": value}.HasSecrets() }
 
 func hasKey(value any, name string) bool {
 	switch value := value.(type) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/internal/attr"
 	"github.com/muster/muster/internal/limits"
+	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/internal/varsdir"
 )
 
@@ -32,7 +33,7 @@ func (r *Rules) useBase(settings attr.Reader) {
 	text := settings.Text("base")
 	switch {
 	case text == "":
-	case strings.Contains(text, "\n") && attr.IsSensitive(settings.Marked("base")):
+	case strings.Contains(text, "\n") && secret.IsIn(settings.Marked("base")):
 		settings.Invalid("base", "holds a sensitive value, which would no longer be masked; set that variable in a group block")
 	case strings.Contains(text, "\n"):
 		r.bases = []base{{name: "the base at " + place(settings.Attribute("base").Range), text: text}}

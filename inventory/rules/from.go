@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/internal/attr"
 	"github.com/muster/muster/internal/prose"
+	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/discover"
 	"github.com/muster/muster/inventory/rules/internal/funcs"
@@ -91,7 +92,7 @@ func (b *builder) namedInventory() (*namedInventory, error) {
 	if err != nil {
 		return nil, err
 	}
-	text.Sensitive = holdsSecret(value)
+	text.Sensitive = secret.IsIn(value)
 	text.Value = inventory.Reveal(value)
 	switch text.Value.(type) {
 	case string, map[string]any:

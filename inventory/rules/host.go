@@ -6,6 +6,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/rules/internal/uses"
 )
@@ -125,15 +126,13 @@ func (m *Machine) attributeObject(used *uses.Names) cty.Value {
 	if used.Any() {
 		// A secret attribute is left out unless the expression asks for it by key.
 		for name, value := range m.attributes() {
-			if used.Computed || !holdsSecret(value) {
+			if used.Computed || !secret.IsIn(value) {
 				items[name] = FromVar(value)
 			}
 		}
 	}
 	return cty.ObjectVal(items)
 }
-
-func holdsSecret(value any) bool { return inventory.Vars{"": value}.HasSecrets() }
 
 // attributeAt follows a path such as "network[0].ip" or "network.0.ip".
 func attributeAt(value any, path string) any {

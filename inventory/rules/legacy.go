@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/discover"
 	"github.com/muster/muster/inventory/state"
@@ -157,7 +158,7 @@ func (k LegacyKeys) machine(source string, resource *state.Resource) *discover.M
 		m.Why.Name = "the attribute " + k.Name
 	}
 	for _, name := range legacyVariables() {
-		if value := resource.Attributes[name]; value != nil && !holdsSecret(value) {
+		if value := resource.Attributes[name]; value != nil && !secret.IsIn(value) {
 			flatten(m.Vars, name, value)
 		}
 	}

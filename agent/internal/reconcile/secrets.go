@@ -29,8 +29,8 @@ func (op *operation) hideSecrets(err error) error {
 	// A journal that cannot be read has given nothing a secret.
 	stored, _ := op.engine.Journal.Results()
 	secrets := op.eval.secrets(op.eval.built.Inventory, cmp.Or(access, &config.Access{}), stored)
-	if !secrets.All.Finds(err.Error()) {
-		return err
+	if hidden := secrets.All.Hide(err.Error()); hidden != err.Error() {
+		return refusal{kind: err, message: hidden}
 	}
-	return refusal{kind: err, message: secrets.All.Hide(err.Error())}
+	return err
 }

@@ -23,10 +23,8 @@ type Secrets struct {
 	// lacks those that a result could well hold by chance, such as a port.
 	State secret.Masker
 
-	// given are those that come from outside the journal, and so can be gone later.
-	given []string
-	hash  func([]byte) string
-	// hashes are those of given, sorted.
+	hash func([]byte) string
+	// hashes are sorted. They are of the secrets from outside the journal, which can be gone later.
 	hashes func() []string
 }
 
@@ -46,10 +44,10 @@ type Sources struct {
 func Gather(from Sources) *Secrets {
 	fromState := append(clusterSecrets(from.Inventory), from.Built.Secrets()...)
 	secrets := &Secrets{hash: from.Hash}
-	secrets.given = slices.Concat(fromState, from.Access.Secrets, from.Access.Sensitive, secret.InInventory(from.Inventory), stageSecrets(from))
-	secrets.hashes = sync.OnceValue(func() []string { return secrets.hashesOf(secrets.given) })
+	given := slices.Concat(fromState, from.Access.Secrets, from.Access.Sensitive, secret.InInventory(from.Inventory), stageSecrets(from))
+	secrets.hashes = sync.OnceValue(func() []string { return secrets.hashesOf(given) })
 	secrets.State.AddDistinctive(fromState)
-	secrets.All.Add(secrets.given, sensitiveResults(from.Results))
+	secrets.All.Add(given, sensitiveResults(from.Results))
 	return secrets
 }
 
