@@ -27,6 +27,11 @@ see host.drained. --undo takes that back, and runs nothing.`,
   terraform show -json tfplan > plan.json
   muster drain plan.json && terraform apply tfplan`,
 		Args: cobra.MinimumNArgs(1),
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+			// When no host fits, the shell offers files, for a plan.
+			hosts, _ := a.completeHosts(cmd, args, typed)
+			return hosts, cobra.ShellCompDirectiveDefault
+		},
 		RunE: func(cmd *cobra.Command, args []string) error { return runDrain(cmd.Context(), a, args, undo) },
 	}
 	cmd.Flags().BoolVar(&undo, "undo", false, "count the hosts as members again")

@@ -28,6 +28,7 @@ HOST is a name in the inventory, a Terraform address, the provider's name or id
 for the machine, or one of its IP addresses.`,
 		Example: `  muster explain master-1
   muster explain 'module.app.aws_instance.web[0]' terraform.tfstate`,
+		ValidArgsFunction: byPosition(a.completeHosts, completeFiles),
 		RunE: func(command *cobra.Command, args []string) error {
 			if len(args) == 0 || args[0] == "" {
 				return usagef("explain needs a host; `muster hosts` lists them")

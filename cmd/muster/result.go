@@ -19,7 +19,8 @@ func newResultCommand(a *app) *cobra.Command {
 A sensitive result is printed too: this is the one way to read it.`,
 		Example: `  muster result admin_password
   muster result facts node-1 --structured | jq .kernel`,
-		Args: cobra.RangeArgs(1, 2),
+		Args:              cobra.RangeArgs(1, 2),
+		ValidArgsFunction: byPosition(a.completeSteps, a.completeHosts, cobra.NoFileCompletions),
 		RunE: func(_ *cobra.Command, args []string) error {
 			reconcilers, err := a.openJournals()
 			if err != nil {

@@ -49,6 +49,8 @@ guard, or waiting for the source; 4 compare found a difference.`,
 	flags.StringVar(&a.pipelineName, "pipeline", "", "the `name` of one pipeline in the configuration folder")
 	flags.StringVar(&a.workspace, "workspace", "", "the `name` of one Terraform workspace")
 	flags.StringVar(&a.stateDirFlag, "state-dir", "", "`folder` of the journal ($MUSTER_STATE_DIR, else $STATE_DIRECTORY, else .muster beside the configuration)")
+	completeFlag(root, "pipeline", a.completePipelines)
+	completeFlag(root, "workspace", a.completeWorkspaces)
 
 	addGroup(root, groupInventory, "Inventory:",
 		newRenderCommand(a), newHostsCommand(a), newExplainCommand(a), newCompareCommand(a), newInitCommand(a))

@@ -17,7 +17,8 @@ command's.
 muster's own flags go before the command.`,
 		Example: `  muster ssh master-0
   muster ssh --workspace pro node-3 journalctl -u kubelet -n 50`,
-		Args: cobra.MinimumNArgs(1),
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: byPosition(a.completeHosts, cobra.NoFileCompletions),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// Parsing stopped at the host, so that the command keeps its own flags.
 			// This second pass takes those of muster's that follow the host.
