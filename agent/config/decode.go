@@ -88,6 +88,8 @@ func (p *Pipeline) decodeSettings(workspace string, funcs functions) hcl.Diagnos
 	settings := withoutState(funcs)
 	file := settings.File(p.file)
 	p.decodeLimits(file)
+	p.Drift = decodeDrift(file.Block("drift"))
+	p.Window = decodeWindow(file.Block("window"))
 	p.Bastion = NoBastion
 	if bastion := file.Block("bastion"); bastion.Present() {
 		p.Bastion = BastionMode(bastion.Choice("mode", string(OnBastion), string(OnBastion), string(ThroughBastion)))
@@ -144,7 +146,7 @@ func (p *Pipeline) decodeLimits(file reader) {
 }
 
 func decodeNotify(r reader) Notify {
-	occasions := []string{"failed", "held", "health"}
+	occasions := []string{"failed", "held", "health", "passed", "recovered", "drift", "error"}
 	r.Exclusive("url", "url_file")
 	if !r.Has("url_file") {
 		r.Require("url")
@@ -153,7 +155,7 @@ func decodeNotify(r reader) Notify {
 		URL:     r.Text("url"),
 		URLFile: r.Path("url_file"),
 		Format:  r.Choice("format", "json", "json", "slack"),
-		On:      r.Choices("on", occasions, occasions),
+		On:      r.Choices("on", occasions[:3], occasions),
 		Headers: r.TextMap("headers"),
 	}
 	if len(r.Node.Labels) > 0 {

@@ -32,6 +32,8 @@ func canonicalBody(body *hclsyntax.Body, ctx *hcl.EvalContext) map[string]any {
 	for name, attribute := range body.Attributes {
 		fields[name] = canonical(attribute.Expr, ctx)
 	}
+	// When a step runs is no part of what it does.
+	delete(fields, "schedule")
 	for _, block := range body.Blocks {
 		if inner := canonicalBody(block.Body, ctx); len(inner) > 0 || block.Type != "options" {
 			earlier, _ := fields[block.Type].([]any)

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/muster/muster/internal/timetable"
 	"github.com/muster/muster/inventory/rules"
 	"github.com/muster/muster/inventory/source"
 )
@@ -40,6 +41,9 @@ type Pipeline struct {
 	// LogLimit is the most that is kept of one attempt's output: 16 MiB by default.
 	LogLimit int64
 	Repair   RepairLimit
+	// Drift and Window are nil without their blocks.
+	Drift  *Drift
+	Window *timetable.Window
 
 	// workspace is what the settings were decoded for; empty while it is unknown.
 	workspace  string
@@ -142,7 +146,8 @@ type Notify struct {
 	URL, URLFile string
 	// Format is "json" or "slack".
 	Format string
-	// On holds some of "failed", "held" and "health"; by default all three.
+	// On holds some of "failed", "held" and "health", which are the default, and of
+	// "passed", "recovered", "drift" and "error".
 	On      []string
 	Headers map[string]string
 }

@@ -26,7 +26,7 @@ func (p *Pipeline) checkCrossReferences() (diags hcl.Diagnostics) {
 			}
 		}
 	}
-	return diags
+	return append(diags, p.checkDriftSteps()...)
 }
 
 func (p *Pipeline) checkReference(reference hcl.Traversal) *hcl.Diagnostic {

@@ -86,6 +86,8 @@ func fileSchema() schema {
 			},
 			"journal": {attributes: seeing(seesWorkspace, "keep_runs", "keep_for", "keep_size", "log_limit")},
 			"repair":  {attributes: seeing(seesWorkspace, "interval", "max_per_day")},
+			"drift":   {attributes: seeing(seesWorkspace, "steps", "schedule", "repair")},
+			"window":  {attributes: seeing(seesWorkspace, "schedule", "duration", "except")},
 		},
 		hints: map[string]string{
 			"resource": "This looks like Terraform code; muster's configuration is a file of its own.",
@@ -112,7 +114,7 @@ func stepSchema() schema {
 	return schema{
 		naming: named, repeats: true,
 		attributes: union(
-			seeing(seesWorkspace, "type", "on", "batch", "max_unavailable", "tolerate", "parallel", "gate", "sensitive", "ignore"),
+			seeing(seesWorkspace, "type", "on", "schedule", "batch", "max_unavailable", "tolerate", "parallel", "gate", "sensitive", "ignore"),
 			seeing(seesNoData, "content", "command"),
 			seeing(seesState, "upload", "watch"),
 			seeing(seesResults, "hosts", "playbook", "extra_vars", "tags", "args"),
@@ -120,6 +122,7 @@ func stepSchema() schema {
 		blocks: map[string]schema{"options": optionsSchema()},
 		hints: map[string]string{
 			"script":     `Did you mean "content"?`,
+			"cron":       `Did you mean "schedule"?`,
 			"index":      "Steps run in file order, so they need no index.",
 			"depends_on": "Steps run in file order.",
 			"limit":      `Did you mean "hosts"?`,

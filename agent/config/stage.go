@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/muster/muster/internal/attr"
+	"github.com/muster/muster/internal/timetable"
 	"github.com/muster/muster/inventory"
 )
 
@@ -29,6 +30,8 @@ type Stage struct {
 	Type string
 	// On lists the events that start a step. It is empty for a check.
 	On []string
+	// Schedule is set for a step that the event schedule starts.
+	Schedule *timetable.Schedule
 	// Batch is zero when all hosts go at once.
 	Batch, Tolerate Amount
 	// MaxUnavailable is how many hosts may be in a batch or failing the gate at
@@ -86,7 +89,7 @@ func (p *Pipeline) decodeStage(r reader) *Stage {
 }
 
 func (s *Stage) decodeStep(r reader) {
-	events := []string{"create", "add", "update", "remove", "after_remove", "drain", "unhealthy"}
+	events := []string{"create", "add", "update", "remove", "after_remove", "drain", "unhealthy", "manual", "schedule"}
 	s.On = r.Choices("on", events[:3], events)
 	s.Gate = r.Texts("gate")
 	s.Ignore = readIgnore(r)
@@ -97,6 +100,7 @@ func (s *Stage) decodeStep(r reader) {
 	}
 	s.Once = r.Block("options").Flag("once", false)
 	s.StoreResult = r.Block("options").Flag("store_result", true)
+	s.decodeSchedule(r)
 
 	r.Require("type")
 	s.Type = r.Choice("type", "", Ansible, Bash, Python, Reboot)
