@@ -41,6 +41,9 @@ func (p *Pipeline) decode() hcl.Diagnostics {
 	// Ending on the first workspace leaves its settings in p.
 	workspaces := p.Workspaces()
 	for i := len(workspaces) - 1; i >= 0; i-- {
+		if !diags.HasErrors() {
+			p.Rules, diags = p.Rules.In(workspaces[i])
+		}
 		if found := p.decodeSettings(workspaces[i], funcs); found.HasErrors() {
 			return append(diags, found...)
 		}

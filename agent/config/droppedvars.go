@@ -14,7 +14,7 @@ import (
 // step's ansible.cfg names. muster's inventory takes that one's place, so without
 // vars_dir they are not read. A run warns too, also of a project that is not here.
 func (p *Pipeline) droppedVars(e *attr.Evaluation) []string {
-	if p.Rules.VarsDir != "" {
+	if p.Rules.VarsDir != "" || p.Rules.NeedsWorkspace() {
 		return nil
 	}
 	var warnings, seen []string

@@ -26,16 +26,19 @@ func Load(path string) ([]*Pipeline, error) {
 		return nil, err
 	}
 	var pipelines []*Pipeline
-	var failures []string
+	var failures []error
 	for _, file := range files {
 		p, err := loadFile(file)
 		if err != nil {
-			failures = append(failures, err.Error())
+			failures = append(failures, err)
 		}
 		pipelines = append(pipelines, p)
 	}
+	if err := checkIncludes(pipelines, files); err != nil {
+		return nil, err
+	}
 	if len(failures) > 0 {
-		return nil, &Error{strings.Join(failures, "\n")}
+		return nil, joinErrors(failures)
 	}
 	return pipelines, nil
 }
@@ -109,20 +112,31 @@ func Parse(path string, text []byte) (*Pipeline, error) {
 	if err != nil {
 		return nil, unreadable(path, err)
 	}
-	file, diags := parse(text, path)
-	if diags.HasErrors() {
-		return nil, newError(diags, nil)
+	whole := assemble(path, filepath.Dir(absolute), text)
+	if whole.diags.HasErrors() {
+		return nil, newError(whole.diags, nil)
 	}
-	digest := sha256.Sum256(text)
 	p := &Pipeline{
-		Name:   NameOf(path),
-		Path:   absolute,
-		Dir:    filepath.Dir(absolute),
-		Digest: hex.EncodeToString(digest[:]),
-		file:   file,
+		Name:     NameOf(path),
+		Path:     absolute,
+		Dir:      filepath.Dir(absolute),
+		Digest:   digestOf(whole.files),
+		file:     whole.body,
+		included: whole.files[1:],
 	}
 	if diags := p.decode(); diags.HasErrors() {
 		return nil, newError(diags, nil)
 	}
 	return p, nil
+}
+
+func digestOf(files []sourceFile) string {
+	digest := sha256.New()
+	for i, file := range files {
+		if i > 0 {
+			digest.Write([]byte{0})
+		}
+		digest.Write(file.text)
+	}
+	return hex.EncodeToString(digest.Sum(nil))
 }

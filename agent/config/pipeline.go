@@ -23,7 +23,7 @@ type Pipeline struct {
 	// Path is absolute, and empty when there is no file. Relative paths in the
 	// file start at Dir, which is absolute too.
 	Path, Dir string
-	// Digest changes when the file's text does.
+	// Digest changes when the text of the file, or of one that it includes, does.
 	Digest string
 
 	// Sources is empty when the file has no source block.
@@ -48,7 +48,9 @@ type Pipeline struct {
 	// workspace is what the settings were decoded for; empty while it is unknown.
 	workspace  string
 	workspaces []string
-	file       *hclsyntax.Body
+	// file has the included blocks in it, and each local written out.
+	file     *hclsyntax.Body
+	included []sourceFile
 	// expressions are those outside the inventory block that refer to something.
 	expressions []hcl.Expression
 	// constants are the expressions that refer to nothing.
@@ -66,13 +68,28 @@ func (p *Pipeline) Workspaces() []string {
 // In returns the pipeline as it is in a workspace, since settings such as batch
 // and max_removed may depend on that.
 func (p *Pipeline) In(workspace string) (*Pipeline, error) {
-	if workspace == p.workspace || !refersTo("workspace", p.expressions...) {
-		return p, nil
+	p, err := p.InventoryIn(workspace)
+	if err != nil || workspace == p.workspace || !refersTo("workspace", p.expressions...) {
+		return p, err
 	}
 	variant := *p
 	if diags := variant.decodeSettings(workspace, rules.Functions(p.Dir)); diags.HasErrors() {
 		return nil, newError(diags, nil)
 	}
+	return &variant, nil
+}
+
+// InventoryIn is In for the inventory block alone, which is all that reading needs.
+func (p *Pipeline) InventoryIn(workspace string) (*Pipeline, error) {
+	inWorkspace, diags := p.Rules.In(workspace)
+	if diags.HasErrors() {
+		return nil, newError(diags, nil)
+	}
+	if inWorkspace == p.Rules {
+		return p, nil
+	}
+	variant := *p
+	variant.Rules = inWorkspace
 	return &variant, nil
 }
 

@@ -42,7 +42,7 @@ func (p *Pipeline) routeBlocks() []routeBlock {
 	var blocks []routeBlock
 	for _, node := range p.file.Blocks {
 		if node.Type == "route" {
-			title := fmt.Sprintf("%s at %s:%d", attr.Title(node), filepath.Base(p.Path), node.TypeRange.Start.Line)
+			title := fmt.Sprintf("%s at %s:%d", attr.Title(node), filepath.Base(node.TypeRange.Filename), node.TypeRange.Start.Line)
 			blocks = append(blocks, routeBlock{node: node, expressions: expressionsOf(node.Body), title: title})
 		}
 	}

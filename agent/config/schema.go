@@ -59,7 +59,10 @@ func fileSchema() schema {
 	login := seeing(seesState, "user", "port", "key", "key_file", "certificate_file")
 	const noWayOff = `Host keys are always verified: host_keys is "pin" or "strict".`
 	return schema{
+		// include and locals are gone before the check. They are here for its advice.
+		attributes: seeing(seesWorkspace, "include"),
 		blocks: map[string]schema{
+			"locals":    {foreign: true},
 			"source":    {naming: mayBeNamed, repeats: true, foreign: true},
 			"inventory": {foreign: true},
 			"ssh": {
@@ -90,6 +93,7 @@ func fileSchema() schema {
 			"window":  {attributes: seeing(seesWorkspace, "schedule", "duration", "except")},
 		},
 		hints: map[string]string{
+			"variable": "Use locals, with env() for what comes from outside.",
 			"resource": "This looks like Terraform code; muster's configuration is a file of its own.",
 		},
 	}

@@ -47,7 +47,9 @@ func (s *structure) checkBody(body *hclsyntax.Body, place string, want, outer sc
 	for _, block := range body.Blocks {
 		inner, ok := want.blocks[block.Type]
 		if !ok {
-			if _, isAttribute := want.attributes[block.Type]; isAttribute {
+			if _, isAttribute := want.attributes[block.Type]; isAttribute && block.Type == "include" {
+				s.fail(block.TypeRange, "Unsupported block type", `include is an argument: write include = ["PATH"].`)
+			} else if isAttribute {
 				s.fail(block.TypeRange, "Unsupported block type", "%s is an argument: write %s = { ... }.", block.Type, block.Type)
 			} else {
 				s.fail(block.TypeRange, "Unsupported block type", "A block of type %q is not expected %s. %s", block.Type, place, want.advice(block.Type, outer))
@@ -57,14 +59,22 @@ func (s *structure) checkBody(body *hclsyntax.Body, place string, want, outer sc
 		s.checkLabels(block, inner.naming)
 		title := attr.Title(block)
 		if first := seen[title]; first != nil && (!inner.repeats || len(block.Labels) > 0 || inner.foreign) {
-			s.fail(block.DefRange(), "Duplicate block", "There is already a %s block on line %d. Merge the two%s.",
-				title, first.TypeRange.Start.Line, map[bool]string{true: ", or give each a name of its own"}[inner.repeats])
+			s.fail(block.DefRange(), "Duplicate block", "There is already a %s block %s. Merge the two%s.",
+				title, placeFrom(block.TypeRange, first.TypeRange), map[bool]string{true: ", or give each a name of its own"}[inner.repeats])
 		}
 		seen[title] = block
 		if !inner.foreign {
 			s.checkBody(block.Body, "in "+title, inner, want)
 		}
 	}
+}
+
+// placeFrom words where something is, for a message about here.
+func placeFrom(here, there hcl.Range) string {
+	if here.Filename == there.Filename {
+		return fmt.Sprintf("on line %d", there.Start.Line)
+	}
+	return fmt.Sprintf("at %s:%d", there.Filename, there.Start.Line)
 }
 
 // advice says what to do about a name that the block does not know.
@@ -136,6 +146,7 @@ func (s *structure) checkReferences(attribute *hclsyntax.Attribute, level visibi
 		root := reference.RootName()
 		at := reference.SourceRange()
 		needs, known := visibilityOf(root)
+		found := len(s.diags)
 		switch {
 		case !known && level == seesNoData:
 			s.fail(at, "Unknown variable", "muster has no variable %q. For the shell's, write $%s or $${%s}.", root, root, root)
@@ -151,6 +162,9 @@ func (s *structure) checkReferences(attribute *hclsyntax.Attribute, level visibi
 			s.fail(at, "No host here", "%s is evaluated once, not for each host. Use a group, as in group.masters[0].address.", name)
 		default:
 			s.fail(at, "Value not known yet", "%s is needed before any step runs, so it cannot use a step's result.", name)
+		}
+		if known && len(s.diags) > found {
+			blameUse(s.diags[found], attribute)
 		}
 	}
 	if len(s.diags) == before {

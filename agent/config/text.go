@@ -62,6 +62,14 @@ func spaceAfterHeredoc(text []byte, path string) *hcl.Diagnostic {
 // readText gives the file as UTF-8 with Unix line ends, because a carriage
 // return in a heredoc would break the script in it.
 func readText(path string) ([]byte, error) {
+	raw, err := readRaw(path)
+	if err != nil {
+		return nil, err
+	}
+	return decodeText(path, raw)
+}
+
+func readRaw(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, unreadable(path, err)
@@ -74,6 +82,10 @@ func readText(path string) ([]byte, error) {
 	if len(raw) > maxFileSize {
 		return nil, errorf("%s is larger than %d MB, so it is no configuration; a state is named as an argument or in a source block", path, maxFileSize>>20)
 	}
+	return raw, nil
+}
+
+func decodeText(path string, raw []byte) ([]byte, error) {
 	text, err := textfile.Decode(path, raw)
 	if err != nil {
 		return nil, errorf("%v", err)

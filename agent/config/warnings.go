@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
 
 	"github.com/muster/muster/inventory/rules"
 	"github.com/muster/muster/provision/ansible"
@@ -17,8 +18,28 @@ import (
 // Warnings lists what is valid, but will not work on this machine as it is now.
 func (p *Pipeline) Warnings() []string {
 	var warnings []string
-	// With no variables, whatever depends on the state fails and is passed over.
-	e := newEvaluation(&hcl.EvalContext{Functions: rules.Functions(p.Dir)}, p.Dir)
+	for _, workspace := range p.Workspaces() {
+		variant, err := p.In(workspace)
+		if err != nil {
+			return []string{err.Error()} // a file has gone since Load
+		}
+		for _, warning := range variant.warningsIn(workspace) {
+			if !slices.Contains(warnings, warning) {
+				warnings = append(warnings, warning)
+			}
+		}
+	}
+	return warnings
+}
+
+func (p *Pipeline) warningsIn(workspace string) []string {
+	var warnings []string
+	// With no other variables, whatever depends on the state fails and is passed over.
+	ctx := &hcl.EvalContext{Functions: rules.Functions(p.Dir)}
+	if workspace != "" {
+		ctx.Variables = map[string]cty.Value{"workspace": cty.StringVal(workspace)}
+	}
+	e := newEvaluation(ctx, p.Dir)
 	e.AllowUnknown = true
 	for _, stage := range p.Stages {
 		e.Problems = nil

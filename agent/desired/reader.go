@@ -77,21 +77,29 @@ func Open(p *config.Pipeline, options Options) (*Reader, error) {
 		return nil, err
 	}
 	r.warnings = warnings
+	opened := make([]*source.Source, len(specs))
+	for i := range specs {
+		specs[i].Env = options.Env
+		specs[i].Stdin = firstReader(specs[i].Stdin, options.Stdin)
+		opened[i], err = source.Open(specs[i])
+		if err != nil {
+			return nil, err
+		}
+	}
+	r.workspace = opened[leader].Workspace()
+	// The workspace may choose the template, which has a say in what is kept.
+	r.pipeline, err = r.pipeline.InventoryIn(r.workspace)
+	if err != nil {
+		return nil, err
+	}
 	r.keep = r.pipeline.Rules.Keep(p.Expressions()...).Merge(options.Keep)
 	r.keep.Survey = r.keep.Survey || options.Survey
 	if r.keep.Survey {
 		r.keep = r.keep.Merge(discover.KeepOffers())
 	}
-	for _, spec := range specs {
-		spec.Env = options.Env
-		spec.Stdin = firstReader(spec.Stdin, options.Stdin)
-		opened, err := source.Open(spec)
-		if err != nil {
-			return nil, err
-		}
-		r.feeds = append(r.feeds, newFeed(spec, opened, r.keep))
+	for i, spec := range specs {
+		r.feeds = append(r.feeds, newFeed(spec, opened[i], r.keep))
 	}
-	r.workspace = r.feeds[leader].source.Workspace()
 	return r, nil
 }
 

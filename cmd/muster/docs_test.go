@@ -104,6 +104,10 @@ func TestEveryConfigurationInTheManualIsValid(t *testing.T) {
 // supplyFiles stands in for the reader's own files that a block names.
 func supplyFiles(t *testing.T, dir, text string) {
 	t.Helper()
+	for _, match := range regexp.MustCompile(`"(shared/\w+\.hcl)"`).FindAllStringSubmatch(text, -1) {
+		lab.Must(t, os.MkdirAll(filepath.Join(dir, "shared"), 0o755))
+		lab.Must(t, os.WriteFile(filepath.Join(dir, match[1]), nil, 0o644))
+	}
 	for _, match := range regexp.MustCompile(`\b(vars_dir *= *|template *= *|base *= *|file\()"(\w[\w./-]*)"`).FindAllStringSubmatch(text, -1) {
 		path := filepath.Join(dir, match[2])
 		if strings.HasPrefix(match[1], "vars_dir") {

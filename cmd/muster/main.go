@@ -27,7 +27,7 @@ const (
 func main() {
 	a := &app{program: os.Args[0], stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	root := newRootCommand(a)
-	root.SetArgs(os.Args[1:])
+	root.SetArgs(withLongCheck(root, os.Args[1:]))
 	err := root.ExecuteContext(context.Background())
 	a.flushNotifications()
 	if err != nil {

@@ -55,7 +55,7 @@ guard, or waiting for the source; 4 compare found a difference.`,
 	addGroup(root, groupInventory, "Inventory:",
 		newRenderCommand(a), newHostsCommand(a), newExplainCommand(a), newCompareCommand(a), newInitCommand(a))
 	addGroup(root, groupReconcile, "Reconciling:",
-		newValidateCommand(a), newPlanCommand(a),
+		newValidateCommand(a), newFmtCommand(a), newPlanCommand(a),
 		writing(a, newApplyCommand(a)), writing(a, newAdoptCommand(a)), writing(a, newCheckCommand(a)), writing(a, newServeCommand(a)))
 	addGroup(root, groupOperate, "Operating:",
 		newStatusCommand(a), newLogsCommand(a), newResultCommand(a),

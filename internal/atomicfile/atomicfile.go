@@ -3,9 +3,11 @@ package atomicfile
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/google/renameio/v2"
 )
@@ -23,6 +25,43 @@ func WriteIfChanged(path string, content []byte, private bool) error {
 		return fmt.Errorf("write %s: %w", path, err)
 	}
 	return nil
+}
+
+// Rewrite replaces one of the operator's own files atomically, through a symlink. It
+// keeps the mode, the owner and the group, on which a service may depend to read it.
+func Rewrite(path string, content []byte) error {
+	if err := rewrite(path, content); err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	return nil
+}
+
+func rewrite(path string, content []byte) error {
+	target, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(target)
+	if err != nil {
+		return err
+	}
+	if !info.Mode().IsRegular() {
+		return errors.New("it is not a regular file")
+	}
+	pending, err := renameio.NewPendingFile(target, renameio.WithTempDir(filepath.Dir(target)), renameio.WithStaticPermissions(info.Mode().Perm()))
+	if err != nil {
+		return err
+	}
+	defer pending.Cleanup() //nolint:errcheck // the error that matters is the write's
+	if owner, ok := info.Sys().(*syscall.Stat_t); ok {
+		if err := pending.Chown(int(owner.Uid), int(owner.Gid)); err != nil {
+			return fmt.Errorf("keep its owner and group: %w", err)
+		}
+	}
+	if _, err := pending.Write(content); err != nil {
+		return err
+	}
+	return pending.CloseAtomicallyReplace()
 }
 
 func write(path string, content []byte, private bool) error {

@@ -3,6 +3,7 @@ package atomicfile_test
 import (
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/muster/muster/internal/atomicfile"
@@ -37,5 +38,23 @@ func TestAFileIsReplacedOnlyWhenItChanges(t *testing.T) {
 		if string(content) != step.content || os.SameFile(before, after) == step.replaced || after.Mode().Perm() != step.mode {
 			t.Errorf("%+v: the file has %q and the mode %v; same file: %t", step, content, after.Mode(), os.SameFile(before, after))
 		}
+	}
+}
+
+func TestRewriteKeepsTheModeAndTheGroup(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "muster.hcl")
+	lab.Must(t, os.WriteFile(file, []byte("old"), 0o600))
+	lab.Must(t, os.Chmod(file, 0o662))
+	// Only root may give a file any group.
+	group := os.Getgid()
+	if os.Getuid() == 0 {
+		group = 4242
+	}
+	lab.Must(t, os.Chown(file, -1, group))
+	lab.Must(t, atomicfile.Rewrite(file, []byte("new")))
+	after, err := os.Stat(file)
+	lab.Must(t, err)
+	if got := int(after.Sys().(*syscall.Stat_t).Gid); after.Mode().Perm() != 0o662 || got != group {
+		t.Errorf("the file has the mode %v and the group %d", after.Mode(), got)
 	}
 }

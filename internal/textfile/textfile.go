@@ -152,4 +152,16 @@ func UnixLines(text string) string {
 	return strings.ReplaceAll(text, "\r\n", "\n")
 }
 
+// Like gives a text that has Unix line ends those of an original file, and a
+// byte-order mark if that has one. The result is UTF-8, whatever the original is.
+func Like(original, text []byte) []byte {
+	if decoded, _ := Decode("", original); bytes.Contains(decoded, []byte("\r\n")) {
+		text = bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n"))
+	}
+	if isUTF16(original) || bytes.HasPrefix(original, []byte(mark)) {
+		return append([]byte(mark), text...)
+	}
+	return text
+}
+
 func lineAt(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }

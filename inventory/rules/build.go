@@ -73,6 +73,9 @@ type builder struct {
 // Build makes the inventory. A mistake in the configuration is an *Error.
 func (r *Rules) Build(input Input) (*Result, error) {
 	b := &builder{input: input, Result: &Result{rules: r, sources: input.Sources, workspace: cmp.Or(input.Workspace, "default")}}
+	if r.again != nil && r.workspace != b.workspace {
+		return nil, fmt.Errorf("a path in the inventory block uses workspace; build with the rules that In(%q) gives", b.workspace)
+	}
 	b.scope = &Scope{result: b.Result, groups: &b.groups}
 	b.groups.listed = &b.live
 	for _, step := range []func() error{

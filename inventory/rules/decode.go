@@ -18,9 +18,15 @@ import (
 )
 
 // Decode reads the body of an `inventory` block, which is nil when there is
-// none. Relative paths start at dir.
+// none. Relative paths start at dir. If one uses `workspace`, the rules are of use
+// only after In.
 func Decode(body hcl.Body, dir string, env Env) (*Rules, hcl.Diagnostics) {
+	return decode(body, dir, env, "")
+}
+
+func decode(body hcl.Body, dir string, env Env, workspace string) (*Rules, hcl.Diagnostics) {
 	r := newRules(dir, env)
+	r.workspace = workspace
 	if body == nil {
 		return r, nil
 	}
@@ -37,6 +43,9 @@ func Decode(body hcl.Body, dir string, env Env) (*Rules, hcl.Diagnostics) {
 	r.templateVars = d.expression(attributes["template_vars"], false)
 	d.from(attributes)
 	d.settings(attributes)
+	if slices.ContainsFunc(pathSettings(), func(name string) bool { return usesOnlyWorkspace(attributes[name]) }) {
+		r.again = func(workspace string) (*Rules, hcl.Diagnostics) { return decode(body, dir, env, workspace) }
+	}
 	for _, block := range content.Blocks.OfType("machine") {
 		r.machineTypes = append(r.machineTypes, d.machine(block))
 	}
@@ -143,8 +152,14 @@ func (d *decoder) constants(attributes ...*hcl.Attribute) attr.Reader {
 	for _, attribute := range attributes {
 		switch {
 		case attribute == nil:
+		case slices.Contains(pathSettings(), attribute.Name) && usesOnlyWorkspace(attribute):
+			if d.rules.workspace != "" {
+				constant[attribute.Name] = attribute
+			}
+		case slices.Contains(pathSettings(), attribute.Name) && len(attribute.Expr.Variables()) > 0:
+			d.fail(attribute.Range, "Invalid "+attribute.Name, "This is needed before the state is read, so it cannot use variables other than workspace. Is a pair of quotes missing?")
 		case len(attribute.Expr.Variables()) > 0:
-			d.fail(attribute.Expr.Range(), "Invalid "+attribute.Name, "This is needed before the state is read, so it cannot use variables. Is a pair of quotes missing?")
+			d.fail(attribute.Range, "Invalid "+attribute.Name, "This is needed before the state is read, so it cannot use variables. Is a pair of quotes missing?")
 		default:
 			constant[attribute.Name] = attribute
 		}
@@ -156,6 +171,7 @@ func (d *decoder) constants(attributes ...*hcl.Attribute) attr.Reader {
 	// Making the table of functions takes time, and most blocks need none.
 	if len(constant) > 0 {
 		evaluation.Context = &hcl.EvalContext{Functions: d.rules.functions()}
+		evaluation.Context.Variables = map[string]cty.Value{"workspace": cty.StringVal(d.rules.workspace)}
 	}
 	return evaluation.Attributes(constant)
 }

@@ -50,6 +50,13 @@ type Rules struct {
 	env       Env
 	functions func() map[string]function.Function
 
+	// again decodes the block for a workspace. It is nil if no path uses that.
+	again func(workspace string) (*Rules, hcl.Diagnostics)
+	// workspace is what the paths were decoded for; empty while it is unknown.
+	workspace string
+	// overrides have been applied, in this order.
+	overrides []Overrides
+
 	// own is what the operator wrote. It overrides the preset.
 	own, preset        layer
 	prefer             string
@@ -92,6 +99,7 @@ func newRules(dir string, env Env) *Rules {
 // With returns a copy of the rules with the overrides applied.
 func (r *Rules) With(o Overrides) (*Rules, error) {
 	changed := *r
+	changed.overrides = append(slices.Clip(r.overrides), o)
 	changed.legacy = o.Legacy
 	if o.Output != "" {
 		changed.output = o.Output

@@ -173,6 +173,21 @@ func TestTheServiceReloadsAndTellsSystemd(t *testing.T) {
 	}
 }
 
+func TestAReloadReadsIncludedFilesAgain(t *testing.T) {
+	t.Parallel()
+	rig := newServiceRig(t)
+	rig.pipeline("web", "echo ${local.word} >> web.log")
+	own, err := os.ReadFile(rig.Path("etc/web.hcl"))
+	lab.Must(t, err)
+	rig.Write(t, "etc/web.hcl", "include = [\"shared/word.hcl\"]\n"+string(own))
+	rig.Write(t, "etc/shared/word.hcl", `locals { word = "one" }`)
+	service := rig.serve()
+	rig.awaitApplied("web", 1)
+	rig.Write(t, "etc/shared/word.hcl", `locals { word = "two" }`)
+	lab.Must(t, service.Signal(syscall.SIGHUP))
+	rig.awaitMarks("web.log", "one two")
+}
+
 // slowStep holds until the test writes the file "go", or removes its folder.
 const slowStep = `echo started | tee -a work.log; until [ -e go ] || [ ! -e work.log ]; do sleep 0.05; done; echo ended | tee -a work.log`
 
