@@ -79,6 +79,16 @@ go_tool() {
   GOBIN=$bin go install "$2" || missing+=("$1: GOBIN=$bin go install $2")
 }
 
+# Azurite needs a newer Node.js than Debian's, so both go into one folder.
+azurite() {
+  local prefix=$tools/azurite package=azurite@3.37.0
+  conda azurite node nodejs=22
+  [ -x "$prefix/bin/node" ] && [ ! -e "$prefix/bin/azurite-blob" ] || return 0
+  echo "Installing $package into $prefix" >&2
+  PATH=$prefix/bin:$PATH npm install --silent --ignore-scripts --global --prefix "$prefix" $package >/dev/null ||
+    missing+=("azurite-blob: npm install --global --prefix $prefix $package")
+}
+
 nfpm() { go_tool nfpm github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0; }
 
 case ${1:-} in
@@ -118,6 +128,8 @@ case ${1:-} in
     conda seaweedfs weed seaweedfs
     conda moto moto_server moto flask flask-cors
     conda consul consul consul
+    azurite
+    go_tool fake-gcs-server github.com/fsouza/fake-gcs-server@v1.56.1
     conda kubernetes kube-apiserver etcd kubernetes-server=1.34 kubernetes-client=1.34
     ;;
   dist)

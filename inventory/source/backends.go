@@ -9,7 +9,9 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/attr"
+	"github.com/muster/muster/inventory/source/internal/azure"
 	"github.com/muster/muster/inventory/source/internal/backend"
+	"github.com/muster/muster/inventory/source/internal/gcs"
 	"github.com/muster/muster/inventory/source/internal/hcp"
 	"github.com/muster/muster/inventory/source/internal/httpstate"
 	"github.com/muster/muster/inventory/source/internal/postgres"
@@ -22,6 +24,8 @@ import (
 func remoteBackends() []remoteBackend {
 	return []remoteBackend{
 		{types: []string{"s3"}, open: s3.Open, schemes: []string{"s3"}, openURL: s3.OpenURL},
+		{types: []string{"gcs"}, open: withPull("gcs", gcs.Open), schemes: []string{"gs"}, openURL: gcs.OpenURL},
+		{types: []string{"azurerm"}, open: withPull("azurerm", azure.Open), schemes: []string{"azurerm"}, openURL: azure.OpenURL},
 		{types: []string{"cloud", "remote"}, open: hcp.Open, schemes: []string{"tfe"}, openURL: hcp.OpenURL, workspaceIn: hcp.WorkspaceIn},
 		{types: []string{"pg"}, open: postgres.Open, schemes: []string{"postgres", "postgresql"}, openURL: postgres.OpenURL},
 		{types: []string{"http"}, open: httpstate.Open, schemes: []string{"http", "https"}, openURL: httpstate.OpenURL, oneState: true},

@@ -1,7 +1,6 @@
 package source_test
 
 import (
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -29,6 +28,8 @@ func TestConformance(t *testing.T) {
 		"local":       {start: func(testing.TB) *lab.Backend { return &lab.Backend{} }, showsLock: true, tellsPlan: true, workspaces: true},
 		"s3-lockfile": {start: lab.NewSeaweedFS, showsLock: true, tellsPlan: true, workspaces: true, conditional: true},
 		"s3-dynamodb": {start: lab.NewMoto, showsLock: true, tellsPlan: true, workspaces: true, conditional: true},
+		"gcs":         {start: lab.NewFakeGCS, showsLock: true, tellsPlan: true, workspaces: true, conditional: true},
+		"azurerm":     {start: lab.NewAzurite, showsLock: true, tellsPlan: true, workspaces: true, conditional: true},
 		"postgres":    {start: lab.NewPostgres, showsLock: true, workspaces: true},
 		"http":        {start: lab.NewHTTPBackend},
 		"consul":      {start: lab.NewConsul, workspaces: true},
@@ -64,7 +65,7 @@ type conformance struct {
 }
 
 func (c *conformance) open(t *testing.T, workspace string) []*source.Source {
-	sources := []*source.Source{open(t, source.Spec{From: c.stack.Dir, Workspace: workspace}, c.stack.PathTo())}
+	sources := []*source.Source{open(t, source.Spec{From: c.stack.Dir, Workspace: workspace}, append(c.server.Reach, c.stack.PathTo())...)}
 	if c.server.URL != "" {
 		sources = append(sources, open(t, source.Spec{From: c.server.URL, Workspace: workspace}, c.server.Env...))
 	}
@@ -72,8 +73,11 @@ func (c *conformance) open(t *testing.T, workspace string) []*source.Source {
 }
 
 func (c *conformance) noState(t *testing.T) {
+	if c.server.DeleteState != nil && !c.server.DeleteState() {
+		t.Fatal("the state that init stores could not be deleted")
+	}
 	for _, s := range c.sources {
-		wantAnswer(t, s, source.Revision{}, source.ErrNoState)
+		c.onlyReads(t, func() { wantAnswer(t, s, source.Revision{}, source.ErrNoState) })
 		if s.Traits().ShowsLock != c.showsLock {
 			t.Errorf("ShowsLock is %v", !c.showsLock)
 		}
@@ -101,16 +105,16 @@ func (c *conformance) unchanged(t *testing.T) {
 	if !c.conditional {
 		return
 	}
-	notModified := 0
+	asked := 0
 	for _, request := range c.server.Requests()[before:] {
 		if strings.HasSuffix(request.Path, ".tfstate") {
-			if notModified++; request.Status != http.StatusNotModified {
+			if asked++; request.Downloads() {
 				t.Errorf("the state was sent again: %+v", request)
 			}
 		}
 	}
-	if notModified != len(c.sources) {
-		t.Errorf("%d requests for the state, want %d", notModified, len(c.sources))
+	if asked != len(c.sources) {
+		t.Errorf("%d requests for the state, want %d", asked, len(c.sources))
 	}
 }
 
@@ -228,4 +232,9 @@ func (c *conformance) nothingWritten(t *testing.T) {
 			wantState(t, s, source.Revision{}, "default-1")
 		}
 	})
+	for _, request := range c.server.Requests() {
+		if request.ByMuster && request.Writes() {
+			t.Errorf("muster made the request %+v", request)
+		}
+	}
 }

@@ -53,7 +53,7 @@ func TestDecodeRefuses(t *testing.T) {
 		`form = "."`:                                         `Did you mean "from"`,
 		`from = ""`:                                          "Empty source",
 		`from = ["a"]`:                                       "must be a string",
-		`from = "gs://bucket/state"`:                         "name the Terraform directory",
+		`from = "oss://bucket/state"`:                        "name the Terraform directory",
 		`from = "s3://bucket"`:                               "s3://BUCKET/KEY",
 		`from = "s3://bucket/key?regoin=x"`:                  `no parameter "regoin"`,
 		`from = "s3://bucket/key?use_lockfile=maybe"`:        "true or false",

@@ -180,6 +180,8 @@ func TestHCPTokenLookup(t *testing.T) {
 		"encoded variable":      {nil, "TF_TOKEN_127_0_0_1=" + lab.HCPToken},
 		"file over TFE_TOKEN":   {files{".terraformrc": "plugin_cache_dir = \"$HOME/c\"\n" + right}, "TFE_TOKEN=wrong"},
 		"login over rc":         {files{".terraformrc": wrong, ".terraform.d/credentials.tfrc.json": login}, ""},
+		"HCL 1":                 {files{".terraformrc": "provider_installation {\n  dev_overrides {\n    \"acme/x\" = \"/tmp\"\n  }\n  direct {}\n}\n" + right}, ""},
+		"as Windows saves it":   {files{".terraformrc": "\uFEFF# caf\xe9\r\n" + strings.ReplaceAll(right, "\n", "\r\n")}, ""},
 		"later file":            {files{".terraform.d/a.tfrc": wrong, ".terraform.d/b.tfrc": right}, ""},
 		"tofurc":                {files{".terraformrc": wrong, ".tofurc": right}, ""},
 		"XDG":                   {files{"xdg/opentofu/credentials.tfrc.json": login}, "XDG_CONFIG_HOME=~/xdg"},
@@ -204,4 +206,52 @@ func TestHCPTokenLookup(t *testing.T) {
 	wantFailure(t, s, source.Revision{}, ".terraformrc was refused")
 	write(t, filepath.Join(home, ".terraformrc"), right)
 	wantState(t, s, source.Revision{}, "the state")
+}
+
+func TestHCPServiceDiscovery(t *testing.T) {
+	t.Parallel()
+	h := lab.NewHCP(t)
+	h.Put("dev", []byte("the state"))
+	// As on Terrakube, the API is not at HCP Terraform's path.
+	announce := func(status int, services string) {
+		h.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+			rest, isAPI := strings.CutPrefix(r.URL.Path, "/remote/tfe/v2/")
+			switch {
+			case isAPI:
+				r.URL.Path = "/api/v2/" + rest
+			case r.URL.Path == "/.well-known/terraform.json":
+				http.Error(w, services, status)
+			default:
+				http.NotFound(w, r)
+			}
+			return !isAPI
+		})
+	}
+	none := source.Revision{}
+	for _, services := range []string{`{"tfe.v2": "/remote/tfe/v2/", "login.v1": {}}`, `{"state.v2": "https://` + h.Host + `/remote/tfe/v2"}`} {
+		announce(http.StatusOK, services)
+		wantState(t, openHCP(t, h, "dev", lab.HCPToken), none, "the state")
+	}
+	announce(http.StatusOK, `{"tfe.v2": "http://127.0.0.1:1/"}`)
+	wantFailure(t, openHCP(t, h, "dev", lab.HCPToken), none, "without https")
+	announce(http.StatusOK, `{"modules.v1": "/modules/"}`)
+	wantFailure(t, openHCP(t, h, "dev", lab.HCPToken), none, "no service tfe.v2")
+	announce(http.StatusBadGateway, "")
+	wantFailure(t, openHCP(t, h, "dev", lab.HCPToken), none, "find the server's API", "502")
+
+	home := tree(t, map[string]string{".terraformrc": fmt.Sprintf("host %q {\n  services = {\n    \"tfe.v2\" = \"/remote/tfe/v2/\"\n  }\n}", h.Host)})
+	wantState(t, open(t, source.Spec{From: h.URL("dev")}, "HOME="+home, h.Env[0], "TFE_TOKEN="+lab.HCPToken), none, "the state")
+}
+
+func TestUnusableCLIConfigurationIsNamed(t *testing.T) {
+	t.Parallel()
+	for content, problem := range map[string]string{
+		"\ncredentials \"a\" { token = lab-secret }":           ".terraformrc:2: the syntax is invalid",
+		"credentials \"a\" { n = 99999999999999999999999999 }": ".terraformrc: the syntax is invalid",
+		"credentials \"a\" { token = \"lab-secret\xe9\" }":     ".terraformrc:1",
+		"a = " + strings.Repeat("[", 2000):                     "nested deeper",
+	} {
+		home := tree(t, map[string]string{".terraformrc": content})
+		wantFailure(t, open(t, source.Spec{From: "tfe://127.0.0.1:1/acme/dev"}, "HOME="+home), source.Revision{}, "no token", problem)
+	}
 }

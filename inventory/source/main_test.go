@@ -26,6 +26,7 @@ func TestMain(m *testing.M) {
 	}
 	os.Setenv("HOME", "/nonexistent")
 	os.Setenv("AWS_EC2_METADATA_DISABLED", "true")
+	os.Setenv("GCE_METADATA_HOST", "127.0.0.1:1")
 	os.Setenv("AWS_CONFIG_FILE", os.DevNull)
 	os.Setenv("AWS_SHARED_CREDENTIALS_FILE", os.DevNull)
 	os.Exit(m.Run())

@@ -15,6 +15,7 @@ import (
 
 	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/inventory/source/internal/backend"
+	"github.com/muster/muster/inventory/source/internal/kubernetes"
 )
 
 const terragrunt = "terragrunt"
@@ -24,6 +25,8 @@ type statePull struct {
 	workdir
 	// kind is the backend's type, or terragrunt.
 	kind string
+	// seen is whether the caller has made sure that the state exists.
+	seen bool
 }
 
 func (p *statePull) Traits() Traits {
@@ -38,6 +41,14 @@ func (p *statePull) Fetch(ctx context.Context, previous Revision) (io.ReadCloser
 	env := append(p.env.All(), "TF_INPUT=0", "TF_IN_AUTOMATION=1", "CHECKPOINT_DISABLE=1", "TF_LOG=",
 		"TG_NON_INTERACTIVE=true", "TERRAGRUNT_NON_INTERACTIVE=true", "TF_WORKSPACE="+p.workspace)
 	switch {
+	case p.seen:
+	case p.kind == "kubernetes":
+		if err := p.requireSecret(ctx); err != nil {
+			return nil, Revision{}, err
+		}
+	case p.kind == "etcdv3", p.kind == "manta" && p.workspace != defaultWorkspace:
+		return nil, Revision{}, fmt.Errorf("`state pull` can write to the %s backend, and muster cannot look there first; "+
+			"give the source a command that prints the state", p.kind)
 	case p.workspace == defaultWorkspace:
 	case p.kind == "consul":
 		standIn, err := p.consulDataDir()
@@ -68,7 +79,7 @@ func (p *statePull) program() (string, error) {
 	names := []string{"tofu", "terraform"}
 	if p.kind == terragrunt {
 		names = []string{terragrunt}
-	} else if lockFile, _ := textfile.Read(filepath.Join(p.dir, ".terraform.lock.hcl")); bytes.Contains(lockFile, []byte(`"terraform init"`)) {
+	} else if (backend.Block{Dir: p.dir}).ByTerraform() {
 		slices.Reverse(names)
 	}
 	for _, name := range names {
@@ -93,6 +104,14 @@ func (p *statePull) requireWorkspace(ctx context.Context, program string, env en
 		}
 	}
 	return fmt.Errorf("%w: the workspace does not exist", ErrNoState)
+}
+
+func (p *statePull) requireSecret(ctx context.Context) error {
+	record, err := p.record()
+	if err != nil {
+		return err
+	}
+	return kubernetes.RequireState(ctx, backend.Block{Settings: record.Backend.Config, Dir: p.dir, Workspace: p.workspace, Env: p.env})
 }
 
 // consulDataDir makes a private copy of the data directory, in which the

@@ -93,8 +93,34 @@ func TestS3ProfileRoleAndCustomerKey(t *testing.T) {
 	dir := tree(t, map[string]string{
 		"credentials": "[ops]\naws_access_key_id = OPS\naws_secret_access_key = s\n",
 		".terraform/terraform.tfstate": initRecord("s3", fmt.Sprintf(`{
-			"bucket": "bucket", "key": "key", "profile": "ops", "shared_credentials_files": ["credentials"], "sse_customer_key": "YWJj",
+			"bucket": "bucket", "key": "key", "profile": "ops", "shared_credentials_files": ["credentials"], "sse_customer_key": "YWJj", "encrypt": true,
 			"endpoints": {"s3": %[1]q, "sts": %[1]q}, "assume_role": {"role_arn": "arn:aws:iam::123456789012:role/r", "external_id": "reader"}}`, server)),
 	})
 	wantState(t, open(t, source.Spec{From: dir}), source.Revision{}, "OPS-as-reader /bucket/key kAFQmDzST7DWlj99KOF/cg==")
+}
+
+func TestS3BlockMeansWhatItDoesToTerraform(t *testing.T) {
+	t.Parallel()
+	proxy := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("ETag", `"1"`)
+		if r.FormValue("Action") == "GetCallerIdentity" {
+			lab.Contains(t, r.Header.Get("Authorization"), "/eu-west-3/sts/")
+			fmt.Fprint(w, "<GetCallerIdentityResponse><GetCallerIdentityResult><Account>111</Account></GetCallerIdentityResult></GetCallerIdentityResponse>")
+			return
+		}
+		fmt.Fprintf(w, "%s%s with key %q", r.Host, r.URL.Path, r.Header.Get("X-Amz-Server-Side-Encryption-Customer-Key"))
+	})
+	keys := []string{"AWS_ACCESS_KEY_ID=lab", "AWS_SECRET_ACCESS_KEY=lab-secret", "AWS_ENDPOINT_URL=http://store.test"}
+	block := func(settings string) *source.Source {
+		record := initRecord("s3", fmt.Sprintf(`{"bucket": "bucket", "key": "key", "sts_region": "eu-west-3", "http_proxy": %q, %s}`, proxy, settings))
+		return open(t, source.Spec{From: tree(t, map[string]string{initFile: record})}, append(keys, "HTTP_PROXY=http://127.0.0.1:1")...)
+	}
+	none := source.Revision{}
+	wantState(t, block(`"use_path_style": null`), none, "bucket.store.test/key")
+	wantState(t, block(`"force_path_style": true, "use_fips_endpoint": true`), none, "store.test/bucket/key")
+	wantState(t, open(t, source.Spec{From: "s3://bucket/key?use_lockfile=false"}, append(keys, "HTTP_PROXY="+proxy)...), none, "store.test/bucket/key")
+	wantState(t, block(`"sse_customer_key": "YWJj"`), none, `with key ""`)
+	wantState(t, block(`"allowed_account_ids": ["111"]`), none, "/key")
+	wantFailure(t, block(`"allowed_account_ids": ["222"]`), none, "account 111")
+	wantFailure(t, block(`"forbidden_account_ids": ["111"]`), none, "account 111")
 }

@@ -55,7 +55,17 @@ func TestWorkingDirectoryNamesItsState(t *testing.T) {
 			name: "remote by prefix", files: files{record: initRecord("remote", `{"hostname": "tfe.test", "organization": "acme", "workspaces": [{"prefix": "net-"}]}`)},
 			workspace: "pro", want: "tfe://tfe.test/acme/net-pro", wantsIn: "pro",
 		},
-		{name: "gcs", files: files{record: initRecord("gcs", `{}`)}, want: "DIR (gcs, workspace default)", wantsIn: "default"},
+		{name: "cos", files: files{record: initRecord("cos", `{}`)}, want: "DIR (cos, workspace default)", wantsIn: "default"},
+		// These two are named as in the first release, since the cache and the choice of a bastion go by the name.
+		{name: "gcs", files: files{record: initRecord("gcs", `{"bucket": "b"}`)}, want: "DIR (gcs, workspace default)", wantsIn: "default"},
+		{
+			name: "azurerm", files: files{record: initRecord("azurerm", `{"storage_account_name": "a", "container_name": "c", "key": "k"}`)},
+			workspace: "pre", want: "DIR (azurerm, workspace pre)", wantsIn: "pre",
+		},
+		{
+			name: "remote with the prefix in the name", files: files{record: initRecord("remote", `{"organization": "acme", "workspaces": [{"prefix": "net-"}]}`)},
+			env: []string{"TF_WORKSPACE=net-pro"}, want: "tfe://app.terraform.io/acme/net-pro", wantsIn: "net-pro",
+		},
 		{name: "terragrunt", files: files{"terragrunt.hcl": ""}, want: "DIR (terragrunt, workspace default)", wantsIn: "default"},
 		{
 			name: "initialised terragrunt", files: files{"terragrunt.hcl": "", ".terragrunt-cache/a/b/" + record: initRecord("s3", `{"bucket": "b", "key": "k"}`)},
@@ -115,18 +125,18 @@ func TestStatePullChoosesItsProgram(t *testing.T) {
 	t.Parallel()
 	const program = "#!/bin/sh\ncase $1 in workspace) echo '* default'; echo '  pre';; *) echo \"${0##*/} $* in $TF_WORKSPACE\";; esac"
 	both := "PATH=" + tree(t, map[string]string{"tofu": program, "terraform": program, "terragrunt": program})
-	gcs := tree(t, map[string]string{".terraform/terraform.tfstate": initRecord("gcs", `{}`)})
+	cos := tree(t, map[string]string{".terraform/terraform.tfstate": initRecord("cos", `{}`)})
 	none := source.Revision{}
 
-	wantState(t, open(t, source.Spec{From: gcs}, both), none, "tofu state pull in default")
-	wantState(t, open(t, source.Spec{From: gcs, Workspace: "pre"}, both), none, "tofu state pull in pre")
-	wantAnswer(t, open(t, source.Spec{From: gcs, Workspace: "pro"}, both), none, source.ErrNoState, "does not exist")
-	wantState(t, open(t, source.Spec{From: gcs}, "PATH="+tree(t, map[string]string{"terraform": program})), none, "terraform state pull")
-	wantFailure(t, open(t, source.Spec{From: gcs}, "PATH="), none, "tofu or terraform", "command")
+	wantState(t, open(t, source.Spec{From: cos}, both), none, "tofu state pull in default")
+	wantState(t, open(t, source.Spec{From: cos, Workspace: "pre"}, both), none, "tofu state pull in pre")
+	wantAnswer(t, open(t, source.Spec{From: cos, Workspace: "pro"}, both), none, source.ErrNoState, "does not exist")
+	wantState(t, open(t, source.Spec{From: cos}, "PATH="+tree(t, map[string]string{"terraform": program})), none, "terraform state pull")
+	wantFailure(t, open(t, source.Spec{From: cos}, "PATH="), none, "tofu or terraform", "command")
 	wantState(t, open(t, source.Spec{From: tree(t, map[string]string{"terragrunt.hcl": ""})}, both), none, "terragrunt state pull")
 
-	write(t, filepath.Join(gcs, ".terraform.lock.hcl"), `# This file is maintained automatically by "terraform init".`)
-	wantState(t, open(t, source.Spec{From: gcs}, both), none, "terraform state pull")
+	write(t, filepath.Join(cos, ".terraform.lock.hcl"), `# This file is maintained automatically by "terraform init".`)
+	wantState(t, open(t, source.Spec{From: cos}, both), none, "terraform state pull")
 }
 
 func TestCommand(t *testing.T) {

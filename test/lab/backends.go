@@ -30,7 +30,13 @@ type Backend struct {
 	// WrongURL with WrongEnv has credentials that are refused. They hold WrongSecret.
 	WrongURL string
 	WrongEnv []string
+	// Reach has the variables that any program needs to reach the server.
+	Reach []string
+	// DeleteState is set where init stores an empty state. It reports whether it deleted the default one.
+	DeleteState func() bool
 
+	// admits, if set, checks credentials for a server that does not.
+	admits   func(*http.Request) bool
 	down     atomic.Bool
 	mu       sync.Mutex
 	requests []Request
@@ -41,7 +47,7 @@ const WrongSecret = "not-the-secret-4711"
 
 // Request is one answered HTTP request.
 type Request struct {
-	Method, Path string
+	Method, Path, Query string
 	// Operation is DynamoDB's, whose method is always POST.
 	Operation string
 	Status    int
@@ -52,6 +58,13 @@ type Request struct {
 // Writes is whether the request could change anything.
 func (r Request) Writes() bool {
 	return r.Method != http.MethodGet && r.Method != http.MethodHead && !strings.HasSuffix(r.Operation, ".GetItem")
+}
+
+// Downloads is whether the answer held an object. Cloud Storage's JSON API only
+// describes one, unless it is asked for the media.
+func (r Request) Downloads() bool {
+	describes := strings.HasPrefix(r.Path, "/storage/v1/") && !strings.Contains(r.Query, "alt=media")
+	return r.Method == http.MethodGet && r.Status == http.StatusOK && !describes
 }
 
 // SetDown starts or ends an outage, in which every connection is dropped.
@@ -66,6 +79,15 @@ func (b *Backend) Requests() []Request {
 
 // frontHTTP gives the address of a front for the HTTP server at target.
 func (b *Backend) frontHTTP(t testing.TB, target string) string {
+	front := httptest.NewServer(b.front(target))
+	t.Cleanup(func() {
+		front.CloseClientConnections()
+		front.Close()
+	})
+	return front.Listener.Addr().String()
+}
+
+func (b *Backend) front(target string) http.Handler {
 	proxy := &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(&url.URL{Scheme: "http", Host: target})
@@ -77,23 +99,22 @@ func (b *Backend) frontHTTP(t testing.TB, target string) string {
 			b.mu.Lock()
 			defer b.mu.Unlock()
 			b.requests = append(b.requests, Request{
-				Method: r.Method, Path: r.URL.Path, Operation: r.Header.Get("X-Amz-Target"), Status: response.StatusCode,
+				Method: r.Method, Path: r.URL.Path, Query: r.URL.RawQuery, Operation: r.Header.Get("X-Amz-Target"), Status: response.StatusCode,
 				ByMuster: strings.Contains(r.UserAgent(), "muster"),
 			})
 			return nil
 		},
 	}
-	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if b.down.Load() {
 			panic(http.ErrAbortHandler)
 		}
+		if b.admits != nil && !b.admits(r) {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
 		proxy.ServeHTTP(w, r)
-	}))
-	t.Cleanup(func() {
-		front.CloseClientConnections()
-		front.Close()
 	})
-	return front.Listener.Addr().String()
 }
 
 // frontTCP gives the address of a front for any server.
@@ -208,12 +229,12 @@ func startBackendServer(t testing.TB, cmd *exec.Cmd, stop syscall.Signal, ready 
 	})
 }
 
-// succeeds sends a request, and reports whether the answer was 200.
+// succeeds sends a request, and reports whether it was carried out.
 func succeeds(request *http.Request) bool {
 	response, err := (&http.Client{Timeout: 30 * time.Second}).Do(request)
 	if err != nil {
 		return false
 	}
 	response.Body.Close()
-	return response.StatusCode == http.StatusOK
+	return response.StatusCode < http.StatusMultipleChoices
 }

@@ -52,7 +52,7 @@ type Stack struct{ Project }
 // NewStack writes the project into dir and initialises it. program is "tofu" or "terraform".
 func NewStack(t testing.TB, program, dir string, backend *Backend) *Stack {
 	t.Helper()
-	s := &Stack{Project{Dir: dir, StateFile: filepath.Join(dir, "terraform.tfstate"), Program: Program(t, program)}}
+	s := &Stack{Project{Dir: dir, StateFile: filepath.Join(dir, "terraform.tfstate"), Program: Program(t, program), Env: backend.Reach}}
 	Must(t, os.MkdirAll(dir, 0o755))
 	Must(t, os.WriteFile(s.path("main.tf"), []byte("terraform {\n"+backend.Block+"\n}\n"+stackSource), 0o644))
 	Must(t, os.WriteFile(s.path("plan-gate"), nil, 0o644))

@@ -89,5 +89,6 @@ func Env(home string) []string {
 		"LC_ALL=C.UTF-8",
 		"CHECKPOINT_DISABLE=1",
 		"AWS_EC2_METADATA_DISABLED=true",
+		"GCE_METADATA_HOST=127.0.0.1:1",
 	}
 }

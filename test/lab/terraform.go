@@ -35,6 +35,8 @@ type Project struct {
 	StateFile string
 	// Program is OpenTofu, or else Terraform.
 	Program string
+	// Env has further variables for the program.
+	Env []string
 }
 
 // NewProject writes the project into dir and initialises it.
@@ -77,6 +79,7 @@ func (p *Project) Run(args ...string) (output string, err error) {
 	cmd.Dir = p.Dir
 	cmd.SysProcAttr = tiedToParent()
 	cmd.Env = append(Env(p.Dir), "TF_INPUT=0", "TF_CLI_ARGS=-no-color")
+	cmd.Env = append(cmd.Env, p.Env...)
 	text, err := cmd.CombinedOutput()
 	if err != nil {
 		err = fmt.Errorf("%s %s: %w\n%s", filepath.Base(p.Program), args[0], err, text)

@@ -10,6 +10,8 @@ import (
 	"net/url"
 	"time"
 
+	"golang.org/x/net/http/httpproxy"
+
 	"github.com/muster/muster/internal/textfile"
 )
 
@@ -38,10 +40,26 @@ func TLS(env Env, extra []byte, insecure bool) (*tls.Config, error) {
 	return config, nil
 }
 
+// Proxies are those that the usual variables name.
+func Proxies(env Env) httpproxy.Config {
+	return httpproxy.Config{
+		HTTPProxy:  env.Get("HTTP_PROXY", "http_proxy"),
+		HTTPSProxy: env.Get("HTTPS_PROXY", "https_proxy"),
+		NoProxy:    env.Get("NO_PROXY", "no_proxy"),
+	}
+}
+
+// Through is the Proxy of an http.Transport that uses these proxies.
+func Through(proxies httpproxy.Config) func(*http.Request) (*url.URL, error) {
+	choose := proxies.ProxyFunc()
+	return func(request *http.Request) (*url.URL, error) { return choose(request.URL) }
+}
+
 // Transport honours the usual proxy variables.
-func Transport(config *tls.Config) *http.Transport {
+func Transport(env Env, config *tls.Config) *http.Transport {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = config
+	transport.Proxy = Through(Proxies(env))
 	return transport
 }
 

@@ -3,6 +3,7 @@
 package hcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,7 @@ type Backend struct {
 
 	// These are set from the first fetch, until the token is refused.
 	api           *tfe.Client
+	base          *url.URL
 	http          *http.Client
 	token, origin string
 }
@@ -64,10 +66,14 @@ func (b *Backend) connect(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	guarded := &transport{next: backend.Transport(trust), connecting: ctx}
+	guarded := &transport{next: backend.Transport(b.env, trust), connecting: ctx}
 	b.http = backend.Client(guarded)
+	b.base, err = b.discover(ctx)
+	if err != nil {
+		return fmt.Errorf("find the server's API: %w", err)
+	}
 	b.api, err = tfe.NewClient(&tfe.Config{
-		Address: "https://" + b.address.Host, Token: b.token, HTTPClient: b.http,
+		Address: b.base.String(), BasePath: cmp.Or(b.base.Path, "/"), Token: b.token, HTTPClient: b.http,
 		Headers: http.Header{"User-Agent": {backend.UserAgent}},
 	})
 	guarded.connecting = nil
@@ -156,8 +162,7 @@ func (b *Backend) currentVersion(ctx context.Context, workspace *tfe.Workspace) 
 // download does not use go-tfe, which holds the whole state in memory and
 // sends the token to whatever host the link names.
 func (b *Backend) download(ctx context.Context, link string) (io.ReadCloser, error) {
-	server := &url.URL{Scheme: "https", Host: b.address.Host}
-	address, err := server.Parse(link)
+	address, err := b.base.Parse(link)
 	if err != nil {
 		return nil, errors.New("the server gave a link to the state that is no URL")
 	}
@@ -165,7 +170,7 @@ func (b *Backend) download(ctx context.Context, link string) (io.ReadCloser, err
 	if err != nil {
 		return nil, backend.RequestFailed(err)
 	}
-	if backend.SameServer(address, server) {
+	if backend.SameServer(address, b.base) || backend.SameServer(address, b.discoveryURL()) {
 		request.Header.Set("Authorization", "Bearer "+b.token)
 	}
 	response, err := b.http.Do(request)

@@ -25,7 +25,9 @@ func Open(block backend.Block) (backend.Backend, error) {
 	case name == "" && block.Workspace == backend.DefaultWorkspace:
 		return nil, errors.New("no HCP Terraform workspace is selected; name one with --workspace or TF_WORKSPACE")
 	case name == "":
-		name = workspaces.Text("prefix") + block.Workspace
+		// Terraform takes a name with or without the prefix.
+		prefix := workspaces.Text("prefix")
+		name = prefix + strings.TrimPrefix(block.Workspace, prefix)
 	}
 	return &Backend{address: Address{host, organization, name}, env: block.Env, blockToken: settings.Text("token")}, nil
 }

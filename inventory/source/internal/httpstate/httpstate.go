@@ -96,7 +96,7 @@ func (h *Backend) get(ctx context.Context, previous backend.Revision) (*http.Res
 		if err != nil {
 			return nil, err
 		}
-		h.client = backend.Client(backend.Transport(config))
+		h.client = backend.Client(backend.Transport(h.env, config))
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, h.address.String(), nil)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"hash/fnv"
 	"io"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -26,16 +27,23 @@ type Backend struct {
 	schema, table string
 	workspace     string
 	location      string
+	// needsTLS makes sslmode=require the default, as it is in Terraform's driver.
+	needsTLS bool
 }
 
 // Open takes the settings of a `backend "pg"` block.
 func Open(block backend.Block) (backend.Backend, error) {
+	return open(block, block.Env.Get("PGSSLMODE") == "")
+}
+
+func open(block backend.Block, needsTLS bool) (backend.Backend, error) {
 	b := &Backend{
 		connection: cmp.Or(block.Settings.Text("conn_str"), block.Env.Get("PG_CONN_STR")),
 		schema:     cmp.Or(block.Settings.Text("schema_name"), block.Env.Get("PG_SCHEMA_NAME"), "terraform_remote_state"),
 		table:      cmp.Or(block.Settings.Text("table_name"), block.Env.Get("PG_TABLE_NAME"), "states"),
 		workspace:  block.Workspace,
 	}
+	b.needsTLS = needsTLS && !strings.Contains(b.connection, "sslmode")
 	config, err := b.config()
 	if err != nil {
 		return nil, err
@@ -56,12 +64,15 @@ func OpenURL(source backend.URL) (backend.Backend, error) {
 	}
 	connection.RawQuery = strings.ReplaceAll(parameters.Encode(), "+", "%20")
 	settings["conn_str"] = connection.String()
-	return Open(backend.Block{Settings: settings, Workspace: source.StoredWorkspace(), Env: backend.Env{}})
+	return open(backend.Block{Settings: settings, Workspace: source.StoredWorkspace(), Env: backend.Env{}}, false)
 }
 
 // config is read for each connection, so that a changed ~/.pgpass is noticed.
 func (b *Backend) config() (*pgconn.Config, error) {
 	config, err := pgconn.ParseConfig(b.connection)
+	if err == nil && b.needsTLS && fallsBackToClearText(config) {
+		config, err = pgconn.ParseConfig(requiringTLS(b.connection))
+	}
 	if err != nil {
 		// The library quotes the connection string, and can miss a password in it.
 		problem := "the PostgreSQL connection string is not valid"
@@ -70,8 +81,28 @@ func (b *Backend) config() (*pgconn.Config, error) {
 		}
 		return nil, errors.New(problem)
 	}
-	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "muster")
+	parameters := config.RuntimeParams
+	parameters["application_name"] = cmp.Or(parameters["application_name"], parameters["fallback_application_name"], "muster")
+	// These are meant for Terraform's driver, and the server would refuse them.
+	for _, name := range []string{"binary_parameters", "disable_prepared_binary_result", "fallback_application_name"} {
+		delete(parameters, name)
+	}
 	return config, nil
+}
+
+// fallsBackToClearText is false for a socket, and where a service file has chosen a mode.
+func fallsBackToClearText(config *pgconn.Config) bool {
+	return config.TLSConfig != nil && slices.ContainsFunc(config.Fallbacks, func(next *pgconn.FallbackConfig) bool { return next.TLSConfig == nil })
+}
+
+func requiringTLS(connection string) string {
+	switch {
+	case !strings.HasPrefix(connection, "postgres://") && !strings.HasPrefix(connection, "postgresql://"):
+		return "sslmode=require " + connection
+	case strings.Contains(connection, "?"):
+		return strings.Replace(connection, "?", "?sslmode=require&", 1)
+	}
+	return connection + "?sslmode=require"
 }
 
 // Traits implements backend.Backend.
@@ -88,7 +119,11 @@ func (b *Backend) Fetch(ctx context.Context, previous backend.Revision) (io.Read
 	}
 	conn, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {
-		return nil, backend.Revision{}, errors.New(backend.Excerpt(err.Error()))
+		problem := backend.Excerpt(err.Error())
+		if b.needsTLS && strings.Contains(problem, "server refused TLS") {
+			problem += "; as in Terraform, a server without TLS needs sslmode=disable in the connection string"
+		}
+		return nil, backend.Revision{}, errors.New(problem)
 	}
 	defer conn.Close(ctx)
 	document, revision, err := b.read(ctx, conn, previous)

@@ -23,7 +23,7 @@ func (b *Backend) checkLocks(ctx context.Context) error {
 			return err
 		}
 	}
-	if table := b.settings.Text("dynamodb_table"); table != "" {
+	if table := b.block.Settings.Text("dynamodb_table"); table != "" {
 		return b.checkLockTable(ctx, table)
 	}
 	return nil

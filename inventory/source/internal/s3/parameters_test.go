@@ -17,8 +17,8 @@ func TestOtherSpellingsOfParameters(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%s: %v", query, err)
 		}
-		if b.settings.Text("endpoint") != "http://127.0.0.1:1" || !b.settings.Enabled("use_path_style") {
-			t.Errorf("%s gave the settings %v", query, b.settings)
+		if b.block.Settings.Text("endpoint") != "http://127.0.0.1:1" || !b.block.Settings.Enabled("use_path_style") {
+			t.Errorf("%s gave the settings %v", query, b.block.Settings)
 		}
 	}
 }

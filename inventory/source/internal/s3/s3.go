@@ -27,9 +27,8 @@ import (
 // Backend is one object in a bucket.
 type Backend struct {
 	bucket, key string
-	settings    backend.Settings
-	dir         string
-	env         backend.Env
+	block       backend.Block
+	byURL       bool
 
 	// lockFile is whether the lock object is known to be in use. A URL need not
 	// say; then guessLockFile makes Fetch look for one anyway.
@@ -42,9 +41,9 @@ type Backend struct {
 // Open takes a `backend "s3"` block.
 func Open(block backend.Block) (backend.Backend, error) { return open(block, false) }
 
-func open(block backend.Block, guessLockFile bool) (backend.Backend, error) {
+func open(block backend.Block, byURL bool) (backend.Backend, error) {
 	settings := block.Settings
-	b := &Backend{bucket: settings.Text("bucket"), key: settings.Text("key"), settings: settings, dir: block.Dir, env: block.Env, guessLockFile: guessLockFile}
+	b := &Backend{bucket: settings.Text("bucket"), key: settings.Text("key"), block: block, byURL: byURL}
 	if b.bucket == "" || b.key == "" {
 		return nil, errors.New("an S3 source needs a bucket and a key, as in s3://BUCKET/KEY")
 	}
@@ -55,7 +54,9 @@ func open(block backend.Block, guessLockFile bool) (backend.Backend, error) {
 		}
 		b.key = path.Join(prefix, block.Workspace, b.key)
 	}
-	b.lockFile.Store(settings.Enabled("use_lockfile"))
+	lockFile, known := settings.Flag("use_lockfile")
+	b.lockFile.Store(lockFile)
+	b.guessLockFile = byURL && !known
 	return b, nil
 }
 
@@ -70,19 +71,13 @@ func OpenURL(source backend.URL) (backend.Backend, error) {
 	if address.User != nil {
 		return nil, errors.New("an s3:// URL takes no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or name a profile")
 	}
-	settings := backend.Settings{"bucket": address.Host, "key": strings.TrimPrefix(address.Path, "/")}
-	parameters := withBackendNames(address.Query())
-	for _, name := range slices.Sorted(maps.Keys(parameters)) {
-		settings[name] = parameters.Get(name)
-		_, isFlag := settings.Flag(name)
-		switch {
-		case slices.Contains(flags, name) && !isFlag:
-			return nil, fmt.Errorf("the parameter %s must be true or false", name)
-		case !slices.Contains(flags, name) && !slices.Contains(texts, name):
-			return nil, fmt.Errorf("an s3:// URL has no parameter %q; it has %s", name, strings.Join(slices.Concat(texts, flags), ", "))
-		}
+	settings, err := backend.Parameters("s3", withBackendNames(address.Query()), texts, flags)
+	if err != nil {
+		return nil, err
 	}
-	return open(backend.Block{Settings: settings, Workspace: source.StoredWorkspace(), Env: source.Env}, !parameters.Has("use_lockfile"))
+	settings["bucket"] = address.Host
+	settings["key"] = strings.TrimPrefix(address.Path, "/")
+	return open(backend.Block{Settings: settings, Workspace: source.StoredWorkspace(), Env: source.Env}, true)
 }
 
 // withBackendNames accepts other tools' spellings of a parameter, and drops the
@@ -110,7 +105,7 @@ func withBackendNames(parameters url.Values) url.Values {
 func (b *Backend) Traits() backend.Traits {
 	return backend.Traits{
 		Location:  "s3://" + b.bucket + "/" + b.key,
-		ShowsLock: b.lockFile.Load() || b.settings.Text("dynamodb_table") != "",
+		ShowsLock: b.lockFile.Load() || b.block.Settings.Text("dynamodb_table") != "",
 		Interval:  10 * time.Second,
 	}
 }
@@ -119,10 +114,13 @@ func (b *Backend) Traits() backend.Traits {
 func (b *Backend) Fetch(ctx context.Context, previous backend.Revision) (io.ReadCloser, backend.Revision, error) {
 	if b.session == nil {
 		var err error
-		b.session, err = newSession(ctx, b.settings, b.dir, b.env)
+		b.session, err = newSession(ctx, b.block, b.byURL)
 		if err != nil {
 			return nil, backend.Revision{}, err
 		}
+	}
+	if err := b.checkAccount(ctx); err != nil {
+		return nil, backend.Revision{}, err
 	}
 	if err := b.checkLocks(ctx); err != nil {
 		return nil, backend.Revision{}, err

@@ -23,6 +23,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/aws-sdk-go-v2/service/sts/types"
 	"github.com/aws/smithy-go/logging"
+	"golang.org/x/net/http/httpproxy"
 
 	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/inventory/source/internal/backend"
@@ -39,14 +40,17 @@ type session struct {
 	client         *s3.Client
 	dynamoEndpoint string
 	customerKey    customerKey
+	// accountChecked is set once the credentials' account is known to be allowed.
+	accountChecked bool
 }
 
 // customerKey is all nil unless objects are encrypted with the customer's key.
 type customerKey struct{ algorithm, key, digest *string }
 
-func newSession(ctx context.Context, settings backend.Settings, dir string, env backend.Env) (*session, error) {
-	s := &session{settings: settings, dir: dir, env: env}
-	options, err := s.loadOptions()
+func newSession(ctx context.Context, block backend.Block, byURL bool) (*session, error) {
+	settings := block.Settings
+	s := &session{settings: settings, dir: block.Dir, env: block.Env}
+	options, err := s.loadOptions(proxiesOf(block))
 	if err != nil {
 		return nil, err
 	}
@@ -60,19 +64,20 @@ func newSession(ctx context.Context, settings backend.Settings, dir string, env 
 		if endpoint := s.endpoint("s3", "endpoint"); endpoint != "" {
 			o.BaseEndpoint = &endpoint
 		}
-		// Every service with an endpoint of its own takes the bucket in the path.
+		if o.BaseEndpoint == nil {
+			o.EndpointOptions.UseFIPSEndpoint = cmp.Or(s.fips(), o.EndpointOptions.UseFIPSEndpoint)
+			o.EndpointOptions.UseDualStackEndpoint = cmp.Or(s.dualStack(), o.EndpointOptions.UseDualStackEndpoint)
+		}
+		// A backend block means what it does to Terraform. Most services with an
+		// endpoint of their own take the bucket in the path, so a URL need not say it.
 		pathStyle, set := settings.Flag("use_path_style", "force_path_style")
-		o.UsePathStyle = pathStyle || !set && o.BaseEndpoint != nil
+		o.UsePathStyle = pathStyle || !set && byURL && o.BaseEndpoint != nil
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 	})
-	domain := "amazonaws.com"
-	if strings.HasPrefix(s.config.Region, "cn-") {
-		domain += ".cn"
-	}
-	s.dynamoEndpoint = cmp.Or(s.endpoint("dynamodb", "dynamodb_endpoint"), aws.ToString(s.config.BaseEndpoint),
-		"https://dynamodb."+s.config.Region+"."+domain)
+	s.dynamoEndpoint = cmp.Or(s.endpoint("dynamodb", "dynamodb_endpoint"), aws.ToString(s.config.BaseEndpoint), s.regionalDynamo())
 
-	if encoded := cmp.Or(settings.Text("sse_customer_key"), env.Get("AWS_SSE_CUSTOMER_KEY")); encoded != "" {
+	// Without encrypt, Terraform stores the state in the clear, and S3 then refuses a key.
+	if encoded := block.Text("sse_customer_key", "AWS_SSE_CUSTOMER_KEY"); encoded != "" && (byURL || settings.Enabled("encrypt")) {
 		key, err := base64.StdEncoding.DecodeString(encoded)
 		if err != nil {
 			return nil, errors.New("sse_customer_key is not in base64")
@@ -83,7 +88,7 @@ func newSession(ctx context.Context, settings backend.Settings, dir string, env 
 	return s, nil
 }
 
-func (s *session) loadOptions() ([]func(*config.LoadOptions) error, error) {
+func (s *session) loadOptions(proxies httpproxy.Config) ([]func(*config.LoadOptions) error, error) {
 	var authorities []byte
 	if bundle := cmp.Or(s.settings.Text("custom_ca_bundle"), s.env.Get("AWS_CA_BUNDLE")); bundle != "" {
 		var err error
@@ -97,7 +102,11 @@ func (s *session) loadOptions() ([]func(*config.LoadOptions) error, error) {
 		return nil, err
 	}
 	options := []func(*config.LoadOptions) error{
-		config.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) { t.TLSClientConfig = trust })),
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
+			t.TLSClientConfig = trust
+			t.Proxy = backend.Through(proxies)
+		})),
+		config.WithEC2IMDSEndpoint(s.settings.Text("ec2_metadata_service_endpoint")),
 		config.WithRegion(cmp.Or(s.settings.Text("region"), s.env.Get("AWS_REGION", "AWS_DEFAULT_REGION"))),
 		config.WithDefaultRegion("us-east-1"),
 		config.WithSharedConfigProfile(s.settings.Text("profile")),
@@ -120,6 +129,9 @@ func (s *session) loadOptions() ([]func(*config.LoadOptions) error, error) {
 	if s.settings.Enabled("skip_metadata_api_check") || strings.EqualFold(s.env.Get("AWS_EC2_METADATA_DISABLED"), "true") {
 		options = append(options, config.WithEC2IMDSClientEnableState(imds.ClientDisabled))
 	}
+	if strings.EqualFold(s.settings.Text("ec2_metadata_service_endpoint_mode"), "IPv6") {
+		options = append(options, config.WithEC2IMDSEndpointMode(imds.EndpointModeStateIPv6))
+	}
 
 	key := s.settings.Text("access_key")
 	secret := s.settings.Text("secret_key")
@@ -135,33 +147,29 @@ func (s *session) loadOptions() ([]func(*config.LoadOptions) error, error) {
 	return options, nil
 }
 
-// endpoint looks under the present names of a service's setting and variable, and the older ones.
-func (s *session) endpoint(service, olderSetting string) string {
-	upper := strings.ToUpper(service)
-	endpoint := cmp.Or(s.settings.Block("endpoints").Text(service), s.settings.Text(olderSetting),
-		s.env.Get("AWS_ENDPOINT_URL_"+upper, "AWS_"+upper+"_ENDPOINT", "AWS_ENDPOINT_URL"))
-	if endpoint != "" && !strings.Contains(endpoint, "://") {
-		return "https://" + endpoint
-	}
-	return endpoint
+// tokenService signs with the credentials that the session has so far.
+func (s *session) tokenService() *sts.Client {
+	return sts.NewFromConfig(s.config, func(o *sts.Options) {
+		o.Region = cmp.Or(s.settings.Text("sts_region"), o.Region)
+		if endpoint := s.endpoint("sts", "sts_endpoint"); endpoint != "" {
+			o.BaseEndpoint = &endpoint
+		}
+		if o.BaseEndpoint == nil {
+			o.EndpointOptions.UseFIPSEndpoint = cmp.Or(s.fips(), o.EndpointOptions.UseFIPSEndpoint)
+			o.EndpointOptions.UseDualStackEndpoint = cmp.Or(s.dualStack(), o.EndpointOptions.UseDualStackEndpoint)
+		}
+	})
 }
 
 func (s *session) assumeRoles() {
-	client := func() *sts.Client {
-		return sts.NewFromConfig(s.config, func(o *sts.Options) {
-			if endpoint := s.endpoint("sts", "sts_endpoint"); endpoint != "" {
-				o.BaseEndpoint = &endpoint
-			}
-		})
-	}
 	if web := s.settings.Block("assume_role_with_web_identity"); web != nil {
 		var token stscreds.IdentityTokenRetriever = stscreds.IdentityTokenFile(
 			s.path(cmp.Or(web.Text("web_identity_token_file"), s.env.Get("AWS_WEB_IDENTITY_TOKEN_FILE"))))
-		if text := web.Text("web_identity_token"); text != "" {
+		if text := cmp.Or(web.Text("web_identity_token"), s.env.Get("AWS_WEB_IDENTITY_TOKEN")); text != "" {
 			token = identityToken(text)
 		}
 		s.config.Credentials = aws.NewCredentialsCache(stscreds.NewWebIdentityRoleProvider(
-			client(), cmp.Or(web.Text("role_arn"), s.env.Get("AWS_ROLE_ARN")), token,
+			s.tokenService(), cmp.Or(web.Text("role_arn"), s.env.Get("AWS_ROLE_ARN")), token,
 			func(o *stscreds.WebIdentityRoleOptions) {
 				o.RoleSessionName = cmp.Or(web.Text("session_name"), "muster")
 			}))
@@ -172,7 +180,7 @@ func (s *session) assumeRoles() {
 		role = s.settings // the older, flat spelling
 	}
 	if arn := role.Text("role_arn"); arn != "" {
-		s.config.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(client(), arn, func(o *stscreds.AssumeRoleOptions) {
+		s.config.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(s.tokenService(), arn, func(o *stscreds.AssumeRoleOptions) {
 			o.RoleSessionName = cmp.Or(role.Text("session_name"), "muster")
 			if id := role.Text("external_id"); id != "" {
 				o.ExternalID = &id

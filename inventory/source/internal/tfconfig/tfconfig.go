@@ -1,6 +1,6 @@
 // Package tfconfig reads the little that muster needs of Terraform's own
 // configuration: whether a module has a backend, the passphrases of an encrypted
-// state, and API tokens.
+// state, API tokens, and the services of a host.
 package tfconfig
 
 import (
@@ -69,10 +69,14 @@ func (l *loader) file(path string) hcl.Body {
 	if err == nil {
 		body, err = parse(path, text)
 	}
+	l.note(err)
+	return body
+}
+
+func (l *loader) note(err error) {
 	if !errors.Is(err, os.ErrNotExist) {
 		l.skipped = cmp.Or(l.skipped, err)
 	}
-	return body
 }
 
 // files parses the files in dir whose names have one of these endings, in order of name.

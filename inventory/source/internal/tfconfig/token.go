@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net"
 	"os"
 	"path/filepath"
@@ -11,7 +12,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2"
 	"golang.org/x/net/idna"
 
 	"github.com/muster/muster/inventory/source/internal/backend"
@@ -67,50 +67,10 @@ func tokenFromEnv(host string, env backend.Env) (token, variable string) {
 	return "", ""
 }
 
-type cliConfigFile struct {
-	path string
-	body hcl.Body
-}
-
-// cliConfigFiles are in the order in which a later one wins.
-func cliConfigFiles(load *loader, env backend.Env) []cliConfigFile {
-	var paths []string
-	if named := env.Get("TF_CLI_CONFIG_FILE", "TERRAFORM_CONFIG"); named != "" {
-		paths = []string{named}
-	} else {
-		if xdg := env.Get("XDG_CONFIG_HOME"); xdg != "" {
-			paths = append([]string{filepath.Join(xdg, "opentofu", "tofurc")}, rcFilesIn(filepath.Join(xdg, "opentofu"))...)
-		}
-		if home := env.Get("HOME"); home != "" {
-			paths = append(paths, filepath.Join(home, ".terraformrc"), filepath.Join(home, ".tofurc"))
-			paths = append(paths, rcFilesIn(filepath.Join(home, ".terraform.d"))...)
-		}
-	}
-	var files []cliConfigFile
-	for _, path := range paths {
-		if body := load.file(path); body != nil {
-			files = append(files, cliConfigFile{path, body})
-		}
-	}
-	return files
-}
-
-func rcFilesIn(dir string) (paths []string) {
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if strings.HasSuffix(strings.TrimSuffix(entry.Name(), ".json"), ".tfrc") {
-			paths = append(paths, filepath.Join(dir, entry.Name()))
-		}
-	}
-	return paths
-}
-
 func tokenFromFiles(host string, files []cliConfigFile) (token, path string) {
 	for _, file := range slices.Backward(files) {
-		for _, block := range slices.Backward(blocksOf([]hcl.Body{file.body}, "credentials", 1)) {
-			if canonicalHost(block.Labels[0]) == host && evaluateInto(attributeOf(block.Body, "token"), nil, &token) {
-				return token, file.path
-			}
+		if token := backend.Settings(forHost(file.Credentials, host)).Text("token"); token != "" {
+			return token, file.path
 		}
 	}
 	return "", ""
@@ -118,14 +78,12 @@ func tokenFromFiles(host string, files []cliConfigFile) (token, path string) {
 
 func tokenFromHelper(ctx context.Context, host string, files []cliConfigFile, env backend.Env) (string, error) {
 	for _, file := range slices.Backward(files) {
-		for _, block := range blocksOf([]hcl.Body{file.body}, "credentials_helper", 1) {
-			program := findHelper(block.Labels[0], env)
+		for _, name := range slices.Sorted(maps.Keys(file.Helpers)) {
+			program := findHelper(name, env)
 			if program == "" {
 				continue
 			}
-			var arguments []string
-			evaluateInto(attributeOf(block.Body, "args"), nil, &arguments)
-			output, err := backend.Run(ctx, "", env.All(), slices.Concat([]string{program}, arguments, []string{"get", host})...)
+			output, err := backend.Run(ctx, "", env.All(), slices.Concat([]string{program}, file.Helpers[name].Args, []string{"get", host})...)
 			if err != nil {
 				return "", err
 			}

@@ -1,0 +1,95 @@
+package source_test
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/muster/muster/inventory/source"
+	"github.com/muster/muster/test/lab"
+)
+
+func TestKubernetesBackendIsLookedAtFirst(t *testing.T) {
+	t.Parallel()
+	cluster := lab.NewKubernetes(t)
+	dir := tree(t, map[string]string{"kubeconfig": cluster.Kubeconfig("{token: " + lab.AdminToken + "}")})
+	stack := lab.NewStack(t, "tofu", dir, &lab.Backend{Block: "backend \"kubernetes\" {\n  secret_suffix = \"infra\"\n  config_path = \"kubeconfig\"\n}"})
+	stack.Apply(t, "nodes=1")
+	none := source.Revision{}
+	wantState(t, open(t, source.Spec{From: dir}, stack.PathTo()), none, "default-0")
+	wantFailure(t, open(t, source.Spec{From: dir}, stack.PathTo(), "KUBE_TOKEN="+lab.PowerlessToken), none, "403")
+
+	for _, workspace := range []string{"default", "pre"} {
+		missing := open(t, source.Spec{From: dir, Workspace: workspace}, stack.PathTo(), "KUBE_NAMESPACE=kube-public")
+		wantAnswer(t, missing, none, source.ErrNoState, "no Secret")
+		if cluster.Has("/api/v1/namespaces/kube-public/secrets/tfstate-" + workspace + "-infra") {
+			t.Errorf("reading created the state of the workspace %s", workspace)
+		}
+	}
+
+	// The block alone names the cluster, and Terraform would not find the Secret by this label.
+	relabelled := tree(t, map[string]string{
+		".terraform.lock.hcl": `# This file is maintained automatically by "terraform init".`,
+		initFile: initRecord("kubernetes", fmt.Sprintf(`{"secret_suffix": "infra", "host": %q, "token": %q, "cluster_ca_certificate": %q, "labels": {"team": "a"}}`,
+			cluster.Server, lab.AdminToken, cluster.Authority.PEM)),
+	})
+	wantFailure(t, open(t, source.Spec{From: relabelled}, stack.PathTo()), none, "label team")
+}
+
+func TestStatePullThatWouldWriteIsRefused(t *testing.T) {
+	t.Parallel()
+	path := "PATH=" + tree(t, map[string]string{"terraform": "#!/bin/sh\necho pre"})
+	for kind, workspace := range map[string]string{"etcdv3": "default", "manta": "pre"} {
+		dir := tree(t, map[string]string{initFile: initRecord(kind, `{}`)})
+		wantFailure(t, open(t, source.Spec{From: dir, Workspace: workspace}, path), source.Revision{}, "can write", "command")
+	}
+}
+
+// A key service stands behind many such states, and only OpenTofu can ask it.
+func TestEncryptedStateInADirectoryIsLeftToOpenTofu(t *testing.T) {
+	t.Parallel()
+	server := lab.NewFakeGCS(t)
+	server.Block += `
+encryption {
+  key_provider "external" "service" { command = ["./key-service"] }
+  method "aes_gcm" "m" { keys = key_provider.external.service }
+  state { method = method.aes_gcm.m }
+}`
+	dir := tree(t, map[string]string{"key-service": fmt.Sprintf(`#!/bin/sh
+echo '{"magic": "OpenTofu-External-Key-Provider", "version": 1}'
+[ "$(cat)" = null ] || old=', "decryption_key": %[1]q'
+echo '{"keys": {"encryption_key": %[1]q'"$old"'}, "meta": {"external_data": {"key": 1}}}'`, customerKey)})
+	stack := lab.NewStack(t, "tofu", dir, server)
+	stack.Apply(t, "nodes=1")
+	s := open(t, source.Spec{From: dir}, stack.PathTo())
+	revision := wantState(t, s, source.Revision{}, "default-0")
+
+	lab.Must(t, os.Remove(filepath.Join(dir, "key-service")))
+	wantAnswer(t, s, revision, source.ErrUnchanged)
+	wantFailure(t, s, source.Revision{}, "tofu failed")
+	wantState(t, open(t, source.Spec{From: dir}, "PATH="), source.Revision{}, "encrypted_data")
+}
+
+func TestWhatIsLeftToStatePull(t *testing.T) {
+	lab.Slow(t, "needs a shell")
+	t.Parallel()
+	const sealed = `{"serial": 1, "meta": {"key_provider.pbkdf2.k": ""}, "encrypted_data": ""}`
+	read := func(stored, program string) *source.Source {
+		dir := tree(t, map[string]string{initFile: initRecord("gcs", `{"bucket": "b"}`), "tofu": "#!/bin/sh\n" + program})
+		server := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if _, err := os.Stat(filepath.Join(dir, "applied")); err == nil && r.URL.RawQuery == "" {
+				fmt.Fprint(w, `{"generation": "2", "size": "9"}`)
+				return
+			}
+			gcsObject(w, r, stored)
+		})
+		return open(t, source.Spec{From: dir, Workspace: "pre"}, "STORAGE_EMULATOR_HOST="+server, "PATH="+dir)
+	}
+	none := source.Revision{}
+	wantState(t, read("{\n  \"version\": 4,\n  \"serial\": 7}", "echo pulled"), none, `"serial": 7`)
+	wantState(t, read(`{"version": 3, "modules": []}`, `echo "$* in $TF_WORKSPACE"`), none, "state pull in pre")
+	wantState(t, read(sealed, "exit 1"), none, sealed)
+	wantChanging(t, read(sealed, ": >applied; echo a snapshot"))
+}
