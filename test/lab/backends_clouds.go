@@ -51,7 +51,8 @@ func NewFakeGCS(t testing.TB) *Backend {
 }
 
 // NewAzurite is the azurerm backend on Azurite, which checks signatures. It is
-// in a cloud of its own, azure.test, that a proxy leads to.
+// in a cloud of its own, azure.test, that a proxy leads to. The block has the
+// account's key, and Env a token that can only read.
 func NewAzurite(t testing.TB) *Backend {
 	key := base64.StdEncoding.EncodeToString([]byte("lab-secret"))
 	port := freePorts(t, 1)[0]
@@ -61,18 +62,18 @@ func NewAzurite(t testing.TB) *Backend {
 	cmd.Env = append(Env(cmd.Dir), "AZURITE_ACCOUNTS=lab:"+key)
 	container := "http://" + loopback(port) + "/lab/state"
 	startBackendServer(t, cmd, syscall.SIGKILL, func() bool {
-		return succeeds(newRequest(t, http.MethodPut, container+"?restype=container&"+AzureSignature("c"), ""))
+		return succeeds(newRequest(t, http.MethodPut, container+"?restype=container&"+azureSignature("c"), ""))
 	})
 
 	b := &Backend{}
 	b.DeleteState = func() bool {
-		return succeeds(newRequest(t, http.MethodDelete, container+"/live/my%20infra.tfstate?"+AzureSignature("d"), ""))
+		return succeeds(newRequest(t, http.MethodDelete, container+"/live/my%20infra.tfstate?"+azureSignature("d"), ""))
 	}
 	cloud := http.NewServeMux()
 	cloud.Handle("lab.blob.azure.test/", b.front(loopback(port)))
 	cloud.HandleFunc("GET management.azure.test/metadata/endpoints", AzureMetadata)
 	b.Reach = NewProxy(t, cloud, "lab.blob.azure.test", "management.azure.test")
-	b.Env = append([]string{"ARM_ACCESS_KEY=" + key}, b.Reach...)
+	b.Env = append([]string{"ARM_SAS_TOKEN=" + azureSignature("r")}, b.Reach...)
 	b.WrongEnv = append([]string{"ARM_ACCESS_KEY=" + base64.StdEncoding.EncodeToString([]byte(WrongSecret))}, b.Reach...)
 	b.URL = "azurerm://lab/state/live/my%20infra.tfstate?metadata_host=management.azure.test"
 	b.WrongURL = b.URL
@@ -92,8 +93,8 @@ func AzureMetadata(w http.ResponseWriter, _ *http.Request) {
 		"authentication": {"loginEndpoint": "https://login.azure.test", "audiences": ["https://management.azure.test"]}}`)
 }
 
-// AzureSignature is a SAS token for NewAzurite's account, with permissions such as "r".
-func AzureSignature(permissions string) string {
+// azureSignature is a SAS token for NewAzurite's account, with permissions such as "r".
+func azureSignature(permissions string) string {
 	const version = "2019-12-12"
 	expiry := time.Now().Add(time.Hour).UTC().Format(time.RFC3339)
 	mac := hmac.New(sha256.New, []byte("lab-secret"))

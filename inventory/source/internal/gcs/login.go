@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"os/user"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -123,7 +124,13 @@ func credentialsFile(block backend.Block) ([]byte, error) {
 		}
 		return textfile.Read(block.Path(path))
 	}
-	content, err := textfile.Read(block.Path("~/.config/gcloud/application_default_credentials.json"))
+	home := block.Env.Get("HOME")
+	if home == "" { // as in a service
+		if account, err := user.Current(); err == nil {
+			home = account.HomeDir
+		}
+	}
+	content, err := textfile.Read(home + "/.config/gcloud/application_default_credentials.json")
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 		return nil, nil
 	}
