@@ -117,7 +117,7 @@ func newControlGroup(t *testing.T) *os.File {
 // try runs a script in the machine, as root.
 func (m *machine) try(script string) (string, error) {
 	cmd := exec.Command("nsenter", "--target", m.init, "--mount", "--pid", "--net", "--uts", "--ipc", "--root", "--wd", "sh", "-ec", script)
-	cmd.Env = append(lab.Env("/root"), "PATH=/usr/sbin:/usr/bin:/sbin:/bin")
+	cmd.Env = append(lab.Env("/root"), "PATH=/usr/sbin:/usr/bin:/sbin:/bin", "MUSTER_SERVICE_DIR=")
 	output, err := cmd.CombinedOutput()
 	return strings.TrimSpace(string(output)), err
 }

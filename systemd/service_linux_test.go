@@ -135,3 +135,75 @@ func TestAPlaybookOutlivesTheServiceUnderSystemd(t *testing.T) {
 		t.Errorf("with a mistake it is %s, after exit code %s", property("SubState"), property("ExecMainStatus"))
 	}
 }
+
+// The state is behind a credential and a group that a drop-in adds, and a variable in
+// /etc/default/muster.
+const dropIn = `[Service]
+Environment=TOKEN_FILE=%d/token
+LoadCredential=token:/root/token
+SupplementaryGroups=deploy
+`
+
+const guardedPipeline = `
+source "infra" {
+  command = ["sh", "-ec", "grep -q $WANTED $TOKEN_FILE; cat /srv/terraform.tfstate"]
+  settle  = "0s"
+}
+ssh {
+  user = "deploy"
+  key  = file("${env("CREDENTIALS_DIRECTORY")}/ssh_key")
+}
+step "leave" {
+  on      = ["drain"]
+  type    = "bash"
+  content = "true"
+}
+step "install" {
+  type    = "bash"
+  hosts   = "nodes"
+  content = "touch /srv/open/installed"
+}
+`
+
+func TestRootsCommandsNeedNothingButTheUnit(t *testing.T) {
+	m := installed(t)
+	m.run("mkdir /lab/units/muster.service.d; cat >/lab/units/muster.service.d/more.conf <<'END'\n" + dropIn + "END\n" +
+		"cat >/etc/muster/cluster.hcl <<'END'\n" + guardedPipeline + "END\n" + `
+		echo sesame >/root/token
+		echo WANTED=sesame >>/etc/default/muster
+		chgrp deploy /srv/terraform.tfstate
+		chmod 640 /srv/terraform.tfstate
+		systemctl daemon-reload`)
+	works := func() {
+		t.Helper()
+		lab.Contains(t, m.run("cd /root; muster plan"), "No changes. cluster/default")
+		lab.Contains(t, m.run("cd /root; muster ssh node1 id -un"), "deploy")
+		m.run("muster drain node1; muster drain --undo node1 -c /etc/muster --state-dir /var/lib/muster")
+	}
+
+	// Before the first start there is not even a state directory.
+	lab.Contains(t, m.run("cd /root; muster adopt"), "adopted 1 host")
+	works()
+	lab.Contains(t, m.run("muster status"), "cluster/default: idle", "not running")
+	lab.Contains(t, m.run("muster status -c /etc/muster"), "not the service's")
+	m.await("! systemctl list-units --all | grep -q muster-lend && ! ls /run/credentials | grep -q muster")
+
+	m.run("systemctl start muster")
+	works()
+	lab.Contains(t, m.run("setpriv --reuid muster --regid muster --init-groups muster plan"), "No changes. cluster/default")
+	if strangers := m.run("find /var/lib/muster ! -user muster"); strangers != "" || m.holds("test -e /srv/open/installed") {
+		t.Errorf("a step ran, or these are not the service's: %s", strangers)
+	}
+
+	// The unit's flags count as well.
+	m.run("systemctl stop muster; echo 'MUSTER_OPTIONS=-c /etc/muster/other.hcl' >>/etc/default/muster; cp /etc/muster/cluster.hcl /etc/muster/other.hcl")
+	if status := m.run("muster status"); !strings.Contains(status, "other/default") || strings.Contains(status, "cluster/default") {
+		t.Errorf("with -c in MUSTER_OPTIONS:\n%s", status)
+	}
+	m.run("rm /root/token")
+	failure, err := m.try("muster plan")
+	if err == nil {
+		t.Error("plan passed without the unit's credential")
+	}
+	lab.Contains(t, failure, "cannot take on the environment of muster.service", "journalctl -u muster-lend-")
+}

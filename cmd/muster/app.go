@@ -32,6 +32,14 @@ type app struct {
 	workspace    string
 	stateDirFlag string
 
+	// releaseLoan is nil unless the command has borrowed from a stopped service.
+	releaseLoan func()
+	// openedPlan was opened before the command became a user who may not be able to.
+	openedPlan *os.File
+	// keepsToJournals is set when a state directory was named that holds more than the
+	// borrowed configuration knows of.
+	keepsToJournals bool
+
 	// notifications is nil until a pipeline is opened.
 	notifications *notify.Sender
 }
@@ -44,6 +52,17 @@ type target struct {
 
 // namedConfig is the configuration that the user pointed at, or empty.
 func (a *app) namedConfig() string { return cmp.Or(a.configPath, os.Getenv("MUSTER_CONFIG")) }
+
+// ownConfig is the configuration that is named, else this folder's, else empty.
+func (a *app) ownConfig() string {
+	if path := a.namedConfig(); path != "" {
+		return path
+	}
+	if _, err := os.Lstat(defaultConfig); !errors.Is(err, fs.ErrNotExist) {
+		return defaultConfig
+	}
+	return ""
+}
 
 // pipelines loads the configuration and applies --pipeline. With no
 // configuration there is one empty pipeline, whose Path is "".
@@ -64,11 +83,8 @@ func (a *app) pipelines() ([]*config.Pipeline, error) {
 }
 
 func (a *app) loadConfig() ([]*config.Pipeline, error) {
-	if path := a.namedConfig(); path != "" {
+	if path := a.ownConfig(); path != "" {
 		return config.Load(path)
-	}
-	if _, err := os.Lstat(defaultConfig); !errors.Is(err, fs.ErrNotExist) {
-		return config.Load(defaultConfig)
 	}
 	dir, err := os.Getwd()
 	if err != nil {
@@ -146,12 +162,38 @@ func (a *app) namedStateDir() string {
 }
 
 // stateDir is the absolute folder that holds the pipeline's journal. It may not exist yet.
-func (a *app) stateDir(p *config.Pipeline) string {
-	dir := cmp.Or(a.namedStateDir(), filepath.Join(p.Dir, ".muster"))
-	if absolute, err := filepath.Abs(dir); err == nil {
+func (a *app) stateDir(p *config.Pipeline) string { return a.stateDirBeside(p.Dir) }
+
+// ownStateDir is stateDir before the configuration is loaded.
+func (a *app) ownStateDir() string {
+	path := a.ownConfig()
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return a.stateDirBeside(path)
+	}
+	return a.stateDirBeside(filepath.Dir(path))
+}
+
+func (a *app) stateDirBeside(configDir string) string {
+	return absolute(cmp.Or(a.namedStateDir(), filepath.Join(configDir, ".muster")))
+}
+
+// absolute leaves a path as it is when the current directory is gone.
+func absolute(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil {
 		return absolute
 	}
-	return dir
+	return path
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func sameFile(one, other string) bool {
+	first, firstErr := os.Stat(one)
+	second, secondErr := os.Stat(other)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }
 
 // sources is what overrides the configuration's sources: the arguments, else

@@ -41,16 +41,17 @@ func (a *app) completePatterns(cmd *cobra.Command, _ []string, typed string) ([]
 }
 
 // completeSteps offers the steps that are not on the command line yet.
-func (a *app) completeSteps(_ *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return offer(a.stageNames(false), args, typed)
+func (a *app) completeSteps(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	return offer(a.stageNames(cmd.Context(), false), args, typed)
 }
 
 // completeStages offers steps and checks.
-func (a *app) completeStages(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return offer(a.stageNames(true), nil, typed)
+func (a *app) completeStages(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	return offer(a.stageNames(cmd.Context(), true), nil, typed)
 }
 
-func (a *app) completePipelines(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+func (a *app) completePipelines(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	a.borrowToComplete(cmd.Context())
 	pipelines, _ := a.loadConfig()
 	var names []string
 	for _, p := range pipelines {
@@ -61,7 +62,8 @@ func (a *app) completePipelines(_ *cobra.Command, _ []string, typed string) ([]s
 	return offer(names, nil, typed)
 }
 
-func (a *app) completeWorkspaces(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+func (a *app) completeWorkspaces(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	a.borrowToComplete(cmd.Context())
 	pipelines, _ := a.pipelines()
 	var names []string
 	for _, p := range pipelines {
@@ -104,7 +106,13 @@ func offer(names, given []string, typed string) ([]string, cobra.ShellCompDirect
 	return slices.Compact(names), cobra.ShellCompDirectiveNoFileComp
 }
 
-func (a *app) stageNames(withChecks bool) []string {
+// borrowToComplete finds a running service's names. Without it there are fewer to offer.
+func (a *app) borrowToComplete(ctx context.Context) {
+	_ = a.borrow(ctx, borrower{onlyReads: true, inHaste: true})
+}
+
+func (a *app) stageNames(ctx context.Context, withChecks bool) []string {
+	a.borrowToComplete(ctx)
 	pipelines, _ := a.pipelines()
 	var names []string
 	for _, p := range pipelines {
@@ -127,6 +135,7 @@ func hostNames(inv *inventory.Inventory) []string {
 
 // namesInInventories looks at what each journal has applied, and at the states that are files.
 func (a *app) namesInInventories(ctx context.Context, namesOf func(*inventory.Inventory) []string) []string {
+	a.borrowToComplete(ctx)
 	ctx, cancel := context.WithTimeout(ctx, completionTime)
 	defer cancel()
 	var names []string

@@ -30,6 +30,9 @@ func main() {
 	root.SetArgs(withLongCheck(root, os.Args[1:]))
 	err := root.ExecuteContext(context.Background())
 	a.flushNotifications()
+	if a.releaseLoan != nil {
+		a.releaseLoan()
+	}
 	if err != nil {
 		report(os.Stderr, err)
 		os.Exit(exitCode(err))

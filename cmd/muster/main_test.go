@@ -35,6 +35,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("LC_ALL", "C.UTF-8")
 			env.Setenv("CHECKPOINT_DISABLE", "1")
 			env.Setenv("AWS_EC2_METADATA_DISABLED", "true")
+			env.Setenv("MUSTER_SERVICE_DIR", home)
 			env.Setenv("FIXTURES", lab.Fixture(""))
 			env.Setenv("ROOT", lab.Root())
 			// The race detector otherwise sleeps for a second as each process exits.

@@ -9,21 +9,18 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// writing marks a command that writes to the state directory. It refuses to run as
-// root in the service's directory, where it would leave files that the service cannot read.
-func writing(a *app, cmd *cobra.Command) *cobra.Command {
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		dir := a.namedStateDir()
-		if os.Geteuid() != 0 || dir == "" {
-			return nil
-		}
-		if owner := homeOwner(dir, user.LookupId); owner != nil && owner.Uid != "0" {
-			return usagef("%s belongs to the user %s, who could not read what root writes there; run: sudo -u %[2]s %s ...",
-				dir, owner.Username, cmd.CommandPath())
-		}
+// refuseRoot keeps root out of the service's directory, where it would leave files
+// that the service cannot read.
+func (a *app) refuseRoot(cmd *cobra.Command) error {
+	dir := a.namedStateDir()
+	if os.Geteuid() != 0 || dir == "" {
 		return nil
 	}
-	return cmd
+	if owner := homeOwner(dir, user.LookupId); owner != nil && owner.Uid != "0" {
+		return usagef("%s belongs to the user %s, who could not read what root writes there; run: sudo -u %[2]s %s ...",
+			dir, owner.Username, cmd.CommandPath())
+	}
+	return nil
 }
 
 // homeOwner returns the user who owns the folder and has it as home, or nil. That

@@ -108,8 +108,8 @@ func (a *app) openJournals() ([]*agent.Reconciler, error) {
 		return nil, err
 	}
 	var targets []target
-	if pipelines[0].Path == "" {
-		targets = a.journalTargets(pipelines[0])
+	if pipelines[0].Path == "" || a.keepsToJournals {
+		targets = a.journalTargets(config.Empty(pipelines[0].Dir))
 	}
 	if len(targets) == 0 {
 		targets, err = a.targets()
@@ -226,6 +226,9 @@ func interruptible(parent context.Context) (context.Context, func()) {
 func (a *app) openPlan(path string) (io.ReadCloser, error) {
 	if path == "-" {
 		return io.NopCloser(a.stdin), nil
+	}
+	if a.openedPlan != nil && a.openedPlan.Name() == path {
+		return a.openedPlan, nil
 	}
 	file, err := os.Open(path)
 	if err != nil {

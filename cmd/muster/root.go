@@ -53,15 +53,15 @@ guard, or waiting for the source; 4 compare found a difference.`,
 	completeFlag(root, "workspace", a.completeWorkspaces)
 
 	addGroup(root, groupInventory, "Inventory:",
-		newRenderCommand(a), newHostsCommand(a), newExplainCommand(a), newCompareCommand(a), newInitCommand(a))
+		newRenderCommand(a), readOnly(a, newHostsCommand(a)), readOnly(a, newExplainCommand(a)), newCompareCommand(a), newInitCommand(a))
 	addGroup(root, groupReconcile, "Reconciling:",
-		newValidateCommand(a), newFmtCommand(a), newPlanCommand(a),
-		writing(a, newApplyCommand(a)), writing(a, newAdoptCommand(a)), writing(a, newCheckCommand(a)), writing(a, newServeCommand(a)))
+		readOnly(a, newValidateCommand(a)), newFmtCommand(a), readOnly(a, newPlanCommand(a)),
+		writing(a, newApplyCommand(a)), writing(a, newAdoptCommand(a)), writing(a, newCheckCommand(a)), newServeCommand(a))
 	addGroup(root, groupOperate, "Operating:",
-		newStatusCommand(a), newLogsCommand(a), newResultCommand(a),
+		readOnly(a, newStatusCommand(a)), readOnly(a, newLogsCommand(a)), readOnly(a, newResultCommand(a)),
 		writing(a, newApproveCommand(a)), writing(a, newRetryCommand(a)), writing(a, newCancelCommand(a)),
 		writing(a, newPauseCommand(a)), writing(a, newResumeCommand(a)), writing(a, newDrainCommand(a)), writing(a, newSSHCommand(a)))
-	root.AddCommand(newGenerateCommand())
+	root.AddCommand(newGenerateCommand(), newLendCommand(a))
 	addScriptProtocol(a, root)
 	addCompatibility(a, root)
 	return root

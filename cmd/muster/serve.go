@@ -40,7 +40,12 @@ picks up when it starts again.`,
 		Example: `  muster serve -c /etc/muster
   muster serve --log-format json --listen 127.0.0.1:8080`,
 		Args: noArguments,
-		RunE: func(cmd *cobra.Command, _ []string) error { return runServe(cmd.Context(), a, options) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := a.refuseRoot(cmd); err != nil {
+				return err
+			}
+			return runServe(cmd.Context(), a, options)
+		},
 	}
 	flags := cmd.Flags()
 	addListenerFlags(flags, &options.listener)
@@ -76,6 +81,7 @@ func runServe(ctx context.Context, a *app, options serveOptions) error {
 		return err
 	}
 	s := &server{app: a, log: log, supervisor: findSupervisor(log), metrics: api.NewMetrics(version())}
+	process := a.describeProcess()
 	a.notifications = notify.New(s.notified)
 	reconcilers, err := s.load()
 	if err != nil {
@@ -86,6 +92,8 @@ func runServe(ctx context.Context, a *app, options serveOptions) error {
 	if err != nil {
 		return err
 	}
+	stopLending := s.lend(process)
+	defer stopLending()
 	err = s.run(ctx, reloads)
 	return cmp.Or(err, stopListening())
 }

@@ -17,20 +17,21 @@ command's.
 muster's own flags go before the command.`,
 		Example: `  muster ssh master-0
   muster ssh --workspace pro node-3 journalctl -u kubelet -n 50`,
-		Args:              cobra.MinimumNArgs(1),
+		Args: func(cmd *cobra.Command, args []string) error {
+			if err := cobra.MinimumNArgs(1)(cmd, args); err != nil {
+				return err
+			}
+			// Parsing stopped at the host, so that the command keeps its own flags. This second
+			// pass takes those of muster's that follow the host, before the service is looked for.
+			return cmd.Flags().Parse(args[1:])
+		},
 		ValidArgsFunction: byPosition(a.completeHosts, cobra.NoFileCompletions),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			// Parsing stopped at the host, so that the command keeps its own flags.
-			// This second pass takes those of muster's that follow the host.
-			host := args[0]
-			if err := cmd.Flags().Parse(args[1:]); err != nil {
-				return usageOf(cmd, err)
-			}
 			r, err := a.openOne(stdinIsNoState, a.showWarnings)
 			if err != nil {
 				return err
 			}
-			code, err := r.Shell(cmd.Context(), host, strings.Join(cmd.Flags().Args(), " "), a.stdin, a.stdout, a.stderr)
+			code, err := r.Shell(cmd.Context(), args[0], strings.Join(cmd.Flags().Args(), " "), a.stdin, a.stdout, a.stderr)
 			if err == nil && code != 0 {
 				return remoteExit(code)
 			}

@@ -81,7 +81,7 @@ func Root() string {
 func Fixture(path string) string { return filepath.Join(Root(), "test", "testdata", path) }
 
 // Env is the whole environment for a program under test: nothing of the
-// user's but the PATH, and no way to a metadata service.
+// user's but the PATH, and no way to a metadata service or to an installed muster.
 func Env(home string) []string {
 	return []string{
 		"HOME=" + home,
@@ -90,5 +90,6 @@ func Env(home string) []string {
 		"CHECKPOINT_DISABLE=1",
 		"AWS_EC2_METADATA_DISABLED=true",
 		"GCE_METADATA_HOST=127.0.0.1:1",
+		"MUSTER_SERVICE_DIR=" + filepath.Join(home, "no-service"),
 	}
 }
