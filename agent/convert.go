@@ -152,7 +152,7 @@ func viewRun(run *plan.Run) *Run {
 
 func viewStep(step *plan.RunStep) RunStep {
 	view := RunStep{
-		Name: step.Name(), Type: step.Type, Result: step.Result, Message: step.Message,
+		Name: step.Name(), Type: step.Type, Result: step.Result, Reason: step.Work.Reason, Message: step.Message,
 		Started: step.Started, Ended: step.Ended, Hosts: []RunHost{},
 	}
 	var pace ansible.Pace

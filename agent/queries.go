@@ -79,7 +79,7 @@ func (r *Reconciler) Log(id string, offset int64) (lines []LogLine, next int64, 
 	}
 	stored, next, err := r.engine.Journal.ReadLog(run.ID, max(offset, 0))
 	for _, line := range stored {
-		lines = append(lines, LogLine{Step: line.Step, Host: line.Host, Text: line.Text, Note: line.Stream == ""})
+		lines = append(lines, viewLogLine(line))
 	}
 	return lines, next, err
 }

@@ -155,6 +155,8 @@ type RunStep struct {
 	// Type is the step's, or "check".
 	Type   string `json:"type"`
 	Result string `json:"result"`
+	// Reason is why it is in the run, such as "add: node-3".
+	Reason string `json:"reason,omitempty"`
 	// Message is why it failed or was skipped.
 	Message string    `json:"message,omitempty"`
 	Hosts   []RunHost `json:"hosts"`

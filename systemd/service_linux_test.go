@@ -190,7 +190,7 @@ func TestRootsCommandsNeedNothingButTheUnit(t *testing.T) {
 
 	m.run("systemctl start muster")
 	works()
-	lab.Contains(t, m.run("setpriv --reuid muster --regid muster --init-groups muster plan"), "No changes. cluster/default")
+	lab.Contains(t, m.run("setpriv --reuid muster --regid muster --groups deploy muster plan"), "No changes. cluster/default")
 	if strangers := m.run("find /var/lib/muster ! -user muster"); strangers != "" || m.holds("test -e /srv/open/installed") {
 		t.Errorf("a step ran, or these are not the service's: %s", strangers)
 	}

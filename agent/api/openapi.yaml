@@ -158,7 +158,7 @@ paths:
           description: How long to wait for a line, such as `20s`. More than 30 seconds counts as 30.
           schema: { type: string, default: 0s }
         - { name: step, in: query, description: Only this step's lines., schema: { type: string } }
-        - { name: host, in: query, description: Only this host's lines., schema: { type: string } }
+        - { name: host, in: query, description: "Only this host's lines, and its part of each playbook.", schema: { type: string } }
         - name: format
           in: query
           description: "`text` is the whole log so far: step, host and text between tabs, with control characters escaped."
@@ -432,6 +432,7 @@ components:
         name: { type: string }
         type: { type: string, enum: [ansible, bash, python, reboot, check] }
         result: { $ref: "#/components/schemas/Result" }
+        reason: { type: string, description: Why it is in the run. }
         message: { type: string }
         started: { type: string, format: date-time }
         ended: { type: string, format: date-time }

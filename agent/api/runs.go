@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"time"
 
@@ -59,10 +58,10 @@ type logPage struct {
 }
 
 type logQuery struct {
-	offset     int64
-	wait       time.Duration
-	step, host string
-	asText     bool
+	offset int64
+	wait   time.Duration
+	filter agent.LogFilter
+	asText bool
 }
 
 func parseLogQuery(values url.Values) (logQuery, error) {
@@ -81,16 +80,9 @@ func parseLogQuery(values url.Values) (logQuery, error) {
 	return logQuery{
 		offset: offset,
 		wait:   min(limit, longestWait),
-		step:   values.Get("step"),
-		host:   values.Get("host"),
+		filter: agent.LogFilter{Step: values.Get("step"), Host: values.Get("host")},
 		asText: format == "text",
 	}, nil
-}
-
-func (q logQuery) filter(lines []agent.LogLine) []agent.LogLine {
-	return slices.DeleteFunc(append([]agent.LogLine{}, lines...), func(line agent.LogLine) bool {
-		return q.step != "" && line.Step != q.step || q.host != "" && line.Host != q.host
-	})
 }
 
 func showLog(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler) error {
@@ -118,9 +110,10 @@ func showLog(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconcile
 func awaitLog(ctx context.Context, reconciler *agent.Reconciler, run *agent.Run, query logQuery) (logPage, error) {
 	ctx, cancel := context.WithTimeout(ctx, query.wait)
 	defer cancel()
+	log := reconciler.ReadLog(run.ID, query.filter, query.offset)
 	for {
-		lines, next, err := reconciler.Log(run.ID, query.offset)
-		page := logPage{Lines: query.filter(lines), Next: next, Done: len(lines) == 0 && run.Result != agent.ResultRunning}
+		lines, err := log.Next()
+		page := logPage{Lines: lines, Next: log.Offset(), Done: len(lines) == 0 && run.Result != agent.ResultRunning}
 		if err != nil || len(lines) > 0 || page.Done {
 			return page, err
 		}
@@ -138,8 +131,9 @@ func awaitLog(ctx context.Context, reconciler *agent.Reconciler, run *agent.Run,
 // writeLogText streams what there is so far, in a form that is safe to curl into a terminal.
 func writeLogText(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler, id string, query logQuery) {
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	log := reconciler.ReadLog(id, query.filter, query.offset)
 	for {
-		lines, next, err := reconciler.Log(id, query.offset)
+		lines, err := log.Next()
 		if err != nil || r.Context().Err() != nil {
 			// The status has been sent, so only a broken stream can say that the log is cut short.
 			panic(http.ErrAbortHandler)
@@ -147,9 +141,8 @@ func writeLogText(w http.ResponseWriter, r *http.Request, reconciler *agent.Reco
 		if len(lines) == 0 {
 			return
 		}
-		for _, line := range query.filter(lines) {
+		for _, line := range lines {
 			fmt.Fprintf(w, "%s\t%s\t%s\n", inventory.Printable(line.Step), inventory.Printable(line.Host), inventory.Printable(line.Text))
 		}
-		query.offset = next
 	}
 }

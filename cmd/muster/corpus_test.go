@@ -13,6 +13,9 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/cmd/muster/internal/ui"
+	"github.com/muster/muster/inventory/rules"
 	"github.com/muster/muster/test/lab"
 )
 
@@ -75,8 +78,9 @@ func TestCorpusHosts(t *testing.T) {
 			if !slices.Equal(got, want) {
 				t.Errorf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
 			}
-			table, _ := runInFolder(t, dir, "muster", "hosts", entry.File)
-			for line := range strings.SplitSeq(table, "\n") {
+			_, result, err := inspectSources(t.Context(), target{pipeline: config.Empty(dir)}, rules.Overrides{}, []string{entry.File}, nil)
+			lab.Must(t, err)
+			for line := range strings.SplitSeq(ui.HostsTables(result, result.Machines, 80), "\n") {
 				if utf8.RuneCountInString(line) > 80 {
 					t.Errorf("wider than 80 columns: %s", line)
 				}

@@ -34,9 +34,10 @@ func newHostsCommand(a *app) *cobra.Command {
 		Long: `List every machine and managed cluster in the state, with the name, address and
 roles that the inventory gives it. After the roles come the groups that are
 named by your own words for it, unless they only repeat a role, as workers does
-nodes. Machines with no address are listed too.
+nodes. Machines with no address are listed too, and drained ones are marked.
 
-The table fits the terminal, or 80 columns. --json has every field in full.`,
+On a terminal, the table is cut to fit. In a pipe nothing is cut, and --json has
+every field.`,
 		Example: `  muster hosts
   terraform show -json | muster hosts
   muster hosts --json terraform.tfstate | jq -r '.hosts[].private_ip'`,
@@ -63,6 +64,9 @@ func runHosts(ctx context.Context, a *app, options inspectOptions, args []string
 			machines = append(machines, machine)
 		}
 	}
+	if err := a.markDrained(t, args, machines); err != nil {
+		a.warn("drained hosts are not marked: " + err.Error())
+	}
 	if options.json {
 		err = a.printJSON(newHostsDocument(result, machines))
 	} else {
@@ -73,6 +77,27 @@ func runHosts(ctx context.Context, a *app, options inspectOptions, args []string
 	}
 	for _, note := range result.Overlooked() {
 		a.tell("muster: note: %s", note)
+	}
+	return err
+}
+
+// markDrained goes by the journal, if there is one. A new machine under a drained host's name is not drained.
+func (a *app) markDrained(t target, args []string, machines []*rules.Machine) error {
+	if !exists(a.stateDir(t.pipeline)) {
+		return nil
+	}
+	r, err := a.openToRead(t, args)
+	if err != nil {
+		return err
+	}
+	recorded, err := r.Hosts()
+	type identity struct{ name, id string }
+	drained := map[identity]bool{}
+	for _, status := range recorded {
+		drained[identity{status.Host.Name, status.Host.ID}] = status.Host.Drained
+	}
+	for _, machine := range machines {
+		machine.Host.Drained = drained[identity{machine.Host.Name, machine.Host.ID}]
 	}
 	return err
 }
@@ -118,6 +143,7 @@ type hostRecord struct {
 	Roles       []string          `json:"roles"`
 	Words       []string          `json:"words,omitempty"`
 	Tainted     bool              `json:"tainted"`
+	Drained     bool              `json:"drained,omitempty"`
 }
 
 type clusterRecord struct {
@@ -148,7 +174,7 @@ func newHostRecord(host *inventory.Host) hostRecord {
 		ID: textOrNull(host.ID), Incarnation: textOrNull(host.Incarnation),
 		Name: textOrNull(host.Name), MachineName: textOrNull(host.MachineName),
 		Address: textOrNull(host.ShownAddress()), PrivateIP: textOrNull(host.PrivateIP), PublicIP: textOrNull(host.PublicIP),
-		Zone: textOrNull(host.Zone), Tags: host.Tags, Roles: host.Roles, Tainted: host.Tainted,
+		Zone: textOrNull(host.Zone), Tags: host.Tags, Roles: host.Roles, Tainted: host.Tainted, Drained: host.Drained,
 	}
 	if record.Tags == nil {
 		record.Tags = map[string]string{}

@@ -2,11 +2,13 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,7 +20,10 @@ import (
 
 const followInterval = 150 * time.Millisecond
 
-type logsOptions struct{ follow, list, asJSON bool }
+type logsOptions struct {
+	follow, list, asJSON bool
+	filter               agent.LogFilter
+}
 
 func newLogsCommand(a *app) *cobra.Command {
 	var options logsOptions
@@ -26,11 +31,19 @@ func newLogsCommand(a *app) *cobra.Command {
 		Use:   "logs [RUN]",
 		Short: "Print the output of a run",
 		Long: `Prints what the steps of a run wrote, by default of the latest run. Secrets are
-masked, and control characters are shown as text.`,
+masked. A terminal gets colours; other control characters are shown as text.
+
+Of a playbook, --host keeps that host's results under their plays and tasks, its
+line of the recap, and errors that stopped the whole playbook.`,
 		Example: `  muster logs -f
+  muster logs 12 --host node-3 --step configure
   muster logs --runs`,
-		Args: cobra.MaximumNArgs(1),
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if options.list && options.filter != (agent.LogFilter{}) {
+				return usagef("--host and --step narrow one run's log, so they do not go with --runs")
+			}
 			reconcilers, err := a.openDespiteMistakes()
 			if err != nil {
 				return err
@@ -42,10 +55,12 @@ masked, and control characters are shown as text.`,
 			if len(args) == 1 {
 				id = args[0]
 			}
-			r, run, err := findRun(reconcilers, id)
-			if err != nil && options.follow && id == "" {
-				r, run, err = awaitRun(cmd.Context(), reconcilers)
+			if options.follow && id == "" {
+				if err := awaitRun(cmd.Context(), reconcilers); err != nil {
+					return err
+				}
 			}
+			r, run, err := findRun(reconcilers, id, options.filter)
 			if err != nil {
 				return err
 			}
@@ -53,19 +68,25 @@ masked, and control characters are shown as text.`,
 		},
 	}
 	cmd.Flags().BoolVarP(&options.follow, "follow", "f", false, "go on printing until the run ends")
-	cmd.Flags().BoolVar(&options.list, "runs", false, "list the runs in the journal instead")
+	cmd.Flags().BoolVar(&options.list, "runs", false, "list the runs instead, with their times and causes")
+	cmd.Flags().StringVar(&options.filter.Host, "host", "", "print only the lines of the host with this `name`")
+	cmd.Flags().StringVar(&options.filter.Step, "step", "", "print only the lines of the step or check with this `name`")
 	cmd.Flags().BoolVar(&options.asJSON, "json", false, "print each line as {step, host, text}")
+	completeFlag(cmd, "host", a.completeHosts)
+	completeFlag(cmd, "step", a.completeStages)
 	return cmd
 }
 
 // findRun gives the run with that ID, or with no ID the latest run of all. Each
-// pipeline numbers its own runs, so an ID can be ambiguous.
-func findRun(reconcilers []*agent.Reconciler, id string) (*agent.Reconciler, *agent.Run, error) {
+// pipeline numbers its own runs, so an ID can be ambiguous. A pipeline that does not
+// know the filter's host or step is passed over.
+func findRun(reconcilers []*agent.Reconciler, id string, filter agent.LogFilter) (*agent.Reconciler, *agent.Run, error) {
 	var (
 		owners   []target
 		owner    *agent.Reconciler
 		latest   *agent.Run
 		notFound error
+		misfit   error
 	)
 	for _, r := range reconcilers {
 		run, err := r.Run(id)
@@ -76,6 +97,16 @@ func findRun(reconcilers []*agent.Reconciler, id string) (*agent.Reconciler, *ag
 		if err != nil {
 			return nil, nil, err
 		}
+		if filter != (agent.LogFilter{}) {
+			err := r.CheckLogFilter(run.ID, filter)
+			if errors.Is(err, agent.ErrNotFound) {
+				misfit = usagef("%s: %w", titleOf(r), err)
+				continue
+			}
+			if err != nil {
+				return nil, nil, err
+			}
+		}
 		owners = append(owners, target{r.Pipeline(), r.Workspace()})
 		if latest == nil || run.Started.After(latest.Started) {
 			owner = r
@@ -84,22 +115,22 @@ func findRun(reconcilers []*agent.Reconciler, id string) (*agent.Reconciler, *ag
 	}
 	switch {
 	case latest == nil:
-		return nil, nil, notFound
+		return nil, nil, cmp.Or(misfit, notFound)
 	case id != "" && len(owners) > 1:
 		return nil, nil, ambiguous(owners)
 	}
 	return owner, latest, nil
 }
 
-// awaitRun is findRun for someone who follows a service that has yet to start one.
-func awaitRun(ctx context.Context, reconcilers []*agent.Reconciler) (*agent.Reconciler, *agent.Run, error) {
+// awaitRun is for someone who follows a service that has yet to start one.
+func awaitRun(ctx context.Context, reconcilers []*agent.Reconciler) error {
 	for {
-		owner, run, err := findRun(reconcilers, "")
+		_, _, err := findRun(reconcilers, "", agent.LogFilter{})
 		if !errors.Is(err, agent.ErrNotFound) || !slices.ContainsFunc(reconcilers, isServed) {
-			return owner, run, err
+			return err
 		}
 		if err := wait.Sleep(ctx, followInterval); err != nil {
-			return nil, nil, err
+			return err
 		}
 	}
 }
@@ -112,18 +143,20 @@ func isServed(r *agent.Reconciler) bool {
 func printLog(ctx context.Context, a *app, r *agent.Reconciler, run *agent.Run, options logsOptions) error {
 	a.tell("%s: run %s", titleOf(r), run.ID)
 	out := bufio.NewWriter(a.stdout)
-	colours := ui.PaletteFor(a.stdout)
+	output := &ui.Output{Colours: ui.PaletteFor(a.stdout)}
 	encoder := json.NewEncoder(out)
-	for offset := int64(0); ; {
+	log := r.ReadLog(run.ID, options.filter, 0)
+	var last *agent.LogLine
+	for {
 		// The run's result was read before this page. So if the run had ended, an
 		// empty page is the end of its log.
-		lines, next, err := r.Log(run.ID, offset)
+		lines, err := log.Next()
 		if err != nil {
 			return err
 		}
 		for _, line := range lines {
 			if !options.asJSON {
-				fmt.Fprintln(out, ui.LogLine(colours, line))
+				fmt.Fprintln(out, output.Line(line))
 				continue
 			}
 			if err := encoder.Encode(line); err != nil {
@@ -133,12 +166,12 @@ func printLog(ctx context.Context, a *app, r *agent.Reconciler, run *agent.Run, 
 		if err := out.Flush(); err != nil {
 			return err
 		}
-		if next > offset {
-			offset = next
+		if len(lines) > 0 {
+			last = &lines[len(lines)-1]
 			continue
 		}
 		if !options.follow || run.Result != agent.ResultRunning {
-			fmt.Fprintln(a.stderr, ui.RunEnding(ui.PaletteFor(a.stderr), run))
+			a.endLog(run, last, options)
 			return nil
 		}
 		if err := wait.Sleep(ctx, followInterval); err != nil {
@@ -149,6 +182,19 @@ func printLog(ctx context.Context, a *app, r *agent.Reconciler, run *agent.Run, 
 			return err
 		}
 	}
+}
+
+// endLog follows the log's last line, which is nil if there was none.
+func (a *app) endLog(run *agent.Run, last *agent.LogLine, options logsOptions) {
+	if last == nil && options.filter != (agent.LogFilter{}) {
+		a.tell("This run has no such lines.")
+	}
+	ending := *run
+	if last != nil && last.Note && !options.asJSON && strings.HasSuffix(run.Error, last.Text) {
+		// The log has just given the error.
+		ending.Error = ""
+	}
+	fmt.Fprintln(a.stderr, ui.RunEnding(ui.PaletteFor(a.stderr), &ending))
 }
 
 func listRuns(ctx context.Context, a *app, reconcilers []*agent.Reconciler, asJSON bool) error {
@@ -163,7 +209,7 @@ func listRuns(ctx context.Context, a *app, reconcilers []*agent.Reconciler, asJS
 		for _, run := range runs {
 			entries = append(entries, entry{r.Name(), r.Workspace(), run})
 			if !asJSON {
-				fmt.Fprintf(a.stdout, "%s  %s\n", ui.PrintableLine(titleOf(r)), ui.RunTitle(ui.PaletteFor(a.stdout), run))
+				fmt.Fprint(a.stdout, ui.RunEntry(ui.PaletteFor(a.stdout), titleOf(r), run))
 			}
 		}
 		return err

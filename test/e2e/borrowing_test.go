@@ -99,7 +99,12 @@ func TestCommandsBorrowTheServicesEnvironment(t *testing.T) {
 	lab.Contains(t, m.Expect(t, 0, "check").Stdout, "passed")
 	lab.Contains(t, m.Expect(t, 0, "__complete", "ssh", "").Stdout, node)
 	m.Expect(t, 0, "drain", node)
+	lab.Contains(t, m.Expect(t, 0, "hosts").Stdout, "  drained\n")
+	lab.Contains(t, m.Expect(t, 0, "hosts", "--json").Stdout, `"drained": true`)
 	m.Expect(t, 0, "drain", "--undo", node)
+	if table := m.Expect(t, 0, "hosts").Stdout; strings.Contains(table, "drained") {
+		t.Errorf("after --undo:\n%s", table)
+	}
 	if found := filesHolding(backendPassword, r.service.Dir, m.Dir); len(found) > 0 {
 		t.Errorf("the password is in %v", found)
 	}

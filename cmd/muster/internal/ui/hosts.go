@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -15,12 +16,15 @@ import (
 	"github.com/muster/muster/inventory/rules"
 )
 
-// ScreenWidth is the terminal's width, or 80 when w is none or is very narrow.
+// ScreenWidth is the terminal's width, or 80 when that is very narrow. A pipe or a
+// file has no limit.
 func ScreenWidth(w io.Writer) int {
-	if file, isFile := w.(*os.File); isFile {
-		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width >= 40 {
-			return width
-		}
+	file, isFile := w.(*os.File)
+	if !isFile || !term.IsTerminal(int(file.Fd())) {
+		return math.MaxInt
+	}
+	if width, _ := sizeOf(file); width >= 40 {
+		return width
 	}
 	return 80
 }
@@ -63,6 +67,10 @@ func HostsTables(result *rules.Result, machines []*rules.Machine, width int) str
 
 func machineNote(machine *rules.Machine) string {
 	switch {
+	case machine.Host.Drained && machine.Host.Tainted:
+		return "drained,tainted"
+	case machine.Host.Drained:
+		return "drained"
 	case machine.Host.Tainted:
 		return "tainted"
 	case machine.LeftOut != "":

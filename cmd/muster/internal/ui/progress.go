@@ -17,7 +17,8 @@ type Progress struct {
 	out     io.Writer
 	colours Palette
 
-	mutex sync.Mutex
+	mutex  sync.Mutex
+	output Output
 	// board is nil when out is no terminal.
 	board *board
 	// unwritten holds whole lines that arrived in a burst, to go in one write.
@@ -30,6 +31,7 @@ type Progress struct {
 // StartProgress starts the display. Until Stop, nothing else may write to out.
 func StartProgress(out io.Writer) *Progress {
 	p := &Progress{out: out, colours: PaletteFor(out), stopping: make(chan struct{})}
+	p.output.Colours = p.colours
 	if terminal := terminalOf(out); terminal != nil {
 		p.board = &board{out: terminal, colours: p.colours, size: func() (int, int) { return sizeOf(terminal) }}
 		p.redrawer.Go(p.redraw)
@@ -63,9 +65,9 @@ func (p *Progress) redraw() {
 
 // Observe shows an event. It is safe for concurrent use.
 func (p *Progress) Observe(event agent.Event) {
-	line, shown := p.describe(event)
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
+	line, shown := p.describe(event)
 	if p.board != nil {
 		p.board.update(event, time.Now())
 	}
@@ -126,13 +128,17 @@ func (p *Progress) describe(event agent.Event) (line string, shown bool) {
 		quiet := event.Host == "" || p.board != nil && event.Result == agent.ResultPassed
 		return "    " + inventory.Printable(event.Host) + " " + p.ending(event), !quiet
 	case agent.Output:
+		if p.board != nil {
+			event.Text = strings.TrimRight(event.Text, " ")
+		}
+		text := p.output.text(agent.LogLine{Step: event.Step, Host: event.Host, Text: event.Text})
 		// Ansible fills 80 columns, so on a terminal a margin would wrap its lines.
 		if p.board != nil && event.Host == "" {
-			return strings.TrimRight(PrintableLine(event.Text), " "), true
+			return text, true
 		}
-		return LogLine(c, agent.LogLine{Host: event.Host, Text: event.Text}), true
+		return p.output.margin(inventory.Printable(event.Host)) + text, true
 	case agent.Notice:
-		return LogLine(c, agent.LogLine{Host: event.Host, Text: event.Text, Note: true}), true
+		return p.output.Line(agent.LogLine{Host: event.Host, Text: event.Text, Note: true}), true
 	case agent.Warning:
 		return "muster: " + c.paint(yellow, "warning") + ": " + PrintableLines(event.Text), true
 	}
@@ -144,8 +150,9 @@ func (p *Progress) ending(event agent.Event) string {
 	if event.Duration >= noticeable && event.Result != agent.ResultSkipped {
 		line += " in " + elapsed(event.Duration)
 	}
-	if where, repeats := strings.CutPrefix(event.Text, event.Result+" on "); repeats {
-		return line + suffix(" on ", where)
+	// The cause is printed once, at the end, where no output buries it.
+	if event.Result == agent.ResultFailed {
+		return line
 	}
 	return line + suffix(": ", event.Text)
 }
@@ -163,17 +170,4 @@ func suffix(separator, text string) string {
 		return ""
 	}
 	return separator + hanging(text, "      ")
-}
-
-// LogLine keeps a bar before whatever a host wrote, so that it cannot pass for
-// muster's own words.
-func LogLine(c Palette, line agent.LogLine) string {
-	origin := inventory.Printable(strings.TrimSpace(line.Step + " " + line.Host))
-	switch {
-	case line.Note && origin == "":
-		return "    " + hanging(line.Text, "      ")
-	case line.Note:
-		return "    " + origin + ": " + hanging(line.Text, "      ")
-	}
-	return "    " + c.paint(faint, strings.TrimSpace(origin+" |")) + " " + PrintableLine(line.Text)
 }

@@ -30,7 +30,7 @@ func StatusText(c Palette, status *agent.Status) string {
 	}
 	if run := status.LastRun; run != nil {
 		field("Last run", RunTitle(c, run))
-		text.WriteString(StepTable(c, run.Steps, valueIndent))
+		text.WriteString(StepTable(c, withoutCausesIn(status.Reason, run.Steps), valueIndent))
 	}
 	field("Health", healthLines(c, status.Checks)...)
 	field("Pending", noteLines(status.Pending, "")...)
@@ -61,6 +61,13 @@ func RunEnding(c Palette, run *agent.Run) string {
 
 // RunTitle names a run, with its events, result and age.
 func RunTitle(c Palette, run *agent.Run) string {
+	if run.Ended.IsZero() {
+		return runOutcome(c, run) + ", started " + ago(run.Started)
+	}
+	return runOutcome(c, run) + ", " + ago(run.Ended)
+}
+
+func runOutcome(c Palette, run *agent.Run) string {
 	title := inventory.Printable(run.ID)
 	if len(run.Events) > 0 {
 		title += " (" + strings.Join(run.Events, ", ") + ")"
@@ -69,10 +76,7 @@ func RunTitle(c Palette, run *agent.Run) string {
 	if run.Folded > 0 {
 		title += fmt.Sprintf(" %d times in a row", run.Folded+1)
 	}
-	if run.Ended.IsZero() {
-		return title + ", started " + ago(run.Started)
-	}
-	return title + ", " + ago(run.Ended)
+	return title
 }
 
 // linesShown keeps the status of a large fleet to one screen; --json has it all.

@@ -22,14 +22,14 @@ func summary(c Palette, title string, outcome agent.Outcome, err error) string {
 		if len(outcome.Checks) > 0 {
 			text.WriteString("\n")
 		}
-		fmt.Fprintf(&text, "%s: %s.\n%s", title, inventory.Printable(cmp.Or(outcome.Recorded, "no changes")), StepTable(c, outcome.Checks, "  "))
+		fmt.Fprintf(&text, "%s: %s.\n%s", title, inventory.Printable(cmp.Or(outcome.Recorded, "no changes")), StepTable(c, withoutCausesIn(textOf(err), outcome.Checks), "  "))
 	}
 	for _, run := range outcome.Runs {
 		fmt.Fprintf(&text, "\n%s: run %s %s", title, inventory.Printable(run.ID), c.paintResult(run.Result, run.Result))
 		if run.Ended.Sub(run.Started) >= noticeable {
 			fmt.Fprintf(&text, " in %s", elapsed(run.Ended.Sub(run.Started)))
 		}
-		fmt.Fprintf(&text, ".\n%s", StepTable(c, run.Steps, "  "))
+		fmt.Fprintf(&text, ".\n%s", StepTable(c, withoutCausesIn(textOf(err), run.Steps), "  "))
 	}
 	return strings.TrimSuffix(text.String(), "\n")
 }
@@ -72,7 +72,9 @@ func StepTable(c Palette, steps []agent.RunStep, indent string) string {
 			titleWidth, stageTitle(step.Name, step.Type), strings.Join(facts, ", "))
 		text.WriteString(strings.TrimRight(row, " ") + "\n")
 		for _, host := range failures[:min(len(failures), failuresShown)] {
-			fmt.Fprintf(&text, "%s    %s: %s\n", indent, inventory.Printable(host.Name), hanging(host.Message, indent+"      "))
+			if host.Message != "" {
+				fmt.Fprintf(&text, "%s    %s: %s\n", indent, inventory.Printable(host.Name), hanging(host.Message, indent+"      "))
+			}
 		}
 		if more := len(failures) - failuresShown; more > 0 {
 			fmt.Fprintf(&text, "%s    and %d more; see 'muster status --json'\n", indent, more)

@@ -26,7 +26,11 @@ const (
 	red    colour = "31"
 	green  colour = "32"
 	yellow colour = "33"
+	blue   colour = "34"
 	cyan   colour = "36"
+
+	brightRed    colour = "1;31"
+	brightPurple colour = "1;35"
 )
 
 // Palette colours text, or leaves it alone.
@@ -49,7 +53,7 @@ func terminalOf(w io.Writer) *os.File {
 }
 
 func (p Palette) paint(c colour, text string) string {
-	if !p || text == "" {
+	if !p || text == "" || c == "" {
 		return text
 	}
 	return "\x1b[" + string(c) + "m" + text + "\x1b[0m"

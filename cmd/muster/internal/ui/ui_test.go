@@ -68,7 +68,8 @@ func TestNoTextFromAHostCanDriveTheTerminal(t *testing.T) {
 		"plan":     PlanText(false, evil, &agent.Preview{Added: changes, Held: hold, Skipped: notes, Steps: []agent.PlannedStep{{Hosts: []string{evil}, Reason: evil}}}),
 		"status":   StatusText(false, &agent.Status{Name: evil, Reason: evil, LastRun: run, Held: hold, Pending: notes, Skipped: notes, Checks: []agent.CheckHealth{{Name: evil, Failing: notes}}}),
 		"summary":  summary(false, evil, agent.Outcome{Runs: []*agent.Run{run}}, nil),
-		"logs":     LogLine(false, agent.LogLine{Step: evil, Host: evil, Text: evil}),
+		"logs":     new(Output).Line(agent.LogLine{Step: evil, Host: evil, Text: evil}),
+		"runs":     RunEntry(false, evil, &agent.Run{ID: evil, Error: evil, Steps: []agent.RunStep{{Name: evil, Reason: evil}}}),
 		"progress": events.String(),
 		"board":    strings.Join(live.rows(false, time.Now(), 200), "\n"),
 	} {
