@@ -45,9 +45,12 @@ type Reconciler struct {
 // Open connects to nothing and writes nothing. An empty workspace leaves the
 // choice to the source.
 func Open(p *config.Pipeline, workspace string, options Options) (*Reconciler, error) {
+	// The reader names the workspace, and so comes before the engine and its journal.
+	var engine *reconcile.Engine
 	reader, err := desired.Open(p, desired.Options{
 		Workspace: workspace, Sources: options.Sources, Stdin: options.Stdin, Piped: options.Piped, Notifier: options.Notifier,
-		Keep: discover.KeepEvidence(),
+		Keep:     discover.KeepEvidence(),
+		Recorded: func() ([]desired.Recorded, error) { return recordedIn(engine.Journal) },
 	})
 	if err != nil {
 		return nil, err
@@ -63,7 +66,7 @@ func Open(p *config.Pipeline, workspace string, options Options) (*Reconciler, e
 			options.Observe(viewEvent(event, p.Name, workspace))
 		}
 	}
-	engine := reconcile.New(reconcile.Options{
+	engine = reconcile.New(reconcile.Options{
 		Pipeline: p, Workspace: workspace, StateDir: options.StateDir, Source: reader, Observe: observe, Log: log,
 		OpenHosts: func(options hosts.Options) (reconcile.Hosts, error) { return hosts.Open(options) },
 	})

@@ -1,9 +1,12 @@
 package inventory
 
+import "strings"
+
 // Host is one machine, or one address taken from an output. Unknown text
 // fields are empty.
 type Host struct {
-	// Source names the source block that the host came from.
+	// Source names the state that the host came from: the source block, or
+	// BLOCK/UNIT where that has units. See SplitSource.
 	Source string `json:"source,omitempty"`
 	// Resource is the full Terraform address, or output.PATH.
 	Resource string `json:"resource,omitempty"`
@@ -52,6 +55,15 @@ type Host struct {
 	Skip bool `json:"skip,omitempty"`
 	// Drained is set once the drain steps have passed for the host.
 	Drained bool `json:"drained,omitempty"`
+}
+
+// UnitSource is the Source of what comes from one unit of a source block.
+func UnitSource(block, unit string) string { return block + "/" + unit }
+
+// SplitSource gives the block and the unit, which may be empty, of a Source.
+func SplitSource(source string) (block, unit string) {
+	block, unit, _ = strings.Cut(source, "/")
+	return block, unit
 }
 
 // Login is a user and a port, of which one may be empty.

@@ -113,6 +113,9 @@ func explain(built *rules.Result, machine *rules.Machine) *Explanation {
 		}
 	}
 	fact("name", host.Name, reasons.Name)
+	if block, unit := inventory.SplitSource(host.Source); unit != "" {
+		fact("unit", unit, "source "+block)
+	}
 	fact("address", host.ShownAddress(), reasons.Address)
 	if found := machine.Found; found != nil {
 		fact("private_ip", host.PrivateIP, found.Why.PrivateIP)

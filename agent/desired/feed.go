@@ -17,7 +17,8 @@ import (
 // WaitError means that there is no state to act on now, and that waiting may be
 // all that is needed.
 type WaitError struct {
-	// Source is the name of the source that is waited for.
+	// Source is the name of the source that is waited for. For a unit that is
+	// Missing it is as in inventory.Host.
 	Source string
 	// Reason names the state and says what is wrong. Its text stays the same for as
 	// long as the problem does.
@@ -32,13 +33,20 @@ type WaitError struct {
 	settling *version
 	// failed is set for the state of an apply that failed.
 	failed bool
+	// uninitialised is set with Missing if the state's backend could not be asked.
+	uninitialised bool
 }
 
 func (e *WaitError) Error() string { return e.Reason }
 
 // version is one revision of one source's state. It is read-only.
 type version struct {
+	// snapshot is nil if there are units, and for an optional source with no state.
 	snapshot *state.Snapshot
+	units    []unit
+	isTree   bool
+	// numbered is set if the units' names are only their places in a pipe.
+	numbered bool
 	revision source.Revision
 	// since is when the state last changed, as far as can be told.
 	since time.Time
@@ -53,12 +61,23 @@ type fetcher interface {
 	Workspace() string
 }
 
+// lister is the rest of a source.Source.
+type lister interface {
+	Units() (units []source.Unit, isTree bool, err error)
+}
+
 // feed is one source, with the version that was last read from it.
 type feed struct {
 	spec   source.Spec
 	source fetcher
-	keep   state.Keep
-	poked  chan struct{}
+	tree   lister
+	// keep is wanted, with the keys to this source's state.
+	keep, wanted state.Keep
+	poked        chan struct{}
+	// recorded is Options.Recorded.
+	recorded func() ([]Recorded, error)
+	// absent is the version of an optional source that has no state.
+	absent *version
 
 	// reading guards the rest. Unlike with a mutex, waiting for it can be cancelled.
 	reading  *semaphore.Weighted
@@ -69,22 +88,65 @@ type feed struct {
 	// readAt is when the last successful read began.
 	readAt time.Time
 	locked bool
+	// branches are a tree's units, and busyAt is when one was last found locked or changing.
+	branches []branch
+	busyAt   time.Time
 }
 
-func newFeed(spec source.Spec, opened *source.Source, keep state.Keep) *feed {
+func newFeed(spec source.Spec, opened *source.Source, wanted state.Keep) *feed {
+	keep := wanted
 	if keep.Keys == nil {
 		keep.Keys = state.NewKeyring(opened.Keys)
 	}
-	return &feed{spec: spec, source: opened, keep: keep, poked: make(chan struct{}, 1), reading: semaphore.NewWeighted(1)}
+	return &feed{
+		spec: spec, source: opened, tree: opened, keep: keep, wanted: wanted, absent: &version{},
+		poked: make(chan struct{}, 1), reading: semaphore.NewWeighted(1),
+	}
 }
 
 func (f *feed) read(ctx context.Context) (*version, error) {
+	v, err := f.look(ctx)
+	wait, waiting := errors.AsType[*WaitError](err)
+	switch {
+	case err == nil:
+	case !waiting || !wait.Missing || wait.uninitialised:
+		return nil, err
+	case f.spec.Optional:
+		v = f.absent
+	default:
+		// The folder may have been a tree, whose last unit has gone.
+		if gone, is := errors.AsType[*WaitError](f.checkRecorded(f.absent)); is && gone.Source != f.spec.Name {
+			return nil, gone
+		}
+		return nil, err
+	}
+	if err := f.checkRecorded(v); err != nil {
+		return nil, err
+	}
+	if v.isTree && !f.spec.Optional && len(f.sourcesOf(v)) == 0 {
+		return nil, f.explain(v.vacancy())
+	}
+	return v, nil
+}
+
+// look gives what the source holds now.
+func (f *feed) look(ctx context.Context) (*version, error) {
 	if err := f.reading.Acquire(ctx, 1); err != nil {
 		return nil, context.Cause(ctx)
 	}
 	defer f.reading.Release(1)
 	began := time.Now()
-	err := f.refresh(ctx)
+	units, isTree, err := f.tree.Units()
+	if err != nil {
+		return nil, f.explain(err)
+	}
+	if isTree {
+		if err := f.refreshTree(ctx, units); err != nil {
+			return nil, err
+		}
+		return f.current, nil
+	}
+	err = f.refresh(ctx)
 	busy, isBusy := errors.AsType[*source.BusyError](err)
 	f.locked = isBusy && busy.Locked
 	if err != nil {
@@ -103,7 +165,7 @@ func (f *feed) refresh(ctx context.Context) error {
 		return err
 	}
 	found := time.Now()
-	snapshot, err := state.Read(body, f.keep)
+	read, err := f.decode(body)
 	if closeErr := body.Close(); closeErr != nil {
 		err = closeErr
 	}
@@ -126,7 +188,10 @@ func (f *feed) refresh(ctx context.Context) error {
 			since = found
 		}
 	}
-	f.current = &version{snapshot: snapshot, revision: revision, since: since, released: f.locked}
+	read.revision = revision
+	read.since = since
+	read.released = f.locked
+	f.current = read
 	return nil
 }
 
@@ -140,6 +205,7 @@ func (f *feed) explain(err error) error {
 		return err
 	}
 	wait := &WaitError{Source: f.spec.Name, Reason: err.Error(), Locked: isBusy && busy.Locked, Missing: missing, RetryIn: f.interval()}
+	wait.uninitialised = errors.Is(err, source.ErrUninitialised)
 	if isBusy {
 		// No event tells that a local lock is gone, and asking costs next to nothing.
 		soon := 5 * time.Second

@@ -39,6 +39,10 @@ type Options struct {
 	// Survey sets Keep.Survey, and keeps the resources that may hold an inventory.
 	Survey bool
 
+	// Recorded, which may be nil, lists the states that the pipeline has acted on. A
+	// unit or an optional source that is among them and has no state is then Missing.
+	Recorded func() ([]Recorded, error)
+
 	// CacheDir is for Cached; empty is muster's folder in the user's cache.
 	CacheDir string
 	// Notifier should be one for all the Readers that a process watches.
@@ -99,6 +103,7 @@ func Open(p *config.Pipeline, options Options) (*Reader, error) {
 	}
 	for i, spec := range specs {
 		r.feeds = append(r.feeds, newFeed(spec, opened[i], r.keep))
+		r.feeds[i].recorded = options.Recorded
 	}
 	return r, nil
 }
@@ -147,7 +152,7 @@ func (r *Reader) gather(ctx context.Context, read func(*feed, context.Context) (
 	}
 	versions[0], failures[0] = read(r.feeds[0], ctx)
 	reading.Wait()
-	if worst := slices.MaxFunc(failures, func(a, b error) int { return severity(a) - severity(b) }); worst != nil {
+	if worst := worstOf(failures); worst != nil {
 		return nil, worst
 	}
 
@@ -158,6 +163,14 @@ func (r *Reader) gather(ctx context.Context, read func(*feed, context.Context) (
 		r.last = r.newState(versions)
 	}
 	return r.last, nil
+}
+
+// worstOf is the first of the most severe failures, or nil.
+func worstOf(failures []error) error {
+	if len(failures) == 0 {
+		return nil
+	}
+	return slices.MaxFunc(failures, func(a, b error) int { return severity(a) - severity(b) })
 }
 
 // severity ranks errors by how unlikely they are to pass by themselves.
@@ -179,12 +192,9 @@ func severity(err error) int {
 func (r *Reader) newState(versions []*version) *State {
 	s := &State{Warnings: slices.Clone(r.warnings), pipeline: r.pipeline, workspace: r.workspace, address: r.overrides.Address}
 	for i, v := range versions {
-		s.Sources = append(s.Sources, rules.Source{Name: r.feeds[i].spec.Name, Snapshot: v.snapshot, Location: r.feeds[i].source.Traits().Location})
-		for _, warning := range []string{v.revision.Warning, v.revision.Failure} {
-			if warning != "" {
-				s.Warnings = append(s.Warnings, warning)
-			}
-		}
+		s.blocks = append(s.blocks, r.feeds[i].spec.Name)
+		s.Sources = append(s.Sources, r.feeds[i].sourcesOf(v)...)
+		s.Warnings = append(s.Warnings, r.feeds[i].warningsOf(v)...)
 	}
 	return s
 }

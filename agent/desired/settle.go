@@ -13,6 +13,9 @@ import (
 const (
 	// localQuiet lets a copy, or a burst of writes without the lock, come to an end.
 	localQuiet = 400 * time.Millisecond
+	// treeQuiet outlasts the gap between two units of `run --all`, in which the next is
+	// initialised and none is locked.
+	treeQuiet = time.Minute
 	// unreportedWait is the longest rest of a quiet period that Settled sleeps through itself.
 	unreportedWait = 500 * time.Millisecond
 	// longestOvertime is the longest quiet period that Await waits for beyond its limit.
@@ -23,10 +26,14 @@ const (
 // means that an operator has said that the apply is over, as a webhook also does.
 func (f *feed) quietPeriod(v *version, requested bool) time.Duration {
 	switch traits := f.source.Traits(); {
-	case traits.Once:
+	case traits.Once, v == f.absent:
 		return 0
 	case f.spec.Settle != nil:
 		return *f.spec.Settle
+	case v.isTree && (requested || f.spec.Trigger == source.TriggerPoke):
+		return localQuiet
+	case v.isTree:
+		return max(treeQuiet, 3*f.interval())
 	case traits.File != "" && !v.released:
 		return localQuiet
 	case traits.ShowsLock, requested, f.spec.Trigger == source.TriggerPoke:

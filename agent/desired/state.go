@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/internal/route"
@@ -17,7 +18,8 @@ import (
 
 // State is what the sources held at one moment. It is read-only.
 type State struct {
-	// Sources are in the order in which they were named.
+	// Sources are in the order in which they were named. Each unit is one, and an
+	// optional source that has no state is none.
 	Sources []rules.Source
 	// Warnings are about the sources. Build's result begins with them.
 	Warnings []string
@@ -26,6 +28,8 @@ type State struct {
 	workspace string
 	// address is the kind of address that the command line asks for.
 	address string
+	// blocks names the sources, also those that have no state.
+	blocks []string
 }
 
 // BuildOptions are the fields of rules.Input that differ between commands.
@@ -70,6 +74,7 @@ func stepRoutes(p *config.Pipeline, built *rules.Result) (*route.Table, error) {
 func (s *State) build(options BuildOptions) (*rules.Result, error) {
 	built, err := s.pipeline.Rules.Build(rules.Input{
 		Sources:   s.Sources,
+		Blocks:    s.blocks,
 		Workspace: s.workspace,
 		Bastion:   s.pipeline.Bastion != config.NoBastion,
 		Jump:      options.Jump, //nolint:staticcheck // one deprecated field serves the other
@@ -89,7 +94,7 @@ func (s *State) build(options BuildOptions) (*rules.Result, error) {
 }
 
 // Preview gives the state as it will be once a Terraform plan is applied. With one
-// source, the plan is enough. With several, it replaces the one that it was made from.
+// source, the plan is enough. With several, or with units, it replaces the one that it was made from.
 func (r *Reader) Preview(ctx context.Context, plan io.Reader) (*State, error) {
 	snapshot, err := state.Read(plan, r.feeds[0].keep)
 	if err != nil {
@@ -98,33 +103,63 @@ func (r *Reader) Preview(ctx context.Context, plan io.Reader) (*State, error) {
 	if snapshot.Planned == nil {
 		return nil, errors.New("this is not a Terraform plan; make one with `terraform plan -out=PLAN` and `terraform show -json PLAN`")
 	}
-	planned := &version{snapshot: snapshot.Planned}
-	if len(r.feeds) == 1 {
-		return r.newState([]*version{planned}), nil
+	if only := r.feeds[0]; len(r.feeds) == 1 && !only.mayHaveUnits() {
+		return r.newState([]*version{{snapshot: snapshot.Planned}}), nil
 	}
 
 	versions := make([]*version, len(r.feeds))
-	var alike []int
+	var candidates []*version
 	for i, f := range r.feeds {
-		current, err := f.read(ctx)
+		current, err := f.look(ctx)
 		if wait, waiting := errors.AsType[*WaitError](err); waiting && wait.Missing {
-			current = &version{snapshot: &state.Snapshot{Kind: state.KindState}}
+			current = nil
 		} else if err != nil {
 			return nil, err
 		}
-		versions[i] = current
-		if sameResources(current.snapshot, snapshot) {
+		versions[i] = draftOf(current)
+		if versions[i].snapshot != nil {
+			candidates = append(candidates, versions[i])
+		}
+		for _, u := range versions[i].units {
+			candidates = append(candidates, u.version)
+		}
+	}
+	var alike []int
+	for i, candidate := range candidates {
+		if sameResources(candidate.snapshot, snapshot) {
 			alike = append(alike, i)
 		}
 	}
 	if len(alike) != 1 {
-		alike = mostAlike(versions, snapshot)
+		alike = mostAlike(candidates, snapshot)
 	}
 	if len(alike) != 1 {
 		return nil, errors.New("cannot tell which of the sources the plan was made from; make it again from the current state")
 	}
-	versions[alike[0]] = planned
+	*candidates[alike[0]] = version{snapshot: snapshot.Planned}
 	return r.newState(versions), nil
+}
+
+// mayHaveUnits reports whether the source is a tree, or is known to have had units.
+func (f *feed) mayHaveUnits() bool {
+	if _, isTree, _ := f.tree.Units(); isTree || f.recorded == nil {
+		return isTree
+	}
+	recorded, _ := f.recorded()
+	return slices.ContainsFunc(recorded, func(was Recorded) bool { return strings.HasPrefix(was.Source, inventory.UnitSource(f.spec.Name, "")) })
+}
+
+// draftOf is a copy of a version that may be changed. A state that is not there is empty in it.
+func draftOf(v *version) *version {
+	if v == nil {
+		return &version{snapshot: &state.Snapshot{Kind: state.KindState}}
+	}
+	draft := *v
+	draft.units = slices.Clone(v.units)
+	for i, u := range draft.units {
+		draft.units[i].version = draftOf(u.version)
+	}
+	return &draft
 }
 
 // sameResources also holds for two states with nothing in them, as before a first apply.

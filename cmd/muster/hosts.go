@@ -129,6 +129,7 @@ type hostsDocument struct {
 
 type hostRecord struct {
 	Source      *string           `json:"source"`
+	Unit        string            `json:"unit,omitempty"`
 	Resource    *string           `json:"resource"`
 	Type        *string           `json:"type"`
 	ID          *string           `json:"id"`
@@ -147,6 +148,7 @@ type hostRecord struct {
 }
 
 type clusterRecord struct {
+	Unit     string  `json:"unit,omitempty"`
 	Resource string  `json:"resource"`
 	Type     string  `json:"type"`
 	Name     string  `json:"name"`
@@ -163,14 +165,16 @@ func newHostsDocument(result *rules.Result, machines []*rules.Machine) hostsDocu
 		}
 	}
 	for i, cluster := range clusters {
-		document.Clusters[i] = clusterRecord{cluster.Resource, cluster.Type, cluster.Name, textOrNull(cluster.Endpoint)}
+		_, unit := inventory.SplitSource(cluster.Source)
+		document.Clusters[i] = clusterRecord{unit, cluster.Resource, cluster.Type, cluster.Name, textOrNull(cluster.Endpoint)}
 	}
 	return document
 }
 
 func newHostRecord(host *inventory.Host) hostRecord {
+	block, unit := inventory.SplitSource(host.Source)
 	record := hostRecord{
-		Source: textOrNull(host.Source), Resource: textOrNull(host.Resource), Type: textOrNull(host.Type),
+		Source: textOrNull(block), Unit: unit, Resource: textOrNull(host.Resource), Type: textOrNull(host.Type),
 		ID: textOrNull(host.ID), Incarnation: textOrNull(host.Incarnation),
 		Name: textOrNull(host.Name), MachineName: textOrNull(host.MachineName),
 		Address: textOrNull(host.ShownAddress()), PrivateIP: textOrNull(host.PrivateIP), PublicIP: textOrNull(host.PublicIP),

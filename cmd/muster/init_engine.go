@@ -26,6 +26,10 @@ type initEngine struct {
 }
 
 func (e initEngine) Inspect(ctx context.Context, from, workspace string) (*onboard.Reading, error) {
+	if from == "." {
+		// Unnamed, it is not read as a tree: a repository's units are of many environments.
+		from = ""
+	}
 	state, err := readWith(ctx, config.Empty(e.here), desired.Options{
 		Workspace: workspace, Sources: []string{from}, Overrides: &e.overrides, Stdin: e.stdin, Survey: true,
 	})

@@ -16,6 +16,7 @@ import (
 
 // Source is one state, read with the rules' Keep.
 type Source struct {
+	// Name is as inventory.Host.Source.
 	Name     string
 	Snapshot *state.Snapshot
 	// Location, which may be empty, is the state's path or URL.
@@ -24,7 +25,10 @@ type Source struct {
 
 // Input is what an inventory is built from.
 type Input struct {
-	Sources   []Source
+	Sources []Source
+	// Blocks, which may be nil, names the source blocks. Expressions see one that has
+	// no state among Sources as having no outputs.
+	Blocks    []string
 	Workspace string
 	// Bastion prefers private addresses even when the state has no bastion.
 	Bastion bool
@@ -72,7 +76,7 @@ type builder struct {
 
 // Build makes the inventory. A mistake in the configuration is an *Error.
 func (r *Rules) Build(input Input) (*Result, error) {
-	b := &builder{input: input, Result: &Result{rules: r, sources: input.Sources, workspace: cmp.Or(input.Workspace, "default")}}
+	b := &builder{input: input, Result: &Result{rules: r, sources: input.Sources, blocks: input.Blocks, workspace: cmp.Or(input.Workspace, "default")}}
 	if r.again != nil && r.workspace != b.workspace {
 		return nil, fmt.Errorf("a path in the inventory block uses workspace; build with the rules that In(%q) gives", b.workspace)
 	}

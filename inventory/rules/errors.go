@@ -84,7 +84,7 @@ func missingKeyHint(diag *hcl.Diagnostic) string {
 	name := inventory.Printable(keyOf(expr.Traversal[1]))
 	switch root := expr.Traversal.RootName(); root {
 	case "output", "resource", "cluster":
-		return fmt.Sprintf(" The state has no %s %q.", root, name)
+		return fmt.Sprintf(" The state has no %s %q.", root, name) + unitsHint(diag.EvalContext)
 	case "group", "source":
 		return fmt.Sprintf(" There is no %s %q.", root, name)
 	}

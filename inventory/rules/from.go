@@ -79,7 +79,8 @@ func (b *builder) namedInventory() (*namedInventory, error) {
 		names = addresses
 		text.Where = addresses[0]
 	}
-	holder := slices.IndexFunc(b.sources, func(s Source) bool {
+	candidates := unitsNamedIn(e.expr, b.sources)
+	holder := slices.IndexFunc(candidates, func(s Source) bool {
 		return slices.ContainsFunc(names, func(name string) bool { return discover.Holds(s.Snapshot, name) })
 	})
 	// Destroying everything takes the inventory too, and leaves a valid state.
@@ -104,7 +105,7 @@ func (b *builder) namedInventory() (*namedInventory, error) {
 	if holdsUnknown(text.Value) {
 		return nil, fmt.Errorf("%s will be known only after the apply, so its hosts cannot be listed yet", text.Where)
 	}
-	text.source = b.sources[max(holder, 0)].Name
+	text.source = candidates[max(holder, 0)].Name
 	return text, nil
 }
 

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,7 +15,7 @@ import (
 // hostFields are the fields of `host`, apart from attributes.
 func hostFields() []string {
 	return []string{
-		"source", "resource", "type", "id", "incarnation", "name", "machine_name", "address",
+		"source", "unit", "resource", "type", "id", "incarnation", "name", "machine_name", "address",
 		"private_ip", "public_ip", "zone", "tags", "roles", "tainted", "drained",
 	}
 }
@@ -23,7 +24,11 @@ func hostFields() []string {
 func textField(host *inventory.Host, name string) (text string, isText bool) {
 	switch name {
 	case "source":
-		return host.Source, true
+		block, _ := inventory.SplitSource(host.Source)
+		return block, true
+	case "unit":
+		_, unit := inventory.SplitSource(host.Source)
+		return unit, true
 	case "resource":
 		return host.Resource, true
 	case "type":
@@ -62,13 +67,17 @@ func (m *Machine) object(used *uses.Host) cty.Value {
 	names := used.Fields.Known
 	if used.Fields.Any() {
 		names = hostFields()
+		// A step that uses the whole host would otherwise differ from what was applied.
+		if _, unit := inventory.SplitSource(m.Host.Source); unit == "" && !used.Fields.Named("unit") && !used.Fields.Computed {
+			names = slices.DeleteFunc(names, func(name string) bool { return name == "unit" })
+		}
 	}
 	fields := make(map[string]cty.Value, len(names))
 	for _, name := range names {
 		switch text, isText := textField(m.Host, name); {
 		case text != "":
 			fields[name] = cty.StringVal(text)
-		case isText && m.pending():
+		case isText && m.pending() && name != "unit":
 			fields[name] = cty.UnknownVal(cty.String)
 		case isText:
 			fields[name] = cty.NullVal(cty.String)

@@ -142,7 +142,7 @@ func (b *builder) deriveNames(machines []*Machine, taken func(string) bool) {
 	for _, m := range machines {
 		stem := m.Found.FallbackName()
 		if len(b.sources) > 1 && (wanted[stem] > 1 || taken(stem)) {
-			stem = strings.Trim(inventory.GroupName(m.Host.Source), "_") + "-" + stem
+			stem = strings.Trim(inventory.GroupName(b.shortSource(m.Host.Source)), "_") + "-" + stem
 			stem = strings.TrimPrefix(stem, "-")
 		}
 		name := stem

@@ -32,6 +32,7 @@ type Result struct {
 	recalled  bool
 	rules     *Rules
 	sources   []Source
+	blocks    []string
 	workspace string
 	clusters  []*inventory.Cluster
 	// bastions are those that have an address, even if they are not listed.

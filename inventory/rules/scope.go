@@ -92,6 +92,9 @@ func (s *Scope) frame(exprs []hcl.Expression) *frame {
 func (s *Scope) context(used *uses.Uses) *hcl.EvalContext {
 	variables := map[string]cty.Value{}
 	sources := s.result.sources
+	if slices.ContainsFunc(sources, Source.isUnit) {
+		variables[hasUnits] = cty.True
+	}
 	for root := range used.Roots {
 		switch root {
 		case "workspace":
@@ -105,11 +108,7 @@ func (s *Scope) context(used *uses.Uses) *hcl.EvalContext {
 		case "cluster":
 			variables[root] = clusterObject(s.result.clusters)
 		case "source":
-			each := map[string]cty.Value{}
-			for i, source := range sources {
-				each[source.Name] = cty.ObjectVal(map[string]cty.Value{"output": outputObject(sources[i:i+1], &used.Outputs)})
-			}
-			variables[root] = cty.ObjectVal(each)
+			variables[root] = sourceObject(s.result.blocks, sources, &used.Outputs)
 		}
 	}
 	return &hcl.EvalContext{Variables: variables, Functions: s.result.rules.functions()}
@@ -144,7 +143,7 @@ func (s *Scope) groupObject(used *uses.Uses) cty.Value {
 
 // outputObject merges the sources' outputs; the first source to have one wins.
 func outputObject(sources []Source, used *uses.Names) cty.Value {
-	outputs := map[string]cty.Value{}
+	outputs := newMerger()
 	for _, source := range slices.Backward(sources) {
 		for name, output := range source.Snapshot.Outputs {
 			// A sensitive output is left out unless the expression asks for it by key.
@@ -160,16 +159,16 @@ func outputObject(sources []Source, used *uses.Names) cty.Value {
 			if output.Sensitive {
 				value = value.Mark(Sensitive)
 			}
-			outputs[name] = value
+			outputs.add(source, name, value)
 		}
 	}
-	return cty.ObjectVal(outputs)
+	return outputs.object()
 }
 
 // resourceObject has each address's attributes or, as in Terraform, a list or
 // map of them when the address leaves out the index.
 func resourceObject(sources []Source, addresses map[string]bool) cty.Value {
-	resources := map[string]cty.Value{}
+	resources := newMerger()
 	for _, source := range slices.Backward(sources) {
 		for address := range addresses {
 			var counted []cty.Value
@@ -185,7 +184,7 @@ func resourceObject(sources []Source, addresses map[string]bool) cty.Value {
 					value = FromVar(resource.Attributes)
 				}
 				if key, isText := resource.Key.(string); index == "" {
-					resources[address] = value
+					resources.add(source, address, value)
 				} else if isText {
 					keyed[key] = value
 				} else {
@@ -193,21 +192,22 @@ func resourceObject(sources []Source, addresses map[string]bool) cty.Value {
 				}
 			}
 			if len(counted) > 0 {
-				resources[address] = cty.TupleVal(counted)
+				resources.add(source, address, cty.TupleVal(counted))
 			} else if len(keyed) > 0 {
-				resources[address] = cty.ObjectVal(keyed)
+				resources.add(source, address, cty.ObjectVal(keyed))
 			}
 		}
 	}
-	return cty.ObjectVal(resources)
+	return resources.object()
 }
 
 func clusterObject(clusters []*inventory.Cluster) cty.Value {
-	all := map[string]any{}
+	all := newMerger()
 	for _, cluster := range slices.Backward(clusters) {
+		block, _ := inventory.SplitSource(cluster.Source)
 		fields := map[string]any{}
 		for name, text := range map[string]string{
-			"source": cluster.Source, "resource": cluster.Resource, "type": cluster.Type,
+			"source": block, "resource": cluster.Resource, "type": cluster.Type,
 			"name": cluster.Name, "incarnation": cluster.Incarnation, "endpoint": cluster.Endpoint,
 		} {
 			fields[name] = cty.NullVal(cty.String)
@@ -215,9 +215,9 @@ func clusterObject(clusters []*inventory.Cluster) cty.Value {
 				fields[name] = text
 			}
 		}
-		all[cluster.Resource] = fields
+		all.add(Source{Name: cluster.Source}, cluster.Resource, FromVar(fields))
 	}
-	return FromVar(all)
+	return all.object()
 }
 
 // finishedGroups views an inventory.

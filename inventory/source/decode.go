@@ -18,7 +18,7 @@ import (
 func Decode(block *hcl.Block, dir string, ctx *hcl.EvalContext) (Spec, hcl.Diagnostics) {
 	schema := &hcl.BodySchema{}
 	for _, name := range []string{
-		"from", "command", "workspace", "workspaces", "interval", "settle", "timeout", "trigger",
+		"from", "command", "optional", "workspace", "workspaces", "interval", "settle", "timeout", "trigger",
 		"passphrase", "passphrase_file", "cache", "cache_on_error", "webhook_secret", "webhook_secret_file",
 	} {
 		schema.Attributes = append(schema.Attributes, hcl.AttributeSchema{Name: name})
@@ -106,6 +106,9 @@ func readLocation(r attr.Reader, spec *Spec, workspace string) {
 	spec.Command = readCommand(r)
 	switch {
 	case !isURL(spec.From):
+		if _, err := globOf(*spec); err != nil && spec.Command == nil {
+			r.Reject("from", "Invalid source", "%v.", err)
+		}
 	case spec.Command != nil:
 		r.Reject("from", "A command needs a directory", "With command, from is the directory that it runs in.")
 	default:
@@ -148,6 +151,7 @@ func readList(r attr.Reader, name string, value any) []string {
 func readSettings(r attr.Reader, spec *Spec) {
 	spec.Interval = r.DurationAtLeast("interval", 0, time.Millisecond)
 	spec.Timeout = r.DurationAtLeast("timeout", 0, time.Millisecond)
+	spec.Optional = r.Flag("optional", false)
 	spec.Cache = r.Duration("cache", 0)
 	spec.CacheOnError = r.Flag("cache_on_error", false)
 	if r.Has("settle") {

@@ -47,7 +47,9 @@ func (d *onDisk) Fetch(ctx context.Context, previous Revision) (io.ReadCloser, R
 	}
 	body, revision, err := current.Fetch(ctx, previous)
 	if _, local := current.(localFile); local && errors.Is(err, ErrNoState) {
-		if advice := adviseOnMissing(d.path, d.workspace, d.spec.Env); advice != "" {
+		if d.lacksInit() {
+			err = fmt.Errorf("%w; the configuration in %s has a backend, so %w", err, d.path, ErrUninitialised)
+		} else if advice := adviseOnMissing(d.path, d.workspace); advice != "" {
 			err = fmt.Errorf("%w; %s", err, advice)
 		}
 	}
@@ -67,11 +69,7 @@ func (d *onDisk) resolve() (backend.Backend, error) {
 		return d.current, nil
 	}
 
-	dir := workdir{dir: d.path, workspace: d.workspace, env: d.spec.Env, several: len(d.spec.Workspaces) > 1 && !d.spec.templated}
-	if d.spec.templated && !dir.hasWorkspace() {
-		// One directory for each environment, each in its default workspace.
-		dir.workspace = selectedWorkspace(d.path, d.spec.Env)
-	}
+	dir := d.workdir()
 	if stamp := dir.stamp(); stamp != d.stamp {
 		found, err := dir.backend()
 		if err != nil {
@@ -81,6 +79,20 @@ func (d *onDisk) resolve() (backend.Backend, error) {
 		d.current = found
 	}
 	return d.current, nil
+}
+
+// workdir is the path, taken as a directory.
+func (d *onDisk) workdir() workdir {
+	dir := workdir{dir: d.path, workspace: d.workspace, env: d.spec.Env, several: len(d.spec.Workspaces) > 1 && !d.spec.templated}
+	if d.spec.templated && !dir.hasWorkspace() {
+		// One directory for each environment, each in its default workspace.
+		dir.workspace = selectedWorkspace(d.path, d.spec.Env)
+	}
+	return dir
+}
+
+func (d *onDisk) lacksInit() bool {
+	return !exists(d.workdir().recordPath()) && tfconfig.ReadModule(d.path).HasBackend()
 }
 
 // stateFile is the file to read when the source names a file. The workspace is
@@ -110,13 +122,9 @@ func exists(path string) bool {
 
 // adviseOnMissing says what to do when dir has no local state, or nothing if
 // dir is no directory.
-func adviseOnMissing(dir, workspace string, env environment) string {
+func adviseOnMissing(dir, workspace string) string {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return ""
-	}
-	module := tfconfig.ReadModule(dir)
-	if module.HasBackend() && !exists(workdir{dir: dir, env: env}.recordPath()) {
-		return fmt.Sprintf("the configuration in %s has a backend, so run `terraform init` or `tofu init` there first", dir)
 	}
 	found, _ := filepath.Glob(filepath.Join(dir, workspacesDir, "*", stateFileName))
 	var others []string
@@ -129,7 +137,7 @@ func adviseOnMissing(dir, workspace string, env environment) string {
 	switch {
 	case len(others) > 0:
 		return "the workspaces with a state are " + strings.Join(others, ", ") + " (choose with --workspace)"
-	case !module.IsEmpty():
+	case !tfconfig.ReadModule(dir).IsEmpty():
 		return "nothing has been applied there yet"
 	}
 	return "name a state file, a Terraform directory or a URL, or pipe a state in"

@@ -94,7 +94,7 @@ func (p *statePull) program() (string, error) {
 // requireWorkspace comes first because many backends create a workspace that
 // is asked for, even by `state pull`.
 func (p *statePull) requireWorkspace(ctx context.Context, program string, env environment) error {
-	listing, err := backend.Run(ctx, p.dir, append(slices.Clone(env), "TF_WORKSPACE="+defaultWorkspace), program, "workspace", "list")
+	listing, err := p.listWorkspaces(ctx, program, append(slices.Clone(env), "TF_WORKSPACE="+defaultWorkspace))
 	if err != nil {
 		return err
 	}

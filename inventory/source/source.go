@@ -29,6 +29,9 @@ var (
 	ErrUnchanged = backend.ErrUnchanged
 	// ErrNoState means that nothing has been written there, or that it is gone.
 	ErrNoState = backend.ErrNoState
+	// ErrUninitialised comes with ErrNoState from a directory that has a backend and
+	// has had no `init`. There may well be a state in that backend.
+	ErrUninitialised = errors.New("run `terraform init` or `tofu init` there first")
 )
 
 const defaultTimeout = 2 * time.Minute
@@ -38,6 +41,8 @@ type Source struct {
 	spec      Spec
 	workspace string
 	backend   backend.Backend
+	// tree is set, and is the backend, if the source is a path that can have units.
+	tree *tree
 }
 
 // Open works out where the state is. It connects to nothing, and the state need
@@ -50,7 +55,14 @@ func Open(spec Spec) (*Source, error) {
 	if err != nil {
 		return nil, &SpecError{err.Error()}
 	}
-	return &Source{spec: spec, workspace: workspace, backend: opened}, nil
+	units, err := treeAt(spec, opened, workspace)
+	if err != nil {
+		return nil, &SpecError{err.Error()}
+	}
+	if units != nil {
+		opened = units
+	}
+	return &Source{spec: spec, workspace: workspace, backend: opened, tree: units}, nil
 }
 
 // Workspace is the name of the workspace that is read. It stays the same when

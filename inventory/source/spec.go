@@ -28,11 +28,13 @@ type Spec struct {
 	Name string
 	// Dir is where relative paths start; empty is the current directory.
 	Dir string
-	// From is a directory, a file, a URL, or "-" for Stdin. Empty is Dir.
+	// From is a directory, a file, a glob, a URL, or "-" for Stdin. Empty is Dir.
 	From  string
 	Stdin io.Reader
 	// Command prints the state. It runs in the directory From.
 	Command []string
+	// Optional makes it no error that there is no state, until there has been one.
+	Optional bool
 
 	// Workspace is the one to read; empty leaves the choice to the source.
 	Workspace string

@@ -3,6 +3,7 @@ package state
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/muster/muster/inventory/state/internal/decode"
@@ -19,9 +20,25 @@ var (
 	ErrEncrypted = errors.New("encrypted state")
 )
 
+// maxDocuments bounds a stream, since each document has limits of its own.
+const maxDocuments = 1000
+
 // Read reads one document to its end. An error from r is returned wrapped, and
 // is never ErrIncomplete. No error quotes a value from the document.
 func Read(r io.Reader, keep Keep) (*Snapshot, error) {
+	documents, err := read(r, keep, false)
+	if err != nil {
+		return nil, err
+	}
+	return documents[0], nil
+}
+
+// ReadAll is Read for a stream that may hold several JSON documents, as Terragrunt
+// prints one for each unit. It gives at least one. Among several, it passes over
+// the `{}` of a unit that has no outputs.
+func ReadAll(r io.Reader, keep Keep) ([]*Snapshot, error) { return read(r, keep, true) }
+
+func read(r io.Reader, keep Keep, several bool) ([]*Snapshot, error) {
 	text, err := decode.Text(r)
 	if err != nil {
 		return nil, err
@@ -31,9 +48,10 @@ func Read(r io.Reader, keep Keep) (*Snapshot, error) {
 		return nil, err
 	}
 	if !isJSON {
-		return readPrinted(head)
+		snapshot, err := readPrinted(head)
+		return []*Snapshot{snapshot}, err
 	}
-	return readJSON(text, 1+bytes.Count(head, []byte("\n")), keep)
+	return readJSON(text, 1+bytes.Count(head, []byte("\n")), keep, several)
 }
 
 func readPrinted(document []byte) (*Snapshot, error) {
@@ -51,13 +69,48 @@ func readPrinted(document []byte) (*Snapshot, error) {
 	return outputSnapshot(outputs), nil
 }
 
-func readJSON(r io.Reader, line int, keep Keep) (*Snapshot, error) {
+func readJSON(r io.Reader, line int, keep Keep, several bool) ([]*Snapshot, error) {
+	var documents []*Snapshot
+	for count := 0; r != nil; count++ {
+		if count == maxDocuments {
+			return nil, fmt.Errorf("there are more than %d documents; name the units' folder instead", maxDocuments)
+		}
+		document, s, err := scanJSON(r, line, keep)
+		if err != nil {
+			return nil, decode.Explain(err)
+		}
+		r, line, err = printed.NextJSON(s.Rest(), s.Line())
+		if err != nil {
+			return nil, err
+		}
+		if r != nil && !several {
+			return nil, printed.SecondDocument(line)
+		}
+		snapshot, err := document.snapshot()
+		if errors.Is(err, errNoOutputs) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		documents = append(documents, snapshot)
+	}
+	if len(documents) == 0 {
+		return nil, errNoOutputs
+	}
+	return documents, nil
+}
+
+// scanned is a JSON document that has been read to its end.
+type scanned interface{ snapshot() (*Snapshot, error) }
+
+func scanJSON(r io.Reader, line int, keep Keep) (scanned, *scan.Scanner, error) {
 	kind, r, err := sniff(r, line)
 	if err != nil {
-		return nil, decode.Explain(err)
+		return nil, nil, err
 	}
 	s := scan.New(r, line)
-	var document interface{ snapshot() (*Snapshot, error) }
+	var document scanned
 	switch kind {
 	case KindState:
 		document = scanStateFile(s, keep)
@@ -66,11 +119,5 @@ func readJSON(r io.Reader, line int, keep Keep) (*Snapshot, error) {
 	default:
 		document = jsonOutputs{s.Value()}
 	}
-	if err := s.Err(); err != nil {
-		return nil, decode.Explain(err)
-	}
-	if err := printed.CheckTrailer(s.Rest(), s.Line()); err != nil {
-		return nil, err
-	}
-	return document.snapshot()
+	return document, s, s.Err()
 }

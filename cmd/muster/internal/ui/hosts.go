@@ -34,7 +34,7 @@ func HostsTables(result *rules.Result, machines []*rules.Machine, width int) str
 	clusters := result.Inventory.Clusters
 	var tables []string
 	if len(machines) > 0 {
-		rows := [][]string{{"NAME", "ADDRESS", "ROLES", "RESOURCE", "NOTE"}}
+		rows := [][]string{{"NAME", "ADDRESS", "ROLES", "UNIT", "RESOURCE", "NOTE"}}
 		for _, machine := range machines {
 			host := machine.Host
 			groups := slices.Clip(host.Roles)
@@ -44,23 +44,25 @@ func HostsTables(result *rules.Result, machines []*rules.Machine, width int) str
 					groups = append(groups, word.Group)
 				}
 			}
+			_, unit := inventory.SplitSource(host.Source)
 			rows = append(rows, []string{
-				host.Name, cmp.Or(host.ShownAddress(), "-"), cmp.Or(strings.Join(groups, ","), "-"), cmp.Or(host.Resource, "-"), machineNote(machine),
+				host.Name, cmp.Or(host.ShownAddress(), "-"), cmp.Or(strings.Join(groups, ","), "-"), unit, cmp.Or(host.Resource, "-"), machineNote(machine),
 			})
 		}
 		// The resource is shortened first. The name and address come last, since people copy them.
-		tables = append(tables, fitTable(rows, width, []columnLimit{{3, 16}, {2, 20}, {3, 0}, {2, 8}, {0, 12}, {1, 15}}))
+		tables = append(tables, fitTable(rows, width, []columnLimit{{4, 16}, {2, 20}, {4, 0}, {3, 12}, {2, 8}, {0, 12}, {1, 15}}))
 	}
 	if len(clusters) > 0 {
-		rows := [][]string{{"CLUSTER", "ENDPOINT", "RESOURCE", "NOTE"}}
+		rows := [][]string{{"CLUSTER", "ENDPOINT", "UNIT", "RESOURCE", "NOTE"}}
 		for _, cluster := range clusters {
-			row := []string{cluster.Name, cmp.Or(cluster.Endpoint, "-"), cluster.Resource, ""}
+			_, unit := inventory.SplitSource(cluster.Source)
+			row := []string{cluster.Name, cmp.Or(cluster.Endpoint, "-"), unit, cluster.Resource, ""}
 			if cluster.Tainted {
-				row[3] = "tainted"
+				row[4] = "tainted"
 			}
 			rows = append(rows, row)
 		}
-		tables = append(tables, fitTable(rows, width, []columnLimit{{2, 16}, {2, 0}, {1, 30}, {0, 12}}))
+		tables = append(tables, fitTable(rows, width, []columnLimit{{3, 16}, {3, 0}, {2, 12}, {1, 30}, {0, 12}}))
 	}
 	return strings.Join(tables, "\n")
 }

@@ -186,6 +186,9 @@ func (w *walker) step(s shape, key string, known bool) shape {
 	case sourceMap:
 		return shape{kind: aSource}
 	case aSource:
+		if key == "unit" {
+			return shape{kind: sourceMap}
+		}
 		return shape{kind: keyed, names: &w.Outputs}
 	case resourceMap:
 		if !known {

@@ -83,31 +83,57 @@ func opensList(line string) bool {
 	return ok && (rest == "" || strings.ContainsAny(rest[:1], `"{[`))
 }
 
-// CheckTrailer reads what follows a JSON document. Wrappers add lines of their
-// own there, but more JSON means that the document is not the whole story.
+// CheckTrailer reads what follows the only document that there may be.
 func CheckTrailer(rest io.Reader, line int) error {
-	trailer, err := io.ReadAll(io.LimitReader(rest, maxText+1))
-	if err != nil {
-		return err
+	next, line, err := NextJSON(rest, line)
+	if next != nil {
+		return SecondDocument(line)
 	}
-	if len(trailer) > maxText {
-		return decode.TooLarge("the text after the JSON document", maxText)
-	}
-	sameLine := true
-	for text := range strings.Lines(textfile.WithoutColour(string(trailer))) {
-		text = strings.Trim(text, blank)
-		switch {
+	return err
+}
+
+// SecondDocument is the error for one that begins on that line.
+func SecondDocument(line int) error {
+	return fmt.Errorf("line %d: a second JSON document follows the first; give each as a source of its own, or pipe in states or `output -json`", line)
+}
+
+// NextJSON reads what follows a JSON document, which ended on that line. Wrappers
+// add lines of their own there. It gives the rest from the next document on, and
+// that one's line, or nil if there is none.
+func NextJSON(rest io.Reader, line int) (next io.Reader, at int, err error) {
+	// A line is judged by as much of it as fits the buffer.
+	lines := bufio.NewReader(rest)
+	length := 0
+	for sameLine := true; ; sameLine = false {
+		start, err := lines.ReadSlice('\n')
+		if err != nil && err != io.EOF && !errors.Is(err, bufio.ErrBufferFull) { //nolint:errorlint // a wrapped EOF is a failed read, not the end
+			return nil, 0, err
+		}
+		switch text := strings.Trim(textfile.WithoutColour(string(start)), blank); {
 		case text == "", isJSONLog(text), strings.HasPrefix(text, "::"), sameLine && text == "%":
 		case text[0] == '{':
-			return fmt.Errorf("line %d: a second JSON document follows the first; give each as a source of its own", line)
+			opening := bytes.Clone(start[bytes.IndexByte(start, '{'):])
+			buffered, _ := lines.Peek(lines.Buffered())
+			return io.MultiReader(bytes.NewReader(append(opening, buffered...)), rest), line, nil
 		case sameLine, opensList(text), strings.ContainsAny(text[:1], `}],"`):
-			return fmt.Errorf("line %d: invalid JSON: it goes on after its closing brace; "+
+			return nil, 0, fmt.Errorf("line %d: invalid JSON: it goes on after its closing brace; "+
 				"use the document as Terraform wrote it", line)
 		}
+		length += len(start)
+		for errors.Is(err, bufio.ErrBufferFull) && length <= maxText {
+			start, err = lines.ReadSlice('\n')
+			length += len(start)
+		}
+		switch {
+		case length > maxText:
+			return nil, 0, decode.TooLarge("the text after the JSON document", maxText)
+		case err == io.EOF: //nolint:errorlint // likewise
+			return nil, 0, nil
+		case err != nil:
+			return nil, 0, err
+		}
 		line++
-		sameLine = false
 	}
-	return nil
 }
 
 // blank is white space, with the padding and end-of-file marks of some copies.

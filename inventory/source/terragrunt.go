@@ -1,0 +1,121 @@
+package source
+
+import (
+	"context"
+	"io"
+	"path/filepath"
+	"reflect"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/muster/muster/inventory/source/internal/backend"
+	tg "github.com/muster/muster/inventory/source/internal/terragrunt"
+)
+
+// renderEvery bounds how long a change goes unseen in a file that a unit's stamp
+// does not cover.
+const renderEvery = 15 * time.Minute
+
+// terragruntUnit is a unit of a tree. Its configuration says where its state is.
+// What `init` left in its cache may be out of date, or have been copied from
+// another environment along with the folder, so that is the second choice.
+type terragruntUnit struct {
+	workdir
+	// rendering bounds how many Terragrunts a tree runs at once.
+	rendering *semaphore.Weighted
+
+	// These belong to Fetch.
+	declared      tg.Backend
+	renderedStamp string
+	renderedAt    time.Time
+
+	mu      sync.Mutex
+	stamp   string
+	current backend.Backend
+}
+
+// noteStamp is told what the unit's files look like now.
+func (u *terragruntUnit) noteStamp(stamp string) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.stamp = stamp
+}
+
+func (u *terragruntUnit) Traits() Traits {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.current == nil {
+		return Traits{Location: u.dir, Interval: 10 * time.Second}
+	}
+	return u.current.Traits()
+}
+
+func (u *terragruntUnit) Fetch(ctx context.Context, previous Revision) (io.ReadCloser, Revision, error) {
+	u.mu.Lock()
+	stamp := u.stamp
+	current := u.current
+	u.mu.Unlock()
+	if _, pulls := current.(*statePull); pulls || current == nil || stamp != u.renderedStamp || time.Since(u.renderedAt) > renderEvery {
+		var err error
+		current, err = u.resolve(ctx, current)
+		u.mu.Lock()
+		u.current = current
+		u.mu.Unlock()
+		if err != nil {
+			return nil, Revision{}, err
+		}
+		u.renderedStamp = stamp
+		u.renderedAt = time.Now()
+	}
+	return current.Fetch(ctx, previous)
+}
+
+// resolve keeps the backend that is open, and its connections, if it is still the right one.
+func (u *terragruntUnit) resolve(ctx context.Context, open backend.Backend) (backend.Backend, error) {
+	declared, err := u.render(ctx)
+	if err != nil {
+		return nil, err
+	}
+	before := u.declared
+	u.declared = declared
+	_, isNative := backendOfType(declared.Type)
+	switch {
+	case isNative && open != nil && reflect.DeepEqual(declared, before):
+		return open, nil
+	case isNative:
+		return u.remote(declared.Type, declared.Settings)
+	case declared.Type == "local" && u.workspace == defaultWorkspace && filepath.IsAbs(declared.Settings.Text("path")):
+		return u.local(declared.Settings), nil
+	}
+	return u.backend()
+}
+
+func (u *terragruntUnit) render(ctx context.Context) (tg.Backend, error) {
+	program, missing := backend.FindProgram(terragrunt, u.env)
+	if missing != nil {
+		return tg.Backend{}, nil //nolint:nilerr // an initialised unit can be read without it
+	}
+	if err := u.rendering.Acquire(ctx, 1); err != nil {
+		return tg.Backend{}, err
+	}
+	defer u.rendering.Release(1)
+	return tg.FindBackend(ctx, program, u.dir, u.env)
+}
+
+// listWorkspaces gives what `workspace list` prints. Terragrunt takes that command
+// only after `run` since 0.88, and had no `run` before 0.73.
+func (p *statePull) listWorkspaces(ctx context.Context, program string, env environment) ([]byte, error) {
+	if p.kind != terragrunt {
+		return backend.Run(ctx, p.dir, env, program, "workspace", "list")
+	}
+	listing, err := backend.Run(ctx, p.dir, env, program, "run", "--", "workspace", "list")
+	if err == nil {
+		return listing, nil
+	}
+	if older, olderErr := backend.Run(ctx, p.dir, env, program, "workspace", "list"); olderErr == nil {
+		return older, nil
+	}
+	return nil, err
+}
