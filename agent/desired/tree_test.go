@@ -248,6 +248,9 @@ func TestDocumentsInAPipeAreUnits(t *testing.T) {
 	b := unitState("b", nil, "b1")
 	want(t, piped(recorded(), b, a), "default/a:a1 default/b:b1")
 	lab.Contains(t, piped(recorded(), a, b, a), "documents 1 and 3 have one lineage")
+	prefixed := []byte(`noise{"version":4,"serial":1,"lineage":"c","resources":[]}`)
+	lab.Contains(t, piped(recorded(), a, prefixed, b), "does not begin its line")
+	lab.Contains(t, piped(recorded(), prefixed, a), "does not begin its line")
 	lab.Contains(t, piped(recorded(), a, b[:len(b)/2]), "cut short")
 	lab.Contains(t, piped(recorded(desired.Recorded{Source: "default/b", HasHosts: true}), a), "the unit b is gone")
 

@@ -19,8 +19,8 @@ import (
 const renderEvery = 15 * time.Minute
 
 // terragruntUnit is a unit of a tree. Its configuration says where its state is.
-// What `init` left in its cache may be out of date, or have been copied from
-// another environment along with the folder, so that is the second choice.
+// What `init` left in its cache may be out of date, so that is the second choice,
+// and `terragrunt state pull`, which initialises the unit, is the last.
 type terragruntUnit struct {
 	workdir
 	// rendering bounds how many Terragrunts a tree runs at once.
@@ -30,6 +30,7 @@ type terragruntUnit struct {
 	declared      tg.Backend
 	renderedStamp string
 	renderedAt    time.Time
+	copyStamp     string
 
 	mu      sync.Mutex
 	stamp   string
@@ -57,39 +58,56 @@ func (u *terragruntUnit) Fetch(ctx context.Context, previous Revision) (io.ReadC
 	stamp := u.stamp
 	current := u.current
 	u.mu.Unlock()
-	if _, pulls := current.(*statePull); pulls || current == nil || stamp != u.renderedStamp || time.Since(u.renderedAt) > renderEvery {
-		var err error
-		current, err = u.resolve(ctx, current)
-		u.mu.Lock()
-		u.current = current
-		u.mu.Unlock()
+	if stamp != u.renderedStamp || time.Since(u.renderedAt) > renderEvery {
+		declared, err := u.render(ctx)
 		if err != nil {
 			return nil, Revision{}, err
 		}
+		if !reflect.DeepEqual(declared, u.declared) {
+			current = nil
+		}
+		u.declared = declared
 		u.renderedStamp = stamp
 		u.renderedAt = time.Now()
+	}
+	current, err := u.resolve(current)
+	u.mu.Lock()
+	u.current = current
+	u.mu.Unlock()
+	if err != nil {
+		return nil, Revision{}, err
 	}
 	return current.Fetch(ctx, previous)
 }
 
-// resolve keeps the backend that is open, and its connections, if it is still the right one.
-func (u *terragruntUnit) resolve(ctx context.Context, open backend.Backend) (backend.Backend, error) {
-	declared, err := u.render(ctx)
-	if err != nil {
-		return nil, err
-	}
-	before := u.declared
-	u.declared = declared
+// resolve keeps the backend that is open, and its connections, while it is the right one.
+func (u *terragruntUnit) resolve(open backend.Backend) (backend.Backend, error) {
+	declared := u.declared
 	_, isNative := backendOfType(declared.Type)
 	switch {
-	case isNative && open != nil && reflect.DeepEqual(declared, before):
+	case isNative && open != nil:
 		return open, nil
 	case isNative:
 		return u.remote(declared.Type, declared.Settings)
 	case declared.Type == "local" && u.workspace == defaultWorkspace && filepath.IsAbs(declared.Settings.Text("path")):
 		return u.local(declared.Settings), nil
 	}
-	return u.backend()
+	used := u.workdir
+	used.dir = tg.UsedCopy(u.dir)
+	switch {
+	case used.dir == "":
+		u.copyStamp = ""
+		return &statePull{workdir: u.workdir, kind: terragrunt}, nil
+	case !exists(used.recordPath()):
+		u.copyStamp = ""
+		return used.local(nil), nil
+	}
+	stamp := used.dir + used.stamp()
+	if open != nil && stamp == u.copyStamp {
+		return open, nil
+	}
+	u.copyStamp = stamp
+	return used.backend()
 }
 
 func (u *terragruntUnit) render(ctx context.Context) (tg.Backend, error) {

@@ -128,6 +128,8 @@ func (t *tree) open(unit units.Unit) (*Source, error) {
 	disk := &onDisk{spec: spec, path: unit.Path, workspace: spec.Workspace}
 	source := &Source{spec: spec, workspace: spec.Workspace, backend: disk}
 	if unit.Terragrunt {
+		// Terragrunt names a unit's cache after its whole path.
+		disk.path = spec.From
 		source.backend = &terragruntUnit{workdir: disk.workdir(), rendering: t.rendering}
 	}
 	return source, nil

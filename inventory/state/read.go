@@ -51,7 +51,14 @@ func read(r io.Reader, keep Keep, several bool) ([]*Snapshot, error) {
 		snapshot, err := readPrinted(head)
 		return []*Snapshot{snapshot}, err
 	}
-	return readJSON(text, 1+bytes.Count(head, []byte("\n")), keep, several)
+	line := 1
+	for skipped := range bytes.Lines(head) {
+		if several && printed.HidesDocument(skipped) {
+			return nil, printed.HiddenDocument(line)
+		}
+		line++
+	}
+	return readJSON(text, line, keep, several)
 }
 
 func readPrinted(document []byte) (*Snapshot, error) {
@@ -79,7 +86,7 @@ func readJSON(r io.Reader, line int, keep Keep, several bool) ([]*Snapshot, erro
 		if err != nil {
 			return nil, decode.Explain(err)
 		}
-		r, line, err = printed.NextJSON(s.Rest(), s.Line())
+		r, line, err = printed.NextJSON(s.Rest(), s.Line(), several)
 		if err != nil {
 			return nil, err
 		}

@@ -85,7 +85,7 @@ func opensList(line string) bool {
 
 // CheckTrailer reads what follows the only document that there may be.
 func CheckTrailer(rest io.Reader, line int) error {
-	next, line, err := NextJSON(rest, line)
+	next, line, err := NextJSON(rest, line, false)
 	if next != nil {
 		return SecondDocument(line)
 	}
@@ -97,10 +97,23 @@ func SecondDocument(line int) error {
 	return fmt.Errorf("line %d: a second JSON document follows the first; give each as a source of its own, or pipe in states or `output -json`", line)
 }
 
+// HidesDocument reports whether text that would be passed over has a state in it,
+// as when a wrapper has begun the state's line.
+func HidesDocument(text []byte) bool {
+	return bytes.Contains(text, []byte(`{"version":`)) && bytes.Contains(text, []byte(`"lineage":"`)) ||
+		bytes.Contains(text, []byte(`{"format_version":"`))
+}
+
+// HiddenDocument is the error for one on that line.
+func HiddenDocument(line int) error {
+	return fmt.Errorf("line %d: there is a document that does not begin its line, and it would be lost; let nothing else print to the pipe", line)
+}
+
 // NextJSON reads what follows a JSON document, which ended on that line. Wrappers
 // add lines of their own there. It gives the rest from the next document on, and
-// that one's line, or nil if there is none.
-func NextJSON(rest io.Reader, line int) (next io.Reader, at int, err error) {
+// that one's line, or nil if there is none. With strict, it refuses to pass over
+// a line that HidesDocument.
+func NextJSON(rest io.Reader, line int, strict bool) (next io.Reader, at int, err error) {
 	// A line is judged by as much of it as fits the buffer.
 	lines := bufio.NewReader(rest)
 	length := 0
@@ -115,6 +128,8 @@ func NextJSON(rest io.Reader, line int) (next io.Reader, at int, err error) {
 			opening := bytes.Clone(start[bytes.IndexByte(start, '{'):])
 			buffered, _ := lines.Peek(lines.Buffered())
 			return io.MultiReader(bytes.NewReader(append(opening, buffered...)), rest), line, nil
+		case strict && HidesDocument(start):
+			return nil, 0, HiddenDocument(line)
 		case sameLine, opensList(text), strings.ContainsAny(text[:1], `}],"`):
 			return nil, 0, fmt.Errorf("line %d: invalid JSON: it goes on after its closing brace; "+
 				"use the document as Terraform wrote it", line)
