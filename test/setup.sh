@@ -105,7 +105,7 @@ case ${1:-} in
     opentofu
     debian jq jq
     conda moto moto_server moto flask flask-cors
-    conda terragrunt terragrunt terragrunt terraform-provider-aws
+    conda terragrunt terragrunt terragrunt=1
     debian sudo sudo
     conda ansible ansible-playbook ansible-core=2.20
     debian /usr/lib/python3/dist-packages/ansible_mitogen ansible-mitogen
@@ -129,7 +129,7 @@ case ${1:-} in
     conda collections ansible-community --no-pyc ansible=13
     conda seaweedfs weed seaweedfs
     conda moto moto_server moto flask flask-cors
-    conda terragrunt terragrunt terragrunt terraform-provider-aws
+    conda terragrunt terragrunt terragrunt=1
     conda consul consul consul
     azurite
     go_tool fake-gcs-server github.com/fsouza/fake-gcs-server@v1.56.1

@@ -43,6 +43,7 @@ func sections() []section {
 		{"read", (*bench).read},
 		{"scale", (*bench).scale},
 		{"start", (*bench).start},
+		{"tree", (*bench).tree},
 		{"growth", (*bench).growth},
 		{"plan", (*bench).plan},
 		{"handoff", (*bench).handoff},

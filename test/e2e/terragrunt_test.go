@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -12,6 +13,10 @@ import (
 
 	"github.com/muster/muster/test/lab"
 )
+
+// The provider is over a gigabyte and takes minutes of processor time, so it is asked for.
+var withAWSProvider = flag.Bool("aws-provider", false,
+	"apply Terragrunt's units with the AWS provider; first `micromamba install -p ~/.cache/muster/tools/terragrunt -c conda-forge terraform-provider-aws`")
 
 const terragruntRoot = `
 remote_state {
@@ -39,7 +44,7 @@ variable "environment" {}
 variable "name" {}
 `
 
-const networkModule = awsModule + `
+const awsNetwork = awsModule + `
 resource "aws_vpc" "this" { cidr_block = "127.9.0.0/16" }
 resource "aws_subnet" "this" {
   vpc_id     = aws_vpc.this.id
@@ -48,7 +53,7 @@ resource "aws_subnet" "this" {
 output "subnet" { value = aws_subnet.this.id }
 `
 
-const machineModule = awsModule + `
+const awsMachine = awsModule + `
 variable "subnet" {}
 resource "aws_instance" "this" {
   ami           = "ami-12c6146b"
@@ -56,6 +61,16 @@ resource "aws_instance" "this" {
   subnet_id     = var.subnet
   tags          = { Name = "${var.environment}-${var.name}" }
 }
+output "subnet" { value = var.subnet }
+`
+
+const paperNetwork = `output "subnet" { value = "127.9.1.0/24" }`
+
+const paperMachineModule = `
+variable "environment" {}
+variable "name" {}
+variable "subnet" {}
+output "hosts" { value = [{ name = "${var.environment}-${var.name}", ip = cidrhost(var.subnet, length(var.name)) }] }
 output "subnet" { value = var.subnet }
 `
 
@@ -84,8 +99,15 @@ func TestRunAllCausesOneRun(t *testing.T) {
 	lab.Must(t, err)
 	r.Env = slices.Concat(r.Env, moto.Env, []string{"AWS_ENDPOINT_URL=" + address.Query().Get("endpoint")})
 	r.Write(t, "live/root.hcl", terragruntRoot)
-	r.Write(t, "modules/network/main.tf", networkModule)
-	r.Write(t, "modules/machine/main.tf", machineModule)
+	r.Write(t, "modules/network/main.tf", paperNetwork)
+	r.Write(t, "modules/machine/main.tf", paperMachineModule)
+	// The quiet period must outlast the gap between two units, on a busy machine too.
+	settle := "20s"
+	if *withAWSProvider {
+		r.Write(t, "modules/network/main.tf", awsNetwork)
+		r.Write(t, "modules/machine/main.tf", awsMachine)
+		settle = "1m"
+	}
 	const unit = "include \"root\" { path = find_in_parent_folders(\"root.hcl\") }\nterraform { source = \"../../../modules/%s\" }\n"
 	const after = "dependency \"before\" { config_path = \"../%s\" }\ninputs = { subnet = dependency.before.outputs.subnet }\n"
 	for _, environment := range []string{"dev", "pro"} {
@@ -98,8 +120,12 @@ func TestRunAllCausesOneRun(t *testing.T) {
 		t.Errorf("looking made %v", made)
 	}
 
-	// The quiet period must outlast the gap between two units, on a busy machine too.
-	r.configure("source \"live\" {\n from = \"live/${workspace}\"\n workspaces = [\"dev\", \"pro\"]\n interval = \"2s\"\n settle = \"40s\"\n}", r.lifecycle())
+	r.configure(fmt.Sprintf(`source "live" {
+		from       = "live/${workspace}"
+		workspaces = ["dev", "pro"]
+		interval   = "2s"
+		settle     = %q
+	}`, settle), r.lifecycle())
 	r.serve()
 	r.terragrunt("live", "run", "--all", "--", "apply")
 	r.awaitNotes(2)

@@ -9,7 +9,7 @@ import (
 )
 
 // TerragruntEnv is what real Terragrunt needs beyond Env, with home as the HOME. It
-// runs OpenTofu, whose only source of providers is the folder that has conda-forge's.
+// runs OpenTofu, whose only source of providers is a folder beside Terragrunt.
 func TerragruntEnv(home string) ([]string, error) {
 	terragrunt, err := FindProgram("terragrunt/bin/terragrunt")
 	tofu, tofuErr := FindProgram("tofu")
