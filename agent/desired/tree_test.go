@@ -263,3 +263,11 @@ func TestDocumentsInAPipeAreUnits(t *testing.T) {
 	slices.Reverse(outputs)
 	lab.Contains(t, piped(recorded(), outputs...), "no lineage")
 }
+
+func TestWorkspaceReachesFromThroughALocal(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	writeUnit(t, dir, "pro/db", unitState("p", nil, "p1"))
+	configuration := `locals { top = "live/${workspace}" }` + "\n" + block("live", `from = "${local.top}/*"`, `workspaces = ["dev", "pro"]`)
+	want(t, summary(open(t, dir, configuration, desired.Options{Workspace: "pro"}).Read(t.Context())), "live/db:p1")
+}

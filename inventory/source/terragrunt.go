@@ -1,7 +1,9 @@
 package source
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"path/filepath"
 	"reflect"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/muster/muster/inventory/source/internal/backend"
 	tg "github.com/muster/muster/inventory/source/internal/terragrunt"
+	"github.com/muster/muster/inventory/source/internal/tfconfig"
 )
 
 // renderEvery bounds how long a change goes unseen in a file that a unit's stamp
@@ -19,8 +22,8 @@ import (
 const renderEvery = 15 * time.Minute
 
 // terragruntUnit is a unit of a tree. Its configuration says where its state is.
-// What `init` left in its cache may be out of date, so that is the second choice,
-// and `terragrunt state pull`, which initialises the unit, is the last.
+// What `init` left in its cache may be out of date, so that is the second choice.
+// `terragrunt state pull` is none: it initialises the unit, which can create a state.
 type terragruntUnit struct {
 	workdir
 	// rendering bounds how many Terragrunts a tree runs at once.
@@ -85,6 +88,7 @@ func (u *terragruntUnit) resolve(open backend.Backend) (backend.Backend, error) 
 	declared := u.declared
 	_, isNative := backendOfType(declared.Type)
 	switch {
+	case declared.Doubt != "":
 	case isNative && open != nil:
 		return open, nil
 	case isNative:
@@ -94,13 +98,9 @@ func (u *terragruntUnit) resolve(open backend.Backend) (backend.Backend, error) 
 	}
 	used := u.workdir
 	used.dir = tg.UsedCopy(u.dir)
-	switch {
-	case used.dir == "":
+	if used.dir == "" || !exists(used.recordPath()) {
 		u.copyStamp = ""
-		return &statePull{workdir: u.workdir, kind: terragrunt}, nil
-	case !exists(used.recordPath()):
-		u.copyStamp = ""
-		return used.local(nil), nil
+		return u.withoutRecord(used.dir)
 	}
 	stamp := used.dir + used.stamp()
 	if open != nil && stamp == u.copyStamp {
@@ -110,10 +110,32 @@ func (u *terragruntUnit) resolve(open backend.Backend) (backend.Backend, error) 
 	return used.backend()
 }
 
+// withoutRecord is for a unit whose backend no `init` has recorded. Its state is a
+// local one if its code is at hand and has no backend. used may be empty.
+func (u *terragruntUnit) withoutRecord(used string) (backend.Backend, error) {
+	declared := u.declared
+	module := cmp.Or(used, declared.Module)
+	hasBackend := func(dir string) bool { return tfconfig.ReadModule(dir).HasBackend() }
+	doubt := declared.Doubt
+	switch {
+	case declared.Type != "":
+		doubt = cmp.Or(doubt, "the "+declared.Type+" backend is read only through an initialised copy")
+	case module == "":
+		doubt = cmp.Or(doubt, "there is no remote_state, and the module is not at hand")
+	case hasBackend(module) || hasBackend(u.dir):
+		doubt = cmp.Or(doubt, "the backend is in the module")
+	case used != "" || doubt == "":
+		holder := u.workdir
+		holder.dir = cmp.Or(used, u.dir)
+		return holder.local(nil), nil
+	}
+	return nil, fmt.Errorf("cannot tell where the state is: %s; run `terragrunt init` there first", doubt)
+}
+
 func (u *terragruntUnit) render(ctx context.Context) (tg.Backend, error) {
 	program, missing := backend.FindProgram(terragrunt, u.env)
 	if missing != nil {
-		return tg.Backend{}, nil //nolint:nilerr // an initialised unit can be read without it
+		return tg.Backend{Doubt: missing.Error()}, nil //nolint:nilerr // an initialised unit can be read without it
 	}
 	if err := u.rendering.Acquire(ctx, 1); err != nil {
 		return tg.Backend{}, err

@@ -176,6 +176,11 @@ func TestTerragruntUnitsWithNoRemoteState(t *testing.T) {
 	lab.Must(t, os.CopyFS(r.Path("pro"), os.DirFS(r.Path("dev"))))
 	lab.Contains(t, r.Expect(t, 1, "render", "pro").Stderr, "no unit has been applied yet")
 
+	// Nothing tells whether this one has a state, so it must not pass for one that has none.
+	r.Write(t, "dev/dns/terragrunt.hcl", "")
+	r.Write(t, "dev/dns/main.tf", "terraform {\n  backend \"consul\" {}\n}")
+	lab.Contains(t, r.Expect(t, 1, "render", "dev").Stderr, "unit dns", "terragrunt init")
+
 	r.Write(t, "single/terragrunt.hcl", fmt.Sprintf(unit, r.Path("module"), "one", "127.9.1.3"))
 	r.terragrunt("single", "run", "--", "workspace", "new", "eu")
 	r.terragrunt("single", "run", "--", "apply", "-auto-approve")

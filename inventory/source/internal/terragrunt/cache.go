@@ -20,7 +20,7 @@ func UsedCopy(dir string) string {
 	_ = filepath.WalkDir(cache, func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil || !entry.IsDir():
-			return nil //nolint:nilerr // with no copy, Terragrunt is asked
+			return nil //nolint:nilerr // the caller reports that there is no copy
 		case entry.Name() == ".git", entry.Name() == ".terraform":
 			return fs.SkipDir
 		case wasUsed(path):
@@ -35,9 +35,9 @@ func UsedCopy(dir string) string {
 	return used[0]
 }
 
-// wasUsed reports whether dir has a backend's record, or a local state.
+// wasUsed reports whether dir has been initialised, or has a local state.
 func wasUsed(dir string) bool {
-	for _, name := range []string{".terraform/terraform.tfstate", "terraform.tfstate"} {
+	for _, name := range []string{".terraform", "terraform.tfstate"} {
 		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
 			return true
 		}

@@ -12,16 +12,21 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/inventory/source/internal/backend"
 	"github.com/muster/muster/inventory/source/internal/tfconfig"
 )
 
 // Backend is a unit's backend block. Its type is empty if the unit's Terragrunt
-// configuration does not say enough to reach the state.
+// configuration has none.
 type Backend struct {
 	Type     string
 	Settings backend.Settings
+	// Doubt, unless empty, is why those cannot be relied on.
+	Doubt string
+	// Module is the folder with the unit's Terraform code, or empty if that must be downloaded.
+	Module string
 }
 
 // rendered is what muster needs of `terragrunt render --json`. The rest has the
@@ -35,6 +40,9 @@ type rendered struct {
 		Contents string `json:"contents"`
 		Disable  bool   `json:"disable"`
 	} `json:"generate"`
+	Terraform struct {
+		Source string `json:"source"`
+	} `json:"terraform"`
 	Role     string `json:"iam_role"`
 	WebToken string `json:"iam_web_identity_token"`
 }
@@ -58,7 +66,7 @@ func FindBackend(ctx context.Context, program, dir string, env backend.Env) (Bac
 	if !found {
 		return Backend{}, errors.New("find the backend: `terragrunt render --json` printed no configuration; a tree needs Terragrunt 1.0 or later")
 	}
-	return unit.backend(env), nil
+	return unit.backend(dir, env), nil
 }
 
 // documentIn finds the JSON object with which output ends. What run_cmd prints
@@ -79,8 +87,8 @@ func documentIn(output []byte) (unit rendered, found bool) {
 	}
 }
 
-func (r rendered) backend(env backend.Env) Backend {
-	found := Backend{Type: r.RemoteState.Backend, Settings: r.RemoteState.Config}
+func (r rendered) backend(dir string, env backend.Env) Backend {
+	found := Backend{Type: r.RemoteState.Backend, Settings: r.RemoteState.Config, Module: r.module(dir, env)}
 	if found.Type == "" {
 		var codes []string
 		for _, file := range r.Generate {
@@ -89,30 +97,49 @@ func (r rendered) backend(env backend.Env) Backend {
 			}
 		}
 		found.Type, found.Settings = tfconfig.BackendIn(codes)
+		if found.Type != "" && found.Settings == nil || found.Type == "" && slices.Contains(codes, "") {
+			found.Doubt = "what its generate blocks write is not constant"
+			return found
+		}
 	}
-	// Terragrunt renders a setting that it could not work out as empty, and exits 0.
-	if hasEmptyText(map[string]any(found.Settings)) {
-		return Backend{}
-	}
-	role := cmp.Or(env.Get("TG_IAM_ASSUME_ROLE"), r.Role)
-	if found.Type != "s3" || role == "" {
+	if name := emptySetting(found.Settings); name != "" {
+		found.Doubt = "`terragrunt render` gives no value for the backend's " + name
 		return found
 	}
-	// Terragrunt assumes this role before Terraform runs. Only it can then assume a second.
-	if r.WebToken != "" || found.Settings.Block("assume_role") != nil || found.Settings.Text("role_arn") != "" {
-		return Backend{}
+	role := cmp.Or(env.Get("TG_IAM_ASSUME_ROLE"), r.Role)
+	switch {
+	case found.Type != "s3" || role == "":
+	case r.WebToken != "" || found.Settings.Block("assume_role") != nil || found.Settings.Text("role_arn") != "":
+		// Terragrunt assumes iam_role before Terraform runs. The backend's own settings
+		// are then tried with muster's credentials.
+	default:
+		settings := backend.Settings{}
+		maps.Copy(settings, found.Settings)
+		settings["assume_role"] = map[string]any{"role_arn": role}
+		found.Settings = settings
 	}
-	settings := backend.Settings{"assume_role": map[string]any{"role_arn": role}}
-	maps.Copy(settings, found.Settings)
-	return Backend{Type: found.Type, Settings: settings}
+	return found
 }
 
-func hasEmptyText(value any) bool {
-	switch value := value.(type) {
-	case map[string]any:
-		return slices.ContainsFunc(slices.Collect(maps.Values(value)), hasEmptyText)
-	case []any:
-		return slices.ContainsFunc(value, hasEmptyText)
+// module is the folder with the unit's Terraform code, if that is on this machine.
+func (r rendered) module(dir string, env backend.Env) string {
+	path := env.Path(dir, r.Terraform.Source)
+	if tfconfig.ReadModule(path).IsEmpty() {
+		return ""
 	}
-	return value == ""
+	return path
+}
+
+// emptySetting names a setting that has a say in where the state is, and is empty.
+// Terragrunt renders one that it could not work out so, and still exits 0.
+func emptySetting(settings map[string]any) string {
+	harmless := []string{"role", "profile", "secret", "token", "access_key", "credentials", "password", "client_", "tenant", "subscription", "kms", "tags"}
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		inner, _ := settings[name].(map[string]any)
+		isEmpty := settings[name] == "" || emptySetting(inner) != ""
+		if isEmpty && !slices.ContainsFunc(harmless, func(word string) bool { return strings.Contains(name, word) }) {
+			return name
+		}
+	}
+	return ""
 }

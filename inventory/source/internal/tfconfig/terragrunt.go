@@ -27,8 +27,8 @@ func IsTerragruntUnit(dir string) bool {
 	return false
 }
 
-// BackendIn finds the backend block in Terraform code that was generated. It gives
-// no type unless there is one such block and all its settings are constants.
+// BackendIn finds the backend block in Terraform code that was generated. The type
+// is empty if there is none, and the settings are nil unless all are constants.
 func BackendIn(codes []string) (kind string, settings map[string]any) {
 	var module Module
 	for _, code := range codes {
@@ -37,12 +37,15 @@ func BackendIn(codes []string) (kind string, settings map[string]any) {
 		}
 	}
 	blocks := blocksOf(module.settings(), "backend", 1)
-	if len(blocks) != 1 {
+	if len(blocks) == 0 {
+		if module.HasBackend() {
+			return "cloud", nil
+		}
 		return "", nil
 	}
 	settings, constant := constantsOf(blocks[0].Body)
-	if !constant {
-		return "", nil
+	if !constant || len(blocks) > 1 {
+		settings = nil
 	}
 	return blocks[0].Labels[0], settings
 }

@@ -94,7 +94,7 @@ func CheckTrailer(rest io.Reader, line int) error {
 
 // SecondDocument is the error for one that begins on that line.
 func SecondDocument(line int) error {
-	return fmt.Errorf("line %d: a second JSON document follows the first; give each as a source of its own, or pipe in states or `output -json`", line)
+	return fmt.Errorf("line %d: a second JSON document follows the first; give each as a source of its own, or pipe them in", line)
 }
 
 // HidesDocument reports whether text that would be passed over has a state in it,
