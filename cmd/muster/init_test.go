@@ -53,6 +53,8 @@ type repository struct {
 	has, lacks, says []string
 	// groups has the members that the file gives, by NAME or WORKSPACE/NAME.
 	groups map[string]string
+	// renders are texts in the variables that the file gives.
+	renders []string
 	// isSettled wants nothing left for the user to look at.
 	isSettled bool
 }
@@ -101,6 +103,11 @@ func (r repository) check(t *testing.T) {
 	if r.isSettled && messages != "" {
 		t.Errorf("it leaves:\n%s", messages)
 	}
+	if r.renders != nil {
+		built, err := engine.Build(t.Context(), outcome.Text, "")
+		lab.Must(t, err)
+		lab.Contains(t, variablesOf(built.Inventory), r.renders...)
+	}
 	for name, want := range r.groups {
 		workspace, group := filepath.Split(name)
 		built, err := engine.Build(t.Context(), outcome.Text, strings.TrimSuffix(workspace, "/"))
@@ -117,6 +124,16 @@ func membersOf(inv *inventory.Inventory, group string) string {
 		members = append(members, host.Name+"="+host.Address)
 	}
 	return strings.Join(members, " ")
+}
+
+func variablesOf(inv *inventory.Inventory) (text string) {
+	for _, host := range inv.Hosts {
+		text += fmt.Sprintln(host.Vars)
+	}
+	for _, group := range inv.Groups {
+		text += fmt.Sprintln(group.Vars)
+	}
+	return text
 }
 
 func checkAll(t *testing.T, cases map[string]repository) {
@@ -397,6 +414,16 @@ func TestInitKeepsTodaysInventory(t *testing.T) {
 		"nor such an address in the older spelling": {
 			files: project(state, files{"site.yml": playsOn("front"), "hosts.ini": "[front]\nweb-1 ansible_ssh_host=10.1.0.1\nweb-2 ansible_ssh_host=192.0.2.2\n"}),
 			lacks: []string{"192.0.2", "10.1.0"}, says: []string{"addresses that the state does not: 192.0.2.2."}, needsAnsible: true,
+		},
+		"nor a jump through such an address": {
+			files: project(stateOf(1, "web-1", "db-1", "door-1"), files{
+				"site.yml": playsOn("all"),
+				"hosts.ini": "door-1 ansible_host=192.0.2.2\n[front]\nweb-1 ansible_host=10.1.0.1\n" +
+					"[back]\ndb-1 ansible_host=10.1.0.2 ansible_ssh_extra_args='-J {{ me }}@192.0.2.2,192.0.2.22'\n" +
+					"[front:vars]\nansible_ssh_common_args='-o ProxyCommand=\"ssh -W %h:%p ops@192.0.2.2\"'\n",
+			}),
+			renders: []string{"ssh -W %h:%p ops@10.1.0.3", "-J {{ me }}@10.1.0.3,192.0.2.22"},
+			says:    []string{"jumps through 192.0.2.22, which"}, needsAnsible: true,
 		},
 		"one that lacks the bastion": {
 			files:  project(stateOf(1, "web-1", "bastion-1"), files{"site.yml": playsOn("all"), "hosts": "[web]\nweb-1 ansible_host=10.1.0.1\n"}),

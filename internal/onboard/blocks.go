@@ -148,7 +148,32 @@ func (f *fitting) withoutStaleLines(block string, strangers []string) (string, e
 		}
 		f.open("%s The state was taken to be right.", problem)
 	}
-	return following, nil
+	return f.withJumpsThatFollow(following, stale), nil
+}
+
+// withJumpsThatFollow has a jump through a host's stale address go through that host.
+func (f *fitting) withJumpsThatFollow(body string, stale []string) string {
+	hostsAt := map[string][]string{}
+	resolver := inventory.NewResolver(f.today.Static, inventory.VarFiles{})
+	for _, host := range f.today.Static.Hosts {
+		if address := resolver.Connection(host).Address; slices.Contains(stale, address) && address != host.Name {
+			hostsAt[address] = append(hostsAt[address], host.Name)
+		}
+	}
+	follow := func(address string) string {
+		if len(hostsAt[address]) != 1 {
+			return address
+		}
+		return "${one([for h in group.all : h.address if h.name == " + hcltext.Quote(hostsAt[address][0]) + "])}"
+	}
+	var following strings.Builder
+	for line := range strings.Lines(body) {
+		if proxyOption.MatchString(line) {
+			line = ipAddress.ReplaceAllStringFunc(line, follow)
+		}
+		following.WriteString(line)
+	}
+	return following.String()
 }
 
 // addressFields has, for each address in the states, the field that gives it.
