@@ -14,7 +14,7 @@ import (
 	"github.com/muster/muster/inventory"
 )
 
-var proxyOption = regexp.MustCompile(`(?i)Proxy(Jump|Command)|(^|\s)-J`)
+var proxyOption = regexp.MustCompile(`(?i)Proxy(Jump|Command)|(^|[\s"])-J`)
 
 // needsJump reports whether the state has a bastion, and today's inventory does not
 // show that its hosts are reached in another way.
