@@ -128,6 +128,23 @@ func TestSecretsAreHidden(t *testing.T) {
 	}
 }
 
+func TestAKnownSecretIsHiddenHoweverItIsQuoted(t *testing.T) {
+	s := newSecrecy(built())
+	s.addText(`it's p@ss\word`)
+	s.addText("[web]\n10.0.0.12\n")
+	for value, want := range map[string]bool{
+		`it's p@ss\word`:            true,
+		`'it\'s p@ss\\word'`:        true,
+		`db/it%27s%20p%40ss%5Cword`: true,
+		"# hosts\n[web]\n10.0.0.12": true,
+		"10.0.0.12":                 false,
+	} {
+		if s.hides("note", value, nil) != want {
+			t.Errorf("%s: hidden is not %t", value, want)
+		}
+	}
+}
+
 func TestALoginInTheOpenIsNoSecretOfTheState(t *testing.T) {
 	s := newSecrecy(built())
 	s.addText("admin")

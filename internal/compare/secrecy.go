@@ -11,13 +11,12 @@ import (
 	"github.com/muster/muster/inventory"
 )
 
-// shortestSecret keeps a secret such as "1" from hiding every value.
-const shortestSecret = 4
-
 // secrecy decides which values may be printed. Today's inventory marks no secret,
 // so it also goes by what a variable is called.
 type secrecy struct {
 	names, texts map[string]bool
+	// masker finds the texts, however they are quoted.
+	masker secret.Masker
 	// logins are the user names that today's inventory has in the open.
 	logins map[string]bool
 	// everything is set when there is no telling which values were encrypted.
@@ -85,9 +84,14 @@ func (s *secrecy) add(name string, value any) {
 }
 
 func (s *secrecy) addText(leaf any) {
-	if text, _ := leaf.(string); len(strings.TrimSpace(text)) >= shortestSecret {
-		s.texts[strings.TrimSpace(text)] = true
+	text, _ := leaf.(string)
+	text = strings.TrimSpace(text)
+	if len(text) < secret.Shortest || s.texts[text] {
+		return
 	}
+	s.texts[text] = true
+	// As one line, since a line of a sensitive file may be an address that the block needs.
+	s.masker.Add([]string{strings.ReplaceAll(text, "\n", " ")})
 }
 
 var (
@@ -167,12 +171,7 @@ func (s *secrecy) hideInMessages(text string) string {
 
 // hideIn masks the secrets in a message, which may quote a line of an inventory.
 func (s *secrecy) hideIn(message string) string {
-	for text := range s.texts {
-		if strings.Contains(message, text) {
-			message = s.hideKnown(message)
-			break
-		}
-	}
+	message = s.masker.Hide(message)
 	if !strings.ContainsAny(message, "=:-") {
 		return message
 	}
@@ -191,14 +190,4 @@ func (s *secrecy) hideIn(message string) string {
 		}
 	}
 	return strings.Join(lines, "\n")
-}
-
-// hideKnown takes the longest first, so that one secret inside another is no matter.
-func (s *secrecy) hideKnown(message string) string {
-	texts := sortedKeys(s.texts)
-	slices.SortStableFunc(texts, func(a, b string) int { return len(b) - len(a) })
-	for _, text := range texts {
-		message = strings.ReplaceAll(message, text, inventory.Masked)
-	}
-	return message
 }
