@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/internal/ansiblecfg"
 	"github.com/muster/muster/internal/filekind"
 	"github.com/muster/muster/internal/hcltext"
+	"github.com/muster/muster/internal/localhost"
 	"github.com/muster/muster/internal/prose"
 	"github.com/muster/muster/internal/repo"
 	"github.com/muster/muster/inventory"
@@ -89,7 +90,7 @@ func commonLogin(static *inventory.Inventory) inventory.Connection {
 	resolver := inventory.NewResolver(static, inventory.VarFiles{})
 	var users, ports, keys []string
 	for _, host := range static.Hosts {
-		if c := resolver.Connection(host); !isLocal(host.Name) {
+		if c := resolver.Connection(host); !localhost.IsName(host.Name) {
 			users, ports, keys = append(users, c.User), append(ports, c.Port), append(keys, c.KeyFile)
 		}
 	}

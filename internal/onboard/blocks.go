@@ -15,6 +15,7 @@ import (
 
 	"github.com/muster/muster/internal/compare"
 	"github.com/muster/muster/internal/hcltext"
+	"github.com/muster/muster/internal/localhost"
 	"github.com/muster/muster/internal/prose"
 	"github.com/muster/muster/inventory"
 )
@@ -112,7 +113,7 @@ func (f *fitting) withoutStaleLines(block string, strangers []string) (string, e
 	body := block[inner.OpenBraceRange.End.Byte+1 : inner.CloseBraceRange.Start.Byte]
 	today := f.shown(f.today.Path)
 
-	if base, remote := inner.Body.Attributes["base"], slices.DeleteFunc(slices.Clone(strangers), isLocal); base != nil && len(remote) > 0 {
+	if base, remote := inner.Body.Attributes["base"], slices.DeleteFunc(slices.Clone(strangers), localhost.IsName); base != nil && len(remote) > 0 {
 		problem := fmt.Sprintf("%s has hosts that the state lacks: %s.", today, prose.List(remote, 5))
 		choice, _, err := f.ask(problem+" Keep them?", []string{"no, they have gone", "yes"})
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/hcltext"
+	"github.com/muster/muster/internal/localhost"
 	"github.com/muster/muster/internal/prose"
 	"github.com/muster/muster/internal/repo"
 	"github.com/muster/muster/inventory"
@@ -19,8 +20,6 @@ type gap struct {
 	// asToday is set when it matches nothing in today's inventory either.
 	asToday bool
 }
-
-func isLocal(name string) bool { return name == "localhost" || name == "127.0.0.1" || name == "::1" }
 
 // checkPatterns builds the configuration's inventory, and holds the playbooks against it.
 func (f *fitting) checkPatterns(ctx context.Context) error {
@@ -114,10 +113,10 @@ func (f *fitting) gaps(inv *inventory.Inventory) (gaps []gap) {
 // leaves empty too is optional.
 func emptyTerms(text string, inv, today *inventory.Inventory) (names []string) {
 	pattern, err := inventory.ParsePattern(text)
-	if err != nil || slices.ContainsFunc(pattern.Terms(), isLocal) && len(pattern.Terms()) == 1 {
+	if err != nil || slices.ContainsFunc(pattern.Terms(), localhost.IsName) && len(pattern.Terms()) == 1 {
 		return nil
 	}
-	isEmpty := len(pattern.Select(inv)) == 0 && !slices.ContainsFunc(pattern.Terms(), isLocal)
+	isEmpty := len(pattern.Select(inv)) == 0 && !slices.ContainsFunc(pattern.Terms(), localhost.IsName)
 	for _, term := range pattern.Terms() {
 		isOptional := !isEmpty && today != nil && !matches(term, today)
 		if !matches(term, inv) && !isOptional {
@@ -132,7 +131,7 @@ func emptyTerms(text string, inv, today *inventory.Inventory) (names []string) {
 
 func matches(text string, inv *inventory.Inventory) bool {
 	pattern, err := inventory.ParsePattern(text)
-	return err != nil || isLocal(text) || len(pattern.Select(inv)) > 0
+	return err != nil || localhost.IsName(text) || len(pattern.Select(inv)) > 0
 }
 
 // offer asks about the block that is likely meant, or writes it as a comment.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster/muster/internal/ansiblecfg"
 	"github.com/muster/muster/internal/hcltext"
+	"github.com/muster/muster/internal/localhost"
 	"github.com/muster/muster/internal/prose"
 	"github.com/muster/muster/internal/repo"
 )
@@ -35,7 +36,7 @@ func stem(p *repo.Playbook) string {
 // isRoutine also rules out a playbook for localhost alone, which may well run Terraform.
 func isRoutine(p *repo.Playbook) bool {
 	return !occasional.MatchString(stem(p)) && slices.ContainsFunc(p.WithImports(), func(p *repo.Playbook) bool {
-		return slices.ContainsFunc(p.Patterns, func(pattern repo.Pattern) bool { return !isLocal(pattern.Text) })
+		return slices.ContainsFunc(p.Patterns, func(pattern repo.Pattern) bool { return !localhost.IsName(pattern.Text) })
 	})
 }
 

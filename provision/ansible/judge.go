@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/localhost"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
 )
@@ -110,9 +111,9 @@ func (p *Playbook) checkMatched(run history, listed map[string]bool) error {
 		return fmt.Errorf("the playbook %s matched no host, or ran no task on any; compare the hosts of its plays%s with the inventory's groups",
 			p.Path, run.playNames())
 	}
-	wantsHosts := p.limitInArgs() || slices.ContainsFunc(p.Limit, func(name string) bool { return !isLocalhost(name) })
+	wantsHosts := p.limitInArgs() || slices.ContainsFunc(p.Limit, func(name string) bool { return !localhost.IsName(name) })
 	for host := range run.totals {
-		if !wantsHosts || listed[host] || !isLocalhost(host) {
+		if !wantsHosts || listed[host] || !localhost.IsName(host) {
 			return nil
 		}
 	}
@@ -129,12 +130,8 @@ func (p *Playbook) othersThan(failed map[string]Failure) bool {
 	}
 	return slices.ContainsFunc(meant, func(name string) bool {
 		_, hasFailed := failed[name]
-		return !hasFailed && !excluded[name] && !isLocalhost(name)
+		return !hasFailed && !excluded[name] && !localhost.IsName(name)
 	})
-}
-
-func isLocalhost(name string) bool {
-	return name == "localhost" || name == "127.0.0.1" || name == "::1"
 }
 
 func nameSet(names []string) map[string]bool {
