@@ -55,7 +55,7 @@ func (f *pullFallback) Fetch(ctx context.Context, previous Revision) (io.ReadClo
 		io.Closer
 	}{buffered, body}
 	if _, missing := f.pull.program(); missing != nil || isPlainState(head) {
-		return stored, revision, nil
+		return stored, revision, nil //nolint:nilerr // without the program, muster opens what it can
 	}
 
 	pulled, _, err := f.pull.Fetch(ctx, Revision{})

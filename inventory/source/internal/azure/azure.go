@@ -100,6 +100,7 @@ func (b *Backend) read(ctx context.Context, method string, previous backend.Revi
 	}
 	response, err := b.api.Send(request)
 	if err != nil {
+		b.session = nil // the endpoint may be a guess, made while it could not be looked up
 		return nil, backend.Revision{}, fmt.Errorf("read the state: %w", err)
 	}
 	revision, err := b.revisionIn(response)
