@@ -15,7 +15,6 @@ import (
 
 	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/inventory/source/internal/backend"
-	"github.com/muster/muster/inventory/source/internal/kubernetes"
 )
 
 const terragrunt = "terragrunt"
@@ -40,16 +39,12 @@ func (p *statePull) Fetch(ctx context.Context, previous Revision) (io.ReadCloser
 	}
 	env := append(p.env.All(), "TF_INPUT=0", "TF_IN_AUTOMATION=1", "CHECKPOINT_DISABLE=1", "TF_LOG=",
 		"TG_NON_INTERACTIVE=true", "TERRAGRUNT_NON_INTERACTIVE=true", "TF_WORKSPACE="+p.workspace)
+	seen, err := p.lookFirst(ctx, program)
+	if err != nil {
+		return nil, Revision{}, err
+	}
 	switch {
-	case p.seen:
-	case p.kind == "kubernetes":
-		if err := p.requireSecret(ctx); err != nil {
-			return nil, Revision{}, err
-		}
-	case p.kind == "etcdv3", p.kind == "manta" && p.workspace != defaultWorkspace:
-		return nil, Revision{}, fmt.Errorf("`state pull` can write to the %s backend, and muster cannot look there first; "+
-			"give the source a command that prints the state", p.kind)
-	case p.workspace == defaultWorkspace:
+	case seen, p.workspace == defaultWorkspace:
 	case p.kind == "consul":
 		standIn, err := p.consulDataDir()
 		if err != nil {
@@ -104,14 +99,6 @@ func (p *statePull) requireWorkspace(ctx context.Context, program string, env en
 		}
 	}
 	return fmt.Errorf("%w: the workspace does not exist", ErrNoState)
-}
-
-func (p *statePull) requireSecret(ctx context.Context) error {
-	record, err := p.record()
-	if err != nil {
-		return err
-	}
-	return kubernetes.RequireState(ctx, backend.Block{Settings: record.Backend.Config, Dir: p.dir, Workspace: p.workspace, Env: p.env})
 }
 
 // consulDataDir makes a private copy of the data directory, in which the

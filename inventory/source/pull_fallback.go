@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 
 	"github.com/muster/muster/inventory/source/internal/backend"
 )
@@ -17,6 +18,9 @@ import (
 type pullFallback struct {
 	direct backend.Backend
 	pull   *statePull
+	// initialised is false for settings that Terragrunt gave. In that directory
+	// `state pull` would read another state, or none.
+	initialised bool
 }
 
 // withPull adds the fallback to the backend of this kind that open gives.
@@ -27,7 +31,9 @@ func withPull(kind string, open func(backend.Block) (backend.Backend, error)) fu
 			return nil, err
 		}
 		dir := workdir{dir: block.Dir, workspace: block.Workspace, env: block.Env}
-		return &pullFallback{direct: direct, pull: &statePull{workdir: dir, kind: kind, seen: true}}, nil
+		record, _ := dir.record()
+		initialised := record.Backend.Type == kind && reflect.DeepEqual(record.Backend.Config, block.Settings)
+		return &pullFallback{direct: direct, pull: &statePull{workdir: dir, kind: kind, seen: true}, initialised: initialised}, nil
 	}
 }
 
@@ -54,7 +60,7 @@ func (f *pullFallback) Fetch(ctx context.Context, previous Revision) (io.ReadClo
 		io.Reader
 		io.Closer
 	}{buffered, body}
-	if _, missing := f.pull.program(); missing != nil || isPlainState(head) {
+	if _, missing := f.pull.program(); missing != nil || !f.initialised || isPlainState(head) {
 		return stored, revision, nil //nolint:nilerr // without the program, muster opens what it can
 	}
 

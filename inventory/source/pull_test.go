@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/muster/muster/inventory/source"
@@ -45,6 +46,63 @@ func TestStatePullThatWouldWriteIsRefused(t *testing.T) {
 		dir := tree(t, map[string]string{initFile: initRecord(kind, `{}`)})
 		wantFailure(t, open(t, source.Spec{From: dir, Workspace: workspace}, path), source.Revision{}, "can write", "command")
 	}
+}
+
+func TestTerragruntUnitIsLookedAtFirst(t *testing.T) {
+	t.Parallel()
+	lab.Program(t, "terragrunt/bin/terragrunt")
+	server := lab.NewFakeGCS(t)
+	env, err := lab.TerragruntEnv(t.TempDir())
+	lab.Must(t, err)
+	_, endpoint, _ := strings.Cut(server.URL, "=")
+	// Only Terragrunt has the credentials.
+	unit := func(prefix string) *source.Source {
+		return open(t, source.Spec{From: tree(t, map[string]string{"main.tf": "", "terragrunt.hcl": fmt.Sprintf(`
+terraform {
+  extra_arguments "login" {
+    commands = ["init", "state"]
+    env_vars = { GOOGLE_OAUTH_ACCESS_TOKEN = "lab-secret" }
+  }
+}
+generate "backend" {
+  path      = "backend.tf"
+  if_exists = "overwrite"
+  contents  = <<-END
+    terraform {
+      backend "gcs" {
+        bucket                  = "state"
+        prefix                  = %q
+        storage_custom_endpoint = %q
+      }
+    }
+  END
+}`, prefix, endpoint)})}, env...)
+	}
+	wantAnswer(t, unit("live/infra"), source.Revision{}, source.ErrNoState)
+	wantFailure(t, unit(""), source.Revision{}, "could create a state", "prefix")
+	for _, request := range server.Requests() {
+		if request.Writes() {
+			t.Errorf("reading made the request %+v", request)
+		}
+	}
+	lab.NewStack(t, "tofu", t.TempDir(), server).Apply(t, "nodes=1")
+	wantState(t, unit("live/infra"), source.Revision{}, "default-0")
+}
+
+// Plain `tofu state pull` knows nothing of Terragrunt's backend, and would print a local state.
+func TestUnitOfATreeIsNotLeftToStatePull(t *testing.T) {
+	lab.Slow(t, "needs a shell")
+	t.Parallel()
+	const sealed = `{"serial": 1, "encrypted_data": ""}`
+	programs := tree(t, map[string]string{
+		"tofu":       "#!/bin/sh\necho another state",
+		"terragrunt": "#!/bin/sh\necho '" + `{"remote_state": {"backend": "gcs", "config": {"bucket": "b"}}}` + "'",
+	})
+	server := serve(t, func(w http.ResponseWriter, r *http.Request) { gcsObject(w, r, sealed) })
+	live := tree(t, map[string]string{"db/terragrunt.hcl": ""})
+	units, _, err := open(t, source.Spec{From: live}, "STORAGE_EMULATOR_HOST="+server, "PATH="+programs).Units()
+	lab.Must(t, err)
+	wantState(t, units[0].Source, source.Revision{}, sealed)
 }
 
 // A key service stands behind many such states, and only OpenTofu can ask it.

@@ -27,6 +27,8 @@ type Backend struct {
 	Doubt string
 	// Module is the folder with the unit's Terraform code, or empty if that must be downloaded.
 	Module string
+	// Env has the variables that extra_arguments set for `state`, such as credentials.
+	Env []string
 }
 
 // rendered is what muster needs of `terragrunt render --json`. The rest has the
@@ -42,6 +44,10 @@ type rendered struct {
 	} `json:"generate"`
 	Terraform struct {
 		Source string `json:"source"`
+		Extra  map[string]struct {
+			Commands []string          `json:"commands"`
+			Env      map[string]string `json:"env_vars"`
+		} `json:"extra_arguments"`
 	} `json:"terraform"`
 	Role     string `json:"iam_role"`
 	WebToken string `json:"iam_web_identity_token"`
@@ -88,7 +94,7 @@ func documentIn(output []byte) (unit rendered, found bool) {
 }
 
 func (r rendered) backend(dir string, env backend.Env) Backend {
-	found := Backend{Type: r.RemoteState.Backend, Settings: r.RemoteState.Config, Module: r.module(dir, env)}
+	found := Backend{Type: r.RemoteState.Backend, Settings: r.RemoteState.Config, Module: r.module(dir, env), Env: r.stateEnv()}
 	if found.Type == "" {
 		var codes []string
 		for _, file := range r.Generate {
@@ -119,6 +125,19 @@ func (r rendered) backend(dir string, env backend.Env) Backend {
 		found.Settings = settings
 	}
 	return found
+}
+
+func (r rendered) stateEnv() (env []string) {
+	for _, extra := range r.Terraform.Extra {
+		if !slices.Contains(extra.Commands, "state") {
+			continue
+		}
+		for name, value := range extra.Env {
+			env = append(env, name+"="+value)
+		}
+	}
+	slices.Sort(env)
+	return env
 }
 
 // module is the folder with the unit's Terraform code, if that is on this machine.
