@@ -116,6 +116,7 @@ linters:
             - github.com/muster/muster/agent/internal/gate
             - github.com/muster/muster/agent/internal/health
             - github.com/muster/muster/agent/internal/journal
+            - github.com/muster/muster/agent/internal/plan
             - github.com/muster/muster/agent/internal/progress
             - github.com/muster/muster/agent/internal/reconcile
           deny: [{ pkg: github.com/muster/muster/agent/internal, desc: see the layers in docs/architecture.md }]

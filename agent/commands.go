@@ -88,7 +88,7 @@ func approvedHold(decision gate.Decision, err error) (*Hold, error) {
 }
 
 // Cancel stops the open run, ends its jobs, and returns it once it has ended. It also
-// stops an Apply that only awaits its checks, and the run then has no ID.
+// stops a Diff, or an Apply that only awaits its checks, and the run then has no ID.
 func (r *Reconciler) Cancel(ctx context.Context) (*Run, error) {
 	run, err := r.engine.Cancel(ctx)
 	return viewRun(run), err
@@ -102,7 +102,7 @@ func (r *Reconciler) Check(ctx context.Context) ([]RunStep, error) {
 }
 
 // Pause keeps any run from starting. One that is under way goes on.
-func (r *Reconciler) Pause() error { return r.engine.Pause() }
+func (r *Reconciler) Pause() error { return r.PauseWith(Pause{}) }
 
 // Resume ends a Pause.
 func (r *Reconciler) Resume() error { return r.engine.Resume() }

@@ -18,6 +18,9 @@ func viewStatus(status *reconcile.Status, name, workspace string) *Status {
 		Applied: viewApplied(status.Record), LastRun: viewRun(status.Latest),
 		Pending: viewNotes(status.Pending), Skipped: viewNotes(status.Skipped), Checks: []CheckHealth{},
 	}
+	if view.Held != nil {
+		view.Held.Diff = viewDiff(status.Diff)
+	}
 	healthy := true
 	for _, check := range status.Checks {
 		verdict := check.Verdict
@@ -159,17 +162,26 @@ func viewStep(step *plan.RunStep) RunStep {
 	for _, task := range step.Tasks {
 		pace = pace.Plus(task.Pace)
 		for _, host := range task.HostResults() {
-			view.Hosts = append(view.Hosts, RunHost{Name: host.Name, Result: host.Result, Message: host.Message})
+			view.Hosts = append(view.Hosts, RunHost{Name: host.Name, Result: host.Result, Message: host.Message, Tasks: viewCounts(task, host.Name)})
 		}
 	}
 	view.Notes = pace.Notes()
 	return view
 }
 
+// viewCounts is nil for a host that no playbook has counted.
+func viewCounts(task *plan.Task, host string) *TaskCounts {
+	tally, counted := task.Tallies.Hosts[host]
+	if !counted {
+		return nil
+	}
+	return &TaskCounts{OK: tally.OK, Changed: tally.Changed, Failed: tally.Failed}
+}
+
 func viewEvent(e progress.Event, pipeline, workspace string) Event {
 	return Event{
 		Kind: EventKind(e.Kind), Pipeline: pipeline, Workspace: workspace, Run: viewRun(e.Run), Hold: viewHold(e.Hold),
 		Step: e.Step, Type: e.Type, Host: e.Host, Hosts: e.Hosts, Text: e.Text, Result: e.Result,
-		Duration: e.Duration, More: e.More, Missed: e.Missed,
+		Duration: e.Duration, More: e.More, Missed: e.Missed, Recovers: e.Recovers,
 	}
 }

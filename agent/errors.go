@@ -37,6 +37,8 @@ var (
 	// ErrConflict is wrapped when a request does not fit the pipeline's phase,
 	// such as approving with a stale ID or cancelling with nothing running.
 	ErrConflict = reconcile.ErrConflict
+	// ErrInvalid is wrapped when a request is wrong in itself, such as tags for a script.
+	ErrInvalid = reconcile.ErrInvalid
 )
 
 // errorOf is nil for a decision that lets work go on.

@@ -8,7 +8,7 @@ type EventKind string
 // The kinds of Event. The fields that each sets are named beside it.
 const (
 	RunStarted    EventKind = "run_started"    // Run; Text when it is resumed
-	RunEnded      EventKind = "run_ended"      // Run
+	RunEnded      EventKind = "run_ended"      // Run, Recovers
 	StepStarted   EventKind = "step_started"   // Step, Type, Hosts
 	StepEnded     EventKind = "step_ended"     // Step, Type, Result, Text, Duration
 	HostStarted   EventKind = "host_started"   // Step, Host
@@ -20,6 +20,11 @@ const (
 	SourceFailed  EventKind = "source_failed"  // Text
 	HealthChanged EventKind = "health_changed" // Step, Result, Text
 	CheckRound    EventKind = "check_round"    // Step, Result, Duration, Missed
+	// DriftChanged has in Hosts all that have drifted now. Its Result is passed once none has, and every one could be looked at.
+	DriftChanged EventKind = "drift_changed" // Hosts, Result, Text
+	// Trouble comes once when a Service has for a while been unable to read the state, reach
+	// the bastion or start a run. It comes again, with the Result passed, when that is over.
+	Trouble EventKind = "trouble" // Result, Text
 )
 
 // Event is progress, for terminals, metrics and notifications.
@@ -43,4 +48,6 @@ type Event struct {
 	More bool
 	// Missed counts the periods that went by while this round was still probing.
 	Missed int
+	// Recovers is set when a run has passed and the one before it, of the same kind, had not.
+	Recovers bool
 }

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"io"
+	"time"
 
 	"github.com/muster/muster/agent/desired"
 	"github.com/muster/muster/inventory"
@@ -14,7 +15,9 @@ func (r *Reconciler) Status() (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	return viewStatus(status, r.Name(), r.Workspace()), nil
+	view := viewStatus(status, r.Name(), r.Workspace())
+	view.addTimes(status, r.pipeline, time.Now())
+	return view, nil
 }
 
 // Hosts lists the hosts that runs have touched. Their secrets are masked.
@@ -45,21 +48,15 @@ func (r *Reconciler) Leaving(ctx context.Context, terraformPlan io.Reader) ([]st
 	return r.engine.Leaving(ctx, terraformPlan)
 }
 
-// Runs lists the runs that the journal keeps, the newest first.
+// Runs lists the runs and the commands of Exec that the journal keeps, the newest first.
 func (r *Reconciler) Runs() ([]*Run, error) {
-	ids, err := r.engine.Journal.RunIDs()
+	stored, err := r.engine.Runs()
 	if err != nil {
 		return nil, err
 	}
 	runs := []*Run{}
-	for _, id := range ids {
-		run, err := r.engine.Journal.Run(id)
-		if err != nil {
-			return nil, err
-		}
-		if run != nil {
-			runs = append(runs, viewRun(run))
-		}
+	for _, run := range stored {
+		runs = append(runs, viewRun(run))
 	}
 	return runs, nil
 }
@@ -77,7 +74,7 @@ func (r *Reconciler) Log(id string, offset int64) (lines []LogLine, next int64, 
 	if err != nil {
 		return nil, offset, err
 	}
-	stored, next, err := r.engine.Journal.ReadLog(run.ID, max(offset, 0))
+	stored, next, err := r.engine.ReadLog(run.ID, max(offset, 0))
 	for _, line := range stored {
 		lines = append(lines, viewLogLine(line))
 	}

@@ -40,7 +40,8 @@ type Status struct {
 	Healthy *bool    `json:"healthy"`
 	Applied *Applied `json:"applied"`
 	LastRun *Run     `json:"last_run"`
-	Held    *Hold    `json:"held"`
+	// Held is also set while a change waits for the window, in the phase waiting.
+	Held *Hold `json:"held"`
 	// Pending hosts were tolerated by a step or check and are tried again alone.
 	Pending []HostNote `json:"pending"`
 	// Skipped hosts are stopped, drained or skipped by the configuration.
@@ -48,6 +49,12 @@ type Status struct {
 	Checks  []CheckHealth `json:"checks"`
 	// Served is set while `muster serve` watches the pipeline.
 	Served bool `json:"served"`
+	// Pause is set while one holds, also if the phase is running.
+	Pause     *Pause     `json:"pause"`
+	Schedules []Schedule `json:"schedules"`
+	// Drift and Window are nil without their blocks.
+	Drift  *Drift  `json:"drift"`
+	Window *Window `json:"window"`
 }
 
 // Applied describes the state that was last carried out in full.
@@ -85,13 +92,15 @@ type Hold struct {
 	// Forced is set when the change is that of `apply --force`. Once it is approved,
 	// only that command carries it out.
 	Forced bool `json:"forced,omitempty"`
+	// Diff is set in a Status once `muster diff` has shown this change.
+	Diff *Diff `json:"diff,omitempty"`
 }
 
 // Guard is one cause of a hold.
 type Guard struct {
 	// Name is lineage, serial, missing, tainted, max_removed, role_emptied,
 	// majority, cluster, host_key, bastion_ahead, unknown_outcome, unavailable,
-	// record_missing, renamed or approve.
+	// record_missing, renamed, approve or window.
 	Name   string `json:"name"`
 	Reason string `json:"reason"`
 }
@@ -152,7 +161,7 @@ type Run struct {
 // RunStep is a step or a check within a run.
 type RunStep struct {
 	Name string `json:"name"`
-	// Type is the step's, or "check".
+	// Type is the step's, or "check", or "exec".
 	Type   string `json:"type"`
 	Result string `json:"result"`
 	// Reason is why it is in the run, such as "add: node-3".
@@ -172,6 +181,15 @@ type RunHost struct {
 	Name    string `json:"name"`
 	Result  string `json:"result"`
 	Message string `json:"message,omitempty"`
+	// Tasks is set for a playbook.
+	Tasks *TaskCounts `json:"tasks,omitempty"`
+}
+
+// TaskCounts are one host's, as in Ansible's recap: OK includes Changed, and Failed includes unreachable.
+type TaskCounts struct {
+	OK      int `json:"ok"`
+	Changed int `json:"changed"`
+	Failed  int `json:"failed"`
 }
 
 // LogLine is one line of a run's log, with secrets masked. Text is otherwise as

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -96,4 +97,25 @@ func (p *Pipeline) unusedName(path string) string {
 		name += "_"
 	}
 	return name
+}
+
+// ProjectDir is where Ansible finds the project's settings on this machine: in dir if
+// that has an ansible.cfg, else where the first playbook step starts, else in dir after all.
+func (p *Pipeline) ProjectDir(dir string, scope *Scope) string {
+	if _, err := os.Stat(filepath.Join(dir, "ansible.cfg")); err == nil {
+		return dir
+	}
+	for _, stage := range p.Stages {
+		if stage.Type != Ansible {
+			continue
+		}
+		r := stage.reader(scope, nil)
+		r.Eval.AllowUnknown = true
+		upload := r.Path("upload")
+		start := localPath(cmp.Or(upload, p.Dir), r.Block("options").Text("cwd"))
+		if _, err := os.Stat(start); err == nil && (upload != "" || stage.ansibleIsLocal) {
+			return start
+		}
+	}
+	return dir
 }

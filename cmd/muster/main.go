@@ -78,7 +78,7 @@ func exitCode(err error) int {
 		return exitDiffer
 	case is[heldError](err), is[*agent.HeldError](err), is[*agent.WaitingError](err):
 		return exitHeld
-	case is[usageError](err), is[*config.Error](err), is[*rules.Error](err), is[*source.SpecError](err):
+	case is[usageError](err), errors.Is(err, agent.ErrInvalid), is[*config.Error](err), is[*rules.Error](err), is[*source.SpecError](err):
 		return exitUsage
 	}
 	return exitFailed

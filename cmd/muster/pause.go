@@ -3,27 +3,43 @@ package main
 import (
 	"context"
 	"fmt"
-	"github.com/spf13/cobra"
 	"time"
+
+	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/internal/timetable"
 )
 
 func newPauseCommand(a *app) *cobra.Command {
-	return &cobra.Command{
+	var pause agent.Pause
+	var until string
+	cmd := &cobra.Command{
 		Use:   "pause",
 		Short: "Start no runs until resume",
 		Long: `Keeps muster still during maintenance. A run in progress finishes, and no other
-starts, repairs included. The pause is in the journal, so it outlasts a restart.
+starts, repairs and schedules included; only run and exec still work. The pause is
+in the journal, so it outlasts a restart.
 Where Ansible runs on a bastion, it also holds for every muster that works there.
 Without --pipeline or --workspace it covers them all.`,
-		Example: `  muster pause --workspace pro`,
-		Args:    noArguments,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return changeAll(cmd, a, (*agent.Reconciler).Pause, "paused. No run starts until 'muster resume'.")
+		Example: `  muster pause --workspace pro
+  muster pause --until 2h --reason "database move"`,
+		Args: noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			done := "paused. No run starts until 'muster resume'"
+			if cmd.Flags().Changed("until") {
+				if pause.Until, err = timetable.ParseUntil(until, time.Now()); err != nil {
+					return usagef("--until %w", err)
+				}
+				done += ", or " + timetable.Format(pause.Until)
+			}
+			return changeAll(cmd, a, func(r *agent.Reconciler) error { return r.PauseWith(pause) }, done+".")
 		},
 	}
+	cmd.Flags().StringVar(&until, "until", "", "resume by itself at this `time`: a duration such as 2h, a time of day, or a date and time")
+	cmd.Flags().StringVar(&pause.Reason, "reason", "", "a `text` that status shows")
+	return cmd
 }
 
 func newResumeCommand(a *app) *cobra.Command {

@@ -10,14 +10,19 @@ import (
 )
 
 func newRetryCommand(a *app) *cobra.Command {
-	return &cobra.Command{
+	var skip []string
+	cmd := &cobra.Command{
 		Use:   "retry",
 		Short: "Resume a failed run at the step that failed",
 		Long: `Steps that passed are not repeated, as long as the inventory and those steps are
 unchanged; otherwise a new run starts. The run is left to the service when that
-is running, and is otherwise carried out in the foreground.`,
+is running, and is otherwise carried out in the foreground.
+
+--skip goes on without a step or check. The change then counts as applied although
+that has not passed, and the run says so.`,
 		Example: `  muster logs
-  muster retry`,
+  muster retry
+  muster retry --skip smoke-test`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.withProgress(cmd.Context(), func(ctx context.Context, display *ui.Progress, reconcilers []*agent.Reconciler) error {
@@ -28,10 +33,13 @@ is running, and is otherwise carried out in the foreground.`,
 				if err != nil {
 					return err
 				}
-				outcome, err := r.Retry(ctx)
+				outcome, err := r.RetrySkipping(ctx, skip)
 				display.PrintSummary(titleOf(r), outcome, err)
 				return err
 			})
 		},
 	}
+	cmd.Flags().StringSliceVar(&skip, "skip", nil, "go on without this `step` or check")
+	completeFlag(cmd, "skip", a.completeStages)
+	return cmd
 }

@@ -22,7 +22,7 @@ roles, and keeps them configured and checked.
 
 Data goes to standard output and all else to standard error.
 Exit codes: 0 done; 1 failed; 2 wrong usage or configuration; 3 held by a
-guard, or waiting for the source; 4 compare found a difference.`,
+guard, or waiting for the source; 4 compare or diff --exit-code found a difference.`,
 		Example: `  terraform output -json | muster render > hosts.ini
   ansible-playbook -i "$(which muster)" site.yml
   muster serve -c /etc/muster`,
@@ -55,12 +55,13 @@ guard, or waiting for the source; 4 compare found a difference.`,
 	addGroup(root, groupInventory, "Inventory:",
 		newRenderCommand(a), readOnly(a, newHostsCommand(a)), readOnly(a, newExplainCommand(a)), newCompareCommand(a), newInitCommand(a))
 	addGroup(root, groupReconcile, "Reconciling:",
-		readOnly(a, newValidateCommand(a)), newFmtCommand(a), readOnly(a, newPlanCommand(a)),
+		readOnly(a, newValidateCommand(a)), newFmtCommand(a), readOnly(a, newPlanCommand(a)), writing(a, newDiffCommand(a)),
 		writing(a, newApplyCommand(a)), writing(a, newAdoptCommand(a)), writing(a, newCheckCommand(a)), newServeCommand(a))
 	addGroup(root, groupOperate, "Operating:",
-		readOnly(a, newStatusCommand(a)), readOnly(a, newLogsCommand(a)), readOnly(a, newResultCommand(a)),
+		readOnly(a, newStatusCommand(a)), readOnly(a, newLogsCommand(a)), readOnly(a, newHistoryCommand(a)), readOnly(a, newResultCommand(a)),
 		writing(a, newApproveCommand(a)), writing(a, newRetryCommand(a)), writing(a, newCancelCommand(a)),
-		writing(a, newPauseCommand(a)), writing(a, newResumeCommand(a)), writing(a, newDrainCommand(a)), writing(a, newSSHCommand(a)))
+		writing(a, newPauseCommand(a)), writing(a, newResumeCommand(a)), writing(a, newDrainCommand(a)),
+		writing(a, newRunCommand(a)), writing(a, newExecCommand(a)), writing(a, newShellCommand(a)), writing(a, newSSHCommand(a)))
 	root.AddCommand(newGenerateCommand(), newLendCommand(a))
 	addScriptProtocol(a, root)
 	addCompatibility(a, root)

@@ -48,6 +48,13 @@ func (s skippedFolders) hold(link string) bool {
 	return slices.ContainsFunc(s, func(folder string) bool { return isWithin(folder, resolve(link, mostLinks)) })
 }
 
+// Overlap reports whether any path of one list is, or holds, one of the other.
+func Overlap(some, others []string) bool {
+	return slices.ContainsFunc(some, func(one string) bool {
+		return slices.ContainsFunc(others, func(other string) bool { return isWithin(one, other) || isWithin(other, one) })
+	})
+}
+
 func isWithin(folder, path string) bool {
 	relative, err := filepath.Rel(folder, path)
 	return err == nil && filepath.IsLocal(relative)

@@ -96,3 +96,18 @@ func TestWindow(t *testing.T) {
 		}
 	}
 }
+
+func TestParseUntil(t *testing.T) {
+	now := at(t, "2026-12-31 17:00")
+	for text, want := range map[string]string{
+		"90m": "2026-12-31 18:30", "18:30": "2026-12-31 18:30", "08:00": "2027-01-01 08:00", "2027-01-04": "2027-01-04 00:00",
+		"2027-01-04 08:00": "2027-01-04 08:00", "2027-01-04T08:00:00+01:00": "2027-01-04 07:00",
+	} {
+		if got, err := ParseUntil(text, now); err != nil || !got.Equal(at(t, want)) {
+			t.Errorf("%s gives %s and %v, want %s", text, got, err, want)
+		}
+	}
+	if got, err := ParseUntil("soon", now); err == nil {
+		t.Errorf("soon is %s", got)
+	}
+}

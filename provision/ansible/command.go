@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/muster/muster/internal/sshargs"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
 )
@@ -15,6 +16,9 @@ import (
 func (p *Playbook) runScript() string {
 	var script strings.Builder
 	script.WriteString(": >" + provision.Quote(p.file(eventsFile)) + " || exit\n")
+	if p.Compare != nil {
+		script.WriteString("export MUSTER_FORECAST=" + provision.Quote(p.file(forecastFile)) + "\n(umask 077; : >\"$MUSTER_FORECAST\") || exit\n")
+	}
 	script.WriteString(p.venvScript())
 	script.WriteString(p.environmentScript())
 	script.WriteString(p.droppedVarsScript())
@@ -23,15 +27,20 @@ func (p *Playbook) runScript() string {
 	if p.Accelerate {
 		script.WriteString("MUSTER_ACCELERATE=" + provision.Quote(p.file(eventsFile)) + " ")
 	}
-	script.WriteString("MUSTER_EVENTS=" + provision.Quote(p.file(eventsFile)) + " ansible-playbook")
-	for _, argument := range p.arguments() {
-		script.WriteString(" " + provision.Quote(argument))
-	}
+	script.WriteString("MUSTER_EVENTS=" + provision.Quote(p.file(eventsFile)) + " " + p.CommandLine())
 	return script.String() + "\n"
+}
+
+// CommandLine is how ansible-playbook is started. Call it after Install.
+func (p *Playbook) CommandLine() string {
+	return "ansible-playbook " + sshargs.Join(p.arguments())
 }
 
 func (p *Playbook) arguments() []string {
 	arguments := []string{"--inventory", p.Inventory}
+	if p.Compare != nil {
+		arguments = append(arguments, "--check", "--diff")
+	}
 	if p.hasRoutesFile() {
 		arguments = append(arguments, "--inventory", p.file(routesFile))
 	}
@@ -144,19 +153,11 @@ fi
 // it. A master that lived on would lead to a machine that has been replaced, and
 // would skip the check of its host key.
 func (p *Playbook) mastersScript() string {
-	script := fmt.Sprintf(`sockets=%s
-close_masters() {
-  for socket in "$sockets"/*; do
-    [ -S "$socket" ] && ssh -F /dev/null -S "$socket" -O exit muster >/dev/null 2>&1 &
-  done
-  wait
-  rm -rf "$sockets"
-}
-[ ! -O "$sockets" ] || close_masters
+	script := p.closeMastersScript() + `[ ! -O "$sockets" ] || close_masters
 mkdir -m 700 "$sockets" || exit
 trap close_masters EXIT
 trap 'exit 129' HUP; trap 'exit 130' INT; trap 'exit 143' TERM
-`, provision.Quote(p.socketDir()))
+`
 	if p.SSH.Jump != nil {
 		// Without this, every fork would log in to the bastion at once and run into
 		// its MaxStartups. A failure here shows again, better told, for each host.
@@ -164,6 +165,19 @@ trap 'exit 129' HUP; trap 'exit 130' INT; trap 'exit 143' TERM
 			provision.Quote(p.file(sshConfigFile)), jumpAlias)
 	}
 	return script + p.jumpScript()
+}
+
+// closeMastersScript defines $sockets and close_masters.
+func (p *Playbook) closeMastersScript() string {
+	return fmt.Sprintf(`sockets=%s
+close_masters() {
+  for socket in "$sockets"/*; do
+    [ -S "$socket" ] && ssh -F /dev/null -S "$socket" -O exit muster >/dev/null 2>&1 &
+  done
+  wait
+  rm -rf "$sockets"
+}
+`, provision.Quote(p.socketDir()))
 }
 
 // resolve makes a path absolute as Ansible would, leaving to it those that start

@@ -25,6 +25,7 @@ type event struct {
 	// Detail is what a task that failed has printed.
 	Detail  string `json:"detail"`
 	Ignored bool   `json:"ignored"`
+	Changed bool   `json:"changed"`
 	// Check, Tags and SkipTags are the options that Ansible runs with.
 	Check    bool     `json:"check"`
 	Tags     []string `json:"tags"`
@@ -32,12 +33,14 @@ type event struct {
 	// Fatal is set on a failure that, unless rescued, stops the other hosts too.
 	Fatal    bool           `json:"fatal"`
 	Failures map[string]int `json:"failures"`
+	// Counts has, in the recap, each host's ok and changed.
+	Counts map[string][2]int `json:"counts"`
 	// Seconds is how long the task took on the host, or in the recap the whole playbook.
 	Seconds float64 `json:"seconds"`
 }
 
 // history is what matters of a run's events. It grows with hosts and with tasks,
-// but not with their product.
+// and only by a number for each change with their product.
 type history struct {
 	// totals counts the failures of each host that ran a task. It is nil when
 	// Ansible did not get as far as its recap.
@@ -49,6 +52,7 @@ type history struct {
 	batch                           map[string]bool
 	lastPlay, aborted, galaxyFailed bool
 	pace                            paceRecord
+	tally                           tallyRecord
 }
 
 // readHistory masks what it keeps, unless hide is nil.
@@ -97,6 +101,7 @@ func (e *event) reason() string {
 
 func (h *history) add(next event) {
 	h.pace.add(next)
+	h.tally.add(next)
 	if next.Host != "" {
 		h.batch[next.Host] = true
 	}

@@ -10,7 +10,7 @@ import (
 // makes such a run good.
 var ErrNothingDone = errors.New("nothing was applied")
 
-const previewAdvice = "`muster diff` is planned for previews; until then, run ansible-playbook -i \"$(which muster)\" --check --diff by hand"
+const previewAdvice = "For a preview, use `muster diff`"
 
 // idleOption is an option with which ansible-playbook applies nothing.
 type idleOption struct {
@@ -105,7 +105,9 @@ func (i *intent) add(next event) {
 // code. Only a run that came to its end can show that its tags select nothing.
 func (p *Playbook) checkWorked(run history, code int) error {
 	switch asked := run.intent; {
-	case asked.checkMode:
+	case p.Compare != nil && len(run.plays) > 0 && !asked.checkMode:
+		return fmt.Errorf("Ansible ran %s for real, although it was given --check; whatever starts ansible-playbook has taken that out", p.Path) //nolint:staticcheck // a name
+	case p.Compare == nil && asked.checkMode:
 		return fmt.Errorf("%w: Ansible ran %s in check mode; take --check out of args, or out of whatever starts ansible-playbook. %s",
 			ErrNothingDone, p.Path, previewAdvice)
 	case run.galaxyFailed:

@@ -21,9 +21,12 @@ var ErrHostsFailed = errors.New("the playbook failed")
 // Report says what a run did to the inventory's hosts. A host that no play
 // touched, or that was cut short by another's failure, is in neither list.
 type Report struct {
-	Passed []string
-	Failed map[string]Failure
-	Pace   Pace
+	Passed  []string
+	Failed  map[string]Failure
+	Pace    Pace
+	Tallies Tallies
+	// Forecast is that of a run in check mode.
+	Forecast Forecast
 }
 
 // Failure is the task at which a host stopped. Its text is safe to print.
@@ -64,6 +67,15 @@ func (p *Playbook) Judge(ctx context.Context, ex provision.Executor, code int, e
 	}
 	report, err := p.judge(run, code)
 	report.Pace = run.pace.summary()
+	report.Tallies = run.tally.tallies
+	if p.Compare == nil || len(run.plays) == 0 {
+		return report, err
+	}
+	var unread error
+	report.Forecast, unread = p.fetchForecast(ctx, ex)
+	if unread != nil {
+		return Report{}, unread
+	}
 	return report, err
 }
 

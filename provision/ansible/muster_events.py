@@ -24,6 +24,7 @@ DOCUMENTATION = """
     short_description: writes events for muster
     description:
       - Appends plays, results and totals to the file named by MUSTER_EVENTS.
+      - Appends what check mode finds to the file named by MUSTER_FORECAST.
 """
 
 # muster shortens a message once it has masked the secrets in it, so none is cut here.
@@ -105,6 +106,69 @@ def is_work(task):
     return task.action.split(".")[-1] != "meta" and task.name != "Gathering Facts"
 
 
+def parts_of(result):
+    # type: (Dict[str, Any]) -> List[Dict[str, Any]]
+    """Give the results of a loop's items, or else the one result."""
+    items = result.get("results")
+    if isinstance(items, list) and items and all(isinstance(item, dict) for item in items):
+        if any("ansible_loop_var" in item or "item" in item or "censored" in item for item in items):
+            return items
+    return [result]
+
+
+def is_unjudged(task, result, skipped):
+    # type: (Any, Dict[str, Any], bool) -> bool
+    """Tell whether it is check mode that kept a task, or any item of it, from being tried."""
+    for part in parts_of(result):
+        if not (skipped or part.get("skipped")) or "skipped_reason" in part:
+            continue
+        by_condition = "false_condition" in part or "Conditional result" in as_text(part.get("skip_reason", ""))
+        if "No items" in as_text(part.get("skip_reason", "")):
+            continue
+        if not by_condition or "ansible_check_mode" in as_text(part.get("false_condition", task.when)):
+            return True
+    return False
+
+
+def content(value):
+    # type: (Any) -> str
+    if value is None:
+        return u""
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "replace")
+    if isinstance(value, (dict, list)):
+        return json.dumps(value, sort_keys=True, indent=2, separators=(",", ": "), default=as_text, ensure_ascii=False) + "\n"
+    return u"{0}".format(value)
+
+
+def describe_diff(diff, arguments):
+    # type: (Dict[str, Any], Dict[str, Any]) -> Dict[str, str]
+    """Put one of a module's diffs in muster's terms."""
+    before, after = diff.get("before"), diff.get("after")
+    # The other header may name a temporary file, which differs from host to host.
+    path = diff.get("before_header") or (after.get("path") if isinstance(after, dict) else None)
+    path = as_text(path or arguments.get("dest") or arguments.get("path") or "")
+    if diff.get("dst_binary") or diff.get("src_binary"):
+        return dict(path=path, note="it is binary, so no lines are shown")
+    if diff.get("dst_larger") or diff.get("src_larger"):
+        return dict(path=path, note="it is larger than Ansible's max_diff_size, so no lines are shown")
+    return dict(path=path, before=content(before), after=content(after), note=as_text(diff.get("prepared") or ""))
+
+
+def diffs_of(result):
+    # type: (Dict[str, Any]) -> Iterator[Dict[str, str]]
+    if result.get("censored"):
+        yield dict(note="hidden by no_log")
+        return
+    for part in parts_of(result):
+        invocation = part.get("invocation") or {}
+        arguments = invocation.get("module_args") or invocation if isinstance(invocation, dict) else {}
+        diffs = part.get("diff") if part.get("changed") else None
+        for diff in diffs if isinstance(diffs, list) else [diffs]:
+            if isinstance(diff, dict) and diff:
+                yield describe_diff(diff, arguments if isinstance(arguments, dict) else {})
+
+
 class CallbackModule(CallbackBase):
     CALLBACK_VERSION = 2.0
     CALLBACK_TYPE = "notification"
@@ -120,6 +184,8 @@ class CallbackModule(CallbackBase):
         # ansible-playbook does not mix that one's events into these.
         path = os.environ.pop("MUSTER_EVENTS", None)
         self._events = open(path, "a") if path else None  # type: Optional[TextIO]
+        path = os.environ.pop("MUSTER_FORECAST", None)
+        self._forecast = open(path, "a") if path else None  # type: Optional[TextIO]
         self._tags = Tags([], [])
         self._last_play = None  # type: Any
         self._began = time.time()
@@ -138,7 +204,26 @@ class CallbackModule(CallbackBase):
         host, task = field(result, "host"), field(result, "task")
         now = time.time()
         fields["seconds"] = round(now - self._starts.pop((host.get_name(), task._uuid), now), 3)
+        if field(result, "result").get("changed"):
+            fields["changed"] = True
         self._emit(event, host=as_text(host.get_name()), task=as_text(task.get_name()), **fields)
+        if self._forecast is not None and event != "unreachable":
+            self._emit_verdict(self._forecast, event, result, bool(fields.get("ignored")))
+
+    def _emit_verdict(self, forecast, event, result, ignored):
+        # type: (TextIO, str, Any, bool) -> None
+        task, outcome = field(result, "task"), field(result, "result")
+        ran = task.check_mode is False and event != "skipped"
+        changed = event == "ok" and bool(outcome.get("changed"))
+        unjudged = task.check_mode is not False and (ignored or is_unjudged(task, outcome, event == "skipped"))
+        if not (ran or changed or unjudged):
+            return
+        # Some modules give a diff even for a task that has asked for none.
+        diffs = list(diffs_of(outcome)) if changed and task.diff is not False else []
+        host, name = as_text(field(result, "host").get_name()), as_text(task.get_name())
+        verdict = dict(host=host, task=name, id=task._uuid, changed=changed, unjudged=unjudged, ran=ran, diffs=diffs)
+        forecast.write(json.dumps(verdict) + "\n")
+        forecast.flush()
 
     def v2_playbook_on_start(self, playbook):
         # type: (Any) -> None
@@ -213,8 +298,9 @@ class CallbackModule(CallbackBase):
 
     def v2_playbook_on_stats(self, stats):
         # type: (Any) -> None
-        hosts = {}
+        hosts, counts = {}, {}
         for name in stats.processed:
             totals = stats.summarize(name)
             hosts[as_text(name)] = totals["failures"] + totals["unreachable"]
-        self._emit("stats", failures=hosts, seconds=round(time.time() - self._began, 3))
+            counts[as_text(name)] = [totals["ok"], totals["changed"]]
+        self._emit("stats", failures=hosts, counts=counts, seconds=round(time.time() - self._began, 3))

@@ -77,9 +77,13 @@ type Playbook struct {
 	Accelerate bool
 	// Hide, if set, masks the secrets in what Judge reports, before any of it is cut.
 	Hide func(text string) string
+	// Compare, if set, makes the run one in check mode. It gives the masked diff of a
+	// file's two contents, or nothing if they do not differ in any way that counts.
+	Compare func(before, after string) string
 
 	// These are learnt from the project, by Install.
-	tempDir string
+	tempDir      string
+	ownSSHConfig string
 	// ownInventories are those that its ansible.cfg names, and muster's replaces.
 	ownInventories []string
 	// oldCollectionsPath is for the versions of Ansible that read collections_paths.
@@ -96,6 +100,7 @@ func (p *Playbook) Install(ctx context.Context, ex provision.Executor, project *
 	if err != nil {
 		return err
 	}
+	p.ownSSHConfig = ownSSHConfig
 	files := map[string][]byte{
 		configFile:     config,
 		sshConfigFile:  p.sshConfig(project, ownSSHConfig),

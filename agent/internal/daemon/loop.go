@@ -35,6 +35,9 @@ type loop struct {
 	checkFiles chan struct{}
 	// filesDue is when the files are next looked at. It is nil while there are none.
 	filesDue atomic.Pointer[time.Time]
+	// alarm is when a schedule, the window or the end of a pause next calls for a turn, or nil.
+	// It is held against the wall clock, which a timer does not follow.
+	alarm atomic.Pointer[time.Time]
 	// busySince is nil while the loop waits to be woken.
 	busySince atomic.Pointer[time.Time]
 	// fault is set by a panic.
@@ -48,6 +51,7 @@ type loop struct {
 	filesStamp  string
 	retries     retries
 	complaint   string
+	outage      outage
 }
 
 func newLoop(ctx context.Context, pipeline *Pipeline) *loop {
@@ -122,6 +126,9 @@ func (l *loop) beat(now time.Time) {
 	if l.journal.Changed() {
 		signal(l.wake)
 	}
+	if alarm := l.alarm.Load(); alarm != nil && !now.Before(*alarm) && l.alarm.CompareAndSwap(alarm, nil) {
+		signal(l.wake)
+	}
 	if due := l.filesDue.Load(); due != nil && !now.Before(*due) {
 		signal(l.checkFiles)
 	}
@@ -148,6 +155,7 @@ func (l *loop) turn(ctx context.Context) time.Duration {
 	l.markServed()
 	// The stamp comes first, so that an edit during the turn is noticed after it.
 	l.filesStamp = l.stampFiles()
+	began := time.Now()
 	backedOff := l.retries.due()
 	result, err := l.pipeline.Engine.Apply(ctx, reconcile.Request{Trigger: gate.Trigger{BackedOff: backedOff}})
 	if result.Recorded != "" {
@@ -156,19 +164,48 @@ func (l *loop) turn(ctx context.Context) time.Duration {
 	if err == nil && !result.Decision.Stops() && len(result.Runs) == 0 {
 		result, err = l.pipeline.Engine.Repair(ctx)
 	}
+	scheduled, unkept := l.keepSchedules(ctx, result, err)
 	if ctx.Err() != nil {
 		return 0
 	}
+	l.setAlarm(began)
 	if l.filesStamp == "" && l.stampFiles() != "" {
 		// The first state has only now shown which files there are.
 		signal(l.checkFiles)
 	}
-	l.aimChecks(len(result.Runs) > 0)
+	l.aimChecks(len(result.Runs)+len(scheduled.Runs) > 0)
+	err = cmp.Or(err, unkept)
 	l.complain(result.Decision, err)
-	if result.Decision.WaitsFor(gate.Busy) {
+	if result.Decision.WaitsFor(gate.Busy) || scheduled.Decision.WaitsFor(gate.Busy) {
 		return busyPause
 	}
+	l.outage.note(result.Decision, err, l.pipeline.Observe)
 	return l.retries.next(l.leftOver(result.Decision, err), backedOff, len(result.Runs) > 0)
+}
+
+// keepSchedules carries out one thing that is due by the clock. A change then has the next turn.
+func (l *loop) keepSchedules(ctx context.Context, applied reconcile.Result, failure error) (reconcile.Result, error) {
+	if applied.Decision.Run.IsErrand() {
+		// The turn got no further than an errand that was left open.
+		signal(l.wake)
+	}
+	if failure != nil || ctx.Err() != nil || applied.Decision.WaitsFor(gate.Busy) {
+		return reconcile.Result{}, nil
+	}
+	result, done, err := l.pipeline.Engine.RunDue(ctx)
+	if done {
+		signal(l.wake)
+	}
+	return result, err
+}
+
+// setAlarm counts from the start of the turn, so that no time is lost that came during it.
+func (l *loop) setAlarm(since time.Time) {
+	if alarm := l.pipeline.Engine.NextAlarm(since); !alarm.IsZero() {
+		l.alarm.Store(new(alarm.Round(0)))
+	} else {
+		l.alarm.Store(nil)
+	}
 }
 
 func (l *loop) aimChecks(ran bool) {
@@ -220,7 +257,7 @@ func (l *loop) complain(decision gate.Decision, failure error) {
 	switch {
 	case failure != nil || decision.Action == gate.Fail && decision.Run == nil:
 		l.pipeline.Log.Error("cannot reconcile", "error", complaint)
-	case decision.Action == gate.Wait && decision.Cause != gate.SourceDown:
+	case decision.Action == gate.Wait && decision.Cause != gate.SourceDown, decision.Hold.IsWindow():
 		l.pipeline.Log.Info("waiting", "reason", complaint)
 	}
 }

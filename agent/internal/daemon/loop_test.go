@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -15,6 +16,7 @@ import (
 	"github.com/muster/muster/agent/internal/health"
 	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/plan"
+	"github.com/muster/muster/agent/internal/progress"
 	"github.com/muster/muster/agent/internal/reconcile"
 	"github.com/muster/muster/test/lab"
 )
@@ -36,6 +38,7 @@ type script struct {
 	awaitsHosts bool
 	panics      bool
 	halted      string
+	events      []string
 }
 
 type turn struct {
@@ -112,7 +115,7 @@ func serveAll(t *testing.T, scripts ...*script) (service *daemon.Service, stop f
 		s.changes = make(chan struct{})
 		s.pipeline = &daemon.Pipeline{
 			Engine: s, Source: s, Journal: journal.Open(t.TempDir(), journal.Name{}), Verdicts: &health.Verdicts{Pipeline: config.Empty(t.TempDir())},
-			Subject: func() (*health.Subject, error) { return nil, nil }, Log: slog.New(slog.DiscardHandler),
+			Observe: s.observe, Subject: func() (*health.Subject, error) { return nil, nil }, Log: slog.New(slog.DiscardHandler),
 		}
 		pipelines = append(pipelines, s.pipeline)
 	}
@@ -255,5 +258,33 @@ func TestALoopIsStuckUnlessItWaitsForHosts(t *testing.T) {
 		expect(daemon.StuckAfter-time.Second, false)
 		expect(2*time.Second, true)
 		expect(daemon.StuckAfter, false)
+	})
+}
+
+func (*script) RunDue(context.Context) (reconcile.Result, bool, error) {
+	return reconcile.Result{}, false, nil
+}
+func (*script) NextAlarm(time.Time) time.Time { return time.Time{} }
+
+func (s *script) observe(event progress.Event) {
+	s.set(func() { s.events = append(s.events, string(event.Kind)+" "+event.Result+": "+event.Text) })
+}
+
+func TestAnOutageIsAnnouncedOnceAndOnlyIfItLasts(t *testing.T) {
+	s := &script{}
+	serve(t, s, func(t *testing.T) {
+		outage := func(lasts time.Duration) {
+			s.set(func() { s.decision = gate.Unreadable(errors.New("no route")) })
+			s.Poke()
+			s.within(lasts)
+			s.set(func() { s.decision = gate.Decision{} })
+			s.within(10 * time.Minute)
+		}
+		outage(5 * time.Second)
+		outage(20 * time.Minute)
+		want := []string{"trouble failed: the state cannot be read: no route", "trouble passed: muster can work again"}
+		if !slices.Equal(s.events, want) {
+			t.Errorf("the events are %q, want %q", s.events, want)
+		}
 	})
 }

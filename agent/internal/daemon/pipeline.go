@@ -17,6 +17,8 @@ import (
 type Engine interface {
 	Apply(ctx context.Context, request reconcile.Request) (reconcile.Result, error)
 	Repair(ctx context.Context) (reconcile.Result, error)
+	RunDue(ctx context.Context) (result reconcile.Result, done bool, err error)
+	NextAlarm(now time.Time) time.Time
 	FilesStamp() string
 	Running() bool
 	AwaitsHosts() bool

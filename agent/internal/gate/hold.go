@@ -41,6 +41,9 @@ type HostKey struct {
 // Message gives the reasons, and what to do.
 func (h *Hold) Message() string {
 	message := "held: " + plan.JoinGuards(h.Guards) + ". Review it with `muster plan`, then run `muster approve " + h.ID + "`"
+	if h.IsWindow() {
+		message = h.Guards[0].Reason + ". To let it through now, run `muster approve " + h.ID + "`"
+	}
 	if h.Forced {
 		message += " and `muster apply --force`"
 	}
@@ -112,7 +115,7 @@ func (c Change) Hold(latest *plan.Run, approvals []string) *Hold {
 // must not wait around for it to come back. The recorded hold may be nil.
 func (c Change) StaleApprovals(approvals []string, recorded *Hold) []string {
 	return slices.DeleteFunc(slices.Clone(approvals), func(id string) bool {
-		return id == c.ID() || recorded.FoundByConnecting() && id == recorded.ID
+		return c.IsNamedBy(id) || recorded.FoundByConnecting() && id == recorded.ID
 	})
 }
 

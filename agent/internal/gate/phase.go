@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/muster/muster/agent/internal/plan"
+	"github.com/muster/muster/internal/timetable"
 )
 
 // The names of the phases.
@@ -23,7 +25,7 @@ type Phase struct {
 	Name string
 	// Reason says why, and what to do about it.
 	Reason string
-	// Hold is set in PhaseHeld.
+	// Hold is set in PhaseHeld, and while a change waits for the window.
 	Hold *Hold
 }
 
@@ -35,6 +37,9 @@ type Standing struct {
 	LastChange *plan.Run
 	Approvals  []string
 	Paused     bool
+	// PausedUntil and PausedFor may be zero.
+	PausedUntil time.Time
+	PausedFor   string
 	// Locked is set while a muster is at work, and Served while a daemon watches.
 	Locked bool
 	Served bool
@@ -44,6 +49,7 @@ type Standing struct {
 	FailingChecks []FailingCheck
 	Pending       []plan.Note
 	Skipped       []plan.Note
+	Drifted       []string
 }
 
 // FailingCheck is a check that is unhealthy.
@@ -67,11 +73,13 @@ func (s Standing) Phase() Phase {
 		return Phase{Name: PhaseWaiting, Reason: fmt.Sprintf(
 			"run %s was interrupted, and its step may still be running; to reattach, %s", s.Latest.ID, s.next())}
 	case s.Paused:
-		return Phase{Name: PhasePaused, Reason: pausedReason}
+		return Phase{Name: PhasePaused, Reason: s.pausedReason()}
 	case found.Kind == Holding && found.Hold.Forced && slices.Contains(s.Approvals, found.Hold.ID):
 		return Phase{Name: PhaseWaiting, Reason: "the held change " + found.Hold.ID + " is approved; run `muster apply --force`"}
 	case found.Kind == Holding && slices.Contains(s.Approvals, found.Hold.ID):
 		return Phase{Name: PhaseWaiting, Reason: "the held change " + found.Hold.ID + " is approved; " + s.next()}
+	case found.Kind == Holding && found.Hold.IsWindow():
+		return Phase{Name: PhaseWaiting, Reason: found.Reason, Hold: found.Hold}
 	case found.Kind == Holding:
 		return Phase{Name: PhaseHeld, Reason: found.Reason, Hold: found.Hold}
 	case found.Kind == Started && s.Locked:
@@ -92,6 +100,17 @@ func (s Standing) Phase() Phase {
 		return Phase{Name: PhaseWaiting, Reason: "`muster serve` has yet to finish its first look at the state"}
 	}
 	return Phase{Name: PhaseIdle, Reason: s.idleReason()}
+}
+
+func (s Standing) pausedReason() string {
+	reason := pausedReason
+	if !s.PausedUntil.IsZero() {
+		reason += ", or " + timetable.Format(s.PausedUntil.Local())
+	}
+	if s.PausedFor != "" {
+		reason += " (" + s.PausedFor + ")"
+	}
+	return reason
 }
 
 func (s Standing) next() string {
@@ -129,6 +148,12 @@ func (s Standing) idleReason() string {
 	var remarks []string
 	for _, check := range s.FailingChecks {
 		remarks = append(remarks, fmt.Sprintf("check %q is failing on %s", check.Name, hosts(check.Hosts)))
+	}
+	if s.Latest.IsErrand() && s.Latest.Result != plan.Passed {
+		remarks = append(remarks, fmt.Sprintf("run %s of step %q did not pass; see `muster logs %[1]s`", s.Latest.ID, s.Latest.Steps[0].Name()))
+	}
+	if len(s.Drifted) > 0 {
+		remarks = append(remarks, "drifted: "+plan.Summarise(s.Drifted)+"; `muster diff` shows how")
 	}
 	if len(s.Pending) > 0 {
 		remarks = append(remarks, "pending, to be tried again alone: "+hosts(s.Pending)+"; "+s.next())

@@ -32,6 +32,8 @@ type playbookRun struct {
 	unreachable map[string]error
 	// answering has the jump hosts that answered when the keys were got.
 	answering map[*ssh.Executor]bool
+	// translation is set by addRoutes.
+	translation *translation
 }
 
 func (r *playbookRun) Describe(ctx context.Context) (*ansible.Playbook, error) {
@@ -72,15 +74,24 @@ func (r *playbookRun) Install(ctx context.Context) error {
 	if err := r.findRequirements(ctx); err != nil {
 		return err
 	}
+	if err := r.installFiles(ctx, project); err != nil {
+		return err
+	}
+	return r.refuseUnreachable(ctx)
+}
+
+// installFiles comes once the host keys are pinned.
+func (r *playbookRun) installFiles(ctx context.Context, project *ansible.Project) error {
 	if err := r.addRoutes(ctx); err != nil {
 		return err
 	}
+	control := r.session.control
 	r.playbook.SSH.KnownHosts = r.session.pins.KnownHosts()
 	r.playbook.FactOwners = r.factOwners()
 	if err := r.playbook.Install(ctx, control, project); err != nil {
 		return fmt.Errorf("prepare the playbook on %s: %w", control.name, err)
 	}
-	return r.refuseUnreachable(ctx)
+	return nil
 }
 
 func (r *playbookRun) Renew(ctx context.Context) {
@@ -117,11 +128,11 @@ func (r *playbookRun) describe(ctx context.Context) error {
 		Path: step.Playbook, Home: home, Env: env,
 		Dir:       under(home, s.workingDir(s.control, step, ".")),
 		WorkDir:   under(home, s.playbookDir(r.task)),
-		Inventory: under(home, path.Join(s.control.dir, playbookInventoryFile)),
+		Inventory: under(home, s.staged(playbookInventoryFile)),
 		GalaxyDir: under(home, path.Join(s.control.dir, galaxyDir)),
 		Limit:     r.task.Limit, Exclude: r.task.Exclude, Forks: r.task.Parallel,
 		Tags: step.Tags, Args: step.Args, ExtraVars: step.ExtraVars,
-		Accelerate: s.access.Ansible.Accelerate, Hide: step.Hide,
+		Accelerate: s.access.Ansible.Accelerate, Hide: step.Hide, Compare: s.asInPlace(home, r.task.Compare),
 		// A failure to install them is told by this name when the task is picked up.
 		Requirements: s.access.Ansible.Requirements,
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"os/user"
-	"path"
 	"slices"
 	"strconv"
 
@@ -76,6 +75,7 @@ func (r *playbookRun) addRoutes(ctx context.Context) error {
 	}
 	t.settings.Hosts = append(t.settings.Hosts, t.passedBy...)
 	r.playbook.SSH = t.settings
+	r.translation = t
 	if t.err != nil {
 		return t.err
 	}
@@ -88,7 +88,7 @@ func (s *Session) putPlaybookInventory(ctx context.Context, inv *inventory.Inven
 		return err
 	}
 	return s.run.Load().once(playbookInventoryFile, digest(text.String()), func() error {
-		if err := s.control.Put(ctx, path.Join(s.control.dir, playbookInventoryFile), &text, 0o600); err != nil {
+		if err := s.control.Put(ctx, s.staged(playbookInventoryFile), &text, 0o600); err != nil {
 			return fmt.Errorf("write the inventory on %s: %w", s.control.name, err)
 		}
 		return nil

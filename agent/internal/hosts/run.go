@@ -166,7 +166,7 @@ func (s *Session) uploadDir(at *location, folder string) string {
 	if err != nil {
 		name = folder
 	}
-	return path.Join(at.dir, uploadsDir, strings.TrimLeft(filepath.Base(name)+"-", ".-")+digest(name)[:8])
+	return path.Join(s.stagedDir(at), uploadsDir, strings.TrimLeft(filepath.Base(name)+"-", ".-")+digest(name)[:8])
 }
 
 func (s *Session) upload(ctx context.Context, at *location, step *config.Step) error {

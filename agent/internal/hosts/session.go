@@ -5,7 +5,7 @@
 //
 //	inventory.ini, group_vars/, host_vars/   never pruned, nor anything a playbook adds
 //	.uploads/, .galaxy/                      kept, so that they need not be sent again
-//	.run/, .inventory-run.ini                secrets and playbooks' files, gone after the run
+//	.run/, .inventory-run*.ini               secrets and playbooks' files, gone after the run
 package hosts
 
 import (
@@ -64,6 +64,7 @@ type Session struct {
 	gate *ssh.Executor
 	// here is where muster runs, and control where Ansible does. They may be one.
 	here, control *location
+	staging       Staging
 
 	logins          check.Logins
 	routedInventory atomic.Pointer[routedInventory]

@@ -26,9 +26,12 @@ const (
 	// muster's playbooks get in ways that a play's own settings can still overrule.
 	// It stands beside the other so that inventory_dir is the same.
 	playbookInventoryFile = ".inventory-run.ini"
-	runDir                = ".run"
-	uploadsDir            = ".uploads"
-	galaxyDir             = ".galaxy"
+	// asideInventoryFile takes inventoryFile's place for a run that applies nothing.
+	asideInventoryFile = ".inventory-run-aside.ini"
+	runInventories     = ".inventory-run*.ini"
+	runDir             = ".run"
+	uploadsDir         = ".uploads"
+	galaxyDir          = ".galaxy"
 	// varsMarker is there for as long as files from a vars_dir may be.
 	varsMarker = ".vars-dir"
 )
@@ -42,6 +45,14 @@ func (s *Session) Stage(ctx context.Context, runID string, inv *inventory.Invent
 		s.run.Store(run)
 	}
 	ctx = withinDeadline(ctx)
+	if err := s.makeCopy(ctx, run); err != nil {
+		return err
+	}
+	if s.staging == BesideApplied {
+		if err := s.guardSecrets(ctx); err != nil {
+			return err
+		}
+	}
 	if err := s.publish(ctx, run, inv); err != nil {
 		return err
 	}
@@ -58,7 +69,15 @@ func (s *Session) Publish(ctx context.Context, inv *inventory.Inventory) error {
 }
 
 // InventoryPath is where Publish writes, on the machine where Ansible runs.
-func (s *Session) InventoryPath() string { return path.Join(s.control.dir, inventoryFile) }
+func (s *Session) InventoryPath() string {
+	if s.staging == BesideApplied {
+		return s.staged(asideInventoryFile)
+	}
+	return s.staged(inventoryFile)
+}
+
+// staged is the path of a file beside the inventory.
+func (s *Session) staged(name string) string { return path.Join(s.stagedDir(s.control), name) }
 
 func (s *Session) publish(ctx context.Context, run *runState, inv *inventory.Inventory) error {
 	s.Use(inv)
@@ -92,7 +111,7 @@ func (s *Session) publish(ctx context.Context, run *runState, inv *inventory.Inv
 // what it sent once they, or vars_dir itself, are gone.
 func (s *Session) syncVars(ctx context.Context) error {
 	source := s.pipeline.Rules.VarsDir
-	marker := path.Join(s.control.dir, varsMarker)
+	marker := s.staged(varsMarker)
 	if source == "" {
 		if s.control.lacks(ctx, marker) {
 			return nil
@@ -125,7 +144,7 @@ func (s *Session) syncVarsFolder(ctx context.Context, source, name string) error
 	if err != nil {
 		return err
 	}
-	return provision.SyncWith(ctx, s.control, folder, path.Join(s.control.dir, name), provision.SyncOptions{Skip: []string{s.stateDir}})
+	return provision.SyncWith(ctx, s.control, folder, s.staged(name), provision.SyncOptions{Skip: []string{s.stateDir}})
 }
 
 // secretWriter writes a 0600 file and returns its absolute path.

@@ -34,7 +34,7 @@ func removeDrafts() string {
 // runSecrets finds them all but the events, by which a playbook that has ended is still to be judged.
 const runSecrets = `find ` + runDir + ` ! -type d ! -name events.jsonl`
 
-const removeSecrets = `rm -f ` + guardedFile + ` ` + playbookInventoryFile + ` || exit
+const removeSecrets = `rm -f ` + guardedFile + ` ` + runInventories + ` || exit
 [ ! -d ` + runDir + ` ] || ` + runSecrets + ` -exec rm -f {} + || exit
 rmdir ` + runDir + ` 2>/dev/null
 `
@@ -96,7 +96,7 @@ func (s *Session) Finish(ctx context.Context, keepEvents bool) error {
 	// A kill between writing a file and renaming it leaves a temporary copy, and
 	// one of the inventory can hold secrets.
 	var leftovers []string
-	for _, pattern := range []string{".inventory.ini*", draft.Pattern, "*" + playbookInventoryFile + "*"} {
+	for _, pattern := range []string{".inventory.ini*", draft.Pattern, "*" + runInventories + "*"} {
 		matches, _ := filepath.Glob(filepath.Join(s.here.dir, pattern))
 		leftovers = slices.Concat(leftovers, matches)
 	}
@@ -110,7 +110,7 @@ func (s *Session) Finish(ctx context.Context, keepEvents bool) error {
 		if run.guarded.Load() {
 			ctx = waiting(ctx, knownMachineWait)
 		}
-		script := "rm -rf " + runDir + " " + playbookInventoryFile + " || exit\n"
+		script := "rm -rf " + runDir + " " + runInventories + " || exit\n"
 		if keepEvents {
 			script = removeSecrets
 		}

@@ -3,8 +3,6 @@ package journal
 import (
 	"time"
 
-	"github.com/gofrs/flock"
-
 	"github.com/muster/muster/agent/internal/plan"
 )
 
@@ -45,14 +43,11 @@ func (j *Journal) Health() (*Health, error) {
 // EditHealth saves the verdicts if change reports that it changed them. It needs
 // no Lock: `muster check` writes beside the daemon, so the file has one of its own.
 func (j *Journal) EditHealth(change func(*Health) bool) error {
-	unlock, err := j.take("health.lock", func(lock *flock.Flock) (bool, error) { return true, lock.Lock() })
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	health, err := j.Health()
-	if err != nil || !change(health) {
-		return err
-	}
-	return write(j.path(healthFile), health)
+	health := &Health{}
+	return j.editShared(healthFile, "health.lock", health, func() bool {
+		if health.Checks == nil {
+			health.Checks = map[string]Verdict{}
+		}
+		return change(health)
+	})
 }

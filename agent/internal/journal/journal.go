@@ -238,3 +238,12 @@ func syncDir(dir string) error {
 	defer folder.Close()
 	return folder.Sync()
 }
+
+// remove takes a file that may not exist.
+func (j *Journal) remove(parts ...string) error {
+	path := j.path(parts...)
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return writeError(path, err)
+	}
+	return nil
+}

@@ -33,7 +33,7 @@ func (j *Journal) Lock() (unlock func(), err error) {
 // unlockedWrite tells the temporary files of documents that are written without
 // the Lock, which may be in use right now.
 func unlockedWrite(name string) bool {
-	for _, document := range []string{keyFile, healthFile, pinsFile} {
+	for _, document := range []string{keyFile, healthFile, pinsFile, schedulesFile, driftFile} {
 		if matched, _ := filepath.Match("."+document+"*", name); matched {
 			return true
 		}
@@ -42,8 +42,16 @@ func unlockedWrite(name string) bool {
 }
 
 // Locked reports whether a writer is at work.
-func (j *Journal) Locked() bool {
-	probe := j.probe("lock")
+func (j *Journal) Locked() bool { return j.isTaken("lock") }
+
+// AnnounceDiff is for as long as playbooks run in check mode, which no run records.
+func (j *Journal) AnnounceDiff() (end func(), err error) { return j.take("diff.lock", waitForLock) }
+
+// Diffing reports whether they do.
+func (j *Journal) Diffing() bool { return j.isTaken("diff.lock") }
+
+func (j *Journal) isTaken(name string) bool {
+	probe := j.probe(name)
 	defer probe.Close()
 	free, err := probe.TryRLock()
 	return err == nil && !free
@@ -77,8 +85,9 @@ func (j *Journal) probe(name string) *flock.Flock {
 
 // take gives ErrLocked when acquire reports false.
 func (j *Journal) take(name string, acquire func(*flock.Flock) (bool, error)) (unlock func(), err error) {
-	if err := makeDir(j.dir); err != nil {
-		return nil, writeError(j.dir, err)
+	dir := filepath.Dir(j.path(name))
+	if err := makeDir(dir); err != nil {
+		return nil, writeError(dir, err)
 	}
 	lock := flock.New(j.path(name), flock.SetFlag(os.O_RDWR|os.O_CREATE))
 	acquired, err := acquire(lock)

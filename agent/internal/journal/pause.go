@@ -2,7 +2,9 @@ package journal
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -17,7 +19,7 @@ const (
 	resumePrefix = "resume-"
 )
 
-// The bastion keeps resumed, or pausedPrefix and the time at which it was told.
+// The bastion keeps resumed, or pausedPrefix, the time at which it was told, and any terms.
 const (
 	pausedPrefix = "paused "
 	resumed      = "resumed"
@@ -26,13 +28,57 @@ const (
 // stamp gives texts that sort as their times do.
 func stamp(t time.Time) string { return t.UTC().Format("20060102T150405.000") }
 
-// Pause keeps runs from starting.
-func (j *Journal) Pause() error {
+// PauseTerms may be zero: such a pause lasts until it is resumed.
+type PauseTerms struct {
+	Until  time.Time `json:"until,omitzero"`
+	Reason string    `json:"reason,omitempty"`
+}
+
+func (t PauseTerms) encode() []byte {
+	if t.Until.IsZero() && t.Reason == "" {
+		return nil
+	}
+	text, _ := json.Marshal(t) // a time that a clock can show always encodes
+	return text
+}
+
+// decodeTerms takes what it cannot read for a pause with no end.
+func decodeTerms(text []byte) (terms PauseTerms) {
+	if json.Unmarshal(text, &terms) != nil {
+		return PauseTerms{}
+	}
+	return terms
+}
+
+func (t PauseTerms) holdAt(now time.Time) bool { return t.Until.IsZero() || now.Before(t.Until) }
+
+// Pause keeps runs from starting. It takes the place of any earlier pause.
+func (j *Journal) Pause(terms PauseTerms) error {
 	// The pause may be newer than a resume that another muster has left on the bastion.
 	if err := j.Withdraw(append(j.requestsOf(resumePrefix), pauseShared)...); err != nil {
 		return err
 	}
-	return j.Ask(Pause)
+	return j.storePause(terms)
+}
+
+func (j *Journal) storePause(terms PauseTerms) error {
+	return writeFile(j.path("requests", string(Pause)), terms.encode())
+}
+
+// Paused reports whether a pause holds at that time.
+func (j *Journal) Paused(now time.Time) (PauseTerms, bool) {
+	text, err := os.ReadFile(j.path("requests", string(Pause)))
+	terms := decodeTerms(text)
+	if err != nil && !j.Asked(Pause) || !terms.holdAt(now) {
+		return PauseTerms{}, false
+	}
+	return terms, true
+}
+
+// IsPaused is Paused for now.
+func (j *Journal) IsPaused() bool {
+	_, paused := j.Paused(time.Now())
+	return paused
 }
 
 // Resume ends a pause. With shared, the bastion has yet to be told.
@@ -47,7 +93,7 @@ func (j *Journal) Resume(shared bool) error {
 
 // PauseNeedsBastion reports whether there is a pause or a resume for SyncPause to settle.
 func (j *Journal) PauseNeedsBastion() bool {
-	return j.Asked(Pause) || len(j.requestsOf(resumePrefix)) > 0
+	return j.IsPaused() || len(j.requestsOf(resumePrefix)) > 0
 }
 
 // SyncPause tells the bastion of a pause or a resume that was made here, and
@@ -61,7 +107,9 @@ func (r *Replica) SyncPause(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	pausedAt, pausedThere := strings.CutPrefix(there, pausedPrefix)
+	rest, pausedThere := strings.CutPrefix(there, pausedPrefix)
+	pausedAt, told, _ := strings.Cut(rest, " ")
+	termsThere := decodeTerms([]byte(told))
 	if resumes := j.requestsOf(resumePrefix); len(resumes) > 0 {
 		// A resume that could not be told in time must not end a later pause.
 		if !pausedThere || string(slices.Max(resumes)) >= resumePrefix+pausedAt {
@@ -71,16 +119,18 @@ func (r *Replica) SyncPause(ctx context.Context) error {
 			return err
 		}
 	}
-	pausedHere := j.Asked(Pause)
+	now := time.Now()
+	terms, pausedHere := j.Paused(now)
 	shared := j.Asked(pauseShared)
 	switch {
 	case pausedHere && shared && there == resumed:
 		return j.Withdraw(Pause, pauseShared)
 	// A bastion that says nothing may be a new one, which must not end a pause.
 	case pausedHere && (!pausedThere || !shared):
-		return r.tell(ctx, pausedPrefix+stamp(time.Now()), func() error { return j.Ask(pauseShared) })
-	case pausedThere && !pausedHere:
-		return errors.Join(j.Ask(pauseShared), j.Ask(Pause))
+		text := strings.TrimSpace(pausedPrefix + stamp(now) + " " + string(terms.encode()))
+		return r.tell(ctx, text, func() error { return j.Ask(pauseShared) })
+	case pausedHere && told != string(terms.encode()), pausedThere && !pausedHere && termsThere.holdAt(now):
+		return errors.Join(j.Ask(pauseShared), j.storePause(termsThere))
 	}
 	return nil
 }

@@ -3,9 +3,7 @@ package journal
 import (
 	"crypto/rand"
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -15,8 +13,8 @@ import (
 )
 
 // Request is left by a command for whichever process does the work, and stands
-// until that has carried it out. Each is an empty file, so leaving one needs
-// neither the Lock nor disk space.
+// until that has carried it out. Each is an empty file, unless it is a pause with
+// terms, so leaving one needs neither the Lock nor disk space.
 type Request string
 
 // The requests that take no argument.
@@ -31,6 +29,7 @@ const (
 	approvalPrefix    = "approve-"
 	replacementPrefix = "replaced-"
 	pokePrefix        = "poke-"
+	skipPrefix        = "skip-"
 )
 
 // Approval is the approval of one hold.
@@ -43,6 +42,14 @@ func Replacement(identity string) Request {
 
 // Cancellation asks for a run to stop.
 func Cancellation(run *plan.Run) Request { return Request("cancel-" + run.Token) }
+
+// Skip asks that the retry of a failed run go on without one of its steps or checks.
+func Skip(failed *plan.Run, step *plan.RunStep) Request {
+	return Request(skipPrefix + failed.Token + "-" + step.Type + "-" + step.Name())
+}
+
+// Skips lists those that stand.
+func (j *Journal) Skips() []Request { return j.requestsOf(skipPrefix) }
 
 // Ask leaves a request.
 func (j *Journal) Ask(request Request) error {
@@ -58,9 +65,8 @@ func (j *Journal) Asked(request Request) bool {
 // Withdraw removes those of the requests that stand.
 func (j *Journal) Withdraw(requests ...Request) error {
 	for _, request := range requests {
-		path := j.path("requests", string(request))
-		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return writeError(path, err)
+		if err := j.remove("requests", string(request)); err != nil {
+			return err
 		}
 	}
 	return nil

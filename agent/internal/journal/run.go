@@ -20,6 +20,8 @@ const (
 	runFile     = "run.json"
 	desiredFile = "desired.json"
 	accessFile  = "access.json"
+	// varsFile may hold secrets, so it lasts only while the run is open, and the bastion has no copy.
+	varsFile = "vars.json"
 )
 
 // Begin opens a run: it gives the run its ID and token, and records it with its
@@ -30,7 +32,7 @@ func (j *Journal) Begin(run *plan.Run, desired *plan.Desired, now time.Time) err
 		return err
 	}
 	run.ID = strconv.Itoa(id)
-	run.Token = now.UTC().Format("20060102T150405") + "-" + strings.ToLower(rand.Text()[:6])
+	run.Token = NewToken(now)
 	run.Result = plan.Running
 	run.Started = now
 	// A folder counts as a run only once it has run.json, so that comes last.
@@ -38,6 +40,11 @@ func (j *Journal) Begin(run *plan.Run, desired *plan.Desired, now time.Time) err
 		return err
 	}
 	return j.SaveRun(run)
+}
+
+// NewToken gives a name for a run on the hosts.
+func NewToken(now time.Time) string {
+	return now.UTC().Format("20060102T150405") + "-" + strings.ToLower(rand.Text()[:6])
 }
 
 func (j *Journal) nextID() (int, error) {
@@ -51,7 +58,32 @@ func (j *Journal) nextID() (int, error) {
 
 // SaveRun replaces the run's record.
 func (j *Journal) SaveRun(run *plan.Run) error {
+	if !run.IsOpen() && len(run.Overrides.Vars) > 0 {
+		if err := j.remove("runs", run.ID, varsFile); err != nil {
+			return err
+		}
+	}
 	return write(j.path("runs", run.ID, runFile), storeRun(run))
+}
+
+type varsDocument struct {
+	Header
+	Vars map[string]string `json:"vars"`
+}
+
+// SaveVars keeps the values of an open run's -e, if it has any.
+func (j *Journal) SaveVars(id string, vars map[string]string) error {
+	if len(vars) == 0 {
+		return nil
+	}
+	return write(j.path("runs", id, varsFile), &varsDocument{Vars: vars})
+}
+
+// Vars returns what SaveVars kept, or nil.
+func (j *Journal) Vars(id string) (map[string]string, error) {
+	var doc varsDocument
+	_, err := read(j.path("runs", id, varsFile), &doc)
+	return doc.Vars, err
 }
 
 // Desired returns what a run was started for.
@@ -153,9 +185,23 @@ func (j *Journal) LatestChange() (*plan.Run, error) {
 	return j.latest(func(run *plan.Run) bool { return run.Kind == plan.ChangeRun })
 }
 
-// LatestPassed returns the newest run in which a step has passed, or nil.
+// LatestPassed returns the newest run in which a step has passed, or nil. An errand
+// does not count, since it needs nothing to have been applied.
 func (j *Journal) LatestPassed() *plan.Run {
 	// Verify has reported a run that cannot be read.
-	run, _ := j.latest(func(run *plan.Run) bool { return run.Result == plan.Passed || run.HasStep(plan.Passed) })
+	run, _ := j.latest(func(run *plan.Run) bool {
+		return !run.IsErrand() && (run.Result == plan.Passed || run.HasStep(plan.Passed))
+	})
+	return run
+}
+
+// Predecessor returns the newest other run of that kind that came to an outcome, or nil.
+// An errand's is one of the same step.
+func (j *Journal) Predecessor(of *plan.Run) *plan.Run {
+	// One that cannot be read has nothing to tell.
+	run, _ := j.latest(func(run *plan.Run) bool {
+		isAlike := run.Kind == of.Kind && (!of.IsErrand() || run.Steps[0].Name() == of.Steps[0].Name())
+		return isAlike && run.ID != of.ID && run.Result != plan.Cancelled
+	})
 	return run
 }

@@ -26,7 +26,7 @@ type runDocument struct {
 	Steps       []*storedStep `json:"steps"`
 	Digest      string        `json:"basis,omitempty"`
 	HostsDigest string        `json:"hosts,omitempty"`
-	// AppliesNothing is set for a drain and a repair, which Events tells apart.
+	// AppliesNothing is set for every kind of run but a change. Events tells them apart.
 	AppliesNothing bool                     `json:"errand,omitempty"`
 	Drained        []string                 `json:"drained,omitempty"`
 	Unhealthy      []string                 `json:"unhealthy,omitempty"`
@@ -38,6 +38,7 @@ type runDocument struct {
 	Secrets        []string                 `json:"secrets,omitempty"`
 	Resumes        []string                 `json:"resumes,omitempty"`
 	Folded         int                      `json:"folded,omitempty"`
+	Overrides      plan.Overrides           `json:"overrides,omitzero"`
 }
 
 type storedStep struct {
@@ -53,6 +54,8 @@ type storedStep struct {
 	Hidden   []string          `json:"hidden,omitempty"`
 	Done     []string          `json:"done,omitempty"`
 	Only     []string          `json:"only,omitempty"`
+	Limit    []string          `json:"limit,omitempty"`
+	Waived   bool              `json:"waived,omitempty"`
 
 	Type string `json:"type"`
 	storedProgress
@@ -83,6 +86,7 @@ type storedTask struct {
 	PassedHosts []string           `json:"passed_hosts,omitempty"`
 	FailedHosts map[string]string  `json:"failed_hosts,omitempty"`
 	Pace        ansible.Pace       `json:"pace,omitzero"`
+	Tallies     ansible.Tallies    `json:"tallies,omitzero"`
 	Secrets     []string           `json:"secrets,omitempty"`
 }
 
@@ -93,15 +97,15 @@ func storeRun(run *plan.Run) *runDocument {
 		Started: run.Started, Ended: run.Ended, Digest: run.Digest, HostsDigest: run.HostsDigest,
 		AppliesNothing: run.Kind != plan.ChangeRun, Drained: run.Drained, Unhealthy: run.Unhealthy,
 		Pending: run.Pending, Dropped: run.Dropped, Repeatable: run.Repeatable, Approved: run.Approved, TakenOver: run.TakenOver,
-		Secrets: run.Secrets, Resumes: run.Resumes, Folded: run.Folded,
+		Secrets: run.Secrets, Resumes: run.Resumes, Folded: run.Folded, Overrides: run.Overrides,
 	}
 	for _, step := range run.Steps {
 		w := step.Work
 		stored := &storedStep{
 			Name: w.Step, Digest: w.Digest, Events: w.Events, Reason: w.Reason,
 			Added: w.Added, Updated: w.Updated, Removed: w.Removed, Joining: w.Joining, Hidden: w.Hidden, Done: w.Done, Only: w.Only,
-			Departed: w.Departed,
-			Type:     step.Type, storedProgress: storeProgress(step),
+			Departed: w.Departed, Limit: w.Limit, Waived: w.Waived,
+			Type: step.Type, storedProgress: storeProgress(step),
 		}
 		doc.Steps = append(doc.Steps, stored)
 	}
@@ -121,7 +125,7 @@ func storeTask(t *plan.Task) *storedTask {
 		Target: t.Target, Hosts: t.Hosts, Limited: t.Limited, Batch: t.Batch,
 		Result: t.Result, Message: t.Message, Progress: t.Progress,
 		Inherited: t.Inherited, Unstarted: t.Unstarted, Tolerable: t.Tolerable, Tolerated: t.Tolerated,
-		PassedHosts: t.PassedHosts, FailedHosts: t.FailedHosts, Pace: t.Pace, Secrets: t.Secrets,
+		PassedHosts: t.PassedHosts, FailedHosts: t.FailedHosts, Pace: t.Pace, Tallies: t.Tallies, Secrets: t.Secrets,
 	}
 }
 
@@ -131,7 +135,7 @@ func (d *runDocument) load() *plan.Run {
 		Started: d.Started, Ended: d.Ended, Digest: d.Digest, HostsDigest: d.HostsDigest,
 		Drained: d.Drained, Unhealthy: d.Unhealthy,
 		Pending: d.Pending, Dropped: d.Dropped, Repeatable: d.Repeatable, Approved: d.Approved, TakenOver: d.TakenOver,
-		Secrets: d.Secrets, Resumes: d.Resumes, Folded: d.Folded,
+		Secrets: d.Secrets, Resumes: d.Resumes, Folded: d.Folded, Overrides: d.Overrides,
 	}
 	for _, stored := range d.Steps {
 		step := &plan.RunStep{
@@ -143,7 +147,7 @@ func (d *runDocument) load() *plan.Run {
 				Target: t.Target, Hosts: t.Hosts, Limited: t.Limited, Batch: t.Batch,
 				Result: t.Result, Message: t.Message, Progress: t.Progress,
 				Inherited: t.Inherited, Unstarted: t.Unstarted, Tolerable: t.Tolerable, Tolerated: t.Tolerated,
-				PassedHosts: t.PassedHosts, FailedHosts: t.FailedHosts, Pace: t.Pace, Secrets: t.Secrets,
+				PassedHosts: t.PassedHosts, FailedHosts: t.FailedHosts, Pace: t.Pace, Tallies: t.Tallies, Secrets: t.Secrets,
 			})
 		}
 		run.Steps = append(run.Steps, step)
@@ -155,7 +159,7 @@ func (s *storedStep) work() plan.Work {
 	return plan.Work{
 		Step: s.Name, Digest: s.Digest, Events: s.Events, Reason: s.Reason,
 		Added: s.Added, Updated: s.Updated, Removed: s.Removed, Joining: s.Joining, Hidden: s.Hidden, Done: s.Done, Only: s.Only,
-		Departed: s.Departed,
+		Departed: s.Departed, Limit: s.Limit, Waived: s.Waived,
 	}
 }
 
@@ -165,6 +169,10 @@ func (d *runDocument) kind() plan.RunKind {
 		return plan.ChangeRun
 	case slices.Contains(d.Events, plan.Drain):
 		return plan.DrainRun
+	case slices.Contains(d.Events, plan.Manual), slices.Contains(d.Events, plan.Exec):
+		return plan.ManualRun
+	case slices.Contains(d.Events, plan.Scheduled):
+		return plan.ScheduledRun
 	}
 	return plan.RepairRun
 }
@@ -178,8 +186,8 @@ func (d *runDocument) validate() error {
 			return err
 		}
 	}
-	if d.kind() == plan.DrainRun && len(d.Steps) == 0 {
-		return errors.New("it is a drain with no step")
+	if kind := d.kind(); kind != plan.ChangeRun && kind != plan.RepairRun && len(d.Steps) == 0 {
+		return errors.New("it has no step")
 	}
 	return cmp.Or(validateResult(d.Result), validatePending(d.Pending))
 }

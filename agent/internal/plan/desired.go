@@ -22,6 +22,12 @@ const (
 	Update      = "update"
 	Drain       = "drain"
 	Unhealthy   = "unhealthy"
+	// Manual is `muster run`, and Scheduled the clock.
+	Manual    = "manual"
+	Scheduled = "schedule"
+	// Drift repairs what a look in check mode has found. Exec marks a command, and starts no step.
+	Drift = "drift"
+	Exec  = "exec"
 )
 
 // Desired is what the state and the configuration ask for.

@@ -23,6 +23,8 @@ type Plan struct {
 	Drained []string
 	// CatchUp is set when nothing has changed, and only pending hosts are tried again.
 	CatchUp bool
+	// Repairs is set when nothing has changed, and steps run again on hosts that have drifted.
+	Repairs bool
 	// Digest covers the desired hosts and steps, and so names the change
 	// to them. A new serial alone leaves it as it is.
 	Digest string
@@ -66,6 +68,22 @@ type Work struct {
 	Done []string
 	// Only, if set, confines the step to these pending hosts.
 	Only []string
+	// Limit, unless nil, names the only targets that the step may touch.
+	Limit []string
+	// Waived is set when an operator has chosen to go on without the step.
+	Waived bool
+}
+
+// Within returns the work under a further limit, which may be nil.
+func (w Work) Within(limit []string) Work {
+	if limit != nil && w.Limit != nil {
+		allowed := SetOf(w.Limit)
+		limit = slices.DeleteFunc(slices.Clone(limit), func(name string) bool { return !allowed[name] })
+	}
+	if limit != nil {
+		w.Limit = limit
+	}
+	return w
 }
 
 // Is reports whether the event is one of those that start the work.
@@ -93,6 +111,8 @@ type Options struct {
 	MaxRemoved func(total int) int
 	// Approve is guard's approve.
 	Approve bool
+	// Repair has the drift that is to be repaired, if any.
+	Repair DriftReport
 }
 
 // Make plans. It changes neither argument.
@@ -129,6 +149,9 @@ func Make(record *Record, desired *Desired, options Options) *Plan {
 	if len(plan.Events) == 0 && len(due.pending) > 0 {
 		plan.Events = due.pendingEvents()
 		plan.CatchUp = true
+	}
+	if !plan.HasChange() && len(pairs.gone) == 0 {
+		plan.addRepairs(options.Repair, desired, due)
 	}
 
 	plan.Guards = guards(record, desired, pairs, options)

@@ -11,6 +11,7 @@ func Resume(run, failed *Run) bool {
 	}
 	reached := reachedSteps(run, failed)
 	passed := map[*RunStep][]string{}
+	waived := map[*RunStep]bool{}
 	for _, step := range run.Steps {
 		if step.IsCheck() || len(reached) == 0 {
 			continue
@@ -27,6 +28,7 @@ func Resume(run, failed *Run) bool {
 		switch old := reached[at]; {
 		case old.Work.Digest == step.Work.Digest:
 			passed[step] = old.PassedTargets()
+			waived[step] = old.Work.Waived
 		case old.Result == Passed || old.Result == Skipped || old.Result == Queued:
 			return false // a step before the point of failure has changed
 		}
@@ -34,6 +36,7 @@ func Resume(run, failed *Run) bool {
 	}
 	for step, targets := range passed {
 		step.Work.Done = slices.Concat(step.Work.Done, targets)
+		step.Work.Waived = waived[step]
 	}
 	run.Resumes = slices.Clone(failed.Resumes)
 	if slices.ContainsFunc(failed.Steps, hasOwnPasses) {
@@ -55,7 +58,7 @@ func reachedSteps(run, failed *Run) []*RunStep {
 	stillRemoving := len(run.Steps) > 0 && run.Steps[0].Work.Is(Remove)
 	var reached []*RunStep
 	for _, step := range failed.Steps {
-		untouched := step.Result == Queued && len(step.Work.Done) == 0
+		untouched := step.Result == Queued && len(step.Work.Done) == 0 && !step.Work.Waived
 		if step.IsCheck() || untouched || step.Work.Is(Remove) && !stillRemoving {
 			continue
 		}

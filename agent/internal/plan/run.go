@@ -41,6 +41,10 @@ const (
 	ChangeRun RunKind = iota
 	DrainRun
 	RepairRun
+	ManualRun
+	ScheduledRun
+	// DiffRun is in check mode, and is in no journal.
+	DiffRun
 )
 
 // Run is the intent and the outcome of one run. With the Desired that it was
@@ -81,7 +85,8 @@ type Run struct {
 	// Resumes has the IDs of the failed runs whose work this one has taken over.
 	Resumes []string
 	// Folded counts the runs just before that failed in the same way. This one stands for them.
-	Folded int
+	Folded    int
+	Overrides Overrides
 }
 
 // IsOpen reports whether the run has begun and not ended. The run may be nil.
@@ -198,6 +203,8 @@ type Task struct {
 	FailedHosts map[string]string
 	// Pace says where a playbook's time went.
 	Pace ansible.Pace
+	// Tallies say what it did on each host.
+	Tallies ansible.Tallies
 	// Secrets are the keyed hashes of those that its job was given, beyond the run's.
 	Secrets []string
 }
@@ -241,8 +248,23 @@ func (t *Task) HostResults() []HostResult {
 	for _, name := range slices.SortedFunc(maps.Keys(t.FailedHosts), inventory.NaturalCompare) {
 		results = append(results, HostResult{Name: name, Result: Failed, Message: t.FailedHosts[name]})
 	}
+	for _, name := range t.cutShort() {
+		results = append(results, HostResult{Name: name, Result: Cancelled, Message: "the playbook stopped before its end"})
+	}
 	if len(results) == 0 || t.Result != Passed && len(t.FailedHosts) == 0 {
 		results = append(results, HostResult{Name: t.Target, Result: t.Result, Message: t.Message})
 	}
 	return results
+}
+
+// cutShort names the hosts that a playbook has worked on, and that neither passed nor failed.
+func (t *Task) cutShort() []string {
+	if t.Result == Passed || len(t.PassedHosts) > 0 {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(t.Hosts), func(host string) bool {
+		_, worked := t.Tallies.Hosts[host]
+		_, failed := t.FailedHosts[host]
+		return !worked || failed
+	})
 }

@@ -28,6 +28,8 @@ const (
 	SourceFailed  Kind = "source_failed"
 	HealthChanged Kind = "health_changed"
 	CheckRound    Kind = "check_round"
+	DriftChanged  Kind = "drift_changed"
+	Trouble       Kind = "trouble"
 )
 
 // Event is one thing that has happened. Its texts have their secrets masked.
@@ -45,6 +47,7 @@ type Event struct {
 	Duration time.Duration
 	More     bool
 	Missed   int
+	Recovers bool
 }
 
 // Observer is called from many goroutines, and must not block for long.

@@ -65,7 +65,7 @@ func (op *operation) connectIfNeeded(ctx context.Context) error {
 // compareNowAndThen is for the daemon, which may go for days with no run to connect for.
 func (op *operation) compareNowAndThen(ctx context.Context) error {
 	engine := op.engine
-	if engine.pipeline.Bastion != config.OnBastion || op.session != nil || op.request.Trigger.Interactive || engine.Journal.Asked(journal.Pause) {
+	if engine.pipeline.Bastion != config.OnBastion || op.session != nil || op.request.Trigger.Interactive || engine.Journal.IsPaused() {
 		return nil
 	}
 	finding, err := engine.Journal.Finding()
@@ -117,9 +117,10 @@ func (e *Engine) schedule(eval *evaluation) (change, resumed *plan.Run, err erro
 	}
 	eval.record.MigrateRun(last)
 	if !eval.forced && plan.Resume(change, last) {
-		return change, last, nil
+		resumed = last
 	}
-	return change, nil, nil
+	e.waiveSkipped(change, last)
+	return change, resumed, nil
 }
 
 // recordState applies a state that starts no run, such as a new serial or a moved block.

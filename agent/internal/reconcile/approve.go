@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -64,6 +65,11 @@ func (e *Engine) approve(ctx context.Context, id string, settleKeys func(*gate.H
 	if err := settleKeys(hold); err != nil {
 		return gate.Decision{}, err
 	}
+	if eval != nil && !hold.IsWindow() {
+		if window := e.windowHold(eval); window != nil {
+			e.observe.Warn(window.Message())
+		}
+	}
 	return gate.HeldBy(hold), e.Journal.Ask(journal.Approval(hold.ID))
 }
 
@@ -113,8 +119,12 @@ func (e *Engine) presentHold(ctx context.Context, reported *gate.Hold) (*gate.Ho
 		return nil, nil, err
 	}
 	hold, err := e.standingHold(eval)
-	if hold == nil && reported != nil && (reported.FoundByConnecting() || reported.ID == eval.change().ID()) {
-		return reported, eval, err
+	if hold == nil && reported.FoundByConnecting() {
+		hold = reported
+	}
+	hold = cmp.Or(hold, e.windowHold(eval))
+	if hold == nil && reported != nil && eval.change().IsNamedBy(reported.ID) {
+		hold = reported
 	}
 	return hold, eval, err
 }
@@ -133,5 +143,5 @@ func (e *Engine) evaluateAsHeld(state *desired.State, options evaluateOptions) (
 // heldWithForce reports whether the last hold was of `apply --force` on this change.
 func (e *Engine) heldWithForce(eval *evaluation) bool {
 	finding, _ := e.Journal.Finding()
-	return finding.Hold != nil && finding.Hold.Forced && finding.Hold.ID == eval.change().ID()
+	return finding.Hold != nil && finding.Hold.Forced && eval.change().IsNamedBy(finding.Hold.ID)
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/gate"
 	"github.com/muster/muster/agent/internal/hosts"
 	"github.com/muster/muster/agent/internal/journal"
@@ -33,12 +32,9 @@ const (
 // Cancel stops the open run, ends its jobs, and returns it once it has ended. The
 // request stands until then, whatever becomes of this call.
 func (e *Engine) Cancel(ctx context.Context) (*plan.Run, error) {
-	if e.Journal.Empty() && e.pipeline.Bastion == config.OnBastion {
-		// On a new CI runner, only the bastion knows of the run.
-		op := &operation{engine: e, request: command()}
-		if _, err := op.attempt(ctx, op.restoreJournal); err != nil {
-			return nil, err
-		}
+	// On a new CI runner, only the bastion knows of the run.
+	if err := e.restoreIfEmpty(ctx); err != nil {
+		return nil, err
 	}
 	open, err := e.Journal.OpenRun()
 	if err != nil {
@@ -154,6 +150,9 @@ func (op *operation) abort(ctx context.Context, open *plan.Run) error {
 		return err
 	}
 	op.result.Runs = append(op.result.Runs, open)
+	if err := op.engine.noteErrand(open); err != nil {
+		return err
+	}
 	op.engine.observe(progress.Event{Kind: progress.RunEnded, Run: open})
 	if err := op.tidyAfterAbort(ctx); err != nil {
 		op.engine.observe.Warn("the run's files and the bastion's copy of the journal are as they were: " + err.Error())

@@ -69,12 +69,12 @@ func (op *operation) checkInPlaceOfRun(ctx context.Context) error {
 	return nil
 }
 
-// stopChecks cancels an apply that only awaits its checks. They are in no run, so
-// the one that it gives has no ID.
+// stopChecks cancels a diff, or an apply that only awaits its checks. They are in no
+// run, so the one that it gives has no ID.
 func (e *Engine) stopChecks(ctx context.Context) (*plan.Run, error) {
 	checking := func() bool {
 		finding, err := e.Journal.Finding()
-		return err == nil && finding.Kind == gate.Checking && e.Journal.Locked()
+		return err == nil && finding.Kind == gate.Checking && e.Journal.Locked() || e.Journal.Diffing()
 	}
 	if !checking() {
 		return nil, conflict("no run is under way, so there is nothing to cancel")

@@ -90,6 +90,16 @@ func (s *session) close() {
 	_ = s.hosts.Close()
 }
 
+// restoreIfEmpty is restoreJournal for a command that otherwise takes no lock. It does not wait for one.
+func (e *Engine) restoreIfEmpty(ctx context.Context) error {
+	if !e.Journal.Empty() || e.pipeline.Bastion != config.OnBastion {
+		return nil
+	}
+	op := &operation{engine: e, request: command()}
+	_, err := op.attempt(ctx, op.restoreJournal)
+	return err
+}
+
 // restoreJournal takes the bastion's copy before anything is decided, if this
 // journal is empty or an operator has approved of that.
 func (op *operation) restoreJournal(ctx context.Context) error {

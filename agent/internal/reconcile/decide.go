@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"time"
 
 	"github.com/muster/muster/agent/internal/gate"
 	"github.com/muster/muster/agent/internal/journal"
@@ -40,7 +41,7 @@ func (e *Engine) facts(eval *evaluation) (gate.Facts, error) {
 	}
 	facts := gate.Facts{
 		Plan: eval.plan, Invalid: eval.invalid, Hold: hold, LastChange: last,
-		Paused: e.Journal.Asked(journal.Pause), EmptyJournal: e.Journal.Empty(),
+		Window: e.windowHold(eval), Paused: e.Journal.IsPaused(), EmptyJournal: e.Journal.Empty(),
 	}
 	finding, err := e.Journal.Finding()
 	if finding.Hold.FoundByConnecting() {
@@ -57,6 +58,14 @@ func (e *Engine) standingHold(eval *evaluation) (*gate.Hold, error) {
 		return nil, err
 	}
 	return eval.change().Hold(latest, e.Journal.Approvals()), nil
+}
+
+// windowHold is nil unless the change would have to wait for the window now.
+func (e *Engine) windowHold(eval *evaluation) *gate.Hold {
+	if e.pipeline.Window == nil {
+		return nil
+	}
+	return eval.change().WindowHold(e.pipeline.Window, time.Now(), e.Journal.Approvals())
 }
 
 // takeApprovals moves the approval of an unknown outcome into its run, and

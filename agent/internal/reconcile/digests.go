@@ -26,9 +26,10 @@ func (v *evaluator) describeSteps(eval *evaluation) (steps []plan.Step, invalid 
 	return steps, invalid
 }
 
-// followsChanges is false for a check, and for a step that only drains or repairs.
+// followsChanges is false for a check, and for a step that no change of the state starts.
 func followsChanges(stage *config.Stage) bool {
-	return slices.ContainsFunc(stage.On, func(event string) bool { return event != plan.Drain && event != plan.Unhealthy })
+	others := []string{plan.Drain, plan.Unhealthy, plan.Manual, plan.Scheduled}
+	return slices.ContainsFunc(stage.On, func(event string) bool { return !slices.Contains(others, event) })
 }
 
 // digestStep hashes what the journal compares a step by. Other bytes for the same

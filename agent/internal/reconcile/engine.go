@@ -1,5 +1,5 @@
-// Package reconcile has the operations on one pipeline: Apply, Drain, Repair,
-// Cancel, Adopt, Approve and Retry. Each is a function that lists what it does.
+// Package reconcile has the operations on one pipeline: Apply, Drain, Repair, RunErrand,
+// RunDue, Diff, Cancel, Adopt, Approve and Retry. Each is a function that lists what it does.
 //
 // An operation reports what it decided in a Result. Its error is for a failure to
 // read, write or connect, and for a request that does not fit.
@@ -45,6 +45,9 @@ type Hosts interface {
 	Verify(ctx context.Context, hosts []*inventory.Host) error
 	Confirm(ctx context.Context, hosts []*inventory.Host) (hosts.Confirmation, error)
 	Shell(ctx context.Context, host *inventory.Host, command string, stdin io.Reader, stdout, stderr io.Writer) (int, error)
+	Exec(ctx context.Context, host *inventory.Host, arguments []string, output io.Writer) (int, error)
+	Workbench(ctx context.Context, inv *inventory.Inventory, project string) (*hosts.Workbench, error)
+	StageIn(staging hosts.Staging)
 	Close() error
 }
 
@@ -85,13 +88,14 @@ type Engine struct {
 // New connects to nothing and writes nothing.
 func New(options Options) *Engine {
 	store := journal.Open(options.StateDir, journal.Name{Pipeline: options.Pipeline.Name, Workspace: options.Workspace})
+	verdicts := &health.Verdicts{Pipeline: options.Pipeline, Journal: store, Observe: options.Observe}
 	return &Engine{
 		Journal:   store,
-		Verdicts:  &health.Verdicts{Pipeline: options.Pipeline, Journal: store, Observe: options.Observe},
+		Verdicts:  verdicts,
 		pipeline:  options.Pipeline,
 		source:    options.Source,
 		observe:   options.Observe,
-		evaluator: &evaluator{pipeline: options.Pipeline, journal: store, stateDir: options.StateDir, workspace: options.Workspace},
+		evaluator: &evaluator{pipeline: options.Pipeline, journal: store, verdicts: verdicts, stateDir: options.StateDir, workspace: options.Workspace},
 		connector: &connector{options: options, journal: store},
 	}
 }
@@ -126,6 +130,8 @@ var (
 	ErrNotFound = errors.New("not found")
 	// ErrConflict is wrapped when a request does not fit the pipeline's phase.
 	ErrConflict = errors.New("conflict")
+	// ErrInvalid is wrapped by errors about a request that is wrong in itself.
+	ErrInvalid = errors.New("invalid")
 )
 
 // refusal is an error with its own words that still matches a sentinel.
@@ -140,3 +146,5 @@ func (r refusal) Unwrap() error { return r.kind }
 func conflict(message string) error { return refusal{ErrConflict, message} }
 
 func notFound(message string) error { return refusal{ErrNotFound, message} }
+
+func invalid(message string) error { return refusal{ErrInvalid, message} }

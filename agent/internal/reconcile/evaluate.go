@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/desired"
 	"github.com/muster/muster/agent/internal/gate"
+	"github.com/muster/muster/agent/internal/health"
 	"github.com/muster/muster/agent/internal/hosts"
 	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/plan"
@@ -20,6 +21,7 @@ import (
 type evaluator struct {
 	pipeline  *config.Pipeline
 	journal   *journal.Journal
+	verdicts  *health.Verdicts
 	stateDir  string
 	workspace string
 }
@@ -87,7 +89,13 @@ func (v *evaluator) evaluate(state *desired.State, options evaluateOptions) (*ev
 	if err != nil {
 		return nil, err
 	}
-	eval.plan = plan.Make(eval.record, eval.desired, plan.Options{Force: options.force, MaxRemoved: v.pipeline.MaxRemoved.Of, Approve: approve})
+	planning := plan.Options{Force: options.force, MaxRemoved: v.pipeline.MaxRemoved.Of, Approve: approve}
+	if drift := v.pipeline.Drift; drift != nil && drift.Repair {
+		if planning.Repair, err = v.verdicts.Drift(); err != nil {
+			return nil, err
+		}
+	}
+	eval.plan = plan.Make(eval.record, eval.desired, planning)
 	eval.plan.Guards = append(eval.plan.Guards, v.journalGuards(eval)...)
 	explainSkipped(eval.plan.Skipped, eval.skipReasons)
 	switch {

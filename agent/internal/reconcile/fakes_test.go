@@ -280,6 +280,16 @@ func (fakeHosts) Shell(context.Context, *inventory.Host, string, io.Reader, io.W
 	return 0, errors.ErrUnsupported
 }
 
+func (fakeHosts) StageIn(hosts.Staging) {}
+
+func (fakeHosts) Exec(context.Context, *inventory.Host, []string, io.Writer) (int, error) {
+	return 0, errors.ErrUnsupported
+}
+
+func (fakeHosts) Workbench(context.Context, *inventory.Inventory, string) (*hosts.Workbench, error) {
+	return nil, errors.ErrUnsupported
+}
+
 // fakeMachine keeps the contract of provision.Executor for jobs. A script calls
 // none of its other methods.
 type fakeMachine struct {

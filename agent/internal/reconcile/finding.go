@@ -17,6 +17,9 @@ func (op *operation) recordFinding(ctx context.Context, failure error) {
 		// Being stopped says nothing about the pipeline.
 	case failure != nil && op.reconciles:
 		engine.saveFinding(gate.Finding{Kind: gate.Broken, Reason: failure.Error()})
+	case decision.Run.IsErrand():
+		// Its failure is not the pipeline's, and must hide nothing that is.
+		engine.saveFinding(engine.reassess())
 	case decision.WaitsFor(gate.Paused):
 		op.recordPause()
 	case !op.request.Trigger.Interactive && decision.Action == gate.Nothing && op.eval != nil && !op.changed && engine.holdOutlastsIdling(op.eval):
@@ -100,7 +103,7 @@ func (e *Engine) saveFinding(finding gate.Finding) (changed bool) {
 	if err := e.Journal.SaveFinding(finding); err != nil {
 		e.observe.Warn(err.Error())
 	}
-	if finding.Kind == gate.Holding && (before.Hold == nil || before.Hold.ID != finding.Hold.ID) {
+	if finding.Kind == gate.Holding && !finding.Hold.IsWindow() && (before.Hold == nil || before.Hold.ID != finding.Hold.ID) {
 		e.observe(progress.Event{Kind: progress.Held, Hold: finding.Hold})
 	}
 	return true

@@ -1,10 +1,12 @@
 package reconcile
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/results"
 	"github.com/muster/muster/inventory"
@@ -13,11 +15,12 @@ import (
 // FindRun returns one run, or with an empty id the latest.
 func (e *Engine) FindRun(id string) (*plan.Run, error) {
 	if id == "" {
-		latest, err := e.Journal.Latest()
-		if latest == nil && err == nil {
-			return nil, notFound("nothing has run yet")
+		return e.latestRun()
+	}
+	if journal.IsCommand(id) {
+		if command, err := e.Journal.Commands().Run(id); command != nil || err != nil {
+			return command, err
 		}
-		return latest, err
 	}
 	run, err := e.Journal.Run(id)
 	if run == nil && err == nil {
@@ -27,6 +30,60 @@ func (e *Engine) FindRun(id string) (*plan.Run, error) {
 		return nil, notFound(fmt.Sprintf("the journal has no run %q; `muster status` names the latest", inventory.Printable(id)))
 	}
 	return run, err
+}
+
+// latestRun is a command only while nothing else has run.
+func (e *Engine) latestRun() (*plan.Run, error) {
+	latest, err := e.Journal.Latest()
+	if latest != nil || err != nil {
+		return latest, err
+	}
+	ids, err := e.Journal.Commands().IDs()
+	if len(ids) == 0 {
+		return nil, cmp.Or(err, notFound("nothing has run yet"))
+	}
+	return e.FindRun(ids[0])
+}
+
+// Runs lists the runs and the commands that the journal keeps, the newest first.
+func (e *Engine) Runs() ([]*plan.Run, error) {
+	runs, err := readRuns(e.Journal.RunIDs, e.Journal.Run)
+	if err != nil {
+		return nil, err
+	}
+	commands, err := readRuns(e.Journal.Commands().IDs, e.Journal.Commands().Run)
+	// Each list keeps its own order, whatever the clock has done.
+	for _, command := range commands {
+		at := slices.IndexFunc(runs, func(run *plan.Run) bool { return run.Started.Before(command.Started) })
+		if at < 0 {
+			at = len(runs)
+		}
+		runs = slices.Insert(runs, at, command)
+	}
+	return runs, err
+}
+
+func readRuns(list func() ([]string, error), read func(string) (*plan.Run, error)) ([]*plan.Run, error) {
+	ids, err := list()
+	var runs []*plan.Run
+	for _, id := range ids {
+		run, err := read(id)
+		if err != nil {
+			return nil, err
+		}
+		if run != nil {
+			runs = append(runs, run)
+		}
+	}
+	return runs, err
+}
+
+// ReadLog is journal.Journal.ReadLog for a run or a command.
+func (e *Engine) ReadLog(id string, offset int64) ([]journal.Line, int64, error) {
+	if journal.IsCommand(id) {
+		return e.Journal.Commands().ReadLog(id, offset)
+	}
+	return e.Journal.ReadLog(id, offset)
 }
 
 // FindResult returns a step's last good result on a host. With no host it is what

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/internal/gate"
+	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/test/lab"
 )
 
@@ -166,7 +167,7 @@ func (m *model) poke() {
 func (m *model) togglePause() {
 	m.paused = !m.paused
 	if m.paused {
-		lab.Must(m.t, m.muster().Pause())
+		lab.Must(m.t, m.muster().Pause(journal.PauseTerms{}))
 	} else {
 		lab.Must(m.t, m.muster().Resume())
 	}

@@ -20,6 +20,8 @@ type operation struct {
 	// reconciles is set for an operation whose every outcome is the pipeline's.
 	// Another, such as a drain that is refused, leaves the phase as it was.
 	reconciles bool
+	// vars are the values of `muster run -e`.
+	vars map[string]string
 
 	// pokes are those that stood when the lock was taken.
 	pokes []journal.Request

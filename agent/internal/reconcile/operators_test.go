@@ -30,7 +30,7 @@ func TestAPauseHoldsForEveryMusterOnTheBastion(t *testing.T) {
 		w.expectRan("deploy node1")
 		w.inClone(clone, func() { w.apply(gate.Nothing) })
 
-		lab.Must(w.t, w.muster().Pause())
+		lab.Must(w.t, w.muster().Pause(journal.PauseTerms{}))
 		w.pass(time.Second)
 		w.write("version", "2")
 		w.inClone(clone, func() { w.apply(gate.Wait) })
@@ -162,7 +162,7 @@ func TestAResumeThatWasNeverToldDoesNotEndALaterPause(t *testing.T) {
 		clone := w.t.TempDir()
 		w.inClone(clone, func() { lab.Must(w.t, w.muster().Resume()) })
 		w.pass(time.Hour)
-		lab.Must(w.t, w.muster().Pause())
+		lab.Must(w.t, w.muster().Pause(journal.PauseTerms{}))
 		w.apply(gate.Wait)
 		w.inClone(clone, func() { w.apply(gate.Wait) })
 	})

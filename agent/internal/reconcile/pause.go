@@ -2,16 +2,22 @@ package reconcile
 
 import (
 	"context"
+	"time"
 
 	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/agent/internal/journal"
+	"github.com/muster/muster/internal/timetable"
 )
 
 // Pause keeps any run from starting. One that is under way goes on.
-func (e *Engine) Pause() error {
+func (e *Engine) Pause(terms journal.PauseTerms) error {
+	if !terms.Until.IsZero() && !terms.Until.After(time.Now()) {
+		return invalid("the pause would end at " + timetable.Format(terms.Until) + ", which is past")
+	}
 	if err := e.Journal.Verify(); err != nil {
 		return err
 	}
-	return e.Journal.Pause()
+	return e.Journal.Pause(terms)
 }
 
 // Resume ends a Pause.

@@ -110,7 +110,7 @@ func (e *Engine) previewHold(eval *evaluation, hypothetical bool) (*gate.Hold, e
 	if finding.Hold.FoundByConnecting() && !e.Journal.Asked(journal.Approval(finding.Hold.ID)) {
 		return finding.Hold, nil
 	}
-	return nil, err
+	return e.windowHold(eval), err
 }
 
 func (e *Engine) previewSteps(eval *evaluation, preview *Preview) error {

@@ -13,7 +13,7 @@ import (
 // the repair block allows it. The failing checks then gate the run.
 func (e *Engine) Repair(ctx context.Context) (Result, error) {
 	due, err := e.Verdicts.RepairDue(time.Now())
-	if len(due.Checks) == 0 {
+	if len(due.Checks) == 0 || !e.pipeline.Window.Admits([]string{plan.Unhealthy}, time.Now()) {
 		return Result{}, err
 	}
 	op := &operation{engine: e, reconciles: true}

@@ -2,15 +2,20 @@ package reconcile
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/muster/muster/agent/internal/gate"
 	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/plan"
+	"github.com/muster/muster/internal/attr"
+	"github.com/muster/muster/inventory"
 )
 
-// Retry resumes a failed run at its failed step, or tries the pending hosts again.
-// Where a daemon serves the pipeline, the work is left to it.
-func (e *Engine) Retry(ctx context.Context) (Result, error) {
+// Retry resumes a failed run at its failed step, or tries the pending hosts again. It
+// goes on without the steps that skip names. Where a daemon serves the pipeline, the
+// work is left to it.
+func (e *Engine) Retry(ctx context.Context, skip ...string) (Result, error) {
 	status, err := e.Status()
 	if err != nil {
 		return Result{}, err
@@ -18,15 +23,64 @@ func (e *Engine) Retry(ctx context.Context) (Result, error) {
 	if err := status.allowsRetry(e.Journal.Empty()); err != nil {
 		return Result{}, err
 	}
+	skips, err := skipRequests(status.LastChange, skip)
 	switch {
-	case !status.Served:
-		return e.Apply(ctx, command())
-	case status.Phase.Hold != nil:
+	case err != nil:
+		return Result{}, err
+	case status.Served && status.Phase.Hold != nil:
 		return Result{Decision: gate.HeldBy(status.Phase.Hold)}, nil
-	case status.Phase.Name == gate.PhasePaused:
+	case status.Served && status.Phase.Name == gate.PhasePaused:
 		return Result{Decision: gate.WaitForResume()}, nil
 	}
-	return Result{Delegated: true}, e.Journal.Ask(journal.Retry)
+	// What an earlier retry asked to skip is not what this one does.
+	if err := e.Journal.Withdraw(e.Journal.Skips()...); err != nil {
+		return Result{}, err
+	}
+	for _, request := range skips {
+		if err := e.Journal.Ask(request); err != nil {
+			return Result{}, err
+		}
+	}
+	if status.Served {
+		return Result{Delegated: true}, e.Journal.Ask(journal.Retry)
+	}
+	result, err := e.Apply(ctx, command())
+	return result, errors.Join(err, e.Journal.Withdraw(skips...))
+}
+
+// skipRequests refuses a name that the failed run, which may be nil, has no work left for.
+func skipRequests(failed *plan.Run, names []string) (requests []journal.Request, err error) {
+	if len(names) > 0 && !failed.IsUnfinished() {
+		return nil, conflict("no run has failed, so there is no step to skip")
+	}
+	for _, name := range names {
+		var left []string
+		var found *plan.RunStep
+		for _, step := range failed.Steps {
+			if step.Result == plan.Passed || step.Result == plan.Skipped {
+				continue
+			}
+			left = append(left, step.Name())
+			if found == nil && step.Name() == name {
+				found = step
+			}
+		}
+		if found == nil {
+			return nil, notFound(fmt.Sprintf("run %s has no step %q left to do. %s", failed.ID, inventory.Printable(name), attr.Suggest(name, left)))
+		}
+		requests = append(requests, journal.Skip(failed, found))
+	}
+	return requests, nil
+}
+
+// waiveSkipped holds only for the hosts that the failed run, which may be nil, was about.
+func (e *Engine) waiveSkipped(change, failed *plan.Run) {
+	if !failed.IsUnfinished() || failed.HostsDigest != change.HostsDigest {
+		return
+	}
+	for _, step := range change.Steps {
+		step.Work.Waived = step.Work.Waived || e.Journal.Asked(journal.Skip(failed, step))
+	}
 }
 
 func (s *Status) allowsRetry(emptyJournal bool) error {
@@ -37,6 +91,8 @@ func (s *Status) allowsRetry(emptyJournal bool) error {
 		return conflict("a run is under way; `muster logs -f` follows it")
 	case nothingLeft && s.Latest != nil && s.Latest.Kind == plan.RepairRun:
 		return conflict("a repair is not retried by hand: `muster serve` repeats it as the repair block allows")
+	case nothingLeft && !failed && s.Latest.IsErrand() && s.Latest.Result != plan.Passed:
+		return conflict("run " + s.Latest.ID + " applied nothing, so it is not resumed; `muster run` starts its step again")
 	case nothingLeft && !failed && !emptyJournal:
 		return conflict("there is nothing to retry: no run has failed and no host is pending")
 	case !s.Served && emptyJournal && !failed:

@@ -23,7 +23,7 @@ func (op *operation) startRun(ctx context.Context, fresh *plan.Run, preface stri
 	if err != nil {
 		return err
 	}
-	selections, err := options.Inventory.Rehearse(engine.pipeline, fresh, op.eval.record)
+	selections, err := options.Inventory.Rehearse(options.Pipeline, fresh, op.eval.record)
 	if err != nil {
 		return err
 	}
@@ -35,6 +35,10 @@ func (op *operation) startRun(ctx context.Context, fresh *plan.Run, preface stri
 		return err
 	}
 	if err := engine.Journal.Begin(fresh, op.eval.desired, time.Now()); err != nil {
+		return err
+	}
+	options.Vars = op.vars
+	if err := engine.Journal.SaveVars(fresh.ID, op.vars); err != nil {
 		return err
 	}
 	return op.execute(ctx, options, fresh, preface)
@@ -65,6 +69,9 @@ func (op *operation) reattach(ctx context.Context, open *plan.Run) error {
 	if err != nil {
 		return err
 	}
+	if options.Vars, err = op.engine.Journal.Vars(open.ID); err != nil {
+		return err
+	}
 	return op.execute(ctx, options, open, "reattached")
 }
 
@@ -75,11 +82,15 @@ func (e *Engine) runOptions(eval *evaluation, session *session, of *plan.Run, de
 	if err != nil {
 		return run.Options{}, err
 	}
+	pipeline, err := e.pipelineOf(of)
+	if err != nil {
+		return run.Options{}, err
+	}
 	inv := eval.runInventory(desired, of.Drained)
 	inv.Unhealthy = of.Unhealthy
 	secrets := eval.secrets(inv.Desired, session.access, stored)
 	return run.Options{
-		Pipeline: e.pipeline, Journal: e.Journal, Replica: session.replica, Hosts: session.hosts,
+		Pipeline: pipeline, Journal: e.Journal, Replica: session.replica, Hosts: session.hosts,
 		Source: newLossFinder(e.source, eval, desired, inv.Desired), Verdicts: e.Verdicts, Observe: e.observe.Hiding(secrets.All.Hide),
 		Desired: desired, Inventory: inv, Secrets: secrets, Results: stored,
 		WriteFile: eval.writeFile,
@@ -99,6 +110,12 @@ func (op *operation) execute(ctx context.Context, options run.Options, open *pla
 			return err
 		}
 	}
+	if open.IsErrand() {
+		op.session.hosts.StageIn(hosts.BesideApplied)
+	}
+	if err := engine.noteErrand(open); err != nil {
+		return err
+	}
 	if err := op.saveAccess(open, options.Secrets); err != nil {
 		return err
 	}
@@ -109,6 +126,9 @@ func (op *operation) execute(ctx context.Context, options run.Options, open *pla
 		return err
 	}
 	op.result.Runs = append(op.result.Runs, open)
+	if err := engine.noteErrand(open); err != nil {
+		return err
+	}
 	if open.Result != plan.Passed {
 		return op.stopAfter(open, op.eval.desired, ending)
 	}
@@ -116,12 +136,21 @@ func (op *operation) execute(ctx context.Context, options run.Options, open *pla
 	if len(open.Dropped) > 0 {
 		op.result.Decision.Action = gate.Run // their removal is the next change
 	}
+	if open.Kind == plan.ChangeRun && open.Digest == op.eval.plan.Digest {
+		if err := engine.Journal.DropDiff(); err != nil {
+			return err
+		}
+	}
 	return engine.Journal.WithdrawApprovals(approvals...)
 }
 
 // takeRequestsFor withdraws the requests that a change run carries out. The pokes
 // stay while it is for an earlier state than the one that was read.
 func (op *operation) takeRequestsFor(change *plan.Run) error {
+	// The run has the waivers now.
+	if err := op.engine.Journal.Withdraw(op.engine.Journal.Skips()...); err != nil {
+		return err
+	}
 	if change.Digest == op.eval.plan.Digest {
 		return op.withdrawRequests()
 	}
@@ -135,9 +164,9 @@ func (op *operation) approvalsFor(open *plan.Run) []string {
 		return nil
 	}
 	approvals := op.engine.Journal.Approvals()
-	present := op.eval.change().ID()
+	present := op.eval.change()
 	return slices.DeleteFunc(approvals, func(id string) bool {
-		if id == present {
+		if present.IsNamedBy(id) {
 			return open.Digest != op.eval.plan.Digest
 		}
 		return !slices.Contains(op.approvals, id)

@@ -1,6 +1,9 @@
 package reconcile
 
 import (
+	"slices"
+	"time"
+
 	"github.com/muster/muster/agent/internal/gate"
 	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/plan"
@@ -17,6 +20,12 @@ type Status struct {
 	Pending    []plan.Note
 	Skipped    []plan.Note
 	Checks     []CheckVerdict
+	// Pause is nil unless one holds.
+	Pause *journal.PauseTerms
+	// Diff is the last one of the change that is held, or nil.
+	Diff         *plan.Diff
+	Drift        plan.DriftReport
+	Appointments []Appointment
 }
 
 // CheckVerdict is the latest verdict of a check that is still configured.
@@ -60,9 +69,22 @@ func (e *Engine) Status() (*Status, error) {
 	status.Pending = pendingHosts(status.Record)
 	status.Skipped = skippedHosts(finding, status.Record)
 
+	now := time.Now()
+	if status.Appointments, err = e.Appointments(now); err != nil {
+		return nil, err
+	}
+	if status.Drift, err = e.PresentDrift(status.Record); err != nil {
+		return nil, err
+	}
+	pause, paused := store.Paused(now)
+	if paused {
+		status.Pause = &pause
+	}
+
 	standing := gate.Standing{
 		Finding: finding, Latest: latest, LastChange: status.LastChange, Approvals: approvals,
-		Paused: store.Asked(journal.Pause), Locked: wasLocked || store.Locked(), Served: status.Served,
+		Paused: paused, PausedUntil: pause.Until, PausedFor: pause.Reason, Drifted: status.Drift.Hosts(),
+		Locked: wasLocked || store.Locked(), Served: status.Served,
 		HasApplied: !status.Record.Time.IsZero(), Pending: status.Pending, Skipped: status.Skipped,
 	}
 	for _, check := range status.Checks {
@@ -71,7 +93,34 @@ func (e *Engine) Status() (*Status, error) {
 		}
 	}
 	status.Phase = standing.Phase()
-	return status, nil
+	status.Diff, err = e.diffOf(status.Phase.Hold)
+	return status, err
+}
+
+// diffOf takes a hold that may be nil.
+func (e *Engine) diffOf(hold *gate.Hold) (*plan.Diff, error) {
+	if hold == nil {
+		return nil, nil
+	}
+	diff, err := e.Journal.Diff()
+	if diff == nil || !slices.Contains(diff.Holds, hold.ID) {
+		return nil, err
+	}
+	return diff, nil
+}
+
+// PresentDrift leaves out the hosts that have gone, or been drained, since the last look.
+func (e *Engine) PresentDrift(record *plan.Record) (plan.DriftReport, error) {
+	report, err := e.Verdicts.Drift()
+	if len(report.Drifted) == 0 {
+		return report, err
+	}
+	members := record.ByName()
+	report.Drifted = slices.DeleteFunc(report.Drifted, func(drifted plan.Drifted) bool {
+		member := members[drifted.Host]
+		return member == nil && drifted.Host != plan.Localhost || member != nil && member.Host.Drained
+	})
+	return report, err
 }
 
 // CheckVerdicts are in file order.

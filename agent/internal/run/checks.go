@@ -38,14 +38,19 @@ func TryChecks(ctx context.Context, options Options, checks *plan.Run, record *p
 	return takeChecks(ctx, options, checks, record, tryEach)
 }
 
-func takeChecks(ctx context.Context, options Options, checks *plan.Run, record *plan.Record, mode checkMode) error {
-	recorder := newRecorder(options, checks, nil)
+// newUnrecordedRunner is for work that is in no run of the journal.
+func newUnrecordedRunner(ctx context.Context, options Options, run *plan.Run, record *plan.Record, mode checkMode) *runner {
+	recorder := newRecorder(options, run, nil)
 	recorder.store = discard{}
 	recorder.log = discard{}
-	r := &runner{
-		options: options, run: checks, record: record, recorder: recorder, checks: mode,
-		sharedLook: newSharedLook(ctx, options.Source, options.Observe), releases: &releases{},
+	return &runner{
+		options: options, run: run, record: record, recorder: recorder, checks: mode,
+		sharedLook: newSharedLook(ctx, options.Source, options.Observe), releases: &releases{hosts: options.Hosts, replica: discard{}},
 	}
+}
+
+func takeChecks(ctx context.Context, options Options, checks *plan.Run, record *plan.Record, mode checkMode) error {
+	r := newUnrecordedRunner(ctx, options, checks, record, mode)
 	defer r.sharedLook.close()
 
 	var failures []error
@@ -62,7 +67,7 @@ func takeChecks(ctx context.Context, options Options, checks *plan.Run, record *
 	return errors.Join(failures...)
 }
 
-// discard is the store and the log of checks outside a run.
+// discard is the store, the log and the replica of work outside a run.
 type discard struct{}
 
 func (discard) PrepareEdits(*plan.Run, journal.Edits) func() error {
@@ -73,6 +78,7 @@ func (discard) AddResults(*results.Step) error              { return nil }
 func (discard) DropReplacedResults(string) error            { return nil }
 func (discard) SaveMoved(*plan.Record, results.Moves) error { return nil }
 func (discard) Append(journal.Origin, ...string) error      { return nil }
+func (discard) Push(context.Context) error                  { return nil }
 func (discard) Had(string) int                              { return 0 }
 func (discard) Close() error                                { return nil }
 
@@ -95,6 +101,7 @@ func (s *stepRun) passGates(ctx context.Context, batch []*plan.Task) *failure {
 func (s *stepRun) gateView() *targets.View {
 	work := s.step.Work
 	work.Only = nil
+	work.Limit = nil
 	return s.viewOf(work)
 }
 

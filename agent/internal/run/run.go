@@ -21,6 +21,7 @@ import (
 	"github.com/muster/muster/agent/internal/targets"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
+	"github.com/muster/muster/provision/ansible"
 )
 
 // Hosts are the machines of a run. The methods are called from many goroutines.
@@ -67,6 +68,8 @@ type Options struct {
 	Secrets   *redact.Secrets
 	// Results are the journal's. The run changes them.
 	Results results.Set
+	// Vars are the values of the run's Overrides, or nil where they are not known.
+	Vars map[string]string
 	// WriteFile keeps the inventory block's file current.
 	WriteFile func(*inventory.Inventory) error
 }
@@ -92,6 +95,8 @@ type runner struct {
 	checks       checkMode
 	// lostSecrets are the hashes of those that a job which is picked up may print, and that are no longer known.
 	lostSecrets []string
+	// forecasts are those of a DiffRun's steps, by place. The recorder's lock guards them.
+	forecasts map[int]ansible.Forecast
 }
 
 // Execute takes an open run to its end, whether it is new or was interrupted. The
@@ -188,6 +193,9 @@ func (r *runner) commit(ctx context.Context) *failure {
 	if failed := r.stoppedByLoss(); failed != nil {
 		return failed
 	}
+	if r.run.IsErrand() {
+		return r.judgeErrand()
+	}
 	// This takes the run's groups away again, and folds new_* back. Dropped hosts
 	// stay in: their removal is the next change, which the guards have yet to see.
 	inv := r.options.Inventory.Desired
@@ -231,14 +239,20 @@ func (r *runner) finish(ctx context.Context, failed *failure) error {
 	if err := r.options.Journal.End(r.run); err != nil {
 		return err
 	}
-	keep := r.options.Pipeline.Retention
+	before := r.options.Journal.Predecessor(r.run)
+	recovers := failed == nil && before != nil && before.Result != plan.Passed
 	warn("the journal could not be tidied", errors.Join(
 		r.options.Journal.Withdraw(journal.Cancellation(r.run)),
-		r.options.Journal.Prune(journal.Retention{Runs: keep.Runs, Age: keep.Age, Bytes: keep.Bytes}, r.run.Ended)))
+		r.options.Journal.Prune(retentionOf(r.options.Pipeline), r.run.Ended)))
 	warn(copyIsBehind, r.releases.pushAndRelease(ctx))
 	r.releases.wait()
-	r.options.Observe(progress.Event{Kind: progress.RunEnded, Run: r.run})
+	r.options.Observe(progress.Event{Kind: progress.RunEnded, Run: r.run, Recovers: recovers})
 	return nil
+}
+
+func retentionOf(pipeline *config.Pipeline) journal.Retention {
+	keep := pipeline.Retention
+	return journal.Retention{Runs: keep.Runs, Age: keep.Age, Bytes: keep.Bytes}
 }
 
 func (r *runner) setResult(failed *failure, cancelled bool) {

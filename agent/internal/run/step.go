@@ -268,13 +268,19 @@ func (s *stepRun) setResult(failed *failure, cancelled bool) {
 
 // remember keeps what must hold beyond this run, even if the run fails.
 func (s *stepRun) remember() error {
+	if s.runner.run.Kind == plan.DiffRun {
+		return nil
+	}
+	if err := s.mendDrift(); err != nil {
+		return err
+	}
 	switch {
 	case s.stage == nil || len(s.step.Tasks) == 0:
 		return nil
 	case s.stage.IsCheck:
 		s.recordVerdict()
 		return nil
-	case !s.stage.Once && !s.step.Work.Is(plan.Create):
+	case s.runner.run.Overrides.AltersStep(), !s.stage.Once && !s.step.Work.Is(plan.Create):
 		return nil
 	}
 	return s.runner.recorder.notePasses(s.runner.record, passesOf(s.runner.options.Desired, s.runner.run, s.step, s.stage))

@@ -109,10 +109,12 @@ func (s *stepRun) runTask(ctx context.Context, task *plan.Task) {
 	if err != nil && interrupted(ctx) {
 		return
 	}
-	if err == nil {
-		recorder.keepResult(s.stage, task.Target, outcome.Result, lost)
-	} else if s.hasVanished(task.Target) {
+	if err != nil && s.hasVanished(task.Target) {
 		err = errVanished
+	}
+	// Later steps must not take the result of other work for this step's.
+	if run := s.runner.run; err == nil && run.Kind != plan.DiffRun && !run.Overrides.AltersStep() {
+		recorder.keepResult(s.stage, task.Target, outcome.Result, lost)
 	}
 	s.editTask(task, func() { s.setOutcome(task, outcome, err) })
 	if task.Progress.Attempt > 0 && task.Result != plan.Unknown && task.Result != plan.Skipped {
@@ -134,6 +136,7 @@ func (s *stepRun) describe(task *plan.Task) (steps.Task, error) {
 	job := steps.Task{
 		ID: jobID(s.runner.run, s.index, task), Host: s.view.Host(task.Target), Localhost: s.view.IsLocalhost(task.Target),
 		Parallel: s.stage.Parallel,
+		Remark:   func(text string) { s.runner.recorder.write(s.step.Name(), task.Target, text) },
 	}
 	if task.Target != plan.Controller && job.Host == nil && !job.Localhost {
 		return job, errVanished
@@ -154,6 +157,10 @@ func (s *stepRun) describe(task *plan.Task) (steps.Task, error) {
 	job.Step, err = s.stage.Step(s.view.Scope, job.Host)
 	if err == nil {
 		job.Step.OutputLimit = s.runner.options.Pipeline.LogLimit
+		err = s.runner.override(job.Step, task)
+	}
+	if err == nil && s.runner.run.Kind == plan.DiffRun {
+		s.askForDiff(&job)
 	}
 	if err != nil && task.Progress.Attempt > 0 {
 		err = fmt.Errorf("%w: %w", provision.ErrOutcomeUnknown, err)
@@ -207,6 +214,10 @@ func (s *stepRun) setOutcome(task *plan.Task, outcome steps.Outcome, err error) 
 		task.FailedHosts[host] = secrets.Hide(message)
 	}
 	task.Pace = outcome.Pace
+	task.Tallies = outcome.Tallies
+	if s.runner.forecasts != nil {
+		s.runner.forecasts[s.index] = outcome.Forecast
+	}
 	switch {
 	case err == nil:
 		task.Result = plan.Passed

@@ -46,7 +46,10 @@ func (playbook) Run(ctx context.Context, at Machine, task Task) (Outcome, error)
 	}
 	result, err := provision.Run(ctx, at.Jobs(), task.ID, run.step(ctx), task.Tracker)
 
-	outcome := Outcome{Result: result, Passed: run.report.Passed, Failed: map[string]string{}, Pace: run.report.Pace}
+	outcome := Outcome{
+		Result: result, Passed: run.report.Passed, Failed: map[string]string{},
+		Pace: run.report.Pace, Tallies: run.report.Tallies, Forecast: run.report.Forecast,
+	}
 	for host, failure := range run.report.Failed {
 		outcome.Failed[host] = failure.String()
 	}
@@ -81,7 +84,13 @@ func (r *playbookRun) install(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return r.files.Install(ctx)
+	if err := r.files.Install(ctx); err != nil {
+		return err
+	}
+	if r.task.Remark != nil {
+		r.task.Remark("$ " + r.playbook.CommandLine())
+	}
+	return nil
 }
 
 // step is the job that runs the playbook, and the rules for judging it.

@@ -57,6 +57,10 @@ type Task struct {
 	// Parallel is how many hosts a shared task works on at once; zero leaves it open.
 	Parallel int
 	Tracker  provision.Tracker
+	// Compare, if set, runs a playbook in check mode, as ansible.Playbook describes.
+	Compare func(before, after string) string
+	// Remark, if set, adds a line of muster's own to the log.
+	Remark func(text string)
 }
 
 // Outcome is what a task leaves. A shared task sets Passed and Failed, also when
@@ -67,7 +71,9 @@ type Outcome struct {
 	// Failed says where and why each host stopped.
 	Failed map[string]string
 	// Pace says where a playbook's time went.
-	Pace ansible.Pace
+	Pace     ansible.Pace
+	Tallies  ansible.Tallies
+	Forecast ansible.Forecast
 }
 
 // Machine is where a task's jobs run.

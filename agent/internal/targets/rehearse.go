@@ -12,12 +12,17 @@ import (
 func Stages(pipeline *config.Pipeline) []plan.Stage {
 	stages := make([]plan.Stage, len(pipeline.Stages))
 	for i, stage := range pipeline.Stages {
-		stages[i] = plan.Stage{Name: stage.Name, Type: stage.Type, On: stage.On}
-		if stage.IsCheck {
-			stages[i].Type = plan.CheckType
-		}
+		stages[i] = Describe(stage)
 	}
 	return stages
+}
+
+// Describe is Stages for one.
+func Describe(stage *config.Stage) plan.Stage {
+	if stage.IsCheck {
+		return plan.Stage{Name: stage.Name, Type: plan.CheckType}
+	}
+	return plan.Stage{Name: stage.Name, Type: stage.Type, On: stage.On}
 }
 
 // StageOf returns the configuration of a run's step, or nil if that is gone or

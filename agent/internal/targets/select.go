@@ -39,6 +39,9 @@ type History struct {
 
 // Select decides where a stage runs, and in which batches.
 func (v *View) Select(stage *config.Stage, past History) (*Selection, error) {
+	if v.work.Waived {
+		return &Selection{Skipped: "an operator chose to go on without it"}, nil
+	}
 	runs, known, err := stage.When(v.Scope, nil)
 	if err != nil {
 		return nil, err
@@ -93,6 +96,10 @@ func (v *View) narrow(stage *config.Stage, targets []string, past History, selec
 	}
 	selection.Skipped = "its hosts are all skipped, or their addresses have gone to other machines"
 
+	if v.work.Limit != nil {
+		limit := plan.SetOf(v.work.Limit)
+		cut("none of its hosts is within the limit", func(target string) bool { return !limit[target] })
+	}
 	// A step that reads the run's groups is about their members, wherever it runs.
 	aboutGroups := stage.UsesRunGroups && len(within(targets, v.work.Only)) == 0
 	if v.work.Only != nil && !aboutGroups {

@@ -28,11 +28,17 @@ func StatusText(c Palette, status *agent.Status) string {
 	if status.Held != nil {
 		field("Held", heldLines(c, status.Held)...)
 	}
+	if status.Held != nil && status.Held.Diff != nil {
+		field("Diff", lastDiffLines(c, status.Held.Diff)...)
+	}
 	if run := status.LastRun; run != nil {
 		field("Last run", RunTitle(c, run))
 		text.WriteString(StepTable(c, withoutCausesIn(status.Reason, run.Steps), valueIndent))
 	}
 	field("Health", healthLines(c, status.Checks)...)
+	field("Drift", driftLines(c, status.Drift, status.Served)...)
+	field("Schedule", scheduleLines(c, status)...)
+	field("Window", windowLines(status.Window)...)
 	field("Pending", noteLines(status.Pending, "")...)
 	field("Skipped", noteLines(status.Skipped, "")...)
 	if status.Served {

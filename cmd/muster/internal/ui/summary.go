@@ -79,7 +79,7 @@ func StepTable(c Palette, steps []agent.RunStep, indent string) string {
 		if more := len(failures) - failuresShown; more > 0 {
 			fmt.Fprintf(&text, "%s    and %d more; see 'muster status --json'\n", indent, more)
 		}
-		for _, note := range step.Notes {
+		for _, note := range append(countLines(step.Hosts), step.Notes...) {
 			fmt.Fprintf(&text, "%s    %s\n", indent, inventory.Printable(note))
 		}
 	}

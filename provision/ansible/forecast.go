@@ -1,0 +1,133 @@
+package ansible
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/provision"
+)
+
+// forecastFile is apart from the events because it holds whole files, and so must go with the secrets.
+const forecastFile = "forecast.jsonl"
+
+// Forecast is what a run in check mode found. Each list is in the order of the tasks,
+// and a task that does the same on several hosts is there once.
+type Forecast struct {
+	Changes []TaskForecast
+	// Unjudged tasks were passed over or failed because of check mode. Ran tasks have
+	// check_mode: false, so they were carried out.
+	Unjudged, Ran []TaskForecast
+}
+
+// TaskForecast is one task on some hosts.
+type TaskForecast struct {
+	Task  string     `json:"task"`
+	Hosts []string   `json:"hosts"`
+	Files []FileDiff `json:"files,omitempty"`
+}
+
+// FileDiff is what would become of one file, or of whatever else a module compares.
+type FileDiff struct {
+	Path string `json:"path"`
+	// Diff has the hunks of a unified diff. Note is what is known where there are none.
+	Diff string `json:"diff,omitempty"`
+	Note string `json:"note,omitempty"`
+}
+
+// verdict is one line of forecastFile.
+type verdict struct {
+	Host     string `json:"host"`
+	Task     string `json:"task"`
+	ID       string `json:"id"`
+	Changed  bool   `json:"changed"`
+	Unjudged bool   `json:"unjudged"`
+	Ran      bool   `json:"ran"`
+	Diffs    []struct {
+		Path, Before, After, Note string
+	} `json:"diffs"`
+}
+
+func (p *Playbook) fetchForecast(ctx context.Context, ex provision.Executor) (Forecast, error) {
+	file, err := ex.Get(ctx, p.file(forecastFile))
+	if err != nil {
+		return Forecast{}, fmt.Errorf("read what the playbook would change: %w", err)
+	}
+	defer file.Close()
+	return p.readForecast(file)
+}
+
+func (p *Playbook) readForecast(lines io.Reader) (Forecast, error) {
+	var changes, unjudged, ran taskList
+	for decoder := json.NewDecoder(lines); ; {
+		var next verdict
+		// Half a line is left by a run that was killed, which has failed for that reason.
+		if err := decoder.Decode(&next); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			return Forecast{Changes: changes.sorted(), Unjudged: unjudged.sorted(), Ran: ran.sorted()}, nil
+		} else if err != nil {
+			return Forecast{}, fmt.Errorf("read what the playbook would change: %w", err)
+		}
+		next.Task = oneLine(p.hide(next.Task))
+		if files, differs := p.compare(next); next.Changed && differs {
+			changes.add(next, files)
+		}
+		if next.Unjudged {
+			unjudged.add(next, nil)
+		}
+		if next.Ran {
+			ran.add(next, nil)
+		}
+	}
+}
+
+// compare reports no difference only if Compare has excused every one that Ansible saw.
+func (p *Playbook) compare(v verdict) (files []FileDiff, differs bool) {
+	excused := false
+	for _, diff := range v.Diffs {
+		file := FileDiff{Path: oneLine(p.hide(diff.Path)), Diff: p.Compare(diff.Before, diff.After), Note: p.hide(diff.Note)}
+		if file.Diff != "" || file.Note != "" {
+			files = append(files, file)
+		}
+		excused = excused || diff.Before != diff.After && file.Diff == ""
+		differs = differs || diff.Before == diff.After
+	}
+	return files, differs || len(files) > 0 || !excused
+}
+
+func (p *Playbook) hide(text string) string {
+	if p.Hide == nil || text == "" {
+		return text
+	}
+	return p.Hide(text)
+}
+
+// taskList joins the hosts on which a task does the same.
+type taskList struct {
+	tasks  []TaskForecast
+	places map[string]int
+}
+
+func (l *taskList) add(v verdict, files []FileDiff) {
+	if l.places == nil {
+		l.places = map[string]int{}
+	}
+	key := fmt.Sprintf("%q %q %q", v.ID, v.Task, files)
+	if _, known := l.places[key]; !known {
+		l.places[key] = len(l.tasks)
+		l.tasks = append(l.tasks, TaskForecast{Task: v.Task, Files: files})
+	}
+	task := &l.tasks[l.places[key]]
+	task.Hosts = append(task.Hosts, inventory.Printable(v.Host))
+}
+
+func (l *taskList) sorted() []TaskForecast {
+	for i, task := range l.tasks {
+		slices.SortFunc(task.Hosts, inventory.NaturalCompare)
+		l.tasks[i].Hosts = slices.Compact(task.Hosts)
+	}
+	return l.tasks
+}
