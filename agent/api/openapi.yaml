@@ -55,7 +55,7 @@ paths:
       parameters:
         - name: brief
           in: query
-          description: Leave out the hosts of the last run's steps, and the changes of a hold.
+          description: Leave out the hosts of the last run's steps, and the changes and diff of a hold.
           schema: { type: boolean, default: false }
       responses:
         "200":
@@ -335,7 +335,7 @@ components:
   schemas:
     Pipeline:
       type: object
-      required: [name, workspace, phase, reason, healthy, applied, last_run, held, pending, skipped, checks, served]
+      required: [name, workspace, phase, reason, healthy, applied, last_run, held, pending, skipped, checks, served, pause, schedules, drift, window]
       properties:
         name: { type: string }
         workspace: { type: string }
@@ -344,11 +344,64 @@ components:
         healthy: { type: boolean, nullable: true, description: Null until a check has a verdict. }
         applied: { nullable: true, allOf: [{ $ref: "#/components/schemas/Applied" }] }
         last_run: { nullable: true, allOf: [{ $ref: "#/components/schemas/Run" }] }
-        held: { nullable: true, allOf: [{ $ref: "#/components/schemas/Hold" }] }
+        held:
+          description: Also set while a change waits for the window, in the phase `waiting`.
+          nullable: true
+          allOf: [{ $ref: "#/components/schemas/Hold" }]
         pending: { type: array, items: { $ref: "#/components/schemas/HostNote" } }
         skipped: { type: array, items: { $ref: "#/components/schemas/HostNote" } }
         checks: { type: array, items: { $ref: "#/components/schemas/Check" } }
         served: { type: boolean }
+        pause: { nullable: true, description: "Set while a pause holds, also during a run.", allOf: [{ $ref: "#/components/schemas/Pause" }] }
+        schedules: { type: array, items: { $ref: "#/components/schemas/Schedule" } }
+        drift: { nullable: true, description: Null without a drift block., allOf: [{ $ref: "#/components/schemas/Drift" }] }
+        window: { nullable: true, description: Null without a window block., allOf: [{ $ref: "#/components/schemas/Window" }] }
+    Pause:
+      type: object
+      properties:
+        until: { type: string, format: date-time }
+        reason: { type: string }
+    Schedule:
+      type: object
+      required: [step, schedule, next]
+      properties:
+        step: { type: string }
+        schedule: { type: string }
+        next: { type: string, format: date-time, description: In the past while the step is due. }
+        waiting: { type: string, description: Why a step that is due has not started. }
+        last_run: { type: string, description: The ID of the latest run that the schedule started. }
+        last_result: { $ref: "#/components/schemas/Result" }
+    Drift:
+      type: object
+      description: What the latest look for drift found, less what has been mended since.
+      required: [next, hosts, unchecked, unjudged]
+      properties:
+        checked: { type: string, format: date-time, description: Absent before the first look. }
+        next: { type: string, format: date-time, description: In the past while a look is due. }
+        waiting: { type: string, description: Why a look that is due has not started. }
+        hosts:
+          type: array
+          items:
+            type: object
+            required: [host, step, tasks, since]
+            properties:
+              host: { type: string }
+              step: { type: string }
+              tasks: { type: array, items: { type: string } }
+              since: { type: string, format: date-time }
+        unchecked:
+          description: The hosts on which the look failed. One with no name is a whole step.
+          type: array
+          items: { $ref: "#/components/schemas/HostNote" }
+        unjudged: { type: integer, description: How many tasks check mode could not judge. }
+    Window:
+      type: object
+      description: The window that is open, or else the next.
+      required: [open, opens, closes]
+      properties:
+        open: { type: boolean }
+        opens: { type: string, format: date-time }
+        closes: { type: string, format: date-time }
     Applied:
       type: object
       required: [serial, lineage, hosts, time]
@@ -382,10 +435,64 @@ components:
             type: object
             required: [name, reason]
             properties:
-              name: { type: string }
+              name:
+                type: string
+                description: |
+                  lineage, serial, missing, tainted, max_removed, role_emptied, majority, cluster, host_key,
+                  bastion_ahead, unknown_outcome, unavailable, record_missing, renamed, approve or window.
               reason: { type: string }
         changes: { type: array, items: { $ref: "#/components/schemas/Change" } }
         forced: { type: boolean, description: "Set when only `muster apply --force` carries the change out." }
+        diff: { description: The last diff of this change., allOf: [{ $ref: "#/components/schemas/Diff" }] }
+    Diff:
+      type: object
+      description: What playbooks found in check mode. Its texts have their secrets masked, but may hold escape codes.
+      required: [time, events, partial, steps, hosts, changes, unjudged, ran, failures, unpreviewed]
+      properties:
+        time: { type: string, format: date-time }
+        events: { type: array, items: { type: string }, description: Those of the change that it shows. Empty if it shows the hosts as they are. }
+        partial: { type: boolean, description: Set when steps or hosts were chosen. }
+        steps: { type: array, items: { type: string } }
+        hosts:
+          type: array
+          items:
+            type: object
+            required: [name, changed, unjudged, ran, failed]
+            properties:
+              name: { type: string }
+              changed: { type: integer }
+              unjudged: { type: integer }
+              ran: { type: integer }
+              failed: { type: boolean, description: Set when the host's later tasks were not tried. }
+        changes: { type: array, items: { $ref: "#/components/schemas/TaskDiff" }, description: A task is there once for all the hosts that it would change alike. }
+        unjudged: { type: array, items: { $ref: "#/components/schemas/TaskDiff" }, description: "Tasks that were passed over, or failed, because of check mode." }
+        ran: { type: array, items: { $ref: "#/components/schemas/TaskDiff" }, description: "Tasks with `check_mode: false`, which were carried out." }
+        failures:
+          type: array
+          items:
+            type: object
+            required: [step, host, reason]
+            properties:
+              step: { type: string }
+              host: { type: string, description: Empty when the playbook failed as a whole. }
+              reason: { type: string }
+        unpreviewed: { type: array, items: { type: string }, description: The steps of the change that have no check mode. }
+    TaskDiff:
+      type: object
+      required: [step, task, hosts]
+      properties:
+        step: { type: string }
+        task: { type: string }
+        hosts: { type: array, items: { type: string } }
+        files:
+          type: array
+          items:
+            type: object
+            required: [path]
+            properties:
+              path: { type: string }
+              diff: { type: string, description: The hunks of a unified diff. }
+              note: { type: string, description: What is known where there are none. }
     Change:
       type: object
       required: [action, name, resource, address, roles]
@@ -417,9 +524,9 @@ components:
       type: object
       required: [id, result, events, steps, started]
       properties:
-        id: { type: string }
+        id: { type: string, description: "A number, or for a command of `exec` such as `x3`." }
         result: { $ref: "#/components/schemas/Result" }
-        events: { type: array, items: { type: string } }
+        events: { type: array, items: { type: string }, description: "What it is for, such as add, update, manual, schedule, drift or exec." }
         steps: { type: array, items: { $ref: "#/components/schemas/Step" } }
         error: { type: string }
         started: { type: string, format: date-time }
@@ -430,12 +537,13 @@ components:
       required: [name, type, result, hosts]
       properties:
         name: { type: string }
-        type: { type: string, enum: [ansible, bash, python, reboot, check] }
+        type: { type: string, enum: [ansible, bash, python, reboot, check, exec] }
         result: { $ref: "#/components/schemas/Result" }
         reason: { type: string, description: Why it is in the run. }
         message: { type: string }
         started: { type: string, format: date-time }
         ended: { type: string, format: date-time }
+        notes: { type: array, items: { type: string }, description: A playbook's slowest tasks and those that were not accelerated. }
         hosts:
           type: array
           items:
@@ -445,6 +553,15 @@ components:
               name: { type: string, description: Empty for work that is done where Ansible runs. }
               result: { $ref: "#/components/schemas/Result" }
               message: { type: string }
+              tasks: { $ref: "#/components/schemas/TaskCounts" }
+    TaskCounts:
+      type: object
+      description: One host's tasks in a playbook, as in Ansible's recap.
+      required: [ok, changed, failed]
+      properties:
+        ok: { type: integer, description: Includes those that changed something. }
+        changed: { type: integer }
+        failed: { type: integer, description: Includes unreachable. }
     LogPage:
       type: object
       required: [lines, next, done]

@@ -14,7 +14,7 @@ func statusOrFailure(reconciler *agent.Reconciler) *agent.Status {
 	if err != nil {
 		return &agent.Status{
 			Name: reconciler.Name(), Workspace: reconciler.Workspace(), Phase: agent.PhaseFailed, Reason: err.Error(),
-			Pending: []agent.HostNote{}, Skipped: []agent.HostNote{}, Checks: []agent.CheckHealth{}, Served: true,
+			Pending: []agent.HostNote{}, Skipped: []agent.HostNote{}, Checks: []agent.CheckHealth{}, Schedules: []agent.Schedule{}, Served: true,
 		}
 	}
 	return status
@@ -28,6 +28,7 @@ func (s *Server) listPipelines(w http.ResponseWriter, r *http.Request) error {
 			dropHosts(status.LastRun)
 			if status.Held != nil {
 				status.Held.Changes = nil
+				status.Held.Diff = nil
 			}
 		}
 		statuses = append(statuses, status)
