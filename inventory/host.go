@@ -21,6 +21,8 @@ type Host struct {
 	Incarnation string `json:"incarnation,omitempty"`
 	// Evidence is nil where the incarnation says all that the state can.
 	Evidence *Evidence `json:"evidence,omitempty"`
+	// ScalingGroup is the ARN of the Auto Scaling group that the host is a member of.
+	ScalingGroup string `json:"scaling_group,omitempty"`
 
 	// Name is the name in the inventory.
 	Name string `json:"name"`

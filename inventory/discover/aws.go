@@ -71,6 +71,9 @@ func aws() provider {
 			access:      eksAccess,
 		}},
 		scalingGroups: []string{"aws_autoscaling_group", "aws_spot_fleet_request", "aws_ec2_fleet"},
+		others: map[string][]string{
+			"data." + instancesLookup: {"ids", "private_ips", "public_ips", "ipv6_addresses", "instance_tags", "filter"},
+		},
 	}
 }
 

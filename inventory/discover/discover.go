@@ -31,6 +31,8 @@ type Options struct {
 	Fragments bool
 	// ExtraOutputs are outputs whose hosts are added to the others.
 	ExtraOutputs []string
+	// Members, unless nil, are what the cloud has said of the snapshot's ScalingGroups.
+	Members Members
 	// Edition is set only to learn what an earlier release found in a state.
 	Edition inventory.Edition
 }
@@ -57,8 +59,8 @@ type Facts struct {
 
 // Found is what one snapshot holds.
 type Found struct {
-	// Machines are in natural order of their Terraform address. Hosts from an
-	// output are in the output's order, after the machines.
+	// Machines are in natural order of their Terraform address. The members of AWS's
+	// scaling groups follow, oldest first, and then hosts from an output in its order.
 	Machines []*Machine
 	Clusters []*inventory.Cluster
 	// Groups are those that the operator wrote as inventory: ansible_group
@@ -126,6 +128,8 @@ type Machine struct {
 	// Stopped marks a machine that the state says is not running. It may still
 	// have an address, and is listed like any other.
 	Stopped bool
+	// OutOfService is why a member of a scaling group is not to be listed for now.
+	OutOfService string
 	// Why has phrases for `muster explain`.
 	Why Reasons
 

@@ -49,6 +49,9 @@ func Find(snapshot *state.Snapshot, options Options) (*Found, error) {
 		}
 	}
 	inferRoles(f.Machines)
+	if err := f.addGroupMembers(); err != nil {
+		return nil, err
+	}
 	f.addTagPairs()
 	f.markWindows()
 	f.readLogins()
@@ -83,6 +86,8 @@ type finder struct {
 	options     Options
 	related     related
 	attachments []attachment
+	// scalingGroups are the resources that do not list their machines, and lookups the data sources that may.
+	scalingGroups, lookups []*state.Resource
 	// unkept is a warning about types that the snapshot lacks, or "".
 	unkept string
 	phrases
@@ -123,9 +128,9 @@ func (f *finder) readResources() error {
 		case entry.cluster != nil:
 			f.Clusters = append(f.Clusters, readCluster(resource, entry.cluster, f.options.Source))
 		case entry.scalingGroup:
-			const reason = "is a scaling group whose members are not in the state"
-			f.Ignored = append(f.Ignored, Ignored{Resource: resource.Address, Reason: "it " + reason})
-			f.warn("%s %s; to list them, put their addresses in an output and name it in extra_outputs", resource.Address, reason)
+			f.scalingGroups = append(f.scalingGroups, resource)
+		case resource.Data && resource.Type == instancesLookup:
+			f.lookups = append(f.lookups, resource)
 		}
 	}
 	return nil

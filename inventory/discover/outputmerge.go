@@ -36,8 +36,17 @@ func (s *search) finish() []*Machine {
 		m.Why.Name = "its address, because " + m.Resource + " gives no name"
 	}
 	makeKeysUnique(hosts)
+	for _, m := range hosts {
+		// Other hosts count the same way, and an incarnation alone tells that a machine has moved.
+		if 0 < len(m.Incarnation) && len(m.Incarnation) <= longestCounter {
+			m.Incarnation = m.Key + "#" + m.Incarnation
+		}
+	}
 	return hosts
 }
+
+// longestCounter is the length up to which an incarnation is too short to be unique.
+const longestCounter = 7
 
 func (m *Machine) port() string { return text(m.Vars["ansible_port"]) }
 
@@ -101,6 +110,10 @@ func conflict(a, b *Machine) bool {
 func (m *Machine) absorb(other *Machine) {
 	if m.ownName() == "" && m.origin.resource == nil {
 		m.setMachineName(other.MachineName, other.Why.Name)
+	}
+	if m.Incarnation == "" && m.origin.resource == nil {
+		m.Incarnation = other.Incarnation
+		m.Why.Incarnation = other.Why.Incarnation
 	}
 	m.ID = cmp.Or(m.ID, other.ID)
 	m.Zone = cmp.Or(m.Zone, other.Zone)

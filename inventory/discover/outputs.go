@@ -20,6 +20,9 @@ func (f *finder) addOutputs() error {
 		f.keepOnlyDeclared()
 	case f.options.Output != "" || f.options.Inventory != nil:
 		err = f.useNamedOutput()
+	case len(f.options.Members) > 0:
+		// The hosts are the members, also while there are none.
+		f.offerInventories()
 	case len(f.Machines) == 0 && len(f.Clusters) == 0:
 		err = f.useAllOutputs()
 	case f.hasOnlyLaterTypes():

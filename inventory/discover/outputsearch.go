@@ -182,6 +182,10 @@ func (s *search) visitObject(object map[string]any, at spot) bool {
 		return false
 	}
 	s.readObject(m, object, s.fields, m.Resource)
+	if incarnation := text(object["incarnation"]); incarnation != "" && s.options.Edition != inventory.FirstEdition {
+		m.Incarnation = incarnation
+		m.Why.Incarnation = "incarnation in " + m.Resource
+	}
 	if hasPort {
 		s.noteSocket(m)
 	}

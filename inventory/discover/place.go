@@ -23,6 +23,7 @@ func placings() map[string]placing {
 	yandex := placing{subnet: paths{"network_interface.subnet_id"}, folder: paths{"folder_id"}}
 	return map[string]placing{
 		"aws_instance": ec2, "aws_spot_instance_request": ec2,
+		autoscalingGroup:          {network: paths{"vpc_id"}, subnet: paths{"subnet_id"}, regional: true},
 		"google_compute_instance": gce, "google_compute_instance_from_template": gce, "google_compute_instance_from_machine_image": gce,
 		"yandex_compute_instance": yandex, "yandex_compute_instance_group": yandex,
 		"alicloud_instance":       {subnet: paths{"vswitch_id"}},

@@ -197,7 +197,7 @@ func (e catalogEntry) attributes() []string {
 	case c != nil:
 		return topLevels(paths{"name"}, c.name, c.endpoint, c.incarnation, c.lasting, c.also)
 	case e.scalingGroup:
-		return []string{"id"}
+		return []string{"id", "arn", "tag"}
 	}
 	return e.other
 }

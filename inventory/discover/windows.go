@@ -55,6 +55,10 @@ func whyWindows(m *Machine, windowsImages map[string]bool) string {
 		if len(windowsImages) > 0 && windowsImages[m.commonText("ami")] {
 			return "the platform of its aws_ami"
 		}
+	case autoscalingGroup:
+		if lower("platform") == "windows" {
+			return "the platform that EC2 gives"
+		}
 	case "google_compute_instance", "google_compute_instance_from_template":
 		if image := lower("boot_disk.initialize_params.image"); strings.Contains(image, "windows-cloud/") || strings.Contains(image, "windows-sql-cloud/") {
 			return "the image of its boot disk"

@@ -21,6 +21,8 @@ type Source struct {
 	Snapshot *state.Snapshot
 	// Location, which may be empty, is the state's path or URL.
 	Location string
+	// Members is nil unless the cloud has been asked for those of the scaling groups.
+	Members discover.Members
 }
 
 // Input is what an inventory is built from.
@@ -132,7 +134,7 @@ func (b *builder) discover() error {
 		b.ownStructure = b.ownStructure || found.InventoryOutput != nil || b.rules.onlyDeclared
 		machines := make([]Machine, len(found.Machines))
 		for i, m := range found.Machines {
-			machines[i] = Machine{Host: &m.Host, Found: m, dictated: m.Address, nameFixed: m.Declared, stateVars: m.Vars}
+			machines[i] = Machine{Host: &m.Host, Found: m, dictated: m.Address, nameFixed: m.Declared, stateVars: m.Vars, LeftOut: m.OutOfService}
 			b.Machines = append(b.Machines, &machines[i])
 		}
 		b.clusters = append(b.clusters, found.Clusters...)
@@ -172,6 +174,7 @@ func (b *builder) find(source Source, named *namedInventory) (*discover.Found, e
 	}
 	options := b.rules.discovery(source.Name)
 	options.Edition = b.input.Edition
+	options.Members = source.Members
 	options.ExtraOutputs = slices.DeleteFunc(slices.Clone(options.ExtraOutputs), elsewhere)
 	options.KeepBastions = b.input.Bastion
 	options.Fragments = b.rules.hasOwnVariables()
@@ -233,6 +236,7 @@ func (b *builder) followApplied() error {
 		m.position = i
 	}
 	b.live = slices.Clone(b.Machines)
+	b.dropLeftOut()
 	return nil
 }
 

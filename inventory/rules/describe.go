@@ -193,7 +193,7 @@ func (b *builder) dropUnaddressed() error {
 	}
 	b.dropLeftOut()
 	for _, m := range b.Machines {
-		if m.isBastion() && inventory.ValidAddress(m.dialled()) {
+		if m.isBastion() && inventory.ValidAddress(m.dialled()) && m.Found.OutOfService == "" {
 			b.bastions = append(b.bastions, m)
 		}
 	}
