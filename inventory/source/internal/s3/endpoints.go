@@ -39,11 +39,12 @@ func (s *session) isEnabled(setting string) bool {
 	return backend.Block{Settings: s.settings, Env: s.env}.Enabled(setting, "AWS_"+strings.ToUpper(setting), false)
 }
 
-// regionalDynamo follows the endpoint rules of DynamoDB's SDK.
-func (s *session) regionalDynamo() string {
+func (s *session) regionalDynamo() string { return s.regional("dynamodb") }
+
+// regional follows the endpoint rules that the SDKs of DynamoDB, EC2 and Auto Scaling share.
+func (s *session) regional(service string) string {
 	region := s.config.Region
 	dualStack := s.dualStack() == aws.DualStackEndpointStateEnabled
-	service := "dynamodb"
 	// GovCloud's ordinary endpoints are its FIPS ones.
 	if s.fips() == aws.FIPSEndpointStateEnabled && (dualStack || !strings.HasPrefix(region, "us-gov-")) {
 		service += "-fips"
