@@ -131,6 +131,9 @@ case ${1:-} in
     conda moto moto_server moto flask flask-cors
     conda terragrunt terragrunt terragrunt=1
     conda consul consul consul
+    conda vault vault vault
+    conda sops sops go-sops
+    debian jq jq
     azurite
     go_tool fake-gcs-server github.com/fsouza/fake-gcs-server@v1.56.1
     conda kubernetes kube-apiserver etcd kubernetes-server=1.34 kubernetes-client=1.34

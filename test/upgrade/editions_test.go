@@ -170,6 +170,21 @@ step "later" {
 		},
 	}},
 
+	{name: "looked-up-members", lab: 83, foreignAddresses: true, leftOut: []string{"web-i-2"}, before: func(s *site) {
+		s.applyToEveryHost(stateOf(1, `
+			aws_instance.db {"id":"i-1","private_ip":"10.0.0.1"}
+			aws_autoscaling_group.web {"id":"web"}
+			data.aws_instances.web {"instance_tags":{"aws:autoscaling:groupName":"web"},"ids":["i-2"],"private_ips":["10.0.0.2"]}
+			data.aws_instances.theirs {"instance_tags":{"Team":"other"},"ids":["i-3"],"private_ips":["10.0.0.3"]}`))
+	}, after: tests{
+		"apply starts no run": wantNoRun,
+		"a forced run takes in the group's member alone": func(s *site) {
+			s.apply(0)
+			s.muster(0, "apply", "--force")
+			s.wantNotes(configured("db", "web-i-2")...)
+		},
+	}},
+
 	{name: "readings", lab: 43, foreignAddresses: true, leftOut: readingsLeftOut, before: applyReadings, after: tests{
 		"apply starts no run": wantNoRun,
 		"a forced run takes in the new readings": func(s *site) {
