@@ -80,7 +80,7 @@ func (r *Reader) cacheSettings() (lifetime time.Duration, onError bool, err erro
 // isRemote is false when reading the state costs no more than reading the cache.
 func (r *Reader) isRemote() bool {
 	for _, f := range r.feeds {
-		if f.source.Traits().File == "" {
+		if f.source.Traits().File == "" || f.roster != nil {
 			return true
 		}
 	}

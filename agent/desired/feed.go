@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/muster/muster/inventory/discover"
 	"github.com/muster/muster/inventory/source"
 	"github.com/muster/muster/inventory/state"
 )
@@ -47,6 +48,8 @@ type version struct {
 	isTree   bool
 	// numbered is set if the units' names are only their places in a pipe.
 	numbered bool
+	// members are those of the scaling groups, by ARN. They are nil unless they are live.
+	members  map[string][]discover.Member
 	revision source.Revision
 	// since is when the state last changed, as far as can be told.
 	since time.Time
@@ -78,6 +81,8 @@ type feed struct {
 	recorded func() ([]Recorded, error)
 	// absent is the version of an optional source that has no state.
 	absent *version
+	// roster is nil unless the source has live members. A tree has one for all its units.
+	roster *roster
 
 	// reading guards the rest. Unlike with a mutex, waiting for it can be cancelled.
 	reading  *semaphore.Weighted
@@ -126,7 +131,7 @@ func (f *feed) read(ctx context.Context) (*version, error) {
 	if v.isTree && !f.spec.Optional && len(f.sourcesOf(v)) == 0 {
 		return nil, f.explain(v.vacancy())
 	}
-	return v, nil
+	return f.withMembers(ctx, v)
 }
 
 // look gives what the source holds now.

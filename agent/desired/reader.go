@@ -104,6 +104,10 @@ func Open(p *config.Pipeline, options Options) (*Reader, error) {
 	for i, spec := range specs {
 		r.feeds = append(r.feeds, newFeed(spec, opened[i], r.keep))
 		r.feeds[i].recorded = options.Recorded
+		// terraform-inventory, which that preset copies, knows no scaling groups.
+		if r.pipeline.Rules.Preset != rules.LegacyPreset {
+			r.feeds[i].roster = newRoster(spec)
+		}
 	}
 	return r, nil
 }

@@ -104,7 +104,7 @@ func (r *Reader) Preview(ctx context.Context, plan io.Reader) (*State, error) {
 		return nil, errors.New("this is not a Terraform plan; make one with `terraform plan -out=PLAN` and `terraform show -json PLAN`")
 	}
 	if only := r.feeds[0]; len(r.feeds) == 1 && !only.mayHaveUnits() {
-		return r.newState([]*version{{snapshot: snapshot.Planned}}), nil
+		return r.previewOf(ctx, []*version{{snapshot: snapshot.Planned}})
 	}
 
 	versions := make([]*version, len(r.feeds))
@@ -137,7 +137,7 @@ func (r *Reader) Preview(ctx context.Context, plan io.Reader) (*State, error) {
 		return nil, errors.New("cannot tell which of the sources the plan was made from; make it again from the current state")
 	}
 	*candidates[alike[0]] = version{snapshot: snapshot.Planned}
-	return r.newState(versions), nil
+	return r.previewOf(ctx, versions)
 }
 
 // mayHaveUnits reports whether the source is a tree, or is known to have had units.

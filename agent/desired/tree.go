@@ -161,12 +161,13 @@ func checkDistinct(units []unit) error {
 // sources apart, and guards each one's lineage and serial, does the same for units.
 func (f *feed) sourcesOf(v *version) []rules.Source {
 	if v.snapshot != nil {
-		return []rules.Source{{Name: f.spec.Name, Snapshot: v.snapshot, Location: f.source.Traits().Location}}
+		return []rules.Source{{Name: f.spec.Name, Snapshot: v.snapshot, Location: f.source.Traits().Location, Members: v.membersIn(v.snapshot)}}
 	}
 	var sources []rules.Source
 	for _, u := range v.units {
 		if u.version != nil {
-			sources = append(sources, rules.Source{Name: inventory.UnitSource(f.spec.Name, u.name), Snapshot: u.version.snapshot, Location: u.location})
+			snapshot := u.version.snapshot
+			sources = append(sources, rules.Source{Name: inventory.UnitSource(f.spec.Name, u.name), Snapshot: snapshot, Location: u.location, Members: v.membersIn(snapshot)})
 		}
 	}
 	return sources

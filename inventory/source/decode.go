@@ -20,6 +20,7 @@ func Decode(block *hcl.Block, dir string, ctx *hcl.EvalContext) (Spec, hcl.Diagn
 	for _, name := range []string{
 		"from", "command", "optional", "workspace", "workspaces", "interval", "settle", "timeout", "trigger",
 		"passphrase", "passphrase_file", "cache", "cache_on_error", "webhook_secret", "webhook_secret_file",
+		"members", "members_profile", "members_role",
 	} {
 		schema.Attributes = append(schema.Attributes, hcl.AttributeSchema{Name: name})
 	}
@@ -161,6 +162,7 @@ func readSettings(r attr.Reader, spec *Spec) {
 	if spec.Trigger != TriggerPoll && spec.Trigger != TriggerPoke {
 		r.Reject("trigger", "Invalid trigger", `The trigger is "poll" or "poke", not %q.`, spec.Trigger)
 	}
+	spec.Members = readMembers(r)
 	r.Exclusive("passphrase", "passphrase_file")
 	spec.Passphrase = r.Key("passphrase")
 	spec.PassphraseFile = r.Path("passphrase_file")

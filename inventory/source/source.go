@@ -81,7 +81,7 @@ func (s *Source) Fetch(ctx context.Context, previous Revision) (io.ReadCloser, R
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	explain := func(err error) error {
 		if ctx.Err() == nil && errors.Is(limited.Err(), context.DeadlineExceeded) {
-			return fmt.Errorf("no complete answer within %s; the source's timeout sets this limit", timeout)
+			return errTimedOut(timeout)
 		}
 		return err
 	}
@@ -91,6 +91,10 @@ func (s *Source) Fetch(ctx context.Context, previous Revision) (io.ReadCloser, R
 		return nil, Revision{}, explain(err)
 	}
 	return &limitedStream{body: body, cancel: cancel, explain: explain}, revision, nil
+}
+
+func errTimedOut(timeout time.Duration) error {
+	return fmt.Errorf("no complete answer within %s; the source's timeout sets this limit", timeout)
 }
 
 // limitedStream keeps the deadline of a fetch running until the state is read.

@@ -48,6 +48,8 @@ type Spec struct {
 	// Timeout bounds one fetch; zero is two minutes.
 	Timeout time.Duration
 	Trigger string
+	// Members is nil unless the cloud is asked for those of the scaling groups.
+	Members *LiveMembers
 
 	// Passphrase and PassphraseFile open a state that OpenTofu encrypted.
 	Passphrase     string
