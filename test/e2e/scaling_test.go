@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -64,6 +65,15 @@ func TestScalingAGroupIsAnAddOrARemove(t *testing.T) {
 	if r.hosts[added].Logins() == 0 || logins() != before {
 		t.Errorf("the new host had %d logins, and the others %d more", r.hosts[added].Logins(), logins()-before)
 	}
+
+	// A Terraform plan that keeps the group keeps its members, and so does a unit of a tree.
+	values := fmt.Sprintf(`{"root_module": {"resources": [{"address": "aws_autoscaling_group.web", "mode": "managed",
+		"type": "aws_autoscaling_group", "name": "web", "values": {"id": "web", "arn": %q}}]}}`, r.group.ARN)
+	r.Write(t, "plan.json", `{"format_version": "1.2", "planned_values": `+values+`, "resource_changes": [], "prior_state": {"values": `+values+`}}`)
+	lab.Contains(t, r.Expect(t, 0, "plan", "plan.json").Stdout, "No changes")
+	r.Write(t, "live/web/terraform.tfstate", r.group.State())
+	r.Write(t, "tree.hcl", strings.Replace(liveSource, "terraform.tfstate", "live/*", 1))
+	lab.Contains(t, r.Expect(t, 0, "hosts", "-c", "tree.hcl").Stdout, first[0], first[1], added)
 
 	id := strings.TrimPrefix(added, "web-")
 	r.group.Do(t, "EnterStandby", "InstanceIds.member.1", id, "ShouldDecrementDesiredCapacity", "true")
