@@ -143,7 +143,7 @@ func (f *feed) look(ctx context.Context) (*version, error) {
 	began := time.Now()
 	units, isTree, err := f.tree.Units()
 	if err != nil {
-		return nil, f.explain(err)
+		return nil, fmt.Errorf("find the units: %w", err)
 	}
 	if isTree {
 		if err := f.refreshTree(ctx, units); err != nil {

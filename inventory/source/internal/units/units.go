@@ -33,12 +33,14 @@ type Unit struct {
 // Below lists the Terragrunt units under dir, in order of name. It lists none if
 // dir is itself a unit, of Terragrunt's or of Terraform's.
 func Below(dir string) ([]Unit, error) {
-	top, err := list(dir)
 	// A working directory can be read by those who may not list it.
-	if _, stateErr := os.Stat(filepath.Join(dir, "terraform.tfstate")); stateErr == nil || top.isTerraform() {
-		return nil, nil
+	for _, name := range terraformLeaves() {
+		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
+			return nil, nil
+		}
 	}
-	if err != nil {
+	top, err := list(dir)
+	if err != nil || top.isTerraform() {
 		return nil, err
 	}
 	found, err := top.terragruntUnits()
@@ -72,13 +74,18 @@ func (f folder) has(names ...string) bool {
 
 func (f folder) isTerragrunt() bool { return f.has("terragrunt.hcl") }
 
+// terraformLeaves names what Terraform leaves in a folder that it has run in.
+func terraformLeaves() []string {
+	return []string{"terraform.tfstate", "terraform.tfstate.d", ".terraform"}
+}
+
 // isTerraform reports whether the folder has Terraform's code or what it leaves.
 func (f folder) isTerraform() bool {
 	isCode := func(entry fs.DirEntry) bool {
 		extension := filepath.Ext(strings.TrimSuffix(entry.Name(), ".json"))
 		return extension == ".tf" || extension == ".tofu"
 	}
-	return f.has("terraform.tfstate", "terraform.tfstate.d", ".terraform") || slices.ContainsFunc(f.entries, isCode)
+	return f.has(terraformLeaves()...) || slices.ContainsFunc(f.entries, isCode)
 }
 
 // terragruntUnits lists those in and under the folder, itself first.
