@@ -61,7 +61,7 @@ func (f *feed) withMembers(ctx context.Context, v *version) (*version, error) {
 
 // membersIn gives the version's members that belong to one of its states, or nil
 // if the cloud was not asked.
-func (v *version) membersIn(snapshot *state.Snapshot) discover.Members {
+func (v *version) membersIn(snapshot *state.Snapshot) *discover.Members {
 	if v.members == nil {
 		return nil
 	}
@@ -69,7 +69,7 @@ func (v *version) membersIn(snapshot *state.Snapshot) discover.Members {
 	for _, group := range discover.ScalingGroups(snapshot) {
 		members[group.Resource] = v.members[group.ARN]
 	}
-	return members
+	return &members
 }
 
 // previewOf is newState for versions that a plan has been put into. The groups that

@@ -22,7 +22,8 @@ type Source struct {
 	// Location, which may be empty, is the state's path or URL.
 	Location string
 	// Members is nil unless the cloud has been asked for those of the scaling groups.
-	Members discover.Members
+	// It is a pointer so that a Source can be compared.
+	Members *discover.Members
 }
 
 // Input is what an inventory is built from.
@@ -174,7 +175,9 @@ func (b *builder) find(source Source, named *namedInventory) (*discover.Found, e
 	}
 	options := b.rules.discovery(source.Name)
 	options.Edition = b.input.Edition
-	options.Members = source.Members
+	if source.Members != nil {
+		options.Members = *source.Members
+	}
 	options.ExtraOutputs = slices.DeleteFunc(slices.Clone(options.ExtraOutputs), elsewhere)
 	options.KeepBastions = b.input.Bastion
 	options.Fragments = b.rules.hasOwnVariables()
