@@ -199,6 +199,12 @@ func (r *Reconciler) CheckLogFilter(id string, filter LogFilter) error {
 	for _, member := range record.Members {
 		hosts = append(hosts, member.Host.Name)
 	}
+	if filter.Host != "" && !slices.Contains(hosts, filter.Host) {
+		// Only its output knows a host that a playbook has added.
+		if lines, _ := r.ReadLog(run.ID, LogFilter{Host: filter.Host}, 0).Next(); len(lines) > 0 {
+			hosts = append(hosts, filter.Host)
+		}
+	}
 	return cmp.Or(unknownName("step or check", filter.Step, steps), unknownName("host", filter.Host, hosts))
 }
 

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -42,5 +43,9 @@ func TestAHostsLogIsTheSameFromAnyOffset(t *testing.T) {
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %.20q\nwant %.20q", got, want)
+	}
+	lab.Must(t, r.CheckLogFilter(run.ID, LogFilter{Host: "web-1"}))
+	if err := r.CheckLogFilter(run.ID, LogFilter{Host: "we"}); !errors.Is(err, ErrNotFound) {
+		t.Errorf("a host that has no line gives %v", err)
 	}
 }

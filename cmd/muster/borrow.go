@@ -77,7 +77,8 @@ func (a *app) borrow(ctx context.Context, b borrower) error {
 	if len(loans) == 0 && stateDir == packagedStateDir && !b.inHaste {
 		loans, err = a.loansOfStoppedUnit(ctx)
 		if err != nil && nothingNamed {
-			return fmt.Errorf("cannot take on the environment of muster.service: %w", err)
+			return fmt.Errorf("cannot take on the environment of muster.service: %w\nTo do without it, add: -c %s --state-dir %s",
+				err, packagedConfig, packagedStateDir)
 		}
 		if err != nil {
 			a.warn("cannot take on the environment of muster.service: " + err.Error())

@@ -115,3 +115,10 @@ func TestLinesThatNameNoHostFindTheirOwner(t *testing.T) {
 		t.Errorf("got:\n%s\nwant:\n%s", got, want)
 	}
 }
+
+func TestAFoldedResultStaysWithItsHost(t *testing.T) {
+	output := "TASK [one] ***\nfatal: [db]: FAILED! => " + strings.Repeat("x", 64<<10) + "\nthe rest\nok: [web]\n"
+	if got := filtered(playlog.Filter{Host: "web"}, output); got != "TASK [one] ***\nok: [web]\n" {
+		t.Errorf("got %.200q", got)
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/muster/muster/internal/textfile"
 )
@@ -54,19 +55,27 @@ type Part struct {
 }
 
 var (
-	heading    = regexp.MustCompile(`^(PLAY|TASK|RUNNING HANDLER|NO MORE HOSTS LEFT|DRY RUN|CUSTOM STATS:)( .*)? \*{3,}$`)
-	result     = regexp.MustCompile(`^(ok|changed|skipping|failed|fatal|FAILED - RETRYING): \[(.+?)(?: -> .*?)?\](?:$|[: ])`)
-	async      = regexp.MustCompile(`^ASYNC (OK|FAILED|POLL) on (\S+): jid=`)
-	included   = regexp.MustCompile(`^included: .+? for (.+?)(?: => \(item=.*)?$`)
-	notified   = regexp.MustCompile(`^NOTIFIED HANDLER .* for (\S+)$`)
-	connection = regexp.MustCompile(`^<([^\s<>]+)> `)
-	recap      = regexp.MustCompile(`^(\S+) +: ok=\d`)
+	heading    = pattern(`^(PLAY|TASK|RUNNING HANDLER|NO MORE HOSTS LEFT|DRY RUN|CUSTOM STATS:)( .*)? \*{3,}$`)
+	result     = pattern(`^(ok|changed|skipping|failed|fatal|FAILED - RETRYING): \[(.+?)(?: -> .*?)?\](?:$|[: ])`)
+	async      = pattern(`^ASYNC (OK|FAILED|POLL) on (\S+): jid=`)
+	included   = pattern(`^included: .+? for (.+?)(?: => \(item=.*)?$`)
+	notified   = pattern(`^NOTIFIED HANDLER .* for (\S+)$`)
+	connection = pattern(`^<([^\s<>]+)> `)
+	recap      = pattern(`^(\S+) +: ok=\d`)
 	// sections are how the debug callback prints a result's texts, with no margin.
-	sections = regexp.MustCompile(`^(STDOUT|STDERR|MSG|MODULE_STDOUT|MODULE_STDERR):$`)
+	sections = pattern(`^(STDOUT|STDERR|MSG|MODULE_STDOUT|MODULE_STDERR):$`)
 )
+
+// pattern is compiled at its first use, so that it costs an inventory script's start nothing.
+func pattern(text string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(text) })
+}
 
 // statuses has the words that are not a status themselves.
 var statuses = map[string]string{"fatal": Failed, "FAILED - RETRYING": Waiting, "OK": OK, "FAILED": Failed, "POLL": Waiting}
+
+// longLine is a length from which a line may be the first piece of a folded one.
+const longLine = 32 << 10
 
 // Reader follows the output of one playbook. The zero value is at its start.
 type Reader struct {
@@ -87,9 +96,9 @@ func (r *Reader) Read(line string) (part Part, begins bool) {
 	switch {
 	case begins:
 		_, label, labelled := strings.Cut(line, " (item=")
-		r.verbatim = labelled && !endsLabel(label)
-	case r.part.Kind == Result && (r.verbatim || line == "}" || line == "]" || sections.MatchString(line)):
-		r.verbatim = r.verbatim || sections.MatchString(line)
+		r.verbatim = labelled && !endsLabel(label) || len(line) > longLine
+	case r.part.Kind == Result && (r.verbatim || line == "}" || line == "]" || sections().MatchString(line)):
+		r.verbatim = r.verbatim || sections().MatchString(line)
 		return r.part, false
 	case r.part.Kind == Prelude || r.part.Kind == General:
 		return r.part, false
@@ -105,7 +114,7 @@ func endsLabel(text string) bool {
 }
 
 func (r *Reader) recognise(line string) (Part, bool) {
-	if match := heading.FindStringSubmatch(line); match != nil {
+	if match := heading().FindStringSubmatch(line); match != nil {
 		r.inPlay = true
 		r.inRecap = strings.HasPrefix(line, "PLAY RECAP ")
 		if match[1] == "TASK" || match[1] == "RUNNING HANDLER" {
@@ -113,25 +122,25 @@ func (r *Reader) recognise(line string) (Part, bool) {
 		}
 		return Part{Kind: Play}, true
 	}
-	if match := result.FindStringSubmatch(line); match != nil {
+	if match := result().FindStringSubmatch(line); match != nil {
 		if strings.HasPrefix(line[len(match[0]):], " UNREACHABLE!") {
 			return resultOf(Unreachable, match[2]), true
 		}
 		return resultOf(match[1], match[2]), true
 	}
-	if match := async.FindStringSubmatch(line); match != nil {
+	if match := async().FindStringSubmatch(line); match != nil {
 		return resultOf(match[1], match[2]), true
 	}
-	if match := included.FindStringSubmatch(line); match != nil {
+	if match := included().FindStringSubmatch(line); match != nil {
 		return resultOf(Included, strings.Split(match[1], ", ")...), true
 	}
-	if match := notified.FindStringSubmatch(line); match != nil {
+	if match := notified().FindStringSubmatch(line); match != nil {
 		return resultOf(Included, match[1]), true
 	}
-	if match := connection.FindStringSubmatch(line); match != nil {
+	if match := connection().FindStringSubmatch(line); match != nil {
 		return Part{Kind: Connection, Hosts: match[1:]}, true
 	}
-	if match := recap.FindStringSubmatch(line); match != nil && r.inRecap {
+	if match := recap().FindStringSubmatch(line); match != nil && r.inRecap {
 		return Part{Kind: Recap, Hosts: match[1:]}, true
 	}
 	return r.recogniseHostless(line)

@@ -3,6 +3,7 @@ package ui
 import (
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/internal/playlog"
@@ -38,7 +39,7 @@ func (o *Output) margin(origin string) string {
 }
 
 // sgr is the one kind of escape code that only sets how text looks.
-var sgr = regexp.MustCompile("\x1b\\[[0-9;]{0,40}m")
+var sgr = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("\x1b\\[[0-9;]{0,40}m") })
 
 func (o *Output) text(line agent.LogLine) string {
 	var part playlog.Part
@@ -57,12 +58,12 @@ func (o *Output) text(line agent.LogLine) string {
 
 // keepColours is PrintableLine for text with colours of its own. They end with the line.
 func (p Palette) keepColours(text string) string {
-	codes := sgr.FindAllString(text, -1)
+	codes := sgr().FindAllString(text, -1)
 	if !p || len(codes) == 0 {
-		return PrintableLine(sgr.ReplaceAllString(text, ""))
+		return PrintableLine(sgr().ReplaceAllString(text, ""))
 	}
 	var kept strings.Builder
-	for i, piece := range sgr.Split(text, -1) {
+	for i, piece := range sgr().Split(text, -1) {
 		kept.WriteString(PrintableLine(piece))
 		if i < len(codes) {
 			kept.WriteString(codes[i])
@@ -79,7 +80,7 @@ var ansibleColours = map[string]colour{
 }
 
 // countAboveZero is one of a recap's.
-var countAboveZero = regexp.MustCompile(`\b[a-z]+=[1-9]\d*`)
+var countAboveZero = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\b[a-z]+=[1-9]\d*`) })
 
 func (p Palette) paintAsAnsible(part playlog.Part, text string) string {
 	switch {
@@ -98,11 +99,12 @@ func (p Palette) paintAsAnsible(part playlog.Part, text string) string {
 func (p Palette) paintRecap(text string) string {
 	host, counts, _ := strings.Cut(text, " ")
 	worst := green
-	counts = countAboveZero.ReplaceAllStringFunc(counts, func(count string) string {
+	counts = countAboveZero().ReplaceAllStringFunc(counts, func(count string) string {
 		name, _, _ := strings.Cut(count, "=")
-		if name == playlog.Failed || name == playlog.Unreachable {
+		switch name {
+		case playlog.Failed, playlog.Unreachable:
 			worst = red
-		} else if name == playlog.Changed {
+		case playlog.Changed:
 			worst = yellow
 		}
 		return p.paint(ansibleColours[name], count)

@@ -28,7 +28,7 @@ func TestAPlaybookGetsAnsiblesColours(t *testing.T) {
 		"<31>b<0>  : ok=0 changed=0 <1;31>unreachable=1<0>",
 	} {
 		want := strings.NewReplacer("<", "\x1b[", ">", "m").Replace(painted)
-		plain := sgr.ReplaceAllString(want, "")
+		plain := sgr().ReplaceAllString(want, "")
 		sameText(t, output.text(agent.LogLine{Step: "play", Text: plain}), want)
 		sameText(t, new(Output).text(agent.LogLine{Step: "play", Text: plain}), plain)
 	}
