@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/agent/desired"
 	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/inventory/source"
 )
 
 // completionTime is the longest that a state file may keep the shell waiting.
@@ -154,9 +155,12 @@ func (a *app) namesInInventories(ctx context.Context, namesOf func(*inventory.In
 	return names
 }
 
-// inventoryOnDisk is nil unless every source is a file. Any other may be slow, or
-// run a program that asks for a password.
+// inventoryOnDisk is nil unless every source is a file and no cloud is asked for members.
+// Anything else may be slow, or run a program that asks for a password.
 func inventoryOnDisk(ctx context.Context, t target) *inventory.Inventory {
+	if slices.ContainsFunc(t.pipeline.Sources, func(spec source.Spec) bool { return spec.Members != nil }) {
+		return nil
+	}
 	reader, err := desired.Open(t.pipeline, desired.Options{Workspace: t.workspace})
 	if err != nil {
 		return nil
