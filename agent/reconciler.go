@@ -74,10 +74,8 @@ func Open(p *config.Pipeline, workspace string, options Options) (*Reconciler, e
 		Engine: engine, Source: reader, Journal: engine.Journal, Verdicts: engine.Verdicts,
 		Subject: engine.Subjects().Current, Observe: observe, Log: log,
 	}
-	for _, spec := range p.Sources {
-		// A state that has changed is read a second time, to see that it has settled.
-		served.SourceTime = max(served.SourceTime, 2*spec.Timeout)
-	}
+	// A state that has changed is read a second time, to see that it has settled.
+	served.SourceTime = 2 * reader.ReadTime()
 	if p.Bastion == config.OnBastion && !reader.PokeOnly() {
 		served.Revisit = reconcile.CompareEvery
 	}

@@ -17,6 +17,8 @@ type Recorded struct {
 	HasHosts bool
 	// Anonymous is set if one of them is known only by its place in this state.
 	Anonymous bool
+	// Siblings are the sources that had its lineage at the same time, as the parts of a state that was split do.
+	Siblings []string
 }
 
 // checkRecorded holds a version against what the pipeline has acted on. Units come
@@ -62,7 +64,9 @@ func (f *feed) checkRecorded(v *version) error {
 // movedWithin reports whether the state is now another unit's, where its machines
 // will be recognised.
 func (r Recorded) movedWithin(present []rules.Source) bool {
-	return r.Lineage != "" && !r.Anonymous && slices.ContainsFunc(present, func(s rules.Source) bool { return s.Snapshot.Lineage == r.Lineage })
+	return r.Lineage != "" && !r.Anonymous && slices.ContainsFunc(present, func(s rules.Source) bool {
+		return s.Snapshot.Lineage == r.Lineage && !slices.Contains(r.Siblings, s.Name)
+	})
 }
 
 // whyMissing words the absence of a unit's state, or with no name the source's own.

@@ -1,6 +1,7 @@
 package desired
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -96,6 +97,21 @@ func (f *feed) followUnits(listed []source.Unit) {
 	}
 }
 
+// ReadTime is what the configuration allows for one read of the sources, with the units that
+// they have now. It is zero where that is the default time-out of one state.
+func (r *Reader) ReadTime() (longest time.Duration) {
+	for _, f := range r.feeds {
+		allowed := f.spec.Timeout
+		// An error is left to the first read.
+		if units, _, _ := f.tree.Units(); len(units) > unitsAtOnce {
+			rounds := (len(units) + unitsAtOnce - 1) / unitsAtOnce
+			allowed = time.Duration(rounds) * cmp.Or(allowed, source.DefaultTimeout)
+		}
+		longest = max(longest, allowed)
+	}
+	return longest
+}
+
 func readUnits(ctx context.Context, branches []branch) ([]unit, error) {
 	units := make([]unit, len(branches))
 	failures := make([]error, len(branches))
@@ -140,18 +156,25 @@ func (b branch) read(ctx context.Context) (unit, error) {
 	return unit{}, fmt.Errorf("unit %s: %w", b.Name, err)
 }
 
-// checkDistinct refuses two units that read one state, whose machines would each be two hosts.
+// checkDistinct refuses two units that read one state, or a state and its copy, whose machines
+// would each be two hosts. A lineage alone does not tell, since the parts of a split state share it.
 func checkDistinct(units []unit) error {
-	owners := map[[2]string]string{}
+	byLineage := map[string][]unit{}
 	for _, u := range units {
 		if u.version == nil {
 			continue
 		}
-		key := [2]string{u.location, u.version.snapshot.Lineage}
-		if owner, taken := owners[key]; taken {
-			return fmt.Errorf("the units %s and %s have one state, %s; give each its own", owner, u.name, u.location)
+		own := u.version.snapshot
+		for _, other := range byLineage[own.Lineage] {
+			switch {
+			case other.location == u.location:
+				return fmt.Errorf("the units %s and %s have one state, %s; give each its own", other.name, u.name, u.location)
+			case own.Lineage != "" && len(own.Resources) > 0 && sameResources(own, other.version.snapshot):
+				return fmt.Errorf("the units %s and %s have copies of one state, %s and %s; keep only one in the tree",
+					other.name, u.name, other.location, u.location)
+			}
 		}
-		owners[key] = u.name
+		byLineage[own.Lineage] = append(byLineage[own.Lineage], u)
 	}
 	return nil
 }

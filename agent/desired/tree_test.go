@@ -271,3 +271,30 @@ func TestWorkspaceReachesFromThroughALocal(t *testing.T) {
 	configuration := `locals { top = "live/${workspace}" }` + "\n" + block("live", `from = "${local.top}/*"`, `workspaces = ["dev", "pro"]`)
 	want(t, summary(open(t, dir, configuration, desired.Options{Workspace: "pro"}).Read(t.Context())), "live/db:p1")
 }
+
+func TestCopyOfAUnitIsRefusedAndASplitIsNot(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	r := open(t, dir, liveBlock(), desired.Options{})
+	writeUnit(t, dir, "old", unitState("a", nil, "d1", "w1"))
+	writeUnit(t, dir, "new", unitState("a", nil, "d1", "w1"))
+	lab.Contains(t, summary(r.Read(t.Context())), "the units new and old have copies of one state")
+	writeUnit(t, dir, "old", unitState("a", nil, "d1"))
+	writeUnit(t, dir, "new", unitState("a", nil, "w1"))
+	want(t, summary(r.Read(t.Context())), "live/new:w1 live/old:d1")
+}
+
+func TestReadTimeGrowsWithTheUnits(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	allowed := func(settings ...string) string {
+		return open(t, dir, liveBlock(settings...), desired.Options{}).ReadTime().String()
+	}
+	want(t, allowed(), "0s")
+	want(t, allowed(`timeout = "10s"`), "10s")
+	for i := range 33 {
+		writeUnit(t, dir, fmt.Sprint(i), nil)
+	}
+	want(t, allowed(), "6m0s")
+	want(t, allowed(`timeout = "10s"`), "30s")
+}

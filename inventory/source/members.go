@@ -46,7 +46,7 @@ func OpenCloud(spec Spec) *Cloud {
 // Members gives those of each group, by its ARN. A group that the cloud does not know
 // is an error. Calls must not overlap.
 func (c *Cloud) Members(ctx context.Context, groups []discover.ScalingGroup) (map[string][]discover.Member, error) {
-	timeout := cmp.Or(c.spec.Timeout, defaultTimeout)
+	timeout := cmp.Or(c.spec.Timeout, DefaultTimeout)
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	members, err := c.client.Members(limited, groups)

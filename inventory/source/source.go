@@ -34,7 +34,8 @@ var (
 	ErrUninitialised = errors.New("run `terraform init` or `tofu init` there first")
 )
 
-const defaultTimeout = 2 * time.Minute
+// DefaultTimeout bounds one fetch if the Spec has no Timeout.
+const DefaultTimeout = 2 * time.Minute
 
 // Source is one workspace's state.
 type Source struct {
@@ -77,7 +78,7 @@ func (s *Source) Traits() Traits { return s.backend.Traits() }
 // discards what it read if that fails: the state was written to meanwhile.
 // Calls must not overlap. Errors hold no credentials.
 func (s *Source) Fetch(ctx context.Context, previous Revision) (io.ReadCloser, Revision, error) {
-	timeout := cmp.Or(s.spec.Timeout, defaultTimeout)
+	timeout := cmp.Or(s.spec.Timeout, DefaultTimeout)
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	explain := func(err error) error {
 		if ctx.Err() == nil && errors.Is(limited.Err(), context.DeadlineExceeded) {

@@ -55,3 +55,17 @@ func TestUnitsOfATreeAreGuardedOneByOne(t *testing.T) {
 	r.awaitNotes(1)
 	r.ran("join web3")
 }
+
+// The parts of a state that was split keep its lineage, so one must not pass for the other under a new name.
+func TestPartOfASplitStateThatGoesIsHeld(t *testing.T) {
+	t.Parallel()
+	r := newFleetRig(t, nil, &lab.State{})
+	r.configure("source \"live\" {\n from = \"live/*\"\n settle = \"0s\"\n}", `guard { max_removed = "100%" }`, r.lifecycle())
+	r.saveUnit("db", "whole", "127.9.1.", "db1")
+	r.saveUnit("web", "whole", "127.9.2.", "web1")
+	r.apply(0, "install db1,web1")
+	lab.Must(t, os.Rename(r.Path("live/db"), r.Path("live/data")))
+	r.apply(0)
+	lab.Must(t, os.RemoveAll(r.Path("live/data")))
+	lab.Contains(t, r.apply(3).Output(), "the unit data is gone")
+}
