@@ -39,12 +39,15 @@ func (p *statePull) Fetch(ctx context.Context, previous Revision) (io.ReadCloser
 	}
 	env := append(p.env.All(), "TF_INPUT=0", "TF_IN_AUTOMATION=1", "CHECKPOINT_DISABLE=1", "TF_LOG=",
 		"TG_NON_INTERACTIVE=true", "TERRAGRUNT_NON_INTERACTIVE=true", "TF_WORKSPACE="+p.workspace)
-	seen, err := p.lookFirst(ctx, program)
+	found, err := p.lookFirst(ctx, program, env)
 	if err != nil {
 		return nil, Revision{}, err
 	}
+	if found == unknownBackend {
+		env = append(env, "TG_NO_AUTO_INIT=true", "TERRAGRUNT_NO_AUTO_INIT=true", "TERRAGRUNT_AUTO_INIT=false")
+	}
 	switch {
-	case seen, p.workspace == defaultWorkspace:
+	case found == stateExists, p.workspace == defaultWorkspace:
 	case p.kind == "consul":
 		standIn, err := p.consulDataDir()
 		if err != nil {

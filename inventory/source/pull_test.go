@@ -80,6 +80,22 @@ generate "backend" {
 	}
 	wantAnswer(t, unit("live/infra"), source.Revision{}, source.ErrNoState)
 	wantFailure(t, unit(""), source.Revision{}, "could create a state", "prefix")
+
+	// Here only the module names the backend.
+	module := tree(t, map[string]string{"main.tf": fmt.Sprintf(`
+terraform {
+  backend "gcs" {
+    bucket                  = "state"
+    prefix                  = "live/infra"
+    storage_custom_endpoint = %q
+    access_token            = "lab-secret"
+  }
+}`, endpoint)})
+	unitOf := func(address string) *source.Source {
+		return open(t, source.Spec{From: tree(t, map[string]string{"terragrunt.hcl": fmt.Sprintf("terraform { source = %q }", address)})}, env...)
+	}
+	wantAnswer(t, unitOf(module), source.Revision{}, source.ErrNoState)
+	wantFailure(t, unitOf("file://"+module), source.Revision{}, "init")
 	for _, request := range server.Requests() {
 		if request.Writes() {
 			t.Errorf("reading made the request %+v", request)
@@ -87,6 +103,30 @@ generate "backend" {
 	}
 	lab.NewStack(t, "tofu", t.TempDir(), server).Apply(t, "nodes=1")
 	wantState(t, unit("live/infra"), source.Revision{}, "default-0")
+	wantState(t, unitOf(module), source.Revision{}, "default-0")
+}
+
+func TestTerragruntThatCannotRenderIsKeptFromWriting(t *testing.T) {
+	lab.Slow(t, "needs a shell")
+	t.Parallel()
+	programs := tree(t, map[string]string{"terragrunt": "#!/bin/sh\n[ $1 = state ] && echo \"pulled, no init: ${TG_NO_AUTO_INIT:-false}\""})
+	unit := func(files map[string]string) *source.Source {
+		files[".git"] = ""
+		files["db/terragrunt.hcl"] = ""
+		return open(t, source.Spec{From: filepath.Join(tree(t, files), "db")}, "PATH="+programs)
+	}
+	none := source.Revision{}
+	wantState(t, unit(map[string]string{"root.hcl": `remote_state { backend = "s3" }`}), none, "no init: false")
+	wantState(t, unit(map[string]string{"root.hcl": `remote_state { backend = local.kind }`}), none, "no init: true")
+	const record = "/.terraform/terraform.tfstate"
+	for _, files := range []map[string]string{
+		{"root.hcl": `remote_state { backend = "gcs" }`},
+		{"root.hcl": `generate "b" { contents = "terraform {\n backend \"azurerm\" {}\n}" }`},
+		{"db/main.tf": "terraform {\n backend \"kubernetes\" {}\n}"},
+		{"db/.terragrunt-cache/a" + record: initRecord("s3", "{}"), "db/.terragrunt-cache/b" + record: initRecord("gcs", "{}")},
+	} {
+		wantFailure(t, unit(files), none, "could create a state")
+	}
 }
 
 // Plain `tofu state pull` knows nothing of Terragrunt's backend, and would print a local state.

@@ -86,21 +86,25 @@ func (u *terragruntUnit) Fetch(ctx context.Context, previous Revision) (io.ReadC
 // resolve keeps the backend that is open, and its connections, while it is the right one.
 func (u *terragruntUnit) resolve(open backend.Backend) (backend.Backend, error) {
 	declared := u.declared
+	applied, err := u.asApplied()
+	if err != nil {
+		return nil, err
+	}
 	_, isNative := backendOfType(declared.Type)
 	switch {
 	case declared.Doubt != "":
 	case isNative && open != nil:
 		return open, nil
 	case isNative:
-		return u.remote(declared.Type, declared.Settings)
-	case declared.Type == "local" && u.workspace == defaultWorkspace && filepath.IsAbs(declared.Settings.Text("path")):
-		return u.local(declared.Settings), nil
+		return applied.remote(declared.Type, declared.Settings)
+	case declared.Type == "local" && applied.workspace == defaultWorkspace && filepath.IsAbs(declared.Settings.Text("path")):
+		return applied.local(declared.Settings), nil
 	}
-	used := u.workdir
-	used.dir = tg.UsedCopy(u.dir)
+	used := applied
+	used.dir = declared.UsedCopy(u.dir, u.env)
 	if used.dir == "" || !exists(used.recordPath()) {
 		u.copyStamp = ""
-		return u.withoutRecord(used.dir)
+		return u.withoutRecord(applied, used.dir)
 	}
 	stamp := used.dir + used.stamp()
 	if open != nil && stamp == u.copyStamp {
@@ -110,9 +114,29 @@ func (u *terragruntUnit) resolve(open backend.Backend) (backend.Backend, error) 
 	return used.backend()
 }
 
+// asApplied is the unit with the variables, and so the workspace, that Terragrunt gives Terraform.
+func (u *terragruntUnit) asApplied() (workdir, error) {
+	applied := u.workdir
+	applied.env = u.declared.Env(u.envInWorkspace(), "state", "apply")
+	applied.workspace = orDefault(applied.env.Get("TF_WORKSPACE"))
+	if applied.workspace != u.workspace && (u.several || u.workspace != defaultWorkspace) {
+		return applied, fmt.Errorf("its extra_arguments choose the workspace %q, and the source reads %q; give the unit a source of its own",
+			applied.workspace, u.workspace)
+	}
+	return applied, checkWorkspace(applied.workspace)
+}
+
+// envInWorkspace names the workspace as an operator would, for a configuration that reads it with get_env.
+func (u *terragruntUnit) envInWorkspace() environment {
+	if u.workspace == orDefault(u.env.Get("TF_WORKSPACE")) && !u.several {
+		return u.env
+	}
+	return append(u.env.All(), "TF_WORKSPACE="+u.workspace)
+}
+
 // withoutRecord is for a unit whose backend no `init` has recorded. Its state is a
 // local one if its code is at hand and has no backend. used may be empty.
-func (u *terragruntUnit) withoutRecord(used string) (backend.Backend, error) {
+func (u *terragruntUnit) withoutRecord(applied workdir, used string) (backend.Backend, error) {
 	declared := u.declared
 	module := cmp.Or(used, declared.Module)
 	hasBackend := func(dir string) bool { return tfconfig.ReadModule(dir).HasBackend() }
@@ -125,9 +149,8 @@ func (u *terragruntUnit) withoutRecord(used string) (backend.Backend, error) {
 	case hasBackend(module) || hasBackend(u.dir):
 		doubt = cmp.Or(doubt, "the backend is in the module")
 	case used != "" || doubt == "":
-		holder := u.workdir
-		holder.dir = cmp.Or(used, u.dir)
-		return holder.local(nil), nil
+		applied.dir = cmp.Or(used, u.dir)
+		return applied.local(nil), nil
 	}
 	return nil, fmt.Errorf("cannot tell where the state is: %s; run `terragrunt init` there first", doubt)
 }
@@ -141,7 +164,7 @@ func (u *terragruntUnit) render(ctx context.Context) (tg.Backend, error) {
 		return tg.Backend{}, err
 	}
 	defer u.rendering.Release(1)
-	return tg.FindBackend(ctx, program, u.dir, u.env)
+	return tg.FindBackend(ctx, program, u.dir, u.envInWorkspace())
 }
 
 // listWorkspaces gives what `workspace list` prints. Terragrunt takes that command

@@ -2,6 +2,7 @@ package source_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -44,6 +45,8 @@ func TestUnitsAreFound(t *testing.T) {
 		"a[1]/live/pro/docs/index.md":                            "",
 		"a[1]/stack/terragrunt.stack.hcl":                        "",
 		"a[1]/stack/.terragrunt-stack/app/terragrunt.hcl":        "",
+		"a[1]/one/terragrunt.hcl":                                included,
+		"a[1]/one/example/terragrunt.stack.hcl":                  "",
 		"a[1]/states/a.tfstate":                                  "",
 		"a[1]/states/a.tfstate.backup":                           "",
 		"a[1]/states/a.json":                                     "",
@@ -55,6 +58,7 @@ func TestUnitsAreFound(t *testing.T) {
 		"live/pro/vpc":               "plain",
 		"live/pro/dns":               "plain",
 		"live/pro/docs":              "plain",
+		"one":                        "plain",
 		"what?":                      "plain",
 		"live/pro/eu":                "db",
 		"live":                       "pro/dns/examples pro/eu/db pro/vpc pro/vpc/peering",
@@ -95,4 +99,51 @@ func TestFolderStaysATree(t *testing.T) {
 	if after := unitNames(s); before != "plain" || during != "db" || after != "" {
 		t.Errorf("got %q, %q and %q", before, during, after)
 	}
+}
+
+// Each of these has a state where its remote_state alone does not lead.
+func TestUnitIsReadWhereTerragruntAppliedIt(t *testing.T) {
+	t.Parallel()
+	lab.Program(t, "terragrunt/bin/terragrunt")
+	home := t.TempDir()
+	env, err := lab.TerragruntEnv(home)
+	lab.Must(t, err)
+	states := t.TempDir()
+	unit := func(name, extra string) string {
+		return fmt.Sprintf(`
+terraform {
+  extra_arguments "own" {
+    %[3]s
+  }
+}
+remote_state {
+  backend  = "local"
+  generate = { path = "backend.tf", if_exists = "overwrite" }
+  config   = { path = "%[1]s/%[2]s.tfstate", workspace_dir = "%[1]s/%[2]s" }
+}`, states, name, extra)
+	}
+	files := map[string]string{
+		"cache/terragrunt.hcl":     fmt.Sprintf("download_dir = %q", t.TempDir()),
+		"init/terragrunt.hcl":      unit("init", `commands = ["init"]`+"\n"+`arguments = ["-backend-config=path=`+states+`/other.tfstate"]`),
+		"workspace/terragrunt.hcl": unit("workspace", `commands = ["apply"]`+"\n"+`env_vars = { TF_WORKSPACE = "pro" }`),
+	}
+	for _, name := range []string{"cache", "init", "workspace"} {
+		files[name+"/main.tf"] = fmt.Sprintf(`output "name" { value = "of %s" }`, name)
+	}
+	live := tree(t, files)
+	_, err = lab.Terragrunt(live, append(env, "HOME="+home, "CHECKPOINT_DISABLE=1"), "run", "--all", "--", "apply", "-auto-approve")
+	lab.Must(t, err)
+	link := filepath.Join(t.TempDir(), "current")
+	lab.Must(t, os.Symlink(live, link))
+	units, _, err := open(t, source.Spec{From: link}, env...).Units()
+	lab.Must(t, err)
+	if len(units) != 3 {
+		t.Fatalf("got %+v", units)
+	}
+	for _, unit := range units {
+		wantState(t, unit.Source, source.Revision{}, "of "+unit.Name)
+	}
+	units, _, err = open(t, source.Spec{From: live, Workspace: "dev"}, env...).Units()
+	lab.Must(t, err)
+	wantFailure(t, units[2].Source, source.Revision{}, `choose the workspace "pro"`)
 }

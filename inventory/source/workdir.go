@@ -117,7 +117,22 @@ func (w workdir) local(settings backend.Settings) localFile {
 // terragrunt prefers the copy that Terragrunt has initialised, if there is just
 // one: reading that runs no hook, and can see the backend's lock.
 func (w workdir) terragrunt() (backend.Backend, error) {
-	var copies []string
+	copies := w.initialisedCopies()
+	if len(copies) == 1 && w.env.Get("TF_DATA_DIR") == "" {
+		copied := w
+		copied.dir = copies[0]
+		if record, err := copied.record(); err == nil && record.Backend.Type != "" {
+			return copied.backend()
+		}
+	}
+	if _, err := backend.FindProgram("terragrunt", w.env); err != nil && exists(w.local(nil).path) {
+		return w.local(nil), nil
+	}
+	return &statePull{workdir: w, kind: terragrunt}, nil
+}
+
+// initialisedCopies are the folders in Terragrunt's cache that have a record of `init`.
+func (w workdir) initialisedCopies() (copies []string) {
 	_ = filepath.WalkDir(filepath.Join(w.dir, ".terragrunt-cache"), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.Name() != ".terraform" && entry.Name() != ".git" {
 			return err
@@ -130,15 +145,5 @@ func (w workdir) terragrunt() (backend.Backend, error) {
 		}
 		return nil
 	})
-	if len(copies) == 1 && w.env.Get("TF_DATA_DIR") == "" {
-		copied := w
-		copied.dir = copies[0]
-		if record, err := copied.record(); err == nil && record.Backend.Type != "" {
-			return copied.backend()
-		}
-	}
-	if _, err := backend.FindProgram("terragrunt", w.env); err != nil && exists(w.local(nil).path) {
-		return w.local(nil), nil
-	}
-	return &statePull{workdir: w, kind: terragrunt}, nil
+	return copies
 }

@@ -1,11 +1,14 @@
 package terragrunt
 
 import (
+	"cmp"
 	"crypto/sha1"
 	"encoding/base64"
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/muster/muster/inventory/source/internal/backend"
 )
 
 // UsedCopy is the one folder in which Terraform has run for the unit in dir, which
@@ -13,9 +16,19 @@ import (
 //
 // Terragrunt names a unit's cache after the unit's path. So a cache that was copied
 // along with the folder, and leads to another environment's state, does not count.
-func UsedCopy(dir string) string {
+func (b Backend) UsedCopy(dir string, env backend.Env) string {
+	used := b.copyNamedAfter(dir, env)
+	// Terragrunt may have been run where a link leads.
+	if target, err := filepath.EvalSymlinks(dir); used == "" && err == nil && target != dir {
+		return b.copyNamedAfter(target, env)
+	}
+	return used
+}
+
+func (b Backend) copyNamedAfter(dir string, env backend.Env) string {
 	digest := sha1.Sum([]byte(dir))
-	cache := filepath.Join(dir, ".terragrunt-cache", base64.RawURLEncoding.EncodeToString(digest[:]))
+	top := cmp.Or(env.Get("TG_DOWNLOAD_DIR"), b.Cache, ".terragrunt-cache")
+	cache := filepath.Join(env.Path(dir, top), base64.RawURLEncoding.EncodeToString(digest[:]))
 	var used []string
 	_ = filepath.WalkDir(cache, func(path string, entry fs.DirEntry, err error) error {
 		switch {

@@ -19,11 +19,8 @@ func (s Stamps) Of(dir string) string {
 		return stamp
 	}
 	digest := sha256.New()
-	parent := filepath.Dir(dir)
-	isTop := parent == dir
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		isTop = isTop || entry.Name() == ".git"
 		if !slices.Contains([]string{".hcl", ".yaml", ".yml", ".json", ".tfvars"}, filepath.Ext(entry.Name())) {
 			continue
 		}
@@ -31,9 +28,14 @@ func (s Stamps) Of(dir string) string {
 			fmt.Fprintln(digest, entry.Name(), info.Size(), info.ModTime().UnixNano())
 		}
 	}
-	if !isTop {
-		fmt.Fprintln(digest, s.Of(parent))
+	if !isTop(dir, entries) {
+		fmt.Fprintln(digest, s.Of(filepath.Dir(dir)))
 	}
 	s[dir] = fmt.Sprintf("%x", digest.Sum(nil))
 	return s[dir]
+}
+
+// isTop reports whether the folder with these entries is a repository's, or has none above it.
+func isTop(dir string, entries []os.DirEntry) bool {
+	return filepath.Dir(dir) == dir || slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return entry.Name() == ".git" })
 }

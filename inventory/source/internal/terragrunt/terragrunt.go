@@ -27,8 +27,20 @@ type Backend struct {
 	Doubt string
 	// Module is the folder with the unit's Terraform code, or empty if that must be downloaded.
 	Module string
-	// Env has the variables that extra_arguments set for `state`, such as credentials.
-	Env []string
+	// Cache is download_dir, which may be empty.
+	Cache string
+	// variables are those that extra_arguments set, by Terraform's command.
+	variables map[string][]string
+}
+
+// Env adds to env what the unit sets for these commands of Terraform's, such as
+// credentials or a workspace. The last command wins.
+func (b Backend) Env(env backend.Env, commands ...string) backend.Env {
+	all := env.All()
+	for _, command := range commands {
+		all = append(all, b.variables[command]...)
+	}
+	return all
 }
 
 // rendered is what muster needs of `terragrunt render --json`. The rest has the
@@ -45,10 +57,12 @@ type rendered struct {
 	Terraform struct {
 		Source string `json:"source"`
 		Extra  map[string]struct {
-			Commands []string          `json:"commands"`
-			Env      map[string]string `json:"env_vars"`
+			Commands  []string          `json:"commands"`
+			Arguments []string          `json:"arguments"`
+			Env       map[string]string `json:"env_vars"`
 		} `json:"extra_arguments"`
 	} `json:"terraform"`
+	Cache    string `json:"download_dir"`
 	Role     string `json:"iam_role"`
 	WebToken string `json:"iam_web_identity_token"`
 }
@@ -72,6 +86,9 @@ func FindBackend(ctx context.Context, program, dir string, env backend.Env) (Bac
 	if !found {
 		return Backend{}, errors.New("find the backend: `terragrunt render --json` printed no configuration; a tree needs Terragrunt 1.0 or later")
 	}
+	if unit.Cache == scratch {
+		unit.Cache = ""
+	}
 	return unit.backend(dir, env), nil
 }
 
@@ -94,7 +111,7 @@ func documentIn(output []byte) (unit rendered, found bool) {
 }
 
 func (r rendered) backend(dir string, env backend.Env) Backend {
-	found := Backend{Type: r.RemoteState.Backend, Settings: r.RemoteState.Config, Module: r.module(dir, env), Env: r.stateEnv()}
+	found := Backend{Type: r.RemoteState.Backend, Settings: r.RemoteState.Config, Module: r.module(dir, env), Cache: r.Cache, variables: r.variables()}
 	if found.Type == "" {
 		var codes []string
 		for _, file := range r.Generate {
@@ -107,6 +124,10 @@ func (r rendered) backend(dir string, env backend.Env) Backend {
 			found.Doubt = "what its generate blocks write is not constant"
 			return found
 		}
+	}
+	if r.configuresInit(found.Env(env, "init")) {
+		found.Doubt = "`init` is given a -backend-config"
+		return found
 	}
 	if name := emptySetting(found.Settings); name != "" {
 		found.Doubt = "`terragrunt render` gives no value for the backend's " + name
@@ -127,17 +148,28 @@ func (r rendered) backend(dir string, env backend.Env) Backend {
 	return found
 }
 
-func (r rendered) stateEnv() (env []string) {
-	for _, extra := range r.Terraform.Extra {
-		if !slices.Contains(extra.Commands, "state") {
-			continue
-		}
-		for name, value := range extra.Env {
-			env = append(env, name+"="+value)
+func (r rendered) variables() map[string][]string {
+	variables := map[string][]string{}
+	for _, block := range slices.Sorted(maps.Keys(r.Terraform.Extra)) {
+		extra := r.Terraform.Extra[block]
+		for _, command := range extra.Commands {
+			for _, name := range slices.Sorted(maps.Keys(extra.Env)) {
+				variables[command] = append(variables[command], name+"="+extra.Env[name])
+			}
 		}
 	}
-	slices.Sort(env)
-	return env
+	return variables
+}
+
+// configuresInit reports whether `init`, run with env, gets settings that win over the backend block's.
+func (r rendered) configuresInit(env backend.Env) bool {
+	arguments := []string{env.Get("TF_CLI_ARGS_init")}
+	for _, extra := range r.Terraform.Extra {
+		if slices.Contains(extra.Commands, "init") {
+			arguments = append(arguments, extra.Arguments...)
+		}
+	}
+	return strings.Contains(strings.Join(arguments, " "), "-backend-config")
 }
 
 // module is the folder with the unit's Terraform code, if that is on this machine.

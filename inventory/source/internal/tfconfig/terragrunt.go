@@ -27,8 +27,7 @@ func IsTerragruntUnit(dir string) bool {
 	return false
 }
 
-// BackendIn finds the backend block in Terraform code that was generated. The type
-// is empty if there is none, and the settings are nil unless all are constants.
+// BackendIn is Backend for Terraform code that was generated.
 func BackendIn(codes []string) (kind string, settings map[string]any) {
 	var module Module
 	for _, code := range codes {
@@ -36,9 +35,15 @@ func BackendIn(codes []string) (kind string, settings map[string]any) {
 			module.bodies = append(module.bodies, body)
 		}
 	}
-	blocks := blocksOf(module.settings(), "backend", 1)
+	return module.Backend()
+}
+
+// Backend finds the backend block. The type is empty if there is none, and the
+// settings are nil unless all are constants.
+func (m Module) Backend() (kind string, settings map[string]any) {
+	blocks := blocksOf(m.settings(), "backend", 1)
 	if len(blocks) == 0 {
-		if module.HasBackend() {
+		if m.HasBackend() {
 			return "cloud", nil
 		}
 		return "", nil

@@ -40,7 +40,7 @@ func Below(dir string) ([]Unit, error) {
 		}
 	}
 	top, err := list(dir)
-	if err != nil || top.isTerraform() {
+	if err != nil || top.isTerraform() || top.isTerragrunt() && tfconfig.IsTerragruntUnit(dir) {
 		return nil, err
 	}
 	found, err := top.terragruntUnits()
