@@ -40,6 +40,7 @@ type Reconciler struct {
 	workspace string
 	engine    *reconcile.Engine
 	served    *daemon.Pipeline
+	announcer *announcer
 }
 
 // Open connects to nothing and writes nothing. An empty workspace leaves the
@@ -61,7 +62,9 @@ func Open(p *config.Pipeline, workspace string, options Options) (*Reconciler, e
 		return nil, err
 	}
 	log := cmp.Or(options.Log, slog.New(slog.DiscardHandler)).With("pipeline", p.Name, "workspace", workspace)
+	announcer := &announcer{}
 	observe := func(event progress.Event) {
+		announcer.observe(event)
 		if options.Observe != nil {
 			options.Observe(viewEvent(event, p.Name, workspace))
 		}
@@ -79,7 +82,7 @@ func Open(p *config.Pipeline, workspace string, options Options) (*Reconciler, e
 	if p.Bastion == config.OnBastion && !reader.PokeOnly() {
 		served.Revisit = reconcile.CompareEvery
 	}
-	return &Reconciler{pipeline: p, workspace: workspace, engine: engine, served: served}, nil
+	return &Reconciler{pipeline: p, workspace: workspace, engine: engine, served: served, announcer: announcer}, nil
 }
 
 // Name is the pipeline's.

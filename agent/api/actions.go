@@ -1,36 +1,26 @@
 package api
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"time"
 
 	"github.com/muster/muster/agent"
+	"github.com/muster/muster/internal/timetable"
 )
 
 // cancelWait is how long a request waits for the run to stop. The cancellation goes on after that.
 const cancelWait = 10 * time.Second
 
 func approve(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler) error {
-	body, err := readBody(r)
-	if err != nil {
-		return err
-	}
 	var request struct {
 		ID          string `json:"id"`
 		SameMachine bool   `json:"same_machine"`
 	}
-	if len(bytes.TrimSpace(body)) > 0 {
-		decoder := json.NewDecoder(bytes.NewReader(body))
-		// A misspelt id must not approve whatever happens to be held.
-		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(&request); err != nil {
-			return refusalf(http.StatusBadRequest, `the body is {"id": "ID"}, or empty: %v`, err)
-		}
+	if err := decodeBody(r, &request, `{"id": "ID"}`); err != nil {
+		return err
 	}
 	approve := reconciler.Approve
 	if request.SameMachine {
@@ -44,7 +34,13 @@ func approve(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconcile
 }
 
 func retry(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler) error {
-	if _, err := reconciler.Retry(r.Context()); err != nil {
+	var request struct {
+		Skip []string `json:"skip"`
+	}
+	if err := decodeBody(r, &request, `{"skip": ["smoke-test"]}`); err != nil {
+		return err
+	}
+	if _, err := reconciler.RetrySkipping(r.Context(), request.Skip); err != nil {
 		return err
 	}
 	return sendJSON(w, r, http.StatusAccepted, statusOrFailure(reconciler))
@@ -74,7 +70,22 @@ func cancel(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler
 }
 
 func pause(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler) error {
-	if err := reconciler.Pause(); err != nil {
+	var request struct {
+		Until  *string `json:"until"`
+		Reason string  `json:"reason"`
+	}
+	if err := decodeBody(r, &request, `{"until": "2h", "reason": "database move"}`); err != nil {
+		return err
+	}
+	terms := agent.Pause{Reason: request.Reason}
+	if request.Until != nil {
+		until, err := timetable.ParseUntil(*request.Until, time.Now())
+		if err != nil {
+			return refusalf(http.StatusBadRequest, "until %v", err)
+		}
+		terms.Until = until
+	}
+	if err := reconciler.PauseWith(terms); err != nil {
 		return err
 	}
 	return sendJSON(w, r, http.StatusOK, statusOrFailure(reconciler))

@@ -26,7 +26,11 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// The margin lets a request that waits for longestWait end by its own timer.
 	ctx, cancel := context.WithTimeout(r.Context(), longestWait+longestWait/10)
 	defer cancel()
-	if err := e(w, r.WithContext(ctx)); err != nil {
+	e.withoutTimeLimit(w, r.WithContext(ctx))
+}
+
+func (e endpoint) withoutTimeLimit(w http.ResponseWriter, r *http.Request) {
+	if err := e(w, r); err != nil {
 		refuse(w, statusOf(err), err.Error())
 	}
 }
@@ -50,9 +54,11 @@ func statusOf(err error) int {
 	_, held := errors.AsType[*agent.HeldError](err)
 	_, waiting := errors.AsType[*agent.WaitingError](err)
 	switch {
+	case errors.Is(err, agent.ErrInvalid):
+		return http.StatusBadRequest
 	case errors.Is(err, agent.ErrNotFound):
 		return http.StatusNotFound
-	case errors.Is(err, agent.ErrConflict), held, waiting:
+	case errors.Is(err, agent.ErrConflict), errors.Is(err, agent.ErrCancelled), held, waiting:
 		return http.StatusConflict
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
 		return http.StatusServiceUnavailable

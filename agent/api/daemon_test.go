@@ -29,18 +29,29 @@ type daemon struct {
 	dir    string
 	state  *lab.State
 	router routers.Router
+	// stop ends the service and the listener, and waits for them.
+	stop func()
 }
 
-func startDaemon(t *testing.T, configuration string) *daemon {
+func startDaemon(t *testing.T, configuration string, adjustments ...func(*Options)) *daemon {
 	d := &daemon{t: t, dir: t.TempDir(), state: &lab.State{
 		Machines: []lab.Machine{{Name: "m1", Role: "master", Address: "127.0.0.11"}, {Name: "n1", Role: "node", Address: "127.0.0.12"}},
 		Secrets:  map[string]any{"named": "named-secret-value", "unnamed": "unnamed-secret-value"},
 	}}
+	d.start(configuration, adjustments...)
+	return d
+}
+
+func (d *daemon) start(configuration string, adjustments ...func(*Options)) {
+	t := d.t
 	d.writeState()
 	d.write("web.hcl", strings.ReplaceAll(configuration, "HERE", d.dir))
 	pipelines, err := config.Load(filepath.Join(d.dir, "web.hcl"))
 	lab.Must(t, err)
 	options := Options{Address: "127.0.0.1:0", StateDir: filepath.Join(d.dir, "state"), Metrics: NewMetrics("1.2.3")}
+	for _, adjust := range adjustments {
+		adjust(&options)
+	}
 	var reconcilers []*agent.Reconciler
 	for _, workspace := range pipelines[0].Workspaces() {
 		reconciler, err := agent.Open(pipelines[0], workspace, agent.Options{StateDir: options.StateDir, Observe: options.Metrics.Observe})
@@ -54,16 +65,20 @@ func startDaemon(t *testing.T, configuration string) *daemon {
 	lab.Must(t, err)
 
 	var running sync.WaitGroup
-	t.Cleanup(running.Wait)
+	ctx, cancel := context.WithCancel(t.Context())
+	d.stop = func() {
+		cancel()
+		running.Wait()
+	}
+	t.Cleanup(d.stop)
 	for _, run := range []func(context.Context) error{service.Run, d.Serve} {
 		running.Go(func() {
-			if err := run(t.Context()); err != nil {
+			if err := run(ctx); err != nil {
 				t.Error(err)
 			}
 		})
 	}
 	<-service.Ready()
-	return d
 }
 
 // loadDescription closes every object, so that a field which is served but not described fails.

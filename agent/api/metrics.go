@@ -12,7 +12,7 @@ import (
 )
 
 // Metrics counts what the pipelines do. Which series exist follows from the
-// configuration alone, never from runs or hosts.
+// configuration alone, but for the one of each host that has drifted.
 type Metrics struct {
 	version string
 
@@ -22,12 +22,19 @@ type Metrics struct {
 	notifications map[bool]float64
 }
 
-// counterKey groups events. Those of runs and sources have no stage.
+// counterKey groups events. Those of runs and sources have no stage, unless the run has a cause.
 type counterKey struct {
 	pipeline, workspace string
 	kind                agent.EventKind
 	stage, result       string
+	// cause is set for the second count of a single step's run.
+	cause string
 }
+
+const (
+	byHand     = "manual"
+	bySchedule = "schedule"
+)
 
 // counts sums up the events of one counterKey.
 type counts struct{ events, seconds, missedPeriods float64 }
@@ -43,7 +50,7 @@ func NewMetrics(version string) *Metrics {
 
 // Observe counts an event. It fits agent.Options.Observe.
 func (m *Metrics) Observe(event agent.Event) {
-	key := counterKey{event.Pipeline, event.Workspace, event.Kind, event.Step, event.Result}
+	key := counterKey{pipeline: event.Pipeline, workspace: event.Workspace, kind: event.Kind, stage: event.Step, result: event.Result}
 	switch event.Kind {
 	case agent.RunEnded:
 		key.result = event.Run.Result
@@ -60,6 +67,20 @@ func (m *Metrics) Observe(event agent.Event) {
 	if key.result == agent.ResultUnknown {
 		key.result = agent.ResultFailed
 	}
+	m.count(key, event)
+	switch {
+	case event.Kind != agent.RunEnded || !event.Run.IsSingleStep():
+		return
+	case event.Run.IsManual():
+		key.cause = byHand
+	default:
+		key.cause = bySchedule
+		key.stage = event.Run.Steps[0].Name
+	}
+	m.count(key, event)
+}
+
+func (m *Metrics) count(key counterKey, event agent.Event) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.counters[key] = m.counters[key].plus(counts{1, event.Duration.Seconds(), float64(event.Missed)})
@@ -112,6 +133,10 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		status := statusOrFailure(reconciler)
 		reportStatus(pipeline, status)
 		c.reportRuns(pipeline, status)
+		reportDrift(pipeline, status.Drift)
+		for _, schedule := range status.Schedules {
+			c.reportSchedule(pipeline.with("step", schedule.Step), status, schedule)
+		}
 		for _, stage := range reconciler.Pipeline().Stages {
 			if stage.IsCheck {
 				c.reportCheck(pipeline.with("check", stage.Name), status, stage.Name)

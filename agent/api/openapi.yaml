@@ -94,6 +94,19 @@ paths:
                 properties:
                   hosts: { type: array, items: { $ref: "#/components/schemas/Host" } }
         default: { $ref: "#/components/responses/Error" }
+  /api/v1/pipelines/{pipeline}/hosts/{host}/history:
+    parameters:
+      - $ref: "#/components/parameters/Pipeline"
+      - $ref: "#/components/parameters/Workspace"
+      - { name: host, in: path, required: true, schema: { type: string } }
+    get:
+      summary: The runs that touched a host, and the tasks that changed or failed there
+      responses:
+        "200":
+          description: The runs, newest first.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/History" } }
+        default: { $ref: "#/components/responses/Error" }
   /api/v1/pipelines/{pipeline}/inventory:
     parameters:
       - $ref: "#/components/parameters/Pipeline"
@@ -207,6 +220,14 @@ paths:
     post:
       summary: Resume from the failed step, or try the pending hosts again
       description: The answer is 409 if there is nothing to retry, or the pipeline is running, held or paused.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                skip: { type: array, items: { type: string }, description: Steps or checks to go on without. The change then counts as applied. }
       responses:
         "202": { $ref: "#/components/responses/Pipeline" }
         default: { $ref: "#/components/responses/Error" }
@@ -229,6 +250,16 @@ paths:
       - $ref: "#/components/parameters/Workspace"
     post:
       summary: Start no runs
+      description: It takes the place of any earlier pause.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                until: { type: string, description: "An RFC 3339 time, a duration such as `2h`, or a time of day in the service's zone." }
+                reason: { type: string }
       responses:
         "200": { $ref: "#/components/responses/Pipeline" }
         default: { $ref: "#/components/responses/Error" }
@@ -240,6 +271,81 @@ paths:
       summary: Start runs again
       responses:
         "200": { $ref: "#/components/responses/Pipeline" }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/pipelines/{pipeline}/diff:
+    parameters:
+      - $ref: "#/components/parameters/Pipeline"
+      - $ref: "#/components/parameters/Workspace"
+    post:
+      summary: Run playbooks in check mode, as `muster diff` does
+      description: The answer comes when they have ended, and a client that leaves stops them. It is 409 during a run.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                steps: { type: array, minItems: 1, items: { type: string } }
+                limit: { type: string, minLength: 1, description: A pattern that confines the hosts. }
+      responses:
+        "200":
+          description: What would change. A playbook that failed is among its `failures`.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Diff" } }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/pipelines/{pipeline}/run:
+    parameters:
+      - $ref: "#/components/parameters/Pipeline"
+      - $ref: "#/components/parameters/Workspace"
+    post:
+      summary: Run one configured step now, as `muster run` does
+      description: |
+        The answer comes when the run has started, and the run goes on without the client. It is 409 during
+        another run and while a change is held, and 403 for `vars` without `muster serve --allow-exec`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [step]
+              properties:
+                step: { type: string }
+                limit: { type: string, minLength: 1, description: A pattern that confines the hosts. }
+                tags: { type: array, minItems: 1, items: { type: string }, description: In place of the step's. }
+                vars: { type: object, additionalProperties: { type: string }, description: "Extra variables for a playbook, or the environment of a script." }
+      responses:
+        "202":
+          description: The run as it starts.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Run" } }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/pipelines/{pipeline}/exec:
+    parameters:
+      - $ref: "#/components/parameters/Pipeline"
+      - $ref: "#/components/parameters/Workspace"
+    post:
+      summary: Run a command on some hosts, as `muster exec` does
+      description: The answer comes when it has ended everywhere. It is 403 without `muster serve --allow-exec`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [pattern, command]
+              properties:
+                pattern: { type: string, minLength: 1 }
+                command: { type: array, minItems: 1, items: { type: string }, description: The program and its arguments. No shell interprets them. }
+                parallel: { type: integer, minimum: 1, default: 50 }
+      responses:
+        "200":
+          description: The command was tried, and `passed` says how that went.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Execution" } }
         default: { $ref: "#/components/responses/Error" }
   /api/v1/pipelines/{pipeline}/reconcile:
     parameters:
@@ -309,7 +415,8 @@ components:
         text/plain: { schema: { type: string } }
     Error:
       description: |
-        400 for a mistake in the request, 401 without credentials, 404 for an unknown pipeline, workspace or run,
+        400 for a mistake in the request, 401 without credentials, 403 for what the service does not allow,
+        404 for an unknown pipeline, workspace, run, step or host,
         409 when the request does not fit the phase, and 503 when the source does not answer in time.
       content:
         application/json:
@@ -562,6 +669,50 @@ components:
         ok: { type: integer, description: Includes those that changed something. }
         changed: { type: integer }
         failed: { type: integer, description: Includes unreachable. }
+    Execution:
+      type: object
+      required: [run, passed, hosts]
+      properties:
+        run: { type: string, description: "Its ID in the journal, such as `x3`." }
+        passed: { type: boolean, description: Whether the command exited with 0 on every host. }
+        error: { type: string }
+        hosts:
+          description: Drained, stopped and skipped hosts are left out.
+          type: array
+          items:
+            type: object
+            required: [name, exit_code, output]
+            properties:
+              name: { type: string }
+              exit_code: { type: integer, description: "255 when the command has none, and `error` then says why." }
+              output: { type: string, description: "Standard output and standard error, with secrets masked." }
+              error: { type: string }
+    History:
+      type: object
+      required: [runs]
+      properties:
+        runs:
+          type: array
+          items:
+            type: object
+            required: [id, events, result, started, steps]
+            properties:
+              id: { type: string }
+              events: { type: array, items: { type: string } }
+              result: { $ref: "#/components/schemas/Result" }
+              started: { type: string, format: date-time }
+              steps: { type: array, items: { $ref: "#/components/schemas/HostStep" } }
+    HostStep:
+      type: object
+      required: [name, type, result]
+      properties:
+        name: { type: string }
+        type: { type: string }
+        result: { $ref: "#/components/schemas/Result" }
+        message: { type: string, description: "Which task failed, and why." }
+        command: { type: string, description: Set for `exec`. }
+        tasks: { $ref: "#/components/schemas/TaskCounts" }
+        changed: { type: array, items: { type: string }, description: The tasks that changed the host. }
     LogPage:
       type: object
       required: [lines, next, done]

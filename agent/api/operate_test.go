@@ -140,8 +140,15 @@ func checkMetrics(t *testing.T, d *daemon, seriesBefore []string) {
 	if after := seriesOf(metrics); !slices.Equal(after, seriesBefore) {
 		t.Errorf("runs changed the series from\n%q\nto\n%q", seriesBefore, after)
 	}
+	checkMetricsAreDescribed(t, metrics)
+}
 
-	rules := filepath.Join(lab.Root(), "docs/examples/prometheus/alerts.yml")
+const alertRules = "docs/examples/prometheus/alerts.yml"
+
+var metricName = regexp.MustCompile(`\bmuster_[a-z_]+`)
+
+func checkMetricsAreDescribed(t *testing.T, metrics string) {
+	rules := filepath.Join(lab.Root(), alertRules)
 	for _, args := range [][]string{{"check", "metrics"}, {"check", "rules", rules}} {
 		promtool := exec.Command(lab.Program(t, "promtool"), args...)
 		promtool.Stdin = strings.NewReader(metrics)
@@ -149,10 +156,6 @@ func checkMetrics(t *testing.T, d *daemon, seriesBefore []string) {
 			t.Errorf("promtool %s: %v\n%s", args, err, output)
 		}
 	}
-	names := regexp.MustCompile(`\bmuster_[a-z_]+`)
-	alerts, err := os.ReadFile(rules)
-	lab.Must(t, err)
-	lab.Contains(t, metrics, names.FindAllString(string(alerts), -1)...)
 	manual, err := os.ReadFile(filepath.Join(lab.Root(), "docs/api.md"))
 	lab.Must(t, err)
 	for _, family := range regexp.MustCompile(`# TYPE (muster_\w+)`).FindAllStringSubmatch(metrics, -1) {

@@ -36,6 +36,14 @@ func listRuns(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconcil
 	return sendJSON(w, r, http.StatusOK, map[string]any{"runs": runs})
 }
 
+func showHistory(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler) error {
+	runs, err := reconciler.History(r.PathValue("host"))
+	if err != nil {
+		return err
+	}
+	return sendJSON(w, r, http.StatusOK, map[string]any{"runs": runs})
+}
+
 func findRun(r *http.Request, reconciler *agent.Reconciler) (*agent.Run, error) {
 	if id := r.PathValue("run"); id != "latest" {
 		return reconciler.Run(id)
@@ -69,8 +77,8 @@ func parseLogQuery(values url.Values) (logQuery, error) {
 	if err != nil || offset < 0 {
 		return logQuery{}, refusalf(http.StatusBadRequest, "offset is 0, or the `next` of an earlier answer")
 	}
-	limit, err := time.ParseDuration(cmp.Or(values.Get("wait"), "0s"))
-	if err != nil || limit < 0 {
+	patience, err := time.ParseDuration(cmp.Or(values.Get("wait"), "0s"))
+	if err != nil || patience < 0 {
 		return logQuery{}, refusalf(http.StatusBadRequest, "wait is a duration such as 20s")
 	}
 	format := cmp.Or(values.Get("format"), "json")
@@ -79,7 +87,7 @@ func parseLogQuery(values url.Values) (logQuery, error) {
 	}
 	return logQuery{
 		offset: offset,
-		wait:   min(limit, longestWait),
+		wait:   min(patience, longestWait),
 		filter: agent.LogFilter{Step: values.Get("step"), Host: values.Get("host")},
 		asText: format == "text",
 	}, nil

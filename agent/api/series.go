@@ -3,6 +3,7 @@ package api
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -68,12 +69,49 @@ func reportStatus(s series, status *agent.Status) {
 	s.gauge("muster_skipped_hosts", "Hosts that are stopped, drained or skipped.", float64(len(status.Skipped)))
 	s.gauge("muster_applied_timestamp_seconds", "When a state was last carried out in full; 0 for never.", applied)
 	s.gauge("muster_last_run_start_timestamp_seconds", "When the latest run started; 0 for never.", started)
+	forWindow := status.Phase == agent.PhaseWaiting && status.Held != nil
+	s.gauge("muster_waiting_for_window", "1 while a change waits for the window.", oneIf(forWindow))
+}
+
+// timestamp is 0 for the zero time.
+func timestamp(moment time.Time) float64 { return float64(max(0, moment.Unix())) }
+
+// reportDrift writes nothing for a pipeline with no drift block.
+func reportDrift(s series, drift *agent.Drift) {
+	if drift == nil {
+		return
+	}
+	hosts := map[string]bool{}
+	for _, drifted := range drift.Hosts {
+		hosts[drifted.Host] = true
+		s.with("host", drifted.Host).with("step", drifted.Step).
+			gauge("muster_drifted_tasks", "Tasks of the step that would change a host that has drifted.", float64(len(drifted.Tasks)))
+	}
+	s.gauge("muster_drifted_hosts", "Hosts that have drifted.", float64(len(hosts)))
+	s.gauge("muster_drift_look_failures", "Hosts and whole steps on which the last look for drift failed.", float64(len(drift.Unchecked)))
+	s.gauge("muster_drift_last_look_timestamp_seconds", "When drift was last looked for; 0 for never.", timestamp(drift.Checked))
+	s.gauge("muster_drift_next_look_timestamp_seconds", "When the next look for drift is due.", timestamp(drift.Next))
+}
+
+func (c collector) reportSchedule(s series, status *agent.Status, schedule agent.Schedule) {
+	s.gauge("muster_schedule_next_timestamp_seconds", "When the step is next due; in the past while it waits.", timestamp(schedule.Next))
+	failed := schedule.LastResult == agent.ResultFailed || schedule.LastResult == agent.ResultUnknown
+	s.gauge("muster_schedule_failing", "1 if the schedule's latest run has failed.", oneIf(failed))
+	key := counterKey{pipeline: status.Name, workspace: status.Workspace, kind: agent.RunEnded, stage: schedule.Step, cause: bySchedule}
+	c.runsByResult(s, "muster_scheduled_runs_total", "Runs that the schedule started and that have ended.", key)
+}
+
+func (c collector) runsByResult(s series, name, help string, key counterKey) counts {
+	return c.byResult(s, name, help, key, agent.ResultPassed, agent.ResultFailed, agent.ResultCancelled)
 }
 
 func (c collector) reportRuns(s series, status *agent.Status) {
 	key := counterKey{pipeline: status.Name, workspace: status.Workspace, kind: agent.RunEnded}
-	runs := c.byResult(s, "muster_runs_total", "Runs that have ended.", key, agent.ResultPassed, agent.ResultFailed, agent.ResultCancelled)
+	runs := c.runsByResult(s, "muster_runs_total", "Runs that have ended.", key)
 	s.durations("muster_run_duration_seconds", "How long runs took.", runs)
+	manual := key
+	manual.cause = byHand
+	c.runsByResult(s, "muster_manual_runs_total", "Runs of one step that were asked for and have ended.", manual)
 	key.kind = agent.SourceFailed
 	s.counter("muster_source_failures_total", "Times that the state became unreadable, or did so for a new reason.", c.metrics.countsOf(key).events)
 }

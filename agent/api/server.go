@@ -19,7 +19,7 @@ import (
 
 const (
 	maxBody = 1 << 20
-	// longestWait bounds every request that waits for the source or for a run.
+	// longestWait bounds every request that waits for the source or for a run, but the lengthy ones.
 	longestWait = 30 * time.Second
 )
 
@@ -33,6 +33,8 @@ type Options struct {
 	URL string
 	// AllowedHosts are more names that a request's Host header may carry.
 	AllowedHosts []string
+	// AllowExec lets the token run any command on the hosts: with exec, or with a run's variables.
+	AllowExec bool
 	// StateDir keeps the token.
 	StateDir string
 	Metrics  *Metrics
@@ -55,6 +57,7 @@ type Server struct {
 	url         *url.URL
 	token       token
 	connections connections
+	tasks       tasks
 	withdrawURL func()
 }
 
@@ -134,9 +137,14 @@ func (s *Server) URL() string { return s.url.String() }
 // Address returns the address that is bound, with its real port.
 func (s *Server) Address() string { return s.listener.Addr().String() }
 
-// Serve blocks until ctx ends, which also ends the requests that are waiting.
+// Serve blocks until ctx ends, which also ends the requests that are waiting. A run that
+// a request has started is left open, as the Service leaves its own.
 func (s *Server) Serve(ctx context.Context) error {
 	defer s.withdrawURL()
+	defer s.tasks.wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	s.tasks.serving = ctx
 	server := &http.Server{
 		Handler:           s.handler(),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
@@ -144,7 +152,7 @@ func (s *Server) Serve(ctx context.Context) error {
 		ConnState:         s.connections.track,
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       20 * time.Second,
-		WriteTimeout:      longestWait + time.Minute,
+		WriteTimeout:      longestWait + writeTime,
 		IdleTimeout:       time.Minute,
 		MaxHeaderBytes:    32 << 10,
 		// Anyone can cause these, so they must not fill the service's log.

@@ -27,12 +27,13 @@ type message struct {
 	Text      string    `json:"text"`
 	URL       string    `json:"url,omitempty"`
 
-	Run   *failedRun `json:"run,omitempty"`
-	Held  *hold      `json:"held,omitempty"`
-	Check *check     `json:"check,omitempty"`
+	Run   *run   `json:"run,omitempty"`
+	Held  *hold  `json:"held,omitempty"`
+	Check *check `json:"check,omitempty"`
+	Drift *drift `json:"drift,omitempty"`
 }
 
-type failedRun struct {
+type run struct {
 	ID     string   `json:"id"`
 	Events []string `json:"events"`
 	Step   string   `json:"step"`
@@ -49,6 +50,13 @@ type check struct {
 	Healthy bool   `json:"healthy"`
 }
 
+type drift struct {
+	Hosts []string `json:"hosts"`
+	Count int      `json:"count"`
+	// Clean is not the same as having no hosts: the look may have failed.
+	Clean bool `json:"clean"`
+}
+
 // compose returns nil for a kind of event that is never posted.
 func compose(event agent.Event) *message {
 	m := &message{Pipeline: event.Pipeline, Workspace: event.Workspace, Time: time.Now().UTC().Truncate(time.Second)}
@@ -57,8 +65,20 @@ func compose(event agent.Event) *message {
 	case event.Kind == agent.RunEnded && hasFailed(event.Run.Result):
 		step, hosts := failureOf(event.Run)
 		m.Event = "failed"
-		m.Run = &failedRun{event.Run.ID, event.Run.Events, step, hosts[:min(len(hosts), hostsListed)]}
+		m.Run = &run{event.Run.ID, event.Run.Events, step, firstOf(hosts)}
 		text = fmt.Sprintf("run %s failed: %s", event.Run.ID, event.Run.Error)
+	case event.Kind == agent.RunEnded && event.Run.Result == agent.ResultPassed:
+		text = m.describePass(event)
+	case event.Kind == agent.DriftChanged:
+		m.Event = "drift"
+		m.Drift = &drift{firstOf(event.Hosts), len(event.Hosts), event.Result == agent.ResultPassed}
+		text = event.Text
+	case event.Kind == agent.Trouble && event.Result == agent.ResultPassed:
+		m.Event = "recovered"
+		text = event.Text
+	case event.Kind == agent.Trouble:
+		m.Event = "error"
+		text = "muster cannot work: " + event.Text
 	case event.Kind == agent.Held:
 		m.Event = "held"
 		m.Held = &hold{event.Hold.ID, event.Hold.Guards}
@@ -79,6 +99,53 @@ func compose(event agent.Event) *message {
 		m.Text = strings.ToValidUTF8(m.Text[:longestText], "") + "..."
 	}
 	return m
+}
+
+// describePass names the hosts whose failure was tolerated, since the run is not done on those.
+func (m *message) describePass(event agent.Event) (text string) {
+	m.Event = "passed"
+	tolerated := toleratedIn(event.Run)
+	m.Run = &run{ID: event.Run.ID, Events: event.Run.Events, Hosts: firstOf(tolerated)}
+	cause := strings.Join(event.Run.Events, ", ")
+	if event.Run.IsSingleStep() {
+		m.Run.Step = event.Run.Steps[0].Name
+		cause += ": " + m.Run.Step
+	}
+	text = fmt.Sprintf("run %s (%s) passed", event.Run.ID, cause)
+	if event.Recovers {
+		m.Event = "recovered"
+		text += " after a failure"
+	}
+	if len(tolerated) > 0 {
+		text += ", but not on " + strings.Join(tolerated, ", ")
+	}
+	return text
+}
+
+func toleratedIn(run *agent.Run) (hosts []string) {
+	for _, step := range run.Steps {
+		hosts = append(hosts, failedHosts(step)...)
+	}
+	slices.SortFunc(hosts, inventory.NaturalCompare)
+	return slices.Compact(hosts)
+}
+
+// firstOf is never nil, so that JSON has a list.
+func firstOf(hosts []string) []string {
+	return append([]string{}, hosts[:min(len(hosts), hostsListed)]...)
+}
+
+// forReceiver is nil for one that does not ask for the message. A run that recovers has also passed.
+func (m *message) forReceiver(on []string) *message {
+	switch {
+	case slices.Contains(on, m.Event):
+		return m
+	case m.Event == "recovered" && m.Run != nil && slices.Contains(on, "passed"):
+		passed := *m
+		passed.Event = "passed"
+		return &passed
+	}
+	return nil
 }
 
 func (m *message) link(page string) {
@@ -107,17 +174,20 @@ func hasFailed(result string) bool {
 
 // failureOf names the step that stopped a run, if one did, and where.
 func failureOf(run *agent.Run) (name string, hosts []string) {
-	hosts = []string{}
 	at := slices.IndexFunc(run.Steps, func(step agent.RunStep) bool { return hasFailed(step.Result) })
 	if at < 0 {
-		return "", hosts
+		return "", nil
 	}
-	for _, host := range run.Steps[at].Hosts {
+	return run.Steps[at].Name, failedHosts(run.Steps[at])
+}
+
+func failedHosts(step agent.RunStep) (hosts []string) {
+	for _, host := range step.Hosts {
 		if hasFailed(host.Result) && host.Name != "" {
 			hosts = append(hosts, host.Name)
 		}
 	}
-	return run.Steps[at].Name, hosts
+	return hosts
 }
 
 // failureKey is the same for two runs that failed alike. It leaves out the wording,

@@ -1,10 +1,9 @@
-// Package notify posts to the webhooks of notify blocks when a run fails, a
-// change is held or health changes.
+// Package notify posts to the webhooks of notify blocks when a run ends, a change
+// is held, health or drift changes, or the service cannot work.
 package notify
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -66,9 +65,10 @@ func (s *Sender) Observe(p *config.Pipeline, event agent.Event) {
 	defer s.mu.Unlock()
 	m.link(s.page)
 	for _, receiver := range p.Notify {
+		wanted := m.forReceiver(receiver.On)
 		// A URL is empty where its environment variable is not set.
-		if slices.Contains(receiver.On, m.Event) && (receiver.URL != "" || receiver.URLFile != "") {
-			s.enqueue(delivery{receiver, m})
+		if wanted != nil && (receiver.URL != "" || receiver.URLFile != "") {
+			s.enqueue(delivery{receiver, wanted})
 		}
 	}
 }
@@ -76,6 +76,10 @@ func (s *Sender) Observe(p *config.Pipeline, event agent.Event) {
 // isRepeat spots the daemon's own retries, which fail in the same way until
 // someone acts. Any other end of a run makes the next failure news again.
 func (s *Sender) isRepeat(p *config.Pipeline, event agent.Event) bool {
+	// A run by hand or by a schedule is no retry, and says nothing of a change that is failing.
+	if event.Run.IsSingleStep() {
+		return false
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	key := workspace{event.Pipeline, event.Workspace}

@@ -127,3 +127,80 @@ func TestAReceiverThatHangsOrIsDownHoldsUpNothing(t *testing.T) {
 		t.Errorf("%d of %d were reported as given up, without their URL", givenUp.Load(), 2*posts)
 	}
 }
+
+// posted gives what a receiver with this `on` gets of the events.
+func posted(t *testing.T, on []string, events ...agent.Event) (messages []message) {
+	url, bodies := receiver(t)
+	s := New(func(_ string, err error) { lab.Must(t, err) })
+	p := &config.Pipeline{Notify: []config.Notify{{URL: url, Format: "json", On: on}}}
+	for _, event := range events {
+		s.Observe(p, event)
+	}
+	s.Close(time.Minute)
+	for range len(bodies) {
+		var m message
+		lab.Must(t, json.Unmarshal([]byte(<-bodies), &m))
+		messages = append(messages, m)
+	}
+	return messages
+}
+
+func TestASingleStepIsNoRepeatAndLeavesTheMemoryAlone(t *testing.T) {
+	var events []agent.Event
+	for i, end := range []string{
+		"add failed", "schedule failed", "schedule failed", "add failed", "manual failed", "manual failed",
+		"manual passed", "schedule passed", "add failed",
+	} {
+		cause, result, _ := strings.Cut(end, " ")
+		event := ended(i+1, result, "a")
+		event.Run.Events = []string{cause}
+		events = append(events, event)
+	}
+	var ids []string
+	for _, m := range posted(t, []string{"failed"}, events...) {
+		ids = append(ids, m.Run.ID)
+	}
+	if want := []string{"1", "2", "3", "5", "6"}; !slices.Equal(ids, want) {
+		t.Errorf("posted %q, want %q", ids, want)
+	}
+}
+
+func TestAReceiverGetsEachOccasionThatItNamesOnce(t *testing.T) {
+	recovers := ended(2, agent.ResultPassed, "a")
+	recovers.Recovers = true
+	events := []agent.Event{
+		ended(1, agent.ResultPassed, "a"), recovers, ended(3, agent.ResultCancelled, "a"),
+		{Kind: agent.Trouble, Result: agent.ResultFailed}, {Kind: agent.Trouble, Result: agent.ResultPassed},
+		{Kind: agent.DriftChanged, Result: agent.ResultFailed},
+	}
+	for on, want := range map[string]string{
+		"failed held health": "",
+		"passed":             "passed passed",
+		"recovered":          "recovered recovered",
+		"passed recovered":   "passed recovered recovered",
+		"error drift":        "error drift",
+	} {
+		var got []string
+		for _, m := range posted(t, strings.Fields(on), events...) {
+			got = append(got, m.Event)
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("on = %q gets %q, want %q", on, got, want)
+		}
+	}
+}
+
+func TestGoodNewsSaysWhatStandsAgainstIt(t *testing.T) {
+	tolerant := ended(1, agent.ResultPassed, "a")
+	tolerant.Run.Steps[0].Hosts[0].Result = agent.ResultFailed
+	messages := posted(t, []string{"passed", "drift"}, tolerant,
+		agent.Event{Kind: agent.DriftChanged, Result: agent.ResultFailed, Hosts: []string{"a", "b"}},
+		agent.Event{Kind: agent.DriftChanged, Result: agent.ResultFailed, Text: "the look for drift failed"},
+		agent.Event{Kind: agent.DriftChanged, Result: agent.ResultPassed})
+	if want := "web/pro: run 1 (add) passed, but not on a"; messages[0].Text != want {
+		t.Errorf("posted %q, want %q", messages[0].Text, want)
+	}
+	if got := fmt.Sprint(*messages[1].Drift, *messages[2].Drift, *messages[3].Drift); got != "{[a b] 2 false} {[] 0 false} {[] 0 true}" {
+		t.Errorf("drift is posted as %s", got)
+	}
+}

@@ -85,7 +85,8 @@ func levelOf(event agent.Event) slog.Level {
 	case kind == agent.CheckRound, kind == agent.HostStarted,
 		kind == agent.HostEnded && event.Host == "", kind == agent.Output && strings.TrimSpace(event.Text) == "":
 		return slog.LevelDebug
-	case kind == agent.SourceFailed, kind == agent.RunEnded && event.Run.Result != agent.ResultPassed:
+	case kind == agent.SourceFailed, kind == agent.Trouble && event.Result != agent.ResultPassed,
+		kind == agent.RunEnded && event.Run.Result != agent.ResultPassed:
 		return slog.LevelError
 	case kind == agent.Warning, kind == agent.Held, event.Result == agent.ResultFailed, event.Result == agent.ResultUnknown:
 		return slog.LevelWarn

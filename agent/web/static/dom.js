@@ -67,9 +67,9 @@ export function prose(text) {
 }
 
 const tones = {
-  good: ['passed', 'healthy', 'add'],
+  good: ['passed', 'healthy', 'clean', 'add'],
   bad: ['failed', 'unhealthy', 'unknown', 'remove'],
-  warn: ['held', 'pending', 'unfinished', 'replace'],
+  warn: ['held', 'pending', 'unfinished', 'drifted', 'replace'],
   busy: ['running', 'update'],
 };
 
@@ -111,6 +111,12 @@ export function windClocks() {
 
 export function ago(time) {
   return wind(h('time.ago', { datetime: time, title: new Date(time).toLocaleString() }));
+}
+
+// moment is a time to come, in the browser's zone.
+export function moment(time) {
+  const format = { weekday: 'short', day: 'numeric', month: 'short', hour: '2-digit', minute: '2-digit', timeZoneName: 'short' };
+  return h('span', { title: time }, new Date(time).toLocaleString(undefined, format));
 }
 
 // duration counts on while a run or a step has not ended.

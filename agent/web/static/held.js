@@ -2,6 +2,7 @@
 
 import { action } from './api.js';
 import { h, paged, prose, toneOf } from './dom.js';
+import { forecast } from './forecast.js';
 
 // What destroys comes first, since a long list is cut short.
 const signs = { remove: '−', replace: '±', update: '~', add: '+' };
@@ -19,12 +20,14 @@ function line(change) {
 export function held(place, hold, limits) {
   const groups = Object.keys(signs).map((verb) => (hold.changes ?? []).filter((change) => change.action === verb));
   const summary = groups.filter((group) => group.length).map((group) => `${group.length.toLocaleString('en')} to ${group[0].action}`);
+  const forWindow = hold.guards.some((guard) => guard.name === 'window');
   return [
     h('header',
-      h('div', h('h2', 'Held for approval'), h('p.soft', [...summary, `change ${hold.id}`].join(' · '))),
+      h('div', h('h2', forWindow ? 'Waiting for the window' : 'Held for approval'), h('p.soft', [...summary, `change ${hold.id}`].join(' · '))),
       // The ID makes the approval fail if another change has taken this one's place.
-      action(place, 'Approve', 'approve', { style: '.primary', query: { id: hold.id }, done: `Approved ${hold.id}.` })),
+      action(place, forWindow ? 'Approve and run now' : 'Approve', 'approve', { style: '.primary', query: { id: hold.id }, done: `Approved ${hold.id}.` })),
     h('ul.guards', hold.guards.map((guard) => h('li', h('code', guard.name), ' ', prose(guard.reason)))),
     summary.length > 0 && paged('ul.diff', groups.flat(), line, { size: 12, key: 'changes', limits }),
+    forecast(hold.diff, limits),
   ];
 }

@@ -2,11 +2,12 @@
 
 import { linkTo, request } from './api.js';
 import { ago, badge, counted, h, mark, prose, region } from './dom.js';
+import { driftWord } from './times.js';
 
-const needsSomeone = (pipeline) => ['held', 'failed'].includes(pipeline.phase) || pipeline.healthy === false;
+const needsSomeone = ({ phase, healthy, drift }) => ['held', 'failed'].includes(phase) || healthy === false || driftWord(drift) === 'drifted';
 
-export function badges({ phase, healthy }) {
-  return [badge(phase), healthy !== null && badge(healthy ? 'healthy' : 'unhealthy')];
+export function badges({ phase, healthy, drift }) {
+  return [badge(phase), healthy !== null && badge(healthy ? 'healthy' : 'unhealthy'), driftWord(drift) === 'drifted' && badge('drifted')];
 }
 
 function row(pipeline) {

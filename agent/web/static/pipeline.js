@@ -1,20 +1,32 @@
 // One pipeline: its phase, what is held, its hosts, checks and runs.
 
 import { action, cancelButton, linkTo, pathOf, request, retryButton } from './api.js';
-import { ago, badge, counted, duration, h, mark, paged, prose, region } from './dom.js';
+import { ago, badge, counted, duration, h, mark, moment, paged, prose, region } from './dom.js';
 import { held } from './held.js';
 import { hostsPanel } from './hosts.js';
 import { badges } from './overview.js';
+import { driftCard, schedulesCard } from './times.js';
+
+function reasonOf({ phase, reason, held: hold, pause }) {
+  if (phase === 'held') return 'A change waits for your decision.';
+  if (hold) return 'A change waits for the window.';
+  // The notice of the pause says the rest.
+  return phase === 'paused' && pause ? 'No run starts by itself.' : prose(reason);
+}
+
+function pauseNotice(pause) {
+  return pause && h('p.check', h('b', 'Paused until ', pause.until ? moment(pause.until) : 'someone resumes'), pause.reason && [': ', pause.reason]);
+}
 
 function heading(pipeline) {
   return [
     h('div',
       h('div.title', h('h1', pipeline.name, h('span.soft', ' / ', pipeline.workspace)), badges(pipeline)),
-      h('p.reason', pipeline.phase === 'held' ? 'A change waits for your decision.' : prose(pipeline.reason))),
+      h('p.reason', reasonOf(pipeline))),
     h('div.actions',
       retryButton(pipeline),
       cancelButton(pipeline, pipeline.last_run),
-      pipeline.phase === 'paused'
+      pipeline.pause
         ? action(pipeline, 'Resume', 'resume', { style: '.primary', done: 'Resumed.' })
         : action(pipeline, 'Pause', 'pause', { done: 'Paused: no run starts until you resume.' }),
       action(pipeline, 'Reconcile', 'reconcile', { done: 'Looking at the state now.' })),
@@ -57,14 +69,17 @@ export function pipelineView(place, signal) {
   const limits = new Map();
   const parts = {
     heading: region('header.heading', heading),
+    pause: region('section.card.pause', pauseNotice),
     held: region('section.card.held', (hold) => hold && held(place, hold, limits)),
     hosts: hostsPanel(),
     checks: region('section.card', (list) => checks(list, limits)),
+    drift: region('section.card.drift', (drift) => driftCard(drift, limits)),
+    schedules: region('section.card.schedules', (list, opening) => schedulesCard(place, list, opening)),
     runs: region('section.card.runs', (list) => runs(place, list, limits)),
     state: region('section.card', (applied) => state(place, applied)),
   };
-  const element = h('div.stack', parts.heading, parts.held,
-    h('div.columns', parts.hosts, h('div.stack', parts.checks, parts.runs, parts.state)));
+  const element = h('div.stack', parts.heading, parts.pause, parts.held,
+    h('div.columns', parts.hosts, h('div.stack', parts.checks, parts.drift, parts.schedules, parts.runs, parts.state)));
   let seen;
 
   async function refresh() {
@@ -78,8 +93,11 @@ export function pipelineView(place, signal) {
       parts.runs.show(list.runs);
       seen = now;
     }
-    parts.heading.show({ ...pipeline, held: null, last_run: run && { id: run.id, result: run.result } });
+    parts.heading.show({ ...pipeline, held: Boolean(pipeline.held), last_run: run && { id: run.id, result: run.result } });
+    parts.pause.show(pipeline.pause);
     parts.held.show(pipeline.held);
+    parts.drift.show(pipeline.drift);
+    parts.schedules.show(pipeline.schedules, pipeline.window);
     parts.checks.show(pipeline.checks);
     parts.state.show(applied);
   }

@@ -15,7 +15,8 @@ function heading(pipeline, run, onRetry) {
       run.error && h('p.error', prose(run.error))),
     h('div.actions',
       latest === run.id ? retryButton(pipeline, onRetry) : latest && h('a', { href: linkTo(pipeline, latest), 'data-key': 'latest' }, `Latest: run ${latest}`),
-      cancelButton(pipeline, run)),
+      // Cancel is for the pipeline's run. A command of `muster exec` ends with whoever started it.
+      latest === run.id && cancelButton(pipeline, run)),
   ];
 }
 
@@ -32,15 +33,19 @@ function track(step, run, now) {
   return h('div.track', { 'aria-hidden': 'true' }, bar);
 }
 
+function counts({ ok, changed, failed }) {
+  return `${ok} ok, ${changed} changed, ${failed} failed`;
+}
+
 function stepItem(step, index, run, now, { log, limits }) {
   const groups = results.map((result) => step.hosts.filter((host) => host.name && host.result === result)).filter((group) => group.length);
   const key = `step ${index}`;
   const outcome = run.ended && step.result === 'queued' ? 'not reached' : step.result;
   const chip = (host) => h('li', h(`button.host.${toneOf(host.result)}`,
-    { type: 'button', 'data-key': `${key} ${host.name}`, title: host.message, 'aria-label': `${host.name}: ${host.result}. Show its log`,
+    { type: 'button', 'data-key': `${key} ${host.name}`, title: host.message, 'aria-label': `${host.name}: ${host.result}${host.tasks ? `, ${counts(host.tasks)}` : ''}. Show its log`,
       // A playbook has one log for all its hosts.
       onclick: () => log.narrow(step.name, step.type === 'ansible' ? '' : host.name) },
-    mark(host.result), h('b', host.name)));
+    mark(host.result), h('b', host.name), host.tasks && h('span.soft', counts(host.tasks))));
   return h('li.step', mark(step.result), h('div',
     h('div.line',
       h('button.name', { type: 'button', 'data-key': key, title: 'Show its log', onclick: () => log.narrow(step.name, '') }, step.name),

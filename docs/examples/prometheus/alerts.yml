@@ -34,7 +34,9 @@ groups:
           summary: "{{ $labels.pipeline }}/{{ $labels.workspace }} waits for muster approve"
 
       - alert: MusterWaitingForState
-        expr: muster_pipeline_phase{phase="waiting"} == 1
+        expr: |
+          muster_pipeline_phase{phase="waiting"} == 1
+          unless ignoring (phase) muster_waiting_for_window == 1
         for: 1h
         labels: { severity: warning }
         annotations:
@@ -54,6 +56,25 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.pipeline }}/{{ $labels.workspace }}: {{ $value }} hosts are still not configured"
+
+      - alert: MusterHostsDrifted
+        expr: muster_drifted_hosts > 0
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.pipeline }}/{{ $labels.workspace }}: {{ $value }} hosts have drifted; see muster diff"
+
+      - alert: MusterDriftUnknown
+        expr: muster_drift_look_failures > 0 or time() - muster_drift_next_look_timestamp_seconds > 6 * 3600
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.pipeline }}/{{ $labels.workspace }}: the look for drift has failed or is overdue"
+
+      - alert: MusterScheduleNotKept
+        expr: muster_schedule_failing == 1 or time() - muster_schedule_next_timestamp_seconds > 6 * 3600
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.pipeline }}/{{ $labels.workspace }}: step {{ $labels.step }} has failed or is overdue"
 
       - alert: MusterNotificationsLost
         expr: increase(muster_notifications_total{result="failed"}[30m]) > 0
