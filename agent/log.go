@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/plan"
+	"github.com/muster/muster/agent/internal/reconcile"
 	"github.com/muster/muster/agent/internal/targets"
 	"github.com/muster/muster/internal/playlog"
 	"github.com/muster/muster/internal/prose"
@@ -57,7 +58,7 @@ func (l *LogReader) Next() ([]LogLine, error) {
 	}
 	lines := []LogLine{}
 	for size := 0; len(lines) < enough && size < journal.MaxLine; {
-		stored, next, err := l.reconciler.engine.Journal.ReadLog(run.ID, l.offset)
+		stored, next, err := l.reconciler.engine.ReadLog(run.ID, l.offset)
 		if err != nil || next == l.offset {
 			return lines, err
 		}
@@ -115,8 +116,8 @@ func (l *LogReader) playbookFilter(run *plan.Run, name string) *playlog.Filter {
 
 // catchUp reads what precedes the offset, since a playbook's line is known only by those before it.
 func (l *LogReader) catchUp(run *plan.Run) error {
-	store := l.reconciler.engine.Journal
-	record, err := store.Record()
+	engine := l.reconciler.engine
+	record, err := engine.Journal.Record()
 	if err != nil {
 		return err
 	}
@@ -126,10 +127,10 @@ func (l *LogReader) catchUp(run *plan.Run) error {
 		}
 	}
 	l.playbooks = map[string]*playlog.Filter{}
-	left, err := linesBefore(store, run.ID, l.offset)
+	left, err := linesBefore(engine, run.ID, l.offset)
 	for offset := int64(0); left > 0 && err == nil; {
 		var stored []journal.Line
-		stored, offset, err = store.ReadLog(run.ID, offset)
+		stored, offset, err = engine.ReadLog(run.ID, offset)
 		if len(stored) == 0 {
 			break
 		}
@@ -143,10 +144,10 @@ func (l *LogReader) catchUp(run *plan.Run) error {
 
 // linesBefore counts the lines up to an offset. A page need not end there, so it reads
 // from the start and from the offset until both have come to the same place.
-func linesBefore(store *journal.Journal, id string, offset int64) (int, error) {
+func linesBefore(engine *reconcile.Engine, id string, offset int64) (int, error) {
 	count := 0
 	for fromStart := int64(0); fromStart != offset; {
-		lines, next, err := store.ReadLog(id, min(fromStart, offset))
+		lines, next, err := engine.ReadLog(id, min(fromStart, offset))
 		if err != nil || len(lines) == 0 {
 			return 0, err
 		}

@@ -136,7 +136,7 @@ func TestAHoldRefusesARunAndARetryMaySkip(t *testing.T) {
 	lab.Contains(t, d.expect(409, "POST "+pipelinePath+"/run", `{"step": "greet"}`), hold.ID)
 	d.expect(200, "POST "+pipelinePath+"/approve", "")
 	d.await("", agent.PhaseFailed, "1")
-	d.expect(404, "POST "+pipelinePath+"/retry", `{"skip": ["wrok"]}`)
+	d.expect(404, "POST "+pipelinePath+"/retry", `{"skip": ["absent"]}`)
 	d.expect(202, "POST "+pipelinePath+"/retry", `{"skip": ["work"]}`)
 	if step := d.await("", agent.PhaseIdle, "2").LastRun.Steps[0]; step.Name != "work" || step.Result != agent.ResultSkipped {
 		t.Errorf("the skipped step is %+v", step)

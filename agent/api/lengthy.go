@@ -12,6 +12,8 @@ import (
 // writeTime is how long a client may take to read an answer.
 const writeTime = time.Minute
 
+var errStopping = refusal{http.StatusServiceUnavailable, "the service is stopping"}
+
 // lengthyWork reaches the hosts, and so takes as long as they do.
 type lengthyWork func(*http.Request, *agent.Reconciler) (status int, answer any, err error)
 
@@ -29,6 +31,10 @@ func (s *Server) lengthy(action string, work lengthyWork) http.HandlerFunc {
 		_ = connection.SetWriteDeadline(time.Time{})
 		status, value, err := work(r, reconciler)
 		_ = connection.SetWriteDeadline(time.Now().Add(writeTime))
+		if err != nil && r.Context().Err() != nil {
+			// A client that has left reads no answer, so only the other cause is named.
+			return errStopping
+		}
 		if err != nil {
 			return err
 		}
@@ -51,7 +57,7 @@ func (t *tasks) begin() (done func(), err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.closed {
-		return nil, refusalf(http.StatusServiceUnavailable, "the service is stopping")
+		return nil, errStopping
 	}
 	t.running.Add(1)
 	return t.running.Done, nil

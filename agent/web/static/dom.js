@@ -116,7 +116,9 @@ export function ago(time) {
 // moment is a time to come, in the browser's zone.
 export function moment(time) {
   const format = { weekday: 'short', day: 'numeric', month: 'short', hour: '2-digit', minute: '2-digit', timeZoneName: 'short' };
-  return h('span', { title: time }, new Date(time).toLocaleString(undefined, format));
+  const date = new Date(time);
+  if (date.getFullYear() !== new Date().getFullYear()) format.year = 'numeric';
+  return h('span', { title: time }, date.toLocaleString('en', { ...format, hourCycle: 'h23' }));
 }
 
 // duration counts on while a run or a step has not ended.
