@@ -138,11 +138,13 @@ func (b *bench) script(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := race(ctx, b.slowRuns(), shell, apply); err != nil {
+	command := muster("muster exec", f.where, f.reset, "exec", "nodes", "--", "sh", "-c", "touch ~/done")
+	if err := race(ctx, b.slowRuns(), shell, apply, command); err != nil {
 		return err
 	}
 	b.row(shell.name, took(shell.time()))
 	b.row(apply.name, took(apply.time()), atLeast("%.1f times faster", ratio(shell.time(), apply.time()), 5))
+	b.row(command.name, took(command.time()), atLeast("%.1f times faster", ratio(shell.time(), command.time()), 7))
 	return nil
 }
 
