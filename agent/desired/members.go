@@ -85,3 +85,17 @@ func (r *Reader) previewOf(ctx context.Context, versions []*version) (*State, er
 	}
 	return r.newState(versions), nil
 }
+
+// LiveGroups has the ARN of each scaling group whose members the cloud has listed.
+func (s *State) LiveGroups() map[string]bool {
+	live := map[string]bool{}
+	for _, source := range s.Sources {
+		if source.Members == nil {
+			continue
+		}
+		for _, group := range discover.ScalingGroups(source.Snapshot) {
+			live[group.ARN] = true
+		}
+	}
+	return live
+}

@@ -52,7 +52,7 @@ func TestScalingAGroupIsAnAddOrARemove(t *testing.T) {
 	r.Write(t, "terraform.tfstate", r.group.State())
 	// moto gives every member a public address, which is made up.
 	r.configure(liveSource, `inventory { address = host.private_ip }`,
-		r.onHosts("join", "create add", "muster_added", ""), r.noting("leave", "remove", "muster_removed"))
+		r.onHosts("join", "create add", "muster_added", ""), r.step("leave", "remove", `join(",", sort(group.muster_removed[*].name))`, ""))
 	first := r.scale(2)
 	if said := r.apply(0, "join "+first[0], "join "+first[1]).Output(); strings.Contains(said, "warning") {
 		t.Errorf("muster said:\n%s", said)
@@ -78,15 +78,16 @@ func TestScalingAGroupIsAnAddOrARemove(t *testing.T) {
 	id := strings.TrimPrefix(added, "web-")
 	r.group.Do(t, "EnterStandby", "InstanceIds.member.1", id, "ShouldDecrementDesiredCapacity", "true")
 	r.apply(0)
-	lab.Contains(t, r.Expect(t, 0, "explain", added).Stdout, "has it as Standby")
+	lab.Contains(t, r.Expect(t, 0, "plan").Output(), "has it as Standby")
 	r.group.Do(t, "ExitStandby", "InstanceIds.member.1", id)
 	r.apply(0)
 
 	r.serve()
 	r.await("the service's first look", func(s agent.Status) bool { return s.Served && s.Phase == "idle" })
-	gone := r.scale(2)[0]
+	// Two of three are more than max_removed allows of other hosts.
+	gone := r.scale(1)
 	r.awaitNotes(1)
-	r.ran("leave " + gone)
+	r.ran("leave " + strings.Join(gone, ","))
 
 	r.group.Do(t, "DeleteAutoScalingGroup", "ForceDelete", "true")
 	lab.Eventually(t, "the error", func() bool { return strings.Contains(r.Expect(t, 0, "status").Output(), `AWS knows no group "web"`) })

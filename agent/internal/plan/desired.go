@@ -40,6 +40,9 @@ type Desired struct {
 	// Tainted holds the addresses of tainted resources of any type.
 	Tainted []string
 	Steps   []Step
+	// LiveGroups has the ARN of each scaling group whose members the cloud has listed.
+	// It is empty in a run that was stored.
+	LiveGroups map[string]bool
 	// Edition is the one that read the state. It is zero in a run that was stored.
 	Edition inventory.Edition
 }

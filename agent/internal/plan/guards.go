@@ -18,7 +18,7 @@ func guards(record *Record, desired *Desired, pairs *pairing, options Options) [
 	return slices.Concat(
 		historyGuards(record, desired),
 		taintGuard(record, desired),
-		lossGuards(record, pairs, options),
+		lossGuards(record, desired, pairs, options),
 		roleGuards(record, desired, pairs))
 }
 
@@ -57,13 +57,16 @@ func taintGuard(record *Record, desired *Desired) []Guard {
 	return []Guard{{"tainted", "newly tainted, so the Terraform apply failed: " + Summarise(fresh)}}
 }
 
-func lossGuards(record *Record, pairs *pairing, options Options) []Guard {
+// lossGuards do not count the members of a live scaling group, which come and go by
+// design. They count again when the group itself leaves the state.
+func lossGuards(record *Record, desired *Desired, pairs *pairing, options Options) []Guard {
 	var found []Guard
 	var lost []string
 	for _, member := range pairs.gone {
 		switch {
 		// The guard doubts the state, and it was an operator who said this one.
 		case !member.established(), member.Replaced:
+		case desired.LiveGroups[member.Host.ScalingGroup]:
 		case member.IsCluster():
 			found = append(found, Guard{"cluster",
 				fmt.Sprintf("the cluster %s (%s) would go or be replaced", member.Host.MachineName, member.Host.Resource)})
@@ -73,7 +76,7 @@ func lossGuards(record *Record, pairs *pairing, options Options) []Guard {
 	}
 	total := 0
 	for _, member := range record.Members {
-		if member.established() && !member.IsCluster() {
+		if member.established() && !member.IsCluster() && !desired.LiveGroups[member.Host.ScalingGroup] {
 			total++
 		}
 	}

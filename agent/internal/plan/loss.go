@@ -18,7 +18,7 @@ func Lost(before, after *Desired, options Options) (gone []string, held []Guard)
 	var record Record
 	record.Accept(before, time.Time{})
 	pairs := pair(&record, after)
-	return gone, slices.Concat(historyGuards(&record, after), lossGuards(&record, pairs, options), roleGuards(&record, after, pairs))
+	return gone, slices.Concat(historyGuards(&record, after), lossGuards(&record, after, pairs, options), roleGuards(&record, after, pairs))
 }
 
 // Unlisted names the hosts of before that after does not list, whether they were

@@ -155,7 +155,7 @@ func explainSkipped(skipped []plan.Note, reasons map[string]string) {
 
 // describeState gives all of a Desired but its steps.
 func describeState(state *desired.State, built *rules.Result, key *journal.Key) *plan.Desired {
-	d := &plan.Desired{Inventory: key.Seal(built.Inventory)}
+	d := &plan.Desired{Inventory: key.Seal(built.Inventory), LiveGroups: state.LiveGroups()}
 	for _, machine := range built.Machines {
 		if machine.LeftOut == "" {
 			continue
@@ -163,6 +163,8 @@ func describeState(state *desired.State, built *rules.Result, key *journal.Key) 
 		reason := "it has no address in the state, as when it is stopped"
 		if machine.Excluded {
 			reason = "excluded by the inventory block"
+		} else if machine.Found != nil && machine.Found.OutOfService != "" {
+			reason = machine.Found.OutOfService
 		}
 		host := machine.Host
 		identity := &inventory.Host{Source: host.Source, Key: host.Key, Type: host.Type, Incarnation: host.Incarnation, Evidence: host.Evidence}
