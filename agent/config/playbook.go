@@ -51,7 +51,7 @@ func (p *Pipeline) FindPlaybook(name string, scope *Scope) *Playbook {
 		return &Playbook{Path: file, Dir: filepath.Dir(path)}
 	}
 	// Nobody has chosen this folder for uploading, and it may well be Terraform's.
-	terraform := []string{"*.tfstate", "*.tfstate.*", "*.tfvars", "*.tfvars.json", ".terraform/", ".terragrunt-cache/"}
+	terraform := []string{"*.tfstate", "*.tfstate.*", "*.tfvars", "*.tfvars.json", ".terragrunt-cache/"}
 	return &Playbook{Path: file, Upload: filepath.Dir(path), Ignore: terraform}
 }
 

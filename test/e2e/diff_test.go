@@ -4,12 +4,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -39,16 +39,10 @@ const motdPlay = `
 func filesOn(t *testing.T, hosts ...*lab.Host) map[string]string {
 	files := map[string]string{}
 	for _, host := range hosts {
-		lab.Must(t, filepath.WalkDir(host.Home, func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.IsDir() && slices.Contains([]string{".ansible", ".muster", "lock"}, entry.Name()) {
-				return fs.SkipDir
-			}
-			if content, unreadable := os.ReadFile(path); err == nil && unreadable == nil && entry.Name() != "lock" {
-				files[path] = string(content)
-			}
-			return err
-		}))
+		maps.Copy(files, filesUnder(t, host.Home))
 	}
+	passing := regexp.MustCompile(`/(\.ansible|\.muster|lock)(/|$)`)
+	maps.DeleteFunc(files, func(path, _ string) bool { return passing.MatchString(path) })
 	return files
 }
 

@@ -86,8 +86,8 @@ func TestExecPassesArgumentsUnchangedAndNamesTheHostsThatDiffer(t *testing.T) {
 
 	lab.Must(t, os.WriteFile(l.Nodes[1].Path("odd"), []byte("odd one\n"), 0o600))
 	l.Nodes[3].Stop()
-	shown := m.Expect(t, 1, "exec", "all", "--", "sh", "-c", "cat odd 2>/dev/null && exit 3; echo usual").Output()
-	lab.Contains(t, shown, "node1, node3\n    | usual\n", "node2: exit code 3\n    | odd one\n", "node4: not started", "3 passed, 2 failed", "did not pass on node2, node4")
+	shown := m.Expect(t, 1, "exec", "nodes", "--", "sh", "-c", "cat odd 2>/dev/null && exit 3; echo usual").Output()
+	lab.Contains(t, shown, "node1, node3\n    | usual\n", "node2: exit code 3\n    | odd one\n", "node4: not started", "2 passed, 2 failed", "did not pass on node2, node4")
 	lab.Must(t, l.Nodes[3].Start())
 	lab.Contains(t, m.Expect(t, 0, "logs", "x2", "--host", "node2").Stdout, "odd one")
 	lab.Contains(t, m.Expect(t, 0, "history", "node2").Stdout, "run x2 (exec) failed", "exit code 3")
@@ -141,5 +141,5 @@ ansible { vault_password = "open sesame" }`, l.User, l.Port))
 		left, _ := filepath.Glob(filepath.Join(temp, "muster-*"))
 		return len(left) == 0
 	})
-	expectInNoFile(t, []string{m.Path(".muster"), l.Home, temp, l.Bastion.Path(".muster")}, strings.Split(string(key), "\n")[2], "open sesame")
+	expectInNoFile(t, []string{m.Path(".muster"), l.Home, temp, l.Bastion.Path("")}, strings.Split(string(key), "\n")[2], "open sesame")
 }

@@ -19,7 +19,7 @@ func (s *Session) Exec(ctx context.Context, host *inventory.Host, arguments []st
 	}
 	// The text goes to sh and not to the login's shell, whose quoting may be another.
 	// In braces, so that a text which a lost link has cut short runs nothing.
-	script := "{ export MUSTER_HOST=" + provision.Quote(host.Name) + "\nexec"
+	script := "{ cd 2>/dev/null; export MUSTER_HOST=" + provision.Quote(host.Name) + "\nexec"
 	for _, argument := range arguments {
 		script += " " + provision.Quote(argument)
 	}
