@@ -33,7 +33,7 @@ type Outcome struct {
 }
 
 // Apply reconciles once. A run that fails gives its Outcome and an error; a
-// *HeldError or *WaitingError means that nothing ran.
+// *HeldError or *WaitingError means that nothing ran, unless it is newer code that waits for promotion.
 func (r *Reconciler) Apply(ctx context.Context, options ApplyOptions) (Outcome, error) {
 	trigger := gate.Trigger{Interactive: true, ExpectApplied: options.ExpectApplied}
 	return outcomeOf(r.engine.Apply(ctx, reconcile.Request{Trigger: trigger, Force: options.Force, Wait: options.Wait}))
@@ -131,6 +131,9 @@ func outcomeOf(result reconcile.Result, err error) (Outcome, error) {
 	}
 	if err != nil {
 		return outcome, err
+	}
+	if result.Awaited != nil && !result.Decision.Stops() {
+		return outcome, errorOf(gate.HeldBy(result.Awaited))
 	}
 	return outcome, errorOf(result.Decision)
 }

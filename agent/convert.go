@@ -145,7 +145,7 @@ func viewRun(run *plan.Run) *Run {
 	}
 	view := &Run{
 		ID: run.ID, Result: run.Result, Events: append([]string{}, run.Events...), Error: run.Error,
-		Started: run.Started, Ended: run.Ended, Folded: run.Folded, Steps: []RunStep{},
+		Started: run.Started, Ended: run.Ended, Folded: run.Folded, Commits: run.Code.CommitsOrNone(), Steps: []RunStep{},
 	}
 	for _, step := range run.Steps {
 		view.Steps = append(view.Steps, viewStep(step))

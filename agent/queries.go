@@ -17,6 +17,7 @@ func (r *Reconciler) Status() (*Status, error) {
 	}
 	view := viewStatus(status, r.Name(), r.Workspace())
 	view.addTimes(status, r.pipeline, time.Now())
+	view.addCode(status, r.pipeline.Promotion)
 	return view, nil
 }
 

@@ -75,7 +75,7 @@ func Open(p *config.Pipeline, workspace string, options Options) (*Reconciler, e
 	})
 	served := &daemon.Pipeline{
 		Engine: engine, Source: reader, Journal: engine.Journal, Verdicts: engine.Verdicts,
-		Subject: engine.Subjects().Current, Observe: observe, Log: log,
+		Subject: engine.Subjects().Current, Poll: engine.WatchRepositories, Observe: observe, Log: log,
 	}
 	// A state that has changed is read a second time, to see that it has settled.
 	served.SourceTime = 2 * reader.ReadTime()

@@ -40,7 +40,7 @@ type Status struct {
 	Healthy *bool    `json:"healthy"`
 	Applied *Applied `json:"applied"`
 	LastRun *Run     `json:"last_run"`
-	// Held is also set while a change waits for the window, in the phase waiting.
+	// Held is also set while a change waits for the window or for promotion, in the phase waiting.
 	Held *Hold `json:"held"`
 	// Pending hosts were tolerated by a step or check and are tried again alone.
 	Pending []HostNote `json:"pending"`
@@ -53,8 +53,11 @@ type Status struct {
 	Pause     *Pause     `json:"pause"`
 	Schedules []Schedule `json:"schedules"`
 	// Drift and Window are nil without their blocks.
-	Drift  *Drift  `json:"drift"`
-	Window *Window `json:"window"`
+	Drift        *Drift       `json:"drift"`
+	Window       *Window      `json:"window"`
+	Repositories []Repository `json:"repositories"`
+	// Promotion is nil for a workspace that is in none.
+	Promotion *Promotion `json:"promotion"`
 }
 
 // Applied describes the state that was last carried out in full.
@@ -100,7 +103,7 @@ type Hold struct {
 type Guard struct {
 	// Name is lineage, serial, missing, tainted, max_removed, role_emptied,
 	// majority, cluster, host_key, bastion_ahead, unknown_outcome, unavailable,
-	// record_missing, renamed, approve or window.
+	// record_missing, renamed, approve, window or promotion.
 	Name   string `json:"name"`
 	Reason string `json:"reason"`
 }
@@ -156,6 +159,8 @@ type Run struct {
 	// Folded counts the runs just before it that did nothing and failed in the same
 	// words. It stands for them, and their IDs lead to it.
 	Folded int `json:"folded,omitempty"`
+	// Commits has, by repository, the one that the run took its files from.
+	Commits map[string]string `json:"commits,omitempty"`
 }
 
 // RunStep is a step or a check within a run.

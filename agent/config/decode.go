@@ -79,7 +79,7 @@ func (p *Pipeline) decodeSettings(workspace string, funcs functions) hcl.Diagnos
 	if workspace == "" {
 		variables["workspace"] = cty.UnknownVal(cty.String)
 	}
-	for _, root := range []string{"host", "group", "output", "resource", "cluster", "source", "step"} {
+	for _, root := range []string{"host", "group", "output", "resource", "cluster", "source", "step", "repository"} {
 		variables[root] = cty.DynamicVal
 	}
 	withoutState := func(funcs functions) *attr.Evaluation {
@@ -99,10 +99,14 @@ func (p *Pipeline) decodeSettings(workspace string, funcs functions) hcl.Diagnos
 	}
 	p.Stages = nil
 	p.Notify = nil
+	p.Repositories = nil
+	p.Promotion = p.decodePromotion(file.Block("promotion"))
 	for _, block := range file.Blocks() {
 		switch block.Node.Type {
 		case "step", "check":
 			p.Stages = append(p.Stages, p.decodeStage(block))
+		case "repository":
+			p.Repositories = append(p.Repositories, p.decodeRepository(block))
 		case "notify":
 			p.Notify = append(p.Notify, decodeNotify(block))
 		}

@@ -24,7 +24,8 @@ func (s *Stage) Definition(scope *Scope, host *inventory.Host) ([]byte, error) {
 	if _, usesGroups := ctx.Variables["group"]; usesGroups {
 		setRunGroups(ctx, func(string, cty.Value, bool) cty.Value { return cty.DynamicVal })
 	}
-	return json.Marshal(canonicalBody(s.node.Body, ctx))
+	definition, err := json.Marshal(canonicalBody(s.node.Body, ctx))
+	return scope.checkouts.withoutPaths(definition), err
 }
 
 func canonicalBody(body *hclsyntax.Body, ctx *hcl.EvalContext) map[string]any {

@@ -42,8 +42,11 @@ type Pipeline struct {
 	LogLimit int64
 	Repair   RepairLimit
 	// Drift and Window are nil without their blocks.
-	Drift  *Drift
-	Window *timetable.Window
+	Drift        *Drift
+	Window       *timetable.Window
+	Repositories []Repository
+	// Promotion is nil without its block.
+	Promotion *Promotion
 
 	// workspace is what the settings were decoded for; empty while it is unknown.
 	workspace  string
@@ -62,7 +65,7 @@ func (p *Pipeline) Workspaces() []string {
 	if len(p.workspaces) == 0 {
 		return []string{""}
 	}
-	return p.workspaces
+	return p.Promotion.inOrder(p.workspaces)
 }
 
 // In returns the pipeline as it is in a workspace, since settings such as batch

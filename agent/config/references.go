@@ -26,10 +26,13 @@ func (p *Pipeline) checkCrossReferences() (diags hcl.Diagnostics) {
 			}
 		}
 	}
-	return append(diags, p.checkDriftSteps()...)
+	return slices.Concat(diags, p.checkDriftSteps(), p.checkRepositoryUse())
 }
 
 func (p *Pipeline) checkReference(reference hcl.Traversal) *hcl.Diagnostic {
+	if reference.RootName() == "repository" {
+		return p.checkRepositoryReference(reference)
+	}
 	name, named := nameAt(reference, 1)
 	if reference.RootName() != "step" || !named {
 		return nil

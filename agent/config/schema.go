@@ -89,8 +89,14 @@ func fileSchema() schema {
 			},
 			"journal": {attributes: seeing(seesWorkspace, "keep_runs", "keep_for", "keep_size", "log_limit")},
 			"repair":  {attributes: seeing(seesWorkspace, "interval", "max_per_day")},
-			"drift":   {attributes: seeing(seesWorkspace, "steps", "schedule", "repair")},
-			"window":  {attributes: seeing(seesWorkspace, "schedule", "duration", "except")},
+			"repository": {
+				naming: named, repeats: true,
+				attributes: seeing(seesWorkspace, "url", "ref", "interval", "timeout", "key_file", "known_hosts", "webhook_secret"),
+				hints:      map[string]string{"branch": `Did you mean "ref"?`, "tag": `Did you mean "ref"?`},
+			},
+			"promotion": {attributes: seeing(seesWorkspace, "order", "soak")},
+			"drift":     {attributes: seeing(seesWorkspace, "steps", "schedule", "repair")},
+			"window":    {attributes: seeing(seesWorkspace, "schedule", "duration", "except")},
 		},
 		hints: map[string]string{
 			"variable": "Use locals, with env() for what comes from outside.",

@@ -30,7 +30,8 @@ type Scope struct {
 	state     *rules.Scope
 	steps     func() cty.Value
 	// removed, if set, has the group muster_removed in place of the inventory.
-	removed *rules.Scope
+	removed   *rules.Scope
+	checkouts Checkouts
 }
 
 // NewScope makes a scope on inv. With nil results, step.* is unknown. Neither
@@ -96,6 +97,9 @@ func (s *Scope) context(host *inventory.Host, expressions ...hcl.Expression) *hc
 	}
 	if refersTo("step", expressions...) {
 		ctx.Variables["step"] = s.steps()
+	}
+	if refersTo("repository", expressions...) {
+		ctx.Variables["repository"] = s.checkouts.value(expressions)
 	}
 	// These groups exist in every run, so they are empty rather than missing
 	// outside one.

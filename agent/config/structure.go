@@ -123,6 +123,8 @@ func visibilityOf(root string) (level visibility, known bool) {
 	switch root {
 	case "workspace":
 		return seesWorkspace, true
+	case "repository":
+		return seesNoData, true
 	case "group", "output", "resource", "cluster", "source":
 		return seesState, true
 	case "step":
@@ -168,7 +170,7 @@ func (s *structure) checkReferences(attribute *hclsyntax.Attribute, level visibi
 		}
 	}
 	if len(s.diags) == before {
-		s.diags = append(s.diags, rules.CheckExpression(attribute.Expr, true, "step")...)
+		s.diags = append(s.diags, rules.CheckExpression(attribute.Expr, true, "step", "repository")...)
 	}
 }
 

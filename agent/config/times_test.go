@@ -64,3 +64,28 @@ func TestAnotherTimeIsNoChangeOfTheStep(t *testing.T) {
 		t.Error("the step would run again on every host")
 	}
 }
+
+func TestMistakesInRepositoriesAndPromotionNameTheirPlace(t *testing.T) {
+	const ops = "repository \"ops\" { url = \"git@example.com:ops.git\" }\n"
+	using := func(path string) string {
+		return "step \"x\" {\ntype = \"bash\"\ncontent = \"true\"\nupload = " + path + "\n}"
+	}
+	for text, want := range map[string]string{
+		`repository "ops" {}`:                                                                             "url",
+		`repository "ops" { url = "--upload-pack=x" }`:                                                    "git clone takes",
+		"repository \"ops\" {\nurl = \"a\"\nref = \"a:b\"\n}":                                             "a branch, a tag",
+		using("repository.ops.path"):                                                                      "Add a block",
+		ops + using("repository.opps.path"):                                                               `"ops"`,
+		ops + using("repository.ops.folder"):                                                              "repository.NAME.path",
+		ops + "ssh { key_file = repository.ops.path }":                                                    "Only steps",
+		`promotion { order = ["dev"] }`:                                                                   "at least two",
+		`promotion { order = ["dev", "dev"] }`:                                                            "twice",
+		"source { workspaces = [\"dev\", \"pro\"] }\npromotion { order = [\"dev\", \"prod\"] }":           `"pro"`,
+		"repository \"ops\" {\nurl = \"a\"\nref = workspace\n}\npromotion { order = [\"dev\", \"pro\"] }": "cannot use workspace",
+	} {
+		_, err := config.Parse("muster.hcl", []byte(text+"\n"))
+		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "muster.hcl") {
+			t.Errorf("%s\ngot %v, want %q", text, err, want)
+		}
+	}
+}

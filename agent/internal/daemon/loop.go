@@ -86,6 +86,9 @@ func (l *loop) run(ctx context.Context) {
 	}()
 	helpers.Go(func() { l.contain(func() { l.monitor.Run(l.active) }) })
 	helpers.Go(func() { l.contain(l.watchSource) })
+	if poll := l.pipeline.Poll; poll != nil {
+		helpers.Go(func() { l.contain(func() { poll(l.active) }) })
+	}
 	l.contain(func() { l.takeTurns(ctx) })
 }
 
@@ -257,7 +260,7 @@ func (l *loop) complain(decision gate.Decision, failure error) {
 	switch {
 	case failure != nil || decision.Action == gate.Fail && decision.Run == nil:
 		l.pipeline.Log.Error("cannot reconcile", "error", complaint)
-	case decision.Action == gate.Wait && decision.Cause != gate.SourceDown, decision.Hold.IsWindow():
+	case decision.Action == gate.Wait && decision.Cause != gate.SourceDown, decision.Hold.EndsByItself():
 		l.pipeline.Log.Info("waiting", "reason", complaint)
 	}
 }

@@ -40,6 +40,8 @@ type Pipeline struct {
 	Verdicts *health.Verdicts
 	// Subject gives what the checks are aimed at, which may be nil. Calls do not overlap.
 	Subject func() (*health.Subject, error)
+	// Poll, if set, runs beside the loop until its context ends. FilesStamp shows what it finds.
+	Poll func(context.Context)
 	// Revisit, unless zero, is the longest time between two turns.
 	Revisit time.Duration
 	// SourceTime is what the configuration allows for reading the sources, if it says.

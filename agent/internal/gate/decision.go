@@ -122,8 +122,8 @@ type Facts struct {
 	Invalid error
 	// Hold is the one that lacks its approval, or nil.
 	Hold *Hold
-	// Window is the hold of a change that may not start at this time, or nil.
-	Window *Hold
+	// Delay is the hold of a change that must wait for promotion or for the window, or nil.
+	Delay *Hold
 	// Found is the hold that an earlier look found by connecting, or nil. Only
 	// another run can tell whether it still stands.
 	Found         *Hold
@@ -137,8 +137,8 @@ type Facts struct {
 // Decide says what to do about a plan.
 func Decide(facts Facts, trigger Trigger) Decision {
 	decision := decideAtAnyTime(facts, trigger)
-	if decision.Action == Run && facts.Window != nil {
-		return HeldBy(facts.Window)
+	if decision.Action == Run && facts.Delay != nil {
+		return HeldBy(facts.Delay)
 	}
 	return decision
 }

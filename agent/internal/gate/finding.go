@@ -35,6 +35,8 @@ type Finding struct {
 	// outage or a further try neither lifts a hold nor announces it again.
 	Hold    *Hold
 	Skipped []plan.Note
+	// Awaited is set while newer code waits for promotion, whatever else was found.
+	Awaited *Hold
 }
 
 // FindingOf is what a decision leaves to be remembered, if it is not carried out.

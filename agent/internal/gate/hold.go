@@ -41,7 +41,7 @@ type HostKey struct {
 // Message gives the reasons, and what to do.
 func (h *Hold) Message() string {
 	message := "held: " + plan.JoinGuards(h.Guards) + ". Review it with `muster plan`, then run `muster approve " + h.ID + "`"
-	if h.IsWindow() {
+	if h.EndsByItself() {
 		message = h.Guards[0].Reason + ". To let it through now, run `muster approve " + h.ID + "`"
 	}
 	if h.Forced {
@@ -81,6 +81,8 @@ type Change struct {
 	Desired *plan.Desired
 	Plan    *plan.Plan
 	Forced  bool
+	// PromotionID names its code in a workspace that follows another, and is otherwise empty.
+	PromotionID string
 }
 
 // ID is what an approval of the change names. It leaves the guards out: they

@@ -25,7 +25,7 @@ type Phase struct {
 	Name string
 	// Reason says why, and what to do about it.
 	Reason string
-	// Hold is set in PhaseHeld, and while a change waits for the window.
+	// Hold is set in PhaseHeld, and while a change waits for the window or for promotion.
 	Hold *Hold
 }
 
@@ -78,7 +78,7 @@ func (s Standing) Phase() Phase {
 		return Phase{Name: PhaseWaiting, Reason: "the held change " + found.Hold.ID + " is approved; run `muster apply --force`"}
 	case found.Kind == Holding && slices.Contains(s.Approvals, found.Hold.ID):
 		return Phase{Name: PhaseWaiting, Reason: "the held change " + found.Hold.ID + " is approved; " + s.next()}
-	case found.Kind == Holding && found.Hold.IsWindow():
+	case found.Kind == Holding && found.Hold.EndsByItself():
 		return Phase{Name: PhaseWaiting, Reason: found.Reason, Hold: found.Hold}
 	case found.Kind == Holding:
 		return Phase{Name: PhaseHeld, Reason: found.Reason, Hold: found.Hold}
@@ -98,6 +98,10 @@ func (s Standing) Phase() Phase {
 		return Phase{Name: PhaseWaiting, Reason: "the state has a change that is not applied yet; " + s.next()}
 	case found.Kind == NoLook && s.Served:
 		return Phase{Name: PhaseWaiting, Reason: "`muster serve` has yet to finish its first look at the state"}
+	case found.Awaited != nil && slices.Contains(s.Approvals, found.Awaited.ID):
+		return Phase{Name: PhaseWaiting, Reason: "the promotion " + found.Awaited.ID + " is approved; " + s.next()}
+	case found.Awaited != nil:
+		return Phase{Name: PhaseWaiting, Reason: found.Awaited.Message(), Hold: found.Awaited}
 	}
 	return Phase{Name: PhaseIdle, Reason: s.idleReason()}
 }

@@ -15,7 +15,9 @@ const guardWindow = "window"
 func (c Change) WindowID() string { return holdID(c.ID(), guardWindow) }
 
 // IsNamedBy reports whether a hold with that ID is on this change.
-func (c Change) IsNamedBy(id string) bool { return id == c.ID() || id == c.WindowID() }
+func (c Change) IsNamedBy(id string) bool {
+	return id == c.ID() || id == c.WindowID() || id == c.PromotionID
+}
 
 // WindowHold keeps the change for the window, which may be nil. It is nil if the
 // change may start now.
@@ -27,8 +29,8 @@ func (c Change) WindowHold(window *timetable.Window, now time.Time, approvals []
 	return &Hold{ID: c.WindowID(), Guards: []plan.Guard{{Name: guardWindow, Reason: reason}}, Changes: c.Plan.Changes, Forced: c.Forced}
 }
 
-// IsWindow reports whether the hold ends by itself when the window opens. The hold may be nil.
-func (h *Hold) IsWindow() bool { return h.has(guardWindow) }
+// EndsByItself reports whether the hold is only a wait, for the window or for promotion. The hold may be nil.
+func (h *Hold) EndsByItself() bool { return h.has(guardWindow) || h.has(guardPromotion) }
 
 // DecideErrand says whether a step may be run by hand or by the clock. Any hold stops
 // it, because the state or the files are then in doubt. One that only asks whether to

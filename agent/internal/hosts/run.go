@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/internal/gitrepo"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
 	"github.com/muster/muster/provision/ssh"
@@ -162,10 +163,7 @@ func (s *Session) workingDir(at *location, step *config.Step, fallback string) s
 // uploadDir is the same for every step that uploads that folder, and on every
 // machine from which the configuration is applied.
 func (s *Session) uploadDir(at *location, folder string) string {
-	name, err := filepath.Rel(s.pipeline.Dir, folder)
-	if err != nil {
-		name = folder
-	}
+	_, name := gitrepo.Place(s.pipeline.Dir, folder)
 	return path.Join(s.stagedDir(at), uploadsDir, strings.TrimLeft(filepath.Base(name)+"-", ".-")+digest(name)[:8])
 }
 
@@ -174,8 +172,9 @@ func (s *Session) upload(ctx context.Context, at *location, step *config.Step) e
 		return nil
 	}
 	dir := s.uploadDir(at, step.Upload)
+	top, _ := gitrepo.Place(s.pipeline.Dir, step.Upload)
 	if err := provision.SyncWith(ctx, at.Executor, step.Upload, dir, provision.SyncOptions{
-		Skip: []string{s.stateDir}, Ignore: step.Ignore, Dir: s.pipeline.Dir,
+		Skip: []string{s.stateDir}, Ignore: step.Ignore, Dir: top,
 	}); err != nil {
 		return fmt.Errorf("upload %s to %s: %w", step.Upload, at.name, err)
 	}

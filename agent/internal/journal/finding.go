@@ -15,6 +15,7 @@ type findingDocument struct {
 	Reason  string      `json:"reason,omitempty"`
 	Hold    *storedHold `json:"hold,omitempty"`
 	Skipped []plan.Note `json:"skipped,omitempty"`
+	Awaited *storedHold `json:"awaited,omitempty"`
 }
 
 type storedHold struct {
@@ -42,7 +43,7 @@ func (d *findingDocument) validate() error {
 	if d.Hold == nil && d.Kind == findingWords()[gate.Holding] {
 		return errors.New("it says held, and has no hold")
 	}
-	if d.Hold != nil && len(d.Hold.Guards) == 0 {
+	if d.Hold != nil && len(d.Hold.Guards) == 0 || d.Awaited != nil && len(d.Awaited.Guards) == 0 {
 		return errors.New("its hold has no guard")
 	}
 	return nil
@@ -54,16 +55,10 @@ func (j *Journal) Finding() (gate.Finding, error) {
 	if _, err := read(j.path(findingFile), &doc); err != nil {
 		return gate.Finding{}, err
 	}
-	finding := gate.Finding{Reason: doc.Reason, Skipped: doc.Skipped}
+	finding := gate.Finding{Reason: doc.Reason, Skipped: doc.Skipped, Hold: doc.Hold.load(), Awaited: doc.Awaited.load()}
 	for kind, word := range findingWords() {
 		if word == doc.Kind {
 			finding.Kind = kind
-		}
-	}
-	if hold := doc.Hold; hold != nil {
-		finding.Hold = &gate.Hold{ID: hold.ID, Guards: hold.Guards, Changes: hold.Changes, Forced: hold.Forced}
-		for _, key := range hold.Keys {
-			finding.Hold.Keys = append(finding.Hold.Keys, gate.HostKey{Identity: key.Identity, Fingerprint: key.Fingerprint})
 		}
 	}
 	return finding, nil
@@ -71,12 +66,30 @@ func (j *Journal) Finding() (gate.Finding, error) {
 
 // SaveFinding replaces the finding.
 func (j *Journal) SaveFinding(finding gate.Finding) error {
-	doc := &findingDocument{Kind: findingWords()[finding.Kind], Reason: finding.Reason, Skipped: finding.Skipped}
-	if hold := finding.Hold; hold != nil {
-		doc.Hold = &storedHold{ID: hold.ID, Guards: hold.Guards, Changes: hold.Changes, Forced: hold.Forced}
-		for _, key := range hold.Keys {
-			doc.Hold.Keys = append(doc.Hold.Keys, storedKey{Identity: key.Identity, Fingerprint: key.Fingerprint})
-		}
+	return write(j.path(findingFile), &findingDocument{
+		Kind: findingWords()[finding.Kind], Reason: finding.Reason, Skipped: finding.Skipped,
+		Hold: storeHold(finding.Hold), Awaited: storeHold(finding.Awaited),
+	})
+}
+
+func storeHold(hold *gate.Hold) *storedHold {
+	if hold == nil {
+		return nil
 	}
-	return write(j.path(findingFile), doc)
+	stored := &storedHold{ID: hold.ID, Guards: hold.Guards, Changes: hold.Changes, Forced: hold.Forced}
+	for _, key := range hold.Keys {
+		stored.Keys = append(stored.Keys, storedKey{Identity: key.Identity, Fingerprint: key.Fingerprint})
+	}
+	return stored
+}
+
+func (s *storedHold) load() *gate.Hold {
+	if s == nil {
+		return nil
+	}
+	hold := &gate.Hold{ID: s.ID, Guards: s.Guards, Changes: s.Changes, Forced: s.Forced}
+	for _, key := range s.Keys {
+		hold.Keys = append(hold.Keys, gate.HostKey{Identity: key.Identity, Fingerprint: key.Fingerprint})
+	}
+	return hold
 }

@@ -22,6 +22,7 @@ type recordDocument struct {
 	Once      []string           `json:"once,omitempty"`
 	Edition   inventory.Edition  `json:"edition,omitempty"`
 	Upgrade   *plan.Upgrade      `json:"upgrade,omitempty"`
+	Code      *plan.Code         `json:"code,omitempty"`
 	Members   []storedMember     `json:"members"`
 	Groups    []*inventory.Group `json:"groups"`
 
@@ -45,7 +46,7 @@ type storedMember struct {
 func storeRecord(r *plan.Record) *recordDocument {
 	doc := &recordDocument{
 		Attempted: r.Attempted, Applied: r.Applied, Time: r.Time, Tainted: r.Tainted, Digest: r.Digest,
-		Departed: r.Departed, Once: r.Once, Edition: r.Edition, Upgrade: r.Upgrade, WithoutStateLogins: r.WithoutStateLogins,
+		Departed: r.Departed, Once: r.Once, Edition: r.Edition, Upgrade: r.Upgrade, Code: r.Code, WithoutStateLogins: r.WithoutStateLogins,
 		Members: make([]storedMember, len(r.Members)), Groups: storedGroups(r.Groups),
 	}
 	for i, m := range r.Members {
@@ -61,7 +62,7 @@ func (d *recordDocument) load() *plan.Record {
 	record := &plan.Record{
 		Progress: plan.Progress{
 			Attempted: d.Attempted, Applied: d.Applied, Time: d.Time, Tainted: d.Tainted, Digest: d.Digest,
-			Departed: d.Departed, Once: d.Once, Edition: d.Edition, Upgrade: d.Upgrade, WithoutStateLogins: d.WithoutStateLogins,
+			Departed: d.Departed, Once: d.Once, Edition: d.Edition, Upgrade: d.Upgrade, Code: d.Code, WithoutStateLogins: d.WithoutStateLogins,
 		},
 		Members: make([]*plan.Member, len(d.Members)), Groups: d.Groups,
 	}

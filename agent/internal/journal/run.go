@@ -35,6 +35,7 @@ func (j *Journal) Begin(run *plan.Run, desired *plan.Desired, now time.Time) err
 	run.Token = NewToken(now)
 	run.Result = plan.Running
 	run.Started = now
+	run.Code = desired.Code
 	// A folder counts as a run only once it has run.json, so that comes last.
 	if err := write(j.path("runs", run.ID, desiredFile), storeDesired(desired)); err != nil {
 		return err

@@ -39,6 +39,7 @@ type runDocument struct {
 	Resumes        []string                 `json:"resumes,omitempty"`
 	Folded         int                      `json:"folded,omitempty"`
 	Overrides      plan.Overrides           `json:"overrides,omitzero"`
+	Code           *plan.Code               `json:"code,omitempty"`
 }
 
 type storedStep struct {
@@ -97,7 +98,7 @@ func storeRun(run *plan.Run) *runDocument {
 		Started: run.Started, Ended: run.Ended, Digest: run.Digest, HostsDigest: run.HostsDigest,
 		AppliesNothing: run.Kind != plan.ChangeRun, Drained: run.Drained, Unhealthy: run.Unhealthy,
 		Pending: run.Pending, Dropped: run.Dropped, Repeatable: run.Repeatable, Approved: run.Approved, TakenOver: run.TakenOver,
-		Secrets: run.Secrets, Resumes: run.Resumes, Folded: run.Folded, Overrides: run.Overrides,
+		Secrets: run.Secrets, Resumes: run.Resumes, Folded: run.Folded, Overrides: run.Overrides, Code: run.Code,
 	}
 	for _, step := range run.Steps {
 		w := step.Work
@@ -135,7 +136,7 @@ func (d *runDocument) load() *plan.Run {
 		Started: d.Started, Ended: d.Ended, Digest: d.Digest, HostsDigest: d.HostsDigest,
 		Drained: d.Drained, Unhealthy: d.Unhealthy,
 		Pending: d.Pending, Dropped: d.Dropped, Repeatable: d.Repeatable, Approved: d.Approved, TakenOver: d.TakenOver,
-		Secrets: d.Secrets, Resumes: d.Resumes, Folded: d.Folded, Overrides: d.Overrides,
+		Secrets: d.Secrets, Resumes: d.Resumes, Folded: d.Folded, Overrides: d.Overrides, Code: d.Code,
 	}
 	for _, stored := range d.Steps {
 		step := &plan.RunStep{
@@ -238,13 +239,14 @@ type desiredDocument struct {
 	Sources         []plan.Revision      `json:"sources"`
 	Tainted         []string             `json:"tainted,omitempty"`
 	Steps           []plan.Step          `json:"steps"`
+	Code            *plan.Code           `json:"code,omitempty"`
 }
 
 func storeDesired(desired *plan.Desired) *desiredDocument {
 	inv := desired.Inventory
 	doc := &desiredDocument{
 		Groups: storedGroups(inv.Groups), Clusters: inv.Clusters, LooseGroupNames: inv.LooseGroupNames,
-		Absent: desired.Absent, Sources: desired.Sources, Tainted: desired.Tainted, Steps: desired.Steps,
+		Absent: desired.Absent, Sources: desired.Sources, Tainted: desired.Tainted, Steps: desired.Steps, Code: desired.Code,
 	}
 	for _, host := range inv.Hosts {
 		doc.Hosts = append(doc.Hosts, storedHost(host))
@@ -256,7 +258,7 @@ func (d *desiredDocument) load() *plan.Desired {
 	loadVars(d.Hosts, d.Groups)
 	return &plan.Desired{
 		Inventory: &inventory.Inventory{Hosts: d.Hosts, Groups: d.Groups, Clusters: d.Clusters, LooseGroupNames: d.LooseGroupNames},
-		Absent:    d.Absent, Sources: d.Sources, Tainted: d.Tainted, Steps: d.Steps,
+		Absent:    d.Absent, Sources: d.Sources, Tainted: d.Tainted, Steps: d.Steps, Code: d.Code,
 	}
 }
 

@@ -226,6 +226,7 @@ func (r *Record) Commit(desired *Desired, pending map[string]*Pending, dropped [
 	}
 	r.Applied = desired.Sources
 	r.Time = now
+	r.noteCode(desired.Code, true, now)
 	r.Digest = r.digests(pairs, desired).Change
 }
 
@@ -238,6 +239,7 @@ func (r *Record) Accept(desired *Desired, now time.Time) {
 			untouched = append(untouched, host.Name)
 		}
 	}
+	r.noteCode(desired.Code, false, now)
 	r.BeginSecondPass(desired, nil)
 	r.Commit(desired, nil, untouched, now)
 }

@@ -40,6 +40,8 @@ type Desired struct {
 	// Tainted holds the addresses of tainted resources of any type.
 	Tainted []string
 	Steps   []Step
+	// Code may be nil.
+	Code *Code
 	// LiveGroups has the ARN of each scaling group whose members the cloud has listed.
 	// It is empty in a run that was stored.
 	LiveGroups map[string]bool

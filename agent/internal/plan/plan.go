@@ -121,7 +121,7 @@ func Make(record *Record, desired *Desired, options Options) *Plan {
 	digests := record.digests(pairs, desired)
 	plan := &Plan{Skipped: pairs.notes, Digest: digests.Change, HostsDigest: digests.Hosts}
 	plan.Recorded = record.Digest == plan.Digest && len(pairs.gone) == 0 &&
-		slices.Equal(record.Applied, desired.Sources) && slices.Equal(record.Tainted, desired.Tainted)
+		slices.Equal(record.Applied, desired.Sources) && slices.Equal(record.Tainted, desired.Tainted) && record.Code.Is(desired.Code)
 	for _, e := range pairs.listed {
 		if e.member != nil && e.member.Host.Drained {
 			plan.Drained = append(plan.Drained, e.host.Name)

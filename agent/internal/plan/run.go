@@ -87,6 +87,8 @@ type Run struct {
 	// Folded counts the runs just before that failed in the same way. This one stands for them.
 	Folded    int
 	Overrides Overrides
+	// Code is the one that it began with, or nil.
+	Code *Code
 }
 
 // IsOpen reports whether the run has begun and not ended. The run may be nil.

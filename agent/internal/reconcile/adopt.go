@@ -83,7 +83,7 @@ func (op *operation) publishAdoption(ctx context.Context) error {
 
 func (op *operation) overwriteBastion(ctx context.Context) (err error) {
 	inv := op.eval.built.Inventory
-	op.session, err = op.engine.connector.open(op.eval.built, inv)
+	op.session, err = op.engine.connector.open(op.eval.built, inv, op.eval.checkouts)
 	if err != nil {
 		return err
 	}

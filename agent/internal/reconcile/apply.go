@@ -28,7 +28,7 @@ func command() Request { return Request{Trigger: gate.Trigger{Interactive: true}
 // Apply brings the hosts to what the state asks for.
 func (e *Engine) Apply(ctx context.Context, request Request) (Result, error) {
 	op := &operation{engine: e, request: request, reconciles: true}
-	return op.perform(ctx,
+	result, err := op.perform(ctx,
 		op.restoreJournal,
 		op.finishOpenRun,
 		op.recordReplacements,
@@ -44,6 +44,10 @@ func (e *Engine) Apply(ctx context.Context, request Request) (Result, error) {
 		op.carryOut,
 		op.noteAppliedFiles,
 	)
+	if eval := e.latest.Load(); eval != nil {
+		result.Awaited = eval.promotion.hold
+	}
+	return result, err
 }
 
 // CompareEvery is how often a daemon compares its journal with

@@ -45,6 +45,7 @@ func (e *Engine) approve(ctx context.Context, id string, settleKeys func(*gate.H
 	if err != nil {
 		return gate.Decision{}, err
 	}
+	reported.Hold = cmp.Or(reported.Hold, reported.Awaited)
 	if e.Journal.Empty() && reported.Hold == nil && e.pipeline.Bastion == config.OnBastion {
 		// On a new CI runner, what is held follows from the bastion's journal.
 		op := &operation{engine: e, request: command()}
@@ -65,9 +66,9 @@ func (e *Engine) approve(ctx context.Context, id string, settleKeys func(*gate.H
 	if err := settleKeys(hold); err != nil {
 		return gate.Decision{}, err
 	}
-	if eval != nil && !hold.IsWindow() {
-		if window := e.windowHold(eval); window != nil {
-			e.observe.Warn(window.Message())
+	if eval != nil && !hold.EndsByItself() {
+		if delay := e.delay(eval); delay != nil {
+			e.observe.Warn(delay.Message())
 		}
 	}
 	return gate.HeldBy(hold), e.Journal.Ask(journal.Approval(hold.ID))
@@ -114,6 +115,7 @@ func (e *Engine) presentHold(ctx context.Context, reported *gate.Hold) (*gate.Ho
 		}
 		return reported, nil, nil
 	}
+	e.fetch(ctx, unlessKnown)
 	eval, err := e.evaluateAsHeld(state, evaluateOptions{})
 	if err != nil {
 		return nil, nil, err
@@ -122,7 +124,7 @@ func (e *Engine) presentHold(ctx context.Context, reported *gate.Hold) (*gate.Ho
 	if hold == nil && reported.FoundByConnecting() {
 		hold = reported
 	}
-	hold = cmp.Or(hold, e.windowHold(eval))
+	hold = cmp.Or(hold, e.delay(eval), eval.promotion.hold)
 	if hold == nil && reported != nil && eval.change().IsNamedBy(reported.ID) {
 		hold = reported
 	}

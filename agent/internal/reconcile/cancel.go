@@ -99,6 +99,9 @@ func (op *operation) prepareToFollow(ctx context.Context, open *plan.Run) error 
 	stopWatching := run.WatchRequest(store, cancellation, func() { time.AfterFunc(followPatience, stop) })
 	err := op.do(preparing, op.readState, op.connect)
 	stopWatching()
+	if err == nil && op.eval != nil {
+		err = op.eval.unfetched
+	}
 	prepared := err == nil && !op.result.Decision.Stops()
 	if prepared || ctx.Err() != nil || !store.Asked(cancellation) {
 		return err
@@ -211,7 +214,7 @@ func (e *Engine) openAsConfigured(inv *inventory.Inventory, unlisted []*inventor
 		return nil, errors.New("the run did not record how they are reached, and there is no usable configuration")
 	}
 	if eval := e.latest.Load(); eval != nil {
-		return e.connector.open(eval.built, inv)
+		return e.connector.open(eval.built, inv, eval.checkouts)
 	}
 	built, err := e.pipeline.Rules.Recall(inv, rules.Input{Workspace: e.connector.options.Workspace})
 	if err != nil {
@@ -220,5 +223,5 @@ func (e *Engine) openAsConfigured(inv *inventory.Inventory, unlisted []*inventor
 	for _, host := range unlisted {
 		built.Machines = append(built.Machines, &rules.Machine{Host: host, Excluded: true, LeftOut: "the run left it out"})
 	}
-	return e.connector.open(built, inv)
+	return e.connector.open(built, inv, nil)
 }

@@ -23,7 +23,7 @@ func (e *Engine) Check(ctx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	session, err := e.connector.open(eval.built, eval.built.Inventory)
+	session, err := e.connector.open(eval.built, eval.built.Inventory, eval.checkouts)
 	if err != nil {
 		return Result{}, err
 	}

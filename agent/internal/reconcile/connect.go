@@ -30,13 +30,13 @@ type session struct {
 }
 
 // access evaluates the blocks that say how hosts are reached. They see no results.
-func (c *connector) access(built *rules.Result, inv *inventory.Inventory) (*config.Access, error) {
-	return c.options.Pipeline.Access(config.NewScope(built, inv, nil))
+func (c *connector) access(built *rules.Result, inv *inventory.Inventory, checkouts config.Checkouts) (*config.Access, error) {
+	return c.options.Pipeline.Access(config.NewScope(built, inv, nil).WithCheckouts(checkouts))
 }
 
-// open dials nothing.
-func (c *connector) open(built *rules.Result, inv *inventory.Inventory) (*session, error) {
-	access, err := c.access(built, inv)
+// open dials nothing. Only a session that runs playbooks needs the checkouts.
+func (c *connector) open(built *rules.Result, inv *inventory.Inventory, checkouts config.Checkouts) (*session, error) {
+	access, err := c.access(built, inv, checkouts)
 	if err != nil {
 		return nil, err
 	}
@@ -130,7 +130,7 @@ func (op *operation) connect(ctx context.Context) error {
 // connectOr, with optional, tries once and goes on without a session if that fails.
 func (op *operation) connectOr(ctx context.Context, optional bool) (err error) {
 	op.engine.compared.Store(new(time.Now()))
-	op.session, err = op.engine.connector.open(op.eval.built, op.eval.built.Inventory)
+	op.session, err = op.engine.connector.open(op.eval.built, op.eval.built.Inventory, op.eval.checkouts)
 	if err == nil {
 		err = op.holdOnNewKeys(op.join(ctx, !optional))
 	}

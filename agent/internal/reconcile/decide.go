@@ -41,7 +41,7 @@ func (e *Engine) facts(eval *evaluation) (gate.Facts, error) {
 	}
 	facts := gate.Facts{
 		Plan: eval.plan, Invalid: eval.invalid, Hold: hold, LastChange: last,
-		Window: e.windowHold(eval), Paused: e.Journal.IsPaused(), EmptyJournal: e.Journal.Empty(),
+		Delay: e.delay(eval), Paused: e.Journal.IsPaused(), EmptyJournal: e.Journal.Empty(),
 	}
 	finding, err := e.Journal.Finding()
 	if finding.Hold.FoundByConnecting() {
@@ -60,8 +60,14 @@ func (e *Engine) standingHold(eval *evaluation) (*gate.Hold, error) {
 	return eval.change().Hold(latest, e.Journal.Approvals()), nil
 }
 
-// windowHold is nil unless the change would have to wait for the window now.
-func (e *Engine) windowHold(eval *evaluation) *gate.Hold {
+// delay is nil unless the change would have to wait now, for promotion or for the window.
+func (e *Engine) delay(eval *evaluation) *gate.Hold {
+	if eval.promotion.blocks && len(eval.plan.Events) > 0 {
+		hold := *eval.promotion.hold
+		hold.Changes = eval.plan.Changes
+		hold.Forced = eval.forced
+		return &hold
+	}
 	if e.pipeline.Window == nil {
 		return nil
 	}

@@ -102,7 +102,7 @@ func (op *operation) chooseDiff(request DiffRequest) (*plan.Run, *plan.Diff, err
 func (op *operation) duePlaybooks(diff *plan.Diff) ([]*plan.RunStep, error) {
 	eval := op.eval
 	if len(eval.plan.Events) == 0 {
-		return nil, nil
+		return nil, eval.unfetched
 	}
 	if eval.invalid != nil {
 		return nil, eval.invalid
@@ -117,6 +117,9 @@ func (op *operation) duePlaybooks(diff *plan.Diff) ([]*plan.RunStep, error) {
 	}
 	diff.Events = change.Events
 	diff.Holds = []string{eval.change().ID(), eval.change().WindowID()}
+	if eval.promotion.blocks {
+		diff.Holds = append(diff.Holds, eval.promotion.id)
+	}
 	var playbooks []*plan.RunStep
 	for i, step := range change.Steps {
 		switch {

@@ -43,6 +43,7 @@ func (v *evaluator) digestStep(step *plan.Step, stage *config.Stage, eval *evalu
 	if err != nil {
 		return err
 	}
+	eval.files.parts["step "+stage.Name] = codePart{content: slices.Clone(outline)}
 	step.SourceDigest = eval.key.Hash(append(outline, files...))
 	digest := func(host *inventory.Host) (string, error) {
 		definition, err := stage.Definition(eval.scope, host)

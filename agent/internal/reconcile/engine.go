@@ -89,13 +89,20 @@ type Engine struct {
 func New(options Options) *Engine {
 	store := journal.Open(options.StateDir, journal.Name{Pipeline: options.Pipeline.Name, Workspace: options.Workspace})
 	verdicts := &health.Verdicts{Pipeline: options.Pipeline, Journal: store, Observe: options.Observe}
+	evaluator := &evaluator{
+		pipeline: options.Pipeline, journal: store, verdicts: verdicts, stateDir: options.StateDir, workspace: options.Workspace,
+		repositories: openRepositories(options.Pipeline, options.StateDir),
+	}
+	if before := options.Pipeline.Promotion.Before(options.Workspace); before != "" {
+		evaluator.forerunner = journal.Open(options.StateDir, journal.Name{Pipeline: options.Pipeline.Name, Workspace: before})
+	}
 	return &Engine{
 		Journal:   store,
 		Verdicts:  verdicts,
 		pipeline:  options.Pipeline,
 		source:    options.Source,
 		observe:   options.Observe,
-		evaluator: &evaluator{pipeline: options.Pipeline, journal: store, verdicts: verdicts, stateDir: options.StateDir, workspace: options.Workspace},
+		evaluator: evaluator,
 		connector: &connector{options: options, journal: store},
 	}
 }
@@ -123,6 +130,8 @@ type Result struct {
 	Recorded string
 	// Delegated is set when the request was left for the daemon.
 	Delegated bool
+	// Awaited is set by Apply while newer code waits for promotion.
+	Awaited *gate.Hold
 }
 
 var (

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -70,7 +71,7 @@ func (op *operation) decideErrand(context.Context) error {
 		return err
 	}
 	facts, err := op.engine.facts(op.eval)
-	if err == nil {
+	if err = cmp.Or(err, op.eval.unfetched); err == nil {
 		op.result.Decision = gate.DecideErrand(facts, op.request.Trigger)
 	}
 	return err
@@ -78,6 +79,9 @@ func (op *operation) decideErrand(context.Context) error {
 
 func (op *operation) describeErrand(errand Errand) (*plan.Run, error) {
 	eval := op.eval
+	if eval.unfetched != nil {
+		return nil, eval.unfetched
+	}
 	overrides := plan.Overrides{Tags: errand.Tags, Vars: slices.Sorted(maps.Keys(errand.Vars))}
 	pipeline := eval.pipeline
 	stage := pipeline.Step(errand.Step)

@@ -19,11 +19,14 @@ import (
 
 // evaluator compares states with the journal.
 type evaluator struct {
-	pipeline  *config.Pipeline
-	journal   *journal.Journal
-	verdicts  *health.Verdicts
-	stateDir  string
-	workspace string
+	pipeline     *config.Pipeline
+	journal      *journal.Journal
+	verdicts     *health.Verdicts
+	stateDir     string
+	workspace    string
+	repositories repositories
+	// forerunner is the journal of the workspace that this one follows, or nil.
+	forerunner *journal.Journal
 }
 
 // evaluation is one state, compared with the journal. It is read-only.
@@ -38,6 +41,10 @@ type evaluation struct {
 	desired *plan.Desired
 	plan    *plan.Plan
 	files   *stepFiles
+	// checkouts are the repositories' files. unfetched is why there are none, if that is so.
+	checkouts config.Checkouts
+	unfetched error
+	promotion promotion
 	// forced is set for the plan of `apply --force`.
 	forced bool
 	// invalid is why no step could run on this state. It is kept apart so that a
@@ -54,6 +61,8 @@ type evaluateOptions struct {
 	force bool
 	// readOnly leaves an empty state directory empty.
 	readOnly bool
+	// open is a run that is to be picked up, at its own commits.
+	open *plan.Run
 }
 
 // evaluateNow evaluates the state as it is, settled or not, for commands that only show.
@@ -62,6 +71,7 @@ func (e *Engine) evaluateNow(ctx context.Context) (*evaluation, error) {
 	if err != nil {
 		return nil, err
 	}
+	e.fetch(ctx, unlessKnown)
 	return e.evaluator.evaluate(state, evaluateOptions{readOnly: true})
 }
 
@@ -74,7 +84,7 @@ func (v *evaluator) evaluate(state *desired.State, options evaluateOptions) (*ev
 	if err != nil {
 		return nil, err
 	}
-	eval, err := v.read(state, record, key, inventory.LatestEdition)
+	eval, err := v.readWithCode(state, record, key, options.open)
 	if err != nil {
 		return nil, err
 	}
@@ -97,6 +107,7 @@ func (v *evaluator) evaluate(state *desired.State, options evaluateOptions) (*ev
 	}
 	eval.plan = plan.Make(eval.record, eval.desired, planning)
 	eval.plan.Guards = append(eval.plan.Guards, v.journalGuards(eval)...)
+	eval.acceptUnchanged()
 	explainSkipped(eval.plan.Skipped, eval.skipReasons)
 	switch {
 	case eval.plan.Vacant:
@@ -108,7 +119,7 @@ func (v *evaluator) evaluate(state *desired.State, options evaluateOptions) (*ev
 }
 
 // read gives an evaluation that has no plan yet.
-func (v *evaluator) read(state *desired.State, record *plan.Record, key *journal.Key, edition inventory.Edition) (*evaluation, error) {
+func (v *evaluator) read(state *desired.State, record *plan.Record, key *journal.Key, edition inventory.Edition, commits map[string]string) (*evaluation, error) {
 	built, err := state.Build(desired.BuildOptions{Applied: record.Inventory(), Edition: edition})
 	if err != nil {
 		return nil, err
@@ -119,15 +130,23 @@ func (v *evaluator) read(state *desired.State, record *plan.Record, key *journal
 		}
 	}
 	stopped := skipStopped(built)
+	checkouts, unfetched := v.repositories.checkOut(commits)
 	eval := &evaluation{
 		pipeline: v.pipeline, state: state, built: built, key: key, record: record, skipReasons: stopped,
-		desired: describeState(state, built, key),
-		scope:   config.NewScope(built, targets.WithRunGroups(built.Inventory, plan.Work{}, nil), nil),
+		desired: describeState(state, built, key), checkouts: checkouts,
+		scope: config.NewScope(built, targets.WithRunGroups(built.Inventory, plan.Work{}, nil), nil).WithCheckouts(checkouts),
 	}
 	eval.desired.Edition = edition
 	eval.desired.Steps, eval.invalid = v.describeSteps(eval)
+	eval.lackFiles(unfetched)
 	built.Warnings = append(built.Warnings, eval.files.warnings...)
 	return eval, nil
+}
+
+// lackFiles keeps every step from running if a repository's files cannot be had. The cause may be nil.
+func (e *evaluation) lackFiles(cause error) {
+	e.unfetched = cause
+	e.invalid = cmp.Or(cause, e.invalid)
 }
 
 const stoppedReason = "the state says that it is stopped; if it is running, `terraform apply -refresh-only` records that"
@@ -191,7 +210,7 @@ func (e *evaluation) writeFile(inv *inventory.Inventory) error {
 }
 
 func (e *evaluation) change() gate.Change {
-	return gate.Change{Record: e.record, Desired: e.desired, Plan: e.plan, Forced: e.forced}
+	return gate.Change{Record: e.record, Desired: e.desired, Plan: e.plan, Forced: e.forced, PromotionID: e.promotion.id}
 }
 
 // runInventory gives a run's hosts their secrets. They are this evaluation's hosts,
@@ -212,7 +231,7 @@ func (e *evaluation) runInventory(of *plan.Desired, drained []string) *targets.R
 		}
 	}
 	return &targets.RunInventory{
-		Built: e.built, Desired: inv, Connections: hosts.Connections(e.pipeline, e.built),
+		Built: e.built, Checkouts: e.checkouts, Desired: inv, Connections: hosts.Connections(e.pipeline, e.built),
 		Applied: sync.OnceValue(func() *inventory.Inventory {
 			applied := e.key.Unseal(e.record.RemovalInventory(of), current)
 			applied.Clusters = current.Clusters

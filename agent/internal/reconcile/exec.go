@@ -37,7 +37,7 @@ func (e *Engine) Exec(ctx context.Context, request ExecRequest) ([]run.Answer, R
 	if err != nil {
 		return nil, Result{}, err
 	}
-	session, err := e.connector.open(eval.built, inv)
+	session, err := e.connector.open(eval.built, inv, eval.checkouts)
 	if err != nil {
 		return nil, Result{}, err
 	}
@@ -110,7 +110,7 @@ func (e *Engine) Workbench(ctx context.Context, dir string) (*hosts.Workbench, e
 	}
 	connector := *e.connector
 	connector.options.Pipeline = &here
-	session, err := connector.open(eval.built, eval.built.Inventory)
+	session, err := connector.open(eval.built, eval.built.Inventory, eval.checkouts)
 	if err != nil {
 		return nil, err
 	}

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"path/filepath"
 	"strings"
 
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/internal/filetree"
+	"github.com/muster/muster/internal/gitrepo"
 	"github.com/muster/muster/inventory"
 )
 
@@ -24,12 +24,14 @@ type stepFiles struct {
 	// listings name each step's files from the configuration's folder.
 	listings map[string]filetree.Listing
 	warnings []string
+	// parts are what promotion compares, by a name fit for messages.
+	parts map[string]codePart
 }
 
 func (v *evaluator) newStepFiles(edition inventory.Edition) *stepFiles {
 	// The first release counted editors' files too, and had no patterns.
 	base := filetree.Rules{Skip: []string{v.stateDir}, Dir: v.pipeline.Dir, All: edition == inventory.FirstEdition}
-	return &stepFiles{base: base, trees: map[string]filetree.Tree{}, listings: map[string]filetree.Listing{}}
+	return &stepFiles{base: base, trees: map[string]filetree.Tree{}, listings: map[string]filetree.Listing{}, parts: map[string]codePart{}}
 }
 
 // roots gives a step's paths, and the rules by which they are read.
@@ -53,16 +55,23 @@ func (f *stepFiles) digest(stage *config.Stage, scope *config.Scope) ([]byte, er
 	}
 	var digests []byte
 	for _, root := range paths {
+		var name string
+		rules.Dir, name = gitrepo.Place(f.base.Dir, root)
+		isLocal := rules.Dir == f.base.Dir
 		tree, err := f.read(root, rules)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
+		var digest []byte
 		if err == nil {
-			digests = append(digests, tree.Digest()...)
-			f.list(stage.Name, root, tree)
+			digest = append(digest, tree.Digest()...)
+			f.list(stage.Name, name, tree)
 		}
-		digests = append(digests, 0)
-		if err == nil && root == stage.Upload(scope) {
+		digests = append(append(digests, digest...), 0)
+		if isLocal {
+			f.parts[fmt.Sprintf("%s in step %s", name, stage.Name)] = codePart{content: digest, mayBeOwn: stage.FilesVary()}
+		}
+		if err == nil && isLocal && root == stage.Upload(scope) {
 			if warning := rules.GitIgnoredWarning(stage.Name, root, tree); warning != "" {
 				f.warnings = append(f.warnings, warning)
 			}
@@ -88,9 +97,6 @@ func (f *stepFiles) read(root string, rules filetree.Rules) (filetree.Tree, erro
 }
 
 func (f *stepFiles) list(step, root string, tree filetree.Tree) {
-	if relative, err := filepath.Rel(f.base.Dir, root); err == nil {
-		root = relative
-	}
 	if f.listings[step] == nil {
 		f.listings[step] = filetree.Listing{}
 	}
@@ -99,7 +105,7 @@ func (f *stepFiles) list(step, root string, tree filetree.Tree) {
 	}
 }
 
-// FilesStamp changes whenever local files would give the last state another plan.
+// FilesStamp changes whenever files, commits or a promotion would give the last state another plan.
 // It finds a step's files as a plan does, and reads none of their content. It is
 // empty when no file matters.
 func (e *Engine) FilesStamp() string {
@@ -108,6 +114,7 @@ func (e *Engine) FilesStamp() string {
 		return ""
 	}
 	var stamp strings.Builder
+	stamp.WriteString(e.evaluator.codeStamp())
 	seen := map[string]bool{}
 	for _, stage := range e.pipeline.Stages {
 		if !followsChanges(stage) {

@@ -91,19 +91,22 @@ func (e *Engine) saveFinding(finding gate.Finding) (changed bool) {
 		return false
 	}
 	finding.Skipped = before.Skipped
+	finding.Awaited = before.Awaited
 	if eval := e.latest.Load(); eval != nil {
 		finding.Skipped = eval.plan.Skipped
+		finding.Awaited = eval.promotion.hold
 	}
 	if finding.Kind == gate.Waiting || finding.Kind == gate.Broken || finding.Kind == gate.Started && before.Hold.FoundByConnecting() {
 		finding.Hold = before.Hold
 	}
-	if finding.Kind == before.Kind && finding.Reason == before.Reason && reflect.DeepEqual(finding.Skipped, before.Skipped) {
+	if finding.Kind == before.Kind && finding.Reason == before.Reason && reflect.DeepEqual(finding.Skipped, before.Skipped) &&
+		reflect.DeepEqual(finding.Awaited, before.Awaited) {
 		return false
 	}
 	if err := e.Journal.SaveFinding(finding); err != nil {
 		e.observe.Warn(err.Error())
 	}
-	if finding.Kind == gate.Holding && !finding.Hold.IsWindow() && (before.Hold == nil || before.Hold.ID != finding.Hold.ID) {
+	if finding.Kind == gate.Holding && !finding.Hold.EndsByItself() && (before.Hold == nil || before.Hold.ID != finding.Hold.ID) {
 		e.observe(progress.Event{Kind: progress.Held, Hold: finding.Hold})
 	}
 	return true

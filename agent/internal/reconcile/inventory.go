@@ -87,7 +87,7 @@ func (e *Engine) Shell(ctx context.Context, name, command string, stdin io.Reade
 	if host == nil {
 		return 0, noSuchHost(name)
 	}
-	session, err := e.connector.open(built, built.Inventory)
+	session, err := e.connector.open(built, built.Inventory, nil)
 	if err != nil {
 		return 0, err
 	}

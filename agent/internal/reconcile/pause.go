@@ -42,7 +42,7 @@ func (e *Engine) SharePause(ctx context.Context) error {
 }
 
 func (e *Engine) syncPause(ctx context.Context, eval *evaluation) error {
-	session, err := e.connector.open(eval.built, eval.built.Inventory)
+	session, err := e.connector.open(eval.built, eval.built.Inventory, eval.checkouts)
 	if err != nil {
 		return err
 	}

@@ -53,8 +53,9 @@ func (e *Engine) Plan(ctx context.Context, terraformPlan io.Reader) (*Preview, e
 		}
 		return nil, unreadable
 	}
+	e.fetch(ctx, always)
 	eval, err := e.evaluateAsHeld(state, evaluateOptions{readOnly: true})
-	if err == nil && len(eval.plan.Guards) > 0 && !hypothetical && e.Journal.Empty() {
+	if err == nil && (len(eval.plan.Guards) > 0 || e.delay(eval) != nil) && !hypothetical && e.Journal.Empty() {
 		// This stores the key, so that approve and apply will find the ID that is shown.
 		eval, err = e.evaluator.evaluate(state, evaluateOptions{})
 	}
@@ -79,6 +80,9 @@ func (e *Engine) preview(eval *evaluation, hypothetical bool) (*Preview, error) 
 	preview := &Preview{
 		Changes: eval.plan.Changes, Events: eval.plan.Events, Hold: hold, Skipped: eval.plan.Skipped,
 		Warnings: slices.Clone(eval.built.Warnings),
+	}
+	if awaited := eval.promotion.hold; awaited != nil && (hold == nil || hold.ID != awaited.ID) {
+		preview.Warnings = append(preview.Warnings, awaited.Guards[0].Reason)
 	}
 	if e.Journal.Empty() && e.pipeline.Bastion == config.OnBastion {
 		preview.Warnings = append(preview.Warnings,
@@ -110,7 +114,10 @@ func (e *Engine) previewHold(eval *evaluation, hypothetical bool) (*gate.Hold, e
 	if finding.Hold.FoundByConnecting() && !e.Journal.Asked(journal.Approval(finding.Hold.ID)) {
 		return finding.Hold, nil
 	}
-	return e.windowHold(eval), err
+	if len(eval.plan.Events) == 0 {
+		return eval.promotion.hold, err
+	}
+	return e.delay(eval), err
 }
 
 func (e *Engine) previewSteps(eval *evaluation, preview *Preview) error {

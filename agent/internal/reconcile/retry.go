@@ -27,7 +27,7 @@ func (e *Engine) Retry(ctx context.Context, skip ...string) (Result, error) {
 	switch {
 	case err != nil:
 		return Result{}, err
-	case status.Served && status.Phase.Hold != nil:
+	case status.Served && status.Phase.Hold != nil && status.Phase.Hold != status.Awaited:
 		return Result{Decision: gate.HeldBy(status.Phase.Hold)}, nil
 	case status.Served && status.Phase.Name == gate.PhasePaused:
 		return Result{Decision: gate.WaitForResume()}, nil

@@ -19,6 +19,9 @@ import (
 // every step can be evaluated, and that every host is who it claims to be.
 func (op *operation) startRun(ctx context.Context, fresh *plan.Run, preface string) error {
 	engine := op.engine
+	if op.eval.unfetched != nil {
+		return op.eval.unfetched
+	}
 	options, err := engine.runOptions(op.eval, op.session, fresh, op.eval.desired)
 	if err != nil {
 		return err

@@ -12,7 +12,7 @@ import (
 // secrets are those that steps and checks on inv can come by.
 func (e *evaluation) secrets(inv *inventory.Inventory, access *config.Access, stored results.Set) *redact.Secrets {
 	return redact.Gather(redact.Sources{
-		Pipeline: e.pipeline, Built: e.built, Inventory: inv, Access: access, Results: stored, Hash: e.key.Hash,
+		Pipeline: e.pipeline, Built: e.built, Inventory: inv, Access: access, Results: stored, Checkouts: e.checkouts, Hash: e.key.Hash,
 	})
 }
 

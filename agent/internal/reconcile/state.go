@@ -25,6 +25,11 @@ func (op *operation) readState(ctx context.Context) error {
 		}
 		return op.doWithoutState(err)
 	}
+	if op.request.Trigger.Interactive {
+		op.engine.fetch(ctx, always)
+	} else {
+		op.engine.fetch(ctx, unlessAsked)
+	}
 	return op.evaluate(state)
 }
 
@@ -36,8 +41,12 @@ func (op *operation) settledState(ctx context.Context) (*desired.State, error) {
 	return source.Await(ctx, op.request.Wait, func(wait *desired.WaitError) { op.engine.observe.Notice(wait.Reason) })
 }
 
-func (op *operation) evaluate(state *desired.State) (err error) {
-	op.eval, err = op.engine.evaluator.evaluate(state, evaluateOptions{force: op.request.Force})
+func (op *operation) evaluate(state *desired.State) error {
+	open, err := op.engine.Journal.OpenRun()
+	if err != nil {
+		return err
+	}
+	op.eval, err = op.engine.evaluator.evaluate(state, evaluateOptions{force: op.request.Force, open: open})
 	if err != nil {
 		return err
 	}

@@ -26,6 +26,9 @@ type Status struct {
 	Diff         *plan.Diff
 	Drift        plan.DriftReport
 	Appointments []Appointment
+	Repositories []RepositoryHead
+	// Awaited is set while newer code waits for promotion.
+	Awaited *gate.Hold
 }
 
 // CheckVerdict is the latest verdict of a check that is still configured.
@@ -69,6 +72,8 @@ func (e *Engine) Status() (*Status, error) {
 	status.Pending = pendingHosts(status.Record)
 	status.Skipped = skippedHosts(finding, status.Record)
 
+	status.Awaited = finding.Awaited
+	status.Repositories = e.evaluator.repositories.describe()
 	now := time.Now()
 	if status.Appointments, err = e.Appointments(now); err != nil {
 		return nil, err

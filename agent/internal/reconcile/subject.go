@@ -64,7 +64,7 @@ func (s *Subjects) aimAt(eval *evaluation, record *plan.Record, hosts *plan.Desi
 	if err != nil {
 		return nil, err
 	}
-	access, err := s.engine.connector.access(eval.built, inv.Desired)
+	access, err := s.engine.connector.access(eval.built, inv.Desired, eval.checkouts)
 	if err != nil {
 		return nil, err
 	}

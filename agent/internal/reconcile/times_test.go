@@ -198,7 +198,7 @@ func TestAChangeThatIsApprovedByDayStillRunsAtNight(t *testing.T) {
 		w.apply(gate.Held)
 		approve()
 		lab.Contains(t, w.warnings.String(), "waits for the window")
-		if hold := w.apply(gate.Held).Decision.Hold; !hold.IsWindow() {
+		if hold := w.apply(gate.Held).Decision.Hold; !hold.EndsByItself() {
 			t.Fatalf("the hold is %+v", hold)
 		}
 		w.passUntil("01-01 01:31")

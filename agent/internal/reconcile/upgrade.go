@@ -22,7 +22,7 @@ func (v *evaluator) migrate(eval *evaluation) error {
 	// A configuration that the earlier edition cannot read is not the one that was
 	// applied, so there is nothing to translate then.
 	former := &latest
-	if earlier, err := v.read(eval.state, eval.record, eval.key, edition); err == nil {
+	if earlier, err := v.read(eval.state, eval.record, eval.key, edition, eval.desired.Code.CommitsOrNone()); err == nil {
 		former = earlier.desired
 	}
 	own, err := v.journal.LoadRecord()

@@ -26,13 +26,14 @@ import (
 // world is a pipeline with a real journal, and a made-up state and machines. Its
 // tests run in a synctest bubble, so minutes pass at once and no process starts.
 type world struct {
-	t        *testing.T
-	pipeline *config.Pipeline
-	stateDir string
-	source   *fakeSource
-	estate   *estate
-	state    *lab.State
-	made     int
+	t         *testing.T
+	pipeline  *config.Pipeline
+	workspace string
+	stateDir  string
+	source    *fakeSource
+	estate    *estate
+	state     *lab.State
+	made      int
 	// reported is how many of the estate's jobs ran has returned.
 	reported int
 	warnings lab.SharedBuffer
@@ -66,15 +67,19 @@ check "up" {
   port_health { port = 80 }
 }`
 
+func newWorld(t *testing.T) *world {
+	return &world{
+		t: t, workspace: "default", stateDir: t.TempDir(), source: &fakeSource{}, state: &lab.State{}, stop: func() {},
+		estate: &estate{
+			jobs: map[string]*job{}, down: map[string]bool{}, failing: map[string]bool{}, sick: map[string]bool{}, takes: 10 * time.Second,
+		},
+	}
+}
+
 // inWorld runs a test on some nodes and a configuration.
 func inWorld(t *testing.T, nodes int, blocks []string, test func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{
-			t: t, stateDir: t.TempDir(), source: &fakeSource{}, state: &lab.State{}, stop: func() {},
-			estate: &estate{
-				jobs: map[string]*job{}, down: map[string]bool{}, failing: map[string]bool{}, sick: map[string]bool{}, takes: 10 * time.Second,
-			},
-		}
+		w := newWorld(t)
 		w.pipeline = config.Empty(t.TempDir())
 		w.configure(blocks...)
 		for range nodes {
@@ -114,7 +119,7 @@ func (w *world) stateOf(machines []lab.Machine) *desired.State {
 }
 
 func (w *world) parse(document []byte) *desired.State {
-	reader, err := desired.Open(w.pipeline, desired.Options{Sources: []string{"-"}, Stdin: bytes.NewReader(document)})
+	reader, err := desired.Open(w.pipeline, desired.Options{Workspace: w.workspace, Sources: []string{"-"}, Stdin: bytes.NewReader(document)})
 	lab.Must(w.t, err)
 	state, err := reader.Read(w.t.Context())
 	lab.Must(w.t, err)
@@ -142,7 +147,7 @@ func (w *world) muster() *reconcile.Engine { return w.musterWith(w.pipeline) }
 
 func (w *world) musterWith(pipeline *config.Pipeline) *reconcile.Engine {
 	return reconcile.New(reconcile.Options{
-		Pipeline: pipeline, Workspace: "default", StateDir: w.stateDir, Source: w.source,
+		Pipeline: pipeline, Workspace: w.workspace, StateDir: w.stateDir, Source: w.source,
 		Observe: w.observe, Log: slog.New(slog.DiscardHandler),
 		OpenHosts: func(options hosts.Options) (reconcile.Hosts, error) {
 			return fakeHosts{estate: w.estate, keepsCopy: options.Pipeline.Bastion == config.OnBastion}, nil

@@ -35,6 +35,7 @@ type Sources struct {
 	Inventory *inventory.Inventory
 	Access    *config.Access
 	Results   results.Set
+	Checkouts config.Checkouts
 	// Hash gives the keyed hash that stands for a secret in the journal.
 	Hash func([]byte) string
 }
@@ -111,7 +112,7 @@ func (s *Secrets) gathered(hash string) bool {
 // stageSecrets are known before any step runs, since one step may print what
 // another has left on a host.
 func stageSecrets(from Sources) []string {
-	scope := config.NewScope(from.Built, from.Inventory, nil)
+	scope := config.NewScope(from.Built, from.Inventory, nil).WithCheckouts(from.Checkouts)
 	var texts []string
 	for _, stage := range from.Pipeline.Stages {
 		texts = append(texts, stage.Secrets(scope, nil)...) //nolint:staticcheck // it is for muster's own use

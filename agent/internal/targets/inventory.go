@@ -38,6 +38,7 @@ type RunInventory struct {
 	// Unhealthy is nil outside a repair.
 	Unhealthy   []string
 	Connections Connections
+	Checkouts   config.Checkouts
 }
 
 // View is a RunInventory as one step or check sees it.
@@ -83,7 +84,7 @@ func (r *RunInventory) View(work plan.Work, dropped []string, results config.Res
 	if work.Is(plan.Remove) {
 		v.displaced = v.findDisplaced()
 	}
-	v.Scope = config.NewScope(r.Built, v.inventory, results)
+	v.Scope = config.NewScope(r.Built, v.inventory, results).WithCheckouts(r.Checkouts)
 	if len(work.Departed) > 0 {
 		v.Scope = v.Scope.WithRemoved(work.Departed)
 	}

@@ -2,9 +2,12 @@ package ui
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/agent"
+	"github.com/muster/muster/internal/gitrepo"
 	"github.com/muster/muster/internal/prose"
 	"github.com/muster/muster/inventory"
 )
@@ -25,6 +28,8 @@ func StatusText(c Palette, status *agent.Status) string {
 		field("Reason", hanging(strings.TrimPrefix(status.Reason, status.Phase+": "), valueIndent))
 	}
 	field("Applied", appliedText(status.Applied))
+	field("Commits", commitLines(c, status.Repositories)...)
+	field("Promotion", promotionLines(status)...)
 	if status.Held != nil {
 		field("Held", heldLines(c, status.Held)...)
 	}
@@ -77,6 +82,9 @@ func runOutcome(c Palette, run *agent.Run) string {
 	title := inventory.Printable(run.ID)
 	if len(run.Events) > 0 {
 		title += " (" + strings.Join(run.Events, ", ") + ")"
+	}
+	for _, name := range slices.Sorted(maps.Keys(run.Commits)) {
+		title += inventory.Printable(" at " + name + " " + gitrepo.Short(run.Commits[name]))
 	}
 	title += " " + c.paintResult(run.Result, run.Result)
 	if run.Folded > 0 {

@@ -1,0 +1,245 @@
+package reconcile
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/agent/desired"
+	"github.com/muster/muster/agent/internal/gate"
+	"github.com/muster/muster/agent/internal/journal"
+	"github.com/muster/muster/agent/internal/plan"
+	"github.com/muster/muster/internal/gitrepo"
+	"github.com/muster/muster/inventory"
+)
+
+// codePart is a step as it is written, or a local file or folder of one.
+type codePart struct {
+	// content may hold secrets.
+	content []byte
+	// mayBeOwn is set for a path that other workspaces may not use.
+	mayBeOwn bool
+}
+
+// offer is what the workspace before this one has applied.
+type offer struct {
+	gate.Forerunner
+	// code may be nil. doubt is empty once it is proven.
+	code  *plan.Code
+	doubt string
+	// key is the one that the code's parts are hashed with.
+	key *journal.Key
+}
+
+// promotion is how an evaluation stands with the workspace before. It is zero without one.
+type promotion struct {
+	// id names the newest code, whether or not that waits.
+	id string
+	// hold is set while the newest code waits. With blocks, no change may start
+	// meanwhile: local files have no older version to go on with.
+	hold   *gate.Hold
+	blocks bool
+	// isFirst is set if this workspace has never recorded its parts.
+	isFirst bool
+}
+
+// readOffer gives nil for a workspace that follows none.
+func (v *evaluator) readOffer(now time.Time) *offer {
+	if v.forerunner == nil {
+		return nil
+	}
+	found := &offer{Forerunner: gate.Forerunner{Name: v.pipeline.Promotion.Before(v.workspace)}}
+	// The run is read first, so that the record is at least as new.
+	var runErr, recordErr, keyErr error
+	found.LastChange, runErr = v.forerunner.LatestChange()
+	found.Record, recordErr = v.forerunner.Record()
+	found.key, keyErr = v.forerunner.Key(false)
+	health, healthErr := v.forerunner.Health()
+	if err := cmp.Or(runErr, recordErr, keyErr, healthErr); err != nil {
+		// That workspace reports its own journal. This one goes on with the code that it has.
+		found.Record = &plan.Record{}
+		found.doubt = "the journal of " + found.Name + " cannot be read"
+		return found
+	}
+	for _, name := range slices.Sorted(maps.Keys(health.Checks)) {
+		switch verdict := health.Checks[name]; {
+		case v.pipeline.Check(name) == nil:
+		case !verdict.Healthy:
+			found.Failing = append(found.Failing, name)
+		case verdict.Since.After(found.HealthySince):
+			found.HealthySince = verdict.Since
+		}
+	}
+	found.code = found.Record.Code
+	found.doubt = found.Doubt(v.pipeline.Promotion.Soak, now)
+	return found
+}
+
+// standingCode is what this workspace has taken up, whether or not it has passed, or nil.
+func (v *evaluator) standingCode(record *plan.Record) (*plan.Code, error) {
+	last, err := v.journal.LatestChange()
+	if last.IsUnfinished() && last.Code != nil {
+		return last.Code, nil
+	}
+	return record.Code, err
+}
+
+// readWithCode is read at the commits that this workspace may have. A run that is
+// open, which may be nil, keeps its own.
+func (v *evaluator) readWithCode(state *desired.State, record *plan.Record, key *journal.Key, open *plan.Run) (*evaluation, error) {
+	at := func(commits map[string]string) (*evaluation, error) {
+		return v.read(state, record, key, inventory.LatestEdition, commits)
+	}
+	if len(v.repositories) == 0 && v.pipeline.Promotion == nil {
+		return at(nil)
+	}
+	if open != nil {
+		eval, err := at(open.Code.CommitsOrNone())
+		if err == nil {
+			eval.desired.Code = open.Code
+		}
+		return eval, err
+	}
+	standing, err := v.standingCode(record)
+	if err != nil {
+		return nil, err
+	}
+	heads, unfetched := v.repositories.heads(standing)
+	if unfetched != nil {
+		eval, err := at(nil)
+		if err == nil {
+			eval.desired.Code = standing
+			eval.lackFiles(unfetched)
+		}
+		return eval, err
+	}
+	now := time.Now()
+	if before := v.readOffer(now); before != nil {
+		return v.readPromoted(at, heads, standing, before, now)
+	}
+	eval, err := at(heads)
+	if err == nil {
+		eval.desired.Code = eval.newestCode(heads, standing, now)
+	}
+	return eval, err
+}
+
+// readPromoted gives a workspace that follows another the newest code only once that is
+// proven there, or approved here.
+func (v *evaluator) readPromoted(at func(map[string]string) (*evaluation, error), heads map[string]string, standing *plan.Code, before *offer, now time.Time) (*evaluation, error) {
+	promoted := standing
+	// What an operator has let through may be newer than what the other has.
+	if before.doubt == "" && (standing == nil || !before.code.Seen.Before(standing.Seen) || maps.Equal(before.code.Commits, heads)) {
+		promoted = before.code
+	}
+	commits := map[string]string{}
+	for name, head := range heads {
+		commits[name] = cmp.Or(promoted.CommitsOrNone()[name], head)
+	}
+	eval, err := at(commits)
+	if err != nil {
+		return nil, err
+	}
+	newest := eval.newestCode(heads, standing, now)
+	id := gate.PromotionID(newest)
+	if v.journal.Asked(journal.Approval(id)) {
+		if eval, err = at(heads); err != nil {
+			return nil, err
+		}
+		eval.desired.Code = newest
+		eval.promotion.id = id
+		return eval, nil
+	}
+
+	unproven := eval.unprovenParts(standing, before)
+	eval.promotion = promotion{id: id, blocks: len(unproven) > 0, isFirst: standing == nil || standing.Parts == nil}
+	source := cmp.Or(promoted, &plan.Code{})
+	eval.desired.Code = &plan.Code{Name: source.Name, Commits: commits, Parts: newest.Parts, Seen: source.Seen}
+	if len(unproven) > 0 {
+		// What is recorded meanwhile must not make the edits look like ones that have been taken up.
+		kept := cmp.Or(standing, &plan.Code{})
+		eval.desired.Code.Name = kept.Name
+		eval.desired.Code.Parts = kept.Parts
+	}
+	if waiting := slices.Concat(describeCommits(heads, commits), unproven); len(waiting) > 0 {
+		doubt := before.NotPassed()
+		if before.code == nil || maps.Equal(before.code.Commits, heads) && len(eval.partsNotIn(before, unproven)) == 0 {
+			doubt = cmp.Or(before.doubt, doubt)
+		}
+		eval.promotion.hold = gate.PromotionHold(id, "the change to "+plan.Summarise(waiting), doubt)
+	}
+	return eval, nil
+}
+
+// acceptUnchanged is for the first look after a promotion block has been added. Code that
+// calls for no run is what the hosts have already.
+func (e *evaluation) acceptUnchanged() {
+	if e.promotion.blocks && e.promotion.isFirst && len(e.record.Members) > 0 && !e.plan.HasChange() {
+		e.desired.Code = e.newestCode(e.desired.Code.Commits, nil, e.desired.Code.Seen)
+		e.promotion = promotion{id: e.promotion.id}
+		e.plan.Recorded = false
+	}
+}
+
+// newestCode is the present steps and local files, with these commits.
+func (e *evaluation) newestCode(commits map[string]string, standing *plan.Code, now time.Time) *plan.Code {
+	code := &plan.Code{Commits: commits, Seen: now}
+	if standing != nil && maps.Equal(standing.Commits, commits) {
+		code.Seen = standing.Seen
+	}
+	if e.pipeline.Promotion == nil {
+		return code
+	}
+	code.Parts = map[string]string{}
+	for name, part := range e.files.parts {
+		code.Parts[name] = e.key.Hash(part.content)
+	}
+	code.Name = gate.PromotionID(code)[:7]
+	return code
+}
+
+// unprovenParts names those that have changed here, and have not been proven as they are now.
+func (e *evaluation) unprovenParts(standing *plan.Code, before *offer) []string {
+	var changed []string
+	for _, name := range slices.Sorted(maps.Keys(e.files.parts)) {
+		part := e.files.parts[name]
+		isOwn := part.mayBeOwn && before.code != nil && before.code.Parts[name] == ""
+		if !isOwn && (standing == nil || standing.Parts[name] != e.key.Hash(part.content)) {
+			changed = append(changed, name)
+		}
+	}
+	if before.doubt != "" {
+		return changed
+	}
+	return e.partsNotIn(before, changed)
+}
+
+func (e *evaluation) partsNotIn(before *offer, names []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return before.code != nil && before.code.Parts[name] == before.key.Hash(e.files.parts[name].content)
+	})
+}
+
+func describeCommits(heads, taken map[string]string) (texts []string) {
+	for _, name := range slices.Sorted(maps.Keys(heads)) {
+		if heads[name] != taken[name] {
+			texts = append(texts, fmt.Sprintf("commit %s of %s", gitrepo.Short(heads[name]), name))
+		}
+	}
+	return texts
+}
+
+// codeStamp changes with the refs, and with what the workspace before has proven.
+func (v *evaluator) codeStamp() string {
+	var stamp strings.Builder
+	for _, r := range v.repositories {
+		fmt.Fprintln(&stamp, r.Name, r.store.Head().Commit)
+	}
+	if before := v.readOffer(time.Now()); before != nil {
+		fmt.Fprintln(&stamp, before.code, before.doubt, before.NotPassed())
+	}
+	return stamp.String()
+}
