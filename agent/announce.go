@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/progress"
+	"github.com/muster/muster/agent/internal/reconcile"
 )
 
 // IsSingleStep reports whether the run is of one step, by hand or by a schedule. Such a
@@ -35,7 +36,7 @@ type announcer struct {
 
 func (a *announcer) observe(event progress.Event) {
 	// A run that is picked up was asked for earlier, by someone else.
-	if event.Kind != progress.RunStarted || event.Run.Kind != plan.ManualRun || event.Text == "reattached" {
+	if event.Kind != progress.RunStarted || event.Run.Kind != plan.ManualRun || event.Text == reconcile.Reattached {
 		return
 	}
 	if started := a.awaiting.Swap(nil); started != nil {

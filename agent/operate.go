@@ -57,6 +57,8 @@ type Execution struct {
 	// Run is the ID under which the journal has it.
 	Run   string       `json:"run"`
 	Hosts []HostAnswer `json:"hosts"`
+	// Skipped names the hosts that matched, and were left out as drained, stopped or skipped.
+	Skipped []string `json:"skipped,omitempty"`
 }
 
 // HostAnswer is what a command did on one host. Its texts have their secrets masked.
@@ -77,8 +79,8 @@ func (r *Reconciler) Exec(ctx context.Context, options ExecOptions) (*Execution,
 	if len(outcome.Runs) == 0 {
 		return nil, err
 	}
-	execution := &Execution{Run: outcome.Runs[0].ID}
-	for _, answer := range answers {
+	execution := &Execution{Run: outcome.Runs[0].ID, Skipped: answers.Skipped}
+	for _, answer := range answers.Hosts {
 		execution.Hosts = append(execution.Hosts, HostAnswer{Name: answer.Host, ExitCode: answer.ExitCode, Output: answer.Output, Error: answer.Problem})
 	}
 	return execution, err

@@ -385,9 +385,34 @@ paths:
       responses:
         "200": { $ref: "#/components/responses/Poked" }
         default: { $ref: "#/components/responses/Error" }
+  /api/v1/hooks/{pipeline}/git:
+    parameters:
+      - $ref: "#/components/parameters/Pipeline"
+      - $ref: "#/components/parameters/Workspaces"
+    post:
+      summary: A push hook from GitHub or GitLab
+      description: Each repository with that `webhook_secret` is asked at once where its ref is. The body is only signed, not read.
+      security:
+        - githubSignature: []
+        - gitlabSignature: []
+        - gitlabToken: []
+      responses:
+        "202":
+          description: The repositories that will be asked.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [repositories]
+                properties:
+                  repositories: { type: array, items: { type: string } }
+        default: { $ref: "#/components/responses/Error" }
 
 components:
   securitySchemes:
+    githubSignature: { type: apiKey, in: header, name: X-Hub-Signature-256, description: "`sha256=` and the hex HMAC of the body." }
+    gitlabSignature: { type: apiKey, in: header, name: Webhook-Signature, description: "As in Standard Webhooks, for a secret that starts with `whsec_`." }
+    gitlabToken: { type: apiKey, in: header, name: X-Gitlab-Token, description: The secret itself. }
     token:
       type: http
       scheme: bearer
@@ -442,7 +467,7 @@ components:
   schemas:
     Pipeline:
       type: object
-      required: [name, workspace, phase, reason, healthy, applied, last_run, held, pending, skipped, checks, served, pause, schedules, drift, window]
+      required: [name, workspace, phase, reason, healthy, applied, last_run, held, pending, skipped, checks, served, pause, schedules, drift, window, repositories, promotion]
       properties:
         name: { type: string }
         workspace: { type: string }
@@ -452,7 +477,7 @@ components:
         applied: { nullable: true, allOf: [{ $ref: "#/components/schemas/Applied" }] }
         last_run: { nullable: true, allOf: [{ $ref: "#/components/schemas/Run" }] }
         held:
-          description: Also set while a change waits for the window, in the phase `waiting`.
+          description: Also set while a change waits for the window or for promotion, in the phase `waiting`.
           nullable: true
           allOf: [{ $ref: "#/components/schemas/Hold" }]
         pending: { type: array, items: { $ref: "#/components/schemas/HostNote" } }
@@ -463,6 +488,8 @@ components:
         schedules: { type: array, items: { $ref: "#/components/schemas/Schedule" } }
         drift: { nullable: true, description: Null without a drift block., allOf: [{ $ref: "#/components/schemas/Drift" }] }
         window: { nullable: true, description: Null without a window block., allOf: [{ $ref: "#/components/schemas/Window" }] }
+        repositories: { type: array, items: { $ref: "#/components/schemas/Repository" } }
+        promotion: { nullable: true, description: Null for a workspace that is in none., allOf: [{ $ref: "#/components/schemas/Promotion" }] }
     Pause:
       type: object
       properties:
@@ -501,6 +528,24 @@ components:
           type: array
           items: { $ref: "#/components/schemas/HostNote" }
         unjudged: { type: integer, description: How many tasks check mode could not judge. }
+    Repository:
+      type: object
+      required: [name, url, ref, applied, head]
+      properties:
+        name: { type: string }
+        url: { type: string, description: Without credentials. }
+        ref: { type: string }
+        applied: { type: string, description: "The commit that the hosts have, or empty." }
+        head: { type: string, description: "The commit that the ref was last seen at, or empty." }
+        problem: { type: string, description: Why the latest fetch failed. }
+    Promotion:
+      type: object
+      required: [after, revision]
+      properties:
+        after: { type: string, description: The workspace that this one follows. Empty for the first. }
+        revision: { type: string, description: Names the steps and files that are applied. It goes with them from workspace to workspace. }
+        waiting: { type: string, description: "Which newer code waits, and for what." }
+        id: { type: string, description: Approving this lets that code through. }
     Window:
       type: object
       description: The window that is open, or else the next.
@@ -546,7 +591,7 @@ components:
                 type: string
                 description: |
                   lineage, serial, missing, tainted, max_removed, role_emptied, majority, cluster, host_key,
-                  bastion_ahead, unknown_outcome, unavailable, record_missing, renamed, approve or window.
+                  bastion_ahead, unknown_outcome, unavailable, record_missing, renamed, approve, window or promotion.
               reason: { type: string }
         changes: { type: array, items: { $ref: "#/components/schemas/Change" } }
         forced: { type: boolean, description: "Set when only `muster apply --force` carries the change out." }
@@ -639,6 +684,7 @@ components:
         started: { type: string, format: date-time }
         ended: { type: string, format: date-time }
         folded: { type: integer, description: How many runs just before it did nothing and failed in the same words. It stands for them. }
+        commits: { type: object, additionalProperties: { type: string }, description: "By repository, the one that it took its files from." }
     Step:
       type: object
       required: [name, type, result, hosts]
@@ -676,8 +722,8 @@ components:
         run: { type: string, description: "Its ID in the journal, such as `x3`." }
         passed: { type: boolean, description: Whether the command exited with 0 on every host. }
         error: { type: string }
+        skipped: { type: array, items: { type: string }, description: "The hosts that matched, and were left out as drained, stopped or skipped." }
         hosts:
-          description: Drained, stopped and skipped hosts are left out.
           type: array
           items:
             type: object

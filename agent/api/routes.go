@@ -20,6 +20,7 @@ func (s *Server) openRoutes() map[string]http.Handler {
 		"GET /readyz":                        http.HandlerFunc(s.readyz),
 		"GET /metrics":                       s.options.Metrics.handler(s.service),
 		"POST /api/v1/hooks/{pipeline}/hcp":  endpoint(s.hcpHook),
+		"POST /api/v1/hooks/{pipeline}/git":  endpoint(s.gitHook),
 		"POST /api/v1/hooks/{pipeline}/poke": endpoint(s.pokeHook),
 	}
 }

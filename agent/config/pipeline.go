@@ -62,11 +62,13 @@ type Pipeline struct {
 
 // Workspaces lists the workspaces to reconcile: [""] when the source decides.
 func (p *Pipeline) Workspaces() []string {
-	if len(p.workspaces) == 0 {
+	if !p.listsWorkspaces() {
 		return []string{""}
 	}
 	return p.Promotion.inOrder(p.workspaces)
 }
+
+func (p *Pipeline) listsWorkspaces() bool { return len(p.workspaces) > 0 && p.workspaces[0] != "" }
 
 // In returns the pipeline as it is in a workspace, since settings such as batch
 // and max_removed may depend on that.

@@ -43,7 +43,7 @@ func (p *Pipeline) decodePromotion(r reader) *Promotion {
 		switch {
 		case slices.Contains(promotion.Order[:i], name):
 			r.Invalid("order", "has %q twice", name)
-		case len(p.workspaces) > 0 && !slices.Contains(p.workspaces, name):
+		case p.listsWorkspaces() && !slices.Contains(p.workspaces, name):
 			r.Invalid("order", "has %q, which is none of the source's workspaces. %s", name, attr.Suggest(name, p.workspaces))
 		}
 	}
@@ -59,7 +59,7 @@ func (p *Pipeline) decodePromotion(r reader) *Promotion {
 
 // inOrder puts the promoted workspaces in their order, so that one apply can take a change through them all.
 func (p *Promotion) inOrder(workspaces []string) []string {
-	if p == nil || len(workspaces) == 0 {
+	if p == nil {
 		return workspaces
 	}
 	others := slices.DeleteFunc(slices.Clone(workspaces), func(name string) bool { return slices.Contains(p.Order, name) })

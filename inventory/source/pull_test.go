@@ -191,3 +191,14 @@ func TestWhatIsLeftToStatePull(t *testing.T) {
 	wantState(t, read(sealed, "exit 1"), none, sealed)
 	wantChanging(t, read(sealed, ": >applied; echo a snapshot"))
 }
+
+func TestACacheThatWasCopiedWithItsUnitIsNotBelieved(t *testing.T) {
+	lab.Slow(t, "needs a shell")
+	t.Parallel()
+	programs := tree(t, map[string]string{"terragrunt": "#!/bin/sh\n[ $1 = state ] && echo pulled"})
+	dir := tree(t, map[string]string{
+		".git": "", "terragrunt.hcl": `remote_state { backend = "s3" }`,
+		".terragrunt-cache/" + strings.Repeat("d", 27) + "/b/.terraform/terraform.tfstate": initRecord("s3", `{"bucket": "b", "key": "dev"}`),
+	})
+	wantState(t, open(t, source.Spec{From: dir}, "PATH="+programs), source.Revision{}, "pulled")
+}

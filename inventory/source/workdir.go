@@ -8,11 +8,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/inventory/source/internal/backend"
+	tg "github.com/muster/muster/inventory/source/internal/terragrunt"
 )
 
 // workdir is a directory that Terraform, OpenTofu or Terragrunt runs in.
@@ -115,9 +117,14 @@ func (w workdir) local(settings backend.Settings) localFile {
 }
 
 // terragrunt prefers the copy that Terragrunt has initialised, if there is just
-// one: reading that runs no hook, and can see the backend's lock.
+// one: reading that runs no hook, and can see the backend's lock. One that was made for
+// another path may lead to another environment's state, so Terragrunt is asked if it is here.
 func (w workdir) terragrunt() (backend.Backend, error) {
 	copies := w.initialisedCopies()
+	_, missing := backend.FindProgram("terragrunt", w.env)
+	if missing == nil {
+		copies = slices.DeleteFunc(copies, func(folder string) bool { return tg.IsAnothersCopy(w.dir, folder) })
+	}
 	if len(copies) == 1 && w.env.Get("TF_DATA_DIR") == "" {
 		copied := w
 		copied.dir = copies[0]
@@ -125,7 +132,7 @@ func (w workdir) terragrunt() (backend.Backend, error) {
 			return copied.backend()
 		}
 	}
-	if _, err := backend.FindProgram("terragrunt", w.env); err != nil && exists(w.local(nil).path) {
+	if missing != nil && exists(w.local(nil).path) {
 		return w.local(nil), nil
 	}
 	return &statePull{workdir: w, kind: terragrunt}, nil

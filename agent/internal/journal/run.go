@@ -197,11 +197,11 @@ func (j *Journal) LatestPassed() *plan.Run {
 }
 
 // Predecessor returns the newest other run of that kind that came to an outcome, or nil.
-// An errand's is one of the same step.
+// An errand's is one of the same step, on no host that this one has left out.
 func (j *Journal) Predecessor(of *plan.Run) *plan.Run {
 	// One that cannot be read has nothing to tell.
 	run, _ := j.latest(func(run *plan.Run) bool {
-		isAlike := run.Kind == of.Kind && (!of.IsErrand() || run.Steps[0].Name() == of.Steps[0].Name())
+		isAlike := run.Kind == of.Kind && (!of.IsErrand() || of.Covers(run))
 		return isAlike && run.ID != of.ID && run.Result != plan.Cancelled
 	})
 	return run

@@ -58,3 +58,10 @@ func (r *Run) IsSameErrand(other *Run) bool {
 	return r.IsErrand() && other.IsErrand() && r.Kind == other.Kind && r.Steps[0].Name() == other.Steps[0].Name() &&
 		slices.Equal(r.Steps[0].Work.Limit, other.Steps[0].Work.Limit) && slices.Equal(r.Overrides.Tags, other.Overrides.Tags)
 }
+
+// Covers reports whether an errand is of the same step as another, and on all of its hosts.
+func (r *Run) Covers(other *Run) bool {
+	own := r.Steps[0].Work
+	others := other.Steps[0].Work
+	return own.Step == others.Step && (own.Limit == nil || others.Limit != nil && len(own.Within(others.Limit).Limit) == len(others.Limit))
+}

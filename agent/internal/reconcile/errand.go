@@ -102,7 +102,7 @@ func (op *operation) describeErrand(errand Errand) (*plan.Run, error) {
 	}
 
 	work := plan.Everywhere(plan.Manual, eval.desired)
-	work.Reason = "asked for with `muster run`"
+	work.Reason = "an operator asked for it"
 	if work.Limit, err = selectHosts(errand.Limit, eval.built.Inventory); err != nil {
 		return nil, err
 	}

@@ -22,43 +22,49 @@ type ExecRequest struct {
 	Parallel int
 }
 
+// Answers are those of the hosts that were asked. Skipped names those that matched and were not.
+type Answers struct {
+	Hosts   []run.Answer
+	Skipped []string
+}
+
 // Exec runs a program on some hosts. It needs no lock, so it works during a run, a
 // pause and a hold. The decision is Fail if the program fails on any.
-func (e *Engine) Exec(ctx context.Context, request ExecRequest) ([]run.Answer, Result, error) {
+func (e *Engine) Exec(ctx context.Context, request ExecRequest) (Answers, Result, error) {
 	if len(request.Arguments) == 0 || request.Pattern == "" || strings.ContainsRune(strings.Join(request.Arguments, ""), 0) {
-		return nil, Result{}, invalid("exec needs a pattern, and a command that holds no zero byte")
+		return Answers{}, Result{}, invalid("exec needs a pattern, and a command that holds no zero byte")
 	}
 	eval, err := e.evaluateWithPins(ctx)
 	if err != nil {
-		return nil, Result{}, err
+		return Answers{}, Result{}, err
 	}
 	inv := eval.runInventory(eval.desired, eval.plan.Drained).Desired
-	chosen, err := e.hostsInService(request.Pattern, inv)
+	chosen, skipped, err := e.hostsInService(request.Pattern, inv)
 	if err != nil {
-		return nil, Result{}, err
+		return Answers{}, Result{}, err
 	}
 	session, err := e.connector.open(eval.built, inv, eval.checkouts)
 	if err != nil {
-		return nil, Result{}, err
+		return Answers{}, Result{}, err
 	}
 	defer session.close()
 	e.warnOfGuesses(session)
 	stored, err := e.Journal.Results()
 	if err != nil {
-		return nil, Result{}, err
+		return Answers{}, Result{}, err
 	}
 	ended, answers, err := run.Exec(ctx, run.Command{
 		Pipeline: e.pipeline, Journal: e.Journal, Secrets: eval.secrets(inv, session.access, stored), On: session.hosts.Exec,
 		Hosts: chosen, Arguments: request.Arguments, Parallel: request.Parallel,
 	})
 	if ended == nil {
-		return nil, Result{}, err
+		return Answers{}, Result{}, err
 	}
 	result := Result{Runs: []*plan.Run{ended}}
 	if ended.Result != plan.Passed {
 		result.Decision = gate.FailedIn(ended)
 	}
-	return answers, result, err
+	return Answers{Hosts: answers, Skipped: skipped}, result, err
 }
 
 // evaluateWithPins first takes the bastion's journal if there is none here, since the
@@ -70,16 +76,14 @@ func (e *Engine) evaluateWithPins(ctx context.Context) (*evaluation, error) {
 	return e.evaluateNow(ctx)
 }
 
-func (e *Engine) hostsInService(pattern string, inv *inventory.Inventory) ([]*inventory.Host, error) {
+func (e *Engine) hostsInService(pattern string, inv *inventory.Inventory) (chosen []*inventory.Host, skipped []string, err error) {
 	names, err := selectHosts(pattern, inv)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if slices.Contains(names, plan.Localhost) && inv.Host(plan.Localhost) == nil {
-		return nil, invalid("exec reaches only the hosts of the inventory, and localhost is none")
+		return nil, nil, invalid("exec reaches only the hosts of the inventory, and localhost is none")
 	}
-	var chosen []*inventory.Host
-	var skipped []string
 	for _, host := range hostsAmong(inv.Hosts, plan.SetOf(names)) {
 		if host.Skip {
 			skipped = append(skipped, host.Name)
@@ -89,12 +93,12 @@ func (e *Engine) hostsInService(pattern string, inv *inventory.Inventory) ([]*in
 	}
 	leftOut := fmt.Sprintf("left out as drained, stopped or skipped: %s; `muster ssh` still reaches such a host", plan.Summarise(skipped))
 	if len(chosen) == 0 {
-		return nil, conflict(leftOut)
+		return nil, nil, conflict(leftOut)
 	}
 	if len(skipped) > 0 {
 		e.observe.Warn(leftOut)
 	}
-	return chosen, nil
+	return chosen, skipped, nil
 }
 
 // Workbench sets up this machine's ansible and ssh for the pipeline's hosts. The

@@ -47,6 +47,9 @@ func (op *operation) startRun(ctx context.Context, fresh *plan.Run, preface stri
 	return op.execute(ctx, options, fresh, preface)
 }
 
+// Reattached is the text with which a run that is picked up is announced.
+const Reattached = "reattached"
+
 // finishOpenRun picks up a run that a crash or a shutdown left open, if there is one.
 func (op *operation) finishOpenRun(ctx context.Context) error {
 	open, err := op.engine.Journal.OpenRun()
@@ -75,7 +78,7 @@ func (op *operation) reattach(ctx context.Context, open *plan.Run) error {
 	if options.Vars, err = op.engine.Journal.Vars(open.ID); err != nil {
 		return err
 	}
-	return op.execute(ctx, options, open, "reattached")
+	return op.execute(ctx, options, open, Reattached)
 }
 
 // runOptions are for a run of the given hosts, which a reattached run takes from

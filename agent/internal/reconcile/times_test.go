@@ -356,3 +356,15 @@ func TestRetrySkipsAStepForThatChangeAlone(t *testing.T) {
 		w.expectRan("first node2")
 	})
 }
+
+func TestAScheduledRunThatFindsNoHostFailsUnlessItsConditionIsFalse(t *testing.T) {
+	nobody := step("nobody", "schedule", "muster_added", `schedule = "@every 5m"`)
+	never := step("never", "schedule", "all", `schedule = "@every 5m"`, "when = false")
+	inWorld(t, 1, []string{install, nobody, never}, func(w *world) {
+		w.serve()
+		w.pass(6 * time.Minute)
+		if kept := w.status().Appointments; kept[0].Result != plan.Failed || kept[1].Result != plan.Passed {
+			t.Errorf("the schedules stand at %+v", kept)
+		}
+	})
+}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/plan"
+	"github.com/muster/muster/agent/internal/targets"
 	"github.com/muster/muster/inventory"
 )
 
@@ -55,7 +56,7 @@ func (r *runner) judgeErrand() *failure {
 	switch {
 	case len(tolerated) > 0 && (didNothing || r.run.Kind == plan.ManualRun):
 		return &failure{message: fmt.Sprintf("step %q did not pass on %s", step.Name(), plan.Summarise(tolerated))}
-	case didNothing && r.run.Kind == plan.ManualRun:
+	case didNothing && (r.run.Kind == plan.ManualRun || step.Message != targets.ConditionIsFalse):
 		return &failure{message: fmt.Sprintf("step %q ran on no host: %s", step.Name(), step.Message)}
 	}
 	return nil

@@ -22,6 +22,9 @@ type Selection struct {
 	Conditional bool
 }
 
+// ConditionIsFalse is the one reason for skipping a step that the operator has asked for.
+const ConditionIsFalse = "its condition is false"
+
 // History is what earlier work means for a stage.
 type History struct {
 	// Record tells where a `once` step has passed, and which hosts earlier runs
@@ -47,7 +50,7 @@ func (v *View) Select(stage *config.Stage, past History) (*Selection, error) {
 		return nil, err
 	}
 	if known && !runs {
-		return &Selection{Skipped: "its condition is false"}, nil
+		return &Selection{Skipped: ConditionIsFalse}, nil
 	}
 	targets, hasPattern, err := v.match(stage)
 	if err != nil {
@@ -120,7 +123,7 @@ func (v *View) narrow(stage *config.Stage, targets []string, past History, selec
 
 	var failure error
 	if stage.PerHost {
-		cut("its condition is false", func(target string) bool {
+		cut(ConditionIsFalse, func(target string) bool {
 			runs, known, err := stage.When(v.Scope, v.hosts[target])
 			selection.Conditional = selection.Conditional || !known
 			failure = cmp.Or(failure, err)

@@ -17,15 +17,20 @@ function line(change) {
     change.details?.map((detail) => h('span.detail', detail)));
 }
 
+// awaitedBy names what ends a hold by itself, if anything does.
+export function awaitedBy(hold) {
+  return { window: 'the window', promotion: 'promotion' }[hold.guards[0].name];
+}
+
 export function held(place, hold, limits) {
   const groups = Object.keys(signs).map((verb) => (hold.changes ?? []).filter((change) => change.action === verb));
   const summary = groups.filter((group) => group.length).map((group) => `${group.length.toLocaleString('en')} to ${group[0].action}`);
-  const forWindow = hold.guards.some((guard) => guard.name === 'window');
+  const awaited = awaitedBy(hold);
   return [
     h('header',
-      h('div', h('h2', forWindow ? 'Waiting for the window' : 'Held for approval'), h('p.soft', [...summary, `change ${hold.id}`].join(' · '))),
+      h('div', h('h2', awaited ? `Waiting for ${awaited}` : 'Held for approval'), h('p.soft', [...summary, `change ${hold.id}`].join(' · '))),
       // The ID makes the approval fail if another change has taken this one's place.
-      action(place, forWindow ? 'Approve and run now' : 'Approve', 'approve', { style: '.primary', query: { id: hold.id }, done: `Approved ${hold.id}.` })),
+      action(place, awaited ? 'Approve and run now' : 'Approve', 'approve', { style: '.primary', query: { id: hold.id }, done: `Approved ${hold.id}.` })),
     h('ul.guards', hold.guards.map((guard) => h('li', h('code', guard.name), ' ', prose(guard.reason)))),
     summary.length > 0 && paged('ul.diff', groups.flat(), line, { size: 12, key: 'changes', limits }),
     forecast(hold.diff, limits),

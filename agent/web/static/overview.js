@@ -1,6 +1,7 @@
 // Every pipeline, with those that need someone first.
 
 import { linkTo, request } from './api.js';
+import { revisionText } from './code.js';
 import { ago, badge, counted, h, mark, prose, region } from './dom.js';
 import { driftWord } from './times.js';
 
@@ -12,12 +13,13 @@ export function badges({ phase, healthy, drift }) {
 
 function row(pipeline) {
   const { name, workspace, applied, last_run: run } = pipeline;
+  const revision = revisionText(pipeline);
   return h('li', h('a.pipeline', { href: linkTo(pipeline), 'data-key': linkTo(pipeline) },
     h('div',
       h('div.title', h('h2', name, h('span.soft', ' / ', workspace)), badges(pipeline)),
       h('p.reason', prose(pipeline.reason))),
     h('dl',
-      h('div', h('dt', 'Applied'), h('dd', applied ? counted(applied.hosts, 'host') : 'nothing')),
+      h('div', h('dt', 'Applied'), h('dd', applied ? counted(applied.hosts, 'host') : 'nothing', revision && h('div.soft', revision))),
       h('div', h('dt', 'Last run'), h('dd', run ? [mark(run.result), ` ${run.result} `, h('span.soft', ago(run.ended ?? run.started))] : 'none')))));
 }
 

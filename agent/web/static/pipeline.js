@@ -1,15 +1,16 @@
 // One pipeline: its phase, what is held, its hosts, checks and runs.
 
 import { action, cancelButton, linkTo, pathOf, request, retryButton } from './api.js';
+import { codeCard } from './code.js';
 import { ago, badge, counted, duration, h, mark, moment, paged, prose, region } from './dom.js';
-import { held } from './held.js';
+import { awaitedBy, held } from './held.js';
 import { hostsPanel } from './hosts.js';
 import { badges } from './overview.js';
 import { driftCard, schedulesCard } from './times.js';
 
 function reasonOf({ phase, reason, held: hold, pause }) {
   if (phase === 'held') return 'A change waits for your decision.';
-  if (hold) return 'A change waits for the window.';
+  if (hold) return `A change waits for ${awaitedBy(hold)}.`;
   // The notice of the pause says the rest.
   return phase === 'paused' && pause ? 'No run starts by itself.' : prose(reason);
 }
@@ -75,11 +76,12 @@ export function pipelineView(place, signal) {
     checks: region('section.card', (list) => checks(list, limits)),
     drift: region('section.card.drift', (drift) => driftCard(drift, limits)),
     schedules: region('section.card.schedules', (list, opening) => schedulesCard(place, list, opening)),
+    code: region('section.card.code', codeCard),
     runs: region('section.card.runs', (list) => runs(place, list, limits)),
     state: region('section.card', (applied) => state(place, applied)),
   };
   const element = h('div.stack', parts.heading, parts.pause, parts.held,
-    h('div.columns', parts.hosts, h('div.stack', parts.checks, parts.drift, parts.schedules, parts.runs, parts.state)));
+    h('div.columns', parts.hosts, h('div.stack', parts.checks, parts.drift, parts.schedules, parts.code, parts.runs, parts.state)));
   let seen;
 
   async function refresh() {
@@ -93,11 +95,12 @@ export function pipelineView(place, signal) {
       parts.runs.show(list.runs);
       seen = now;
     }
-    parts.heading.show({ ...pipeline, held: Boolean(pipeline.held), last_run: run && { id: run.id, result: run.result } });
+    parts.heading.show({ ...pipeline, held: pipeline.held && { guards: pipeline.held.guards.slice(0, 1) }, last_run: run && { id: run.id, result: run.result } });
     parts.pause.show(pipeline.pause);
     parts.held.show(pipeline.held);
     parts.drift.show(pipeline.drift);
     parts.schedules.show(pipeline.schedules, pipeline.window);
+    parts.code.show(pipeline.repositories, pipeline.promotion);
     parts.checks.show(pipeline.checks);
     parts.state.show(applied);
   }

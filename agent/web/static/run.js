@@ -1,6 +1,7 @@
 // One run: a timeline of its steps and hosts, and its log.
 
 import { cancelButton, linkTo, pathOf, request, retryButton } from './api.js';
+import { commitsText } from './code.js';
 import { ago, badge, duration, h, mark, paged, prose, region, toneOf } from './dom.js';
 import { logPanel } from './log.js';
 
@@ -11,7 +12,7 @@ function heading(pipeline, run, onRetry) {
   return [
     h('div',
       h('div.title', h('h1', `Run ${run.id}`), badge(run.result)),
-      h('p.reason', run.events.length > 0 && `For ${run.events.join(', ')} · `, 'started ', ago(run.started), run.ended ? ' · took ' : ' · running for ', duration(run)),
+      h('p.reason', run.events.length > 0 && `For ${run.events.join(', ')} · `, run.commits && `at ${commitsText(run.commits)} · `, 'started ', ago(run.started), run.ended ? ' · took ' : ' · running for ', duration(run)),
       run.error && h('p.error', prose(run.error))),
     h('div.actions',
       latest === run.id ? retryButton(pipeline, onRetry) : latest && h('a', { href: linkTo(pipeline, latest), 'data-key': 'latest' }, `Latest: run ${latest}`),

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/muster/muster/inventory/source/internal/backend"
 )
@@ -25,10 +26,24 @@ func (b Backend) UsedCopy(dir string, env backend.Env) string {
 	return used
 }
 
-func (b Backend) copyNamedAfter(dir string, env backend.Env) string {
+func cacheName(dir string) string {
 	digest := sha1.Sum([]byte(dir))
+	return base64.RawURLEncoding.EncodeToString(digest[:])
+}
+
+// IsAnothersCopy reports whether a folder in dir's .terragrunt-cache is named after some other path.
+func IsAnothersCopy(dir, folder string) bool {
+	within, _ := filepath.Rel(filepath.Join(dir, ".terragrunt-cache"), folder)
+	name, _, _ := strings.Cut(within, string(filepath.Separator))
+	// A path that cannot be resolved matches no name.
+	absolute, _ := filepath.Abs(dir)
+	target, _ := filepath.EvalSymlinks(absolute)
+	return len(name) == len(cacheName("")) && name != cacheName(absolute) && name != cacheName(target)
+}
+
+func (b Backend) copyNamedAfter(dir string, env backend.Env) string {
 	top := cmp.Or(env.Get("TG_DOWNLOAD_DIR"), b.Cache, ".terragrunt-cache")
-	cache := filepath.Join(env.Path(dir, top), base64.RawURLEncoding.EncodeToString(digest[:]))
+	cache := filepath.Join(env.Path(dir, top), cacheName(dir))
 	var used []string
 	_ = filepath.WalkDir(cache, func(path string, entry fs.DirEntry, err error) error {
 		switch {
