@@ -37,7 +37,7 @@ step "work" {
 	checkFaults := b.watchForFaults()
 	b.inspect("revisions")
 
-	b.do(chromedp.Evaluate(`location.hash = "#/muster/pro"`, nil))
+	b.do(chromedp.Click(`a[href="#/muster/pro"]`))
 	b.await(".held", "must stay healthy in dev until")
 	lab.Contains(t, b.text(".held"), "Waiting for promotion")
 	lab.Contains(t, b.text(".code"), "follows dev", "is at "+commit)
