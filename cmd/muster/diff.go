@@ -49,7 +49,7 @@ A playbook that fails in check mode gives exit code 1.`,
 				return err
 			case len(diff.Failures) > 0:
 				return errors.New("the diff is not whole, since a playbook failed in check mode")
-			case exitCode && len(diff.Changes) > 0:
+			case exitCode && wouldChange(diff):
 				return errDifferent
 			}
 			return nil
@@ -57,8 +57,13 @@ A playbook that fails in check mode gives exit code 1.`,
 	}
 	a.addLimitFlag(cmd, &options.Limit)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print {hosts, changes, unjudged, ran, failures}")
-	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit 4 if anything would change")
+	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit 4 if anything would change, or a script is due")
 	return cmd
+}
+
+// wouldChange counts a script that is due, unless the diff was asked about less.
+func wouldChange(diff *agent.Diff) bool {
+	return len(diff.Changes) > 0 || len(diff.Unpreviewed) > 0 && !diff.Partial
 }
 
 // showNotices is the observer of a command whose own output is data.

@@ -1,6 +1,7 @@
 package ansible
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -26,6 +27,8 @@ type event struct {
 	Detail  string `json:"detail"`
 	Ignored bool   `json:"ignored"`
 	Changed bool   `json:"changed"`
+	// Reached is set on a task that could not have passed without its host.
+	Reached bool `json:"reached"`
 	// Check, Tags and SkipTags are the options that Ansible runs with.
 	Check    bool     `json:"check"`
 	Tags     []string `json:"tags"`
@@ -46,8 +49,10 @@ type history struct {
 	// Ansible did not get as far as its recap.
 	totals   map[string]int
 	failures map[string]Failure
-	plays    []string
-	intent   intent
+	// lost has the hosts that were unreachable and have not answered since.
+	lost   map[string]Failure
+	plays  []string
+	intent intent
 	// batch holds the hosts of the latest play, or of its latest serial batch.
 	batch                           map[string]bool
 	lastPlay, aborted, galaxyFailed bool
@@ -57,7 +62,7 @@ type history struct {
 
 // readHistory masks what it keeps, unless hide is nil.
 func readHistory(events io.Reader, hide func(string) string) (history, error) {
-	run := history{failures: map[string]Failure{}, batch: map[string]bool{}}
+	run := history{failures: map[string]Failure{}, lost: map[string]Failure{}, batch: map[string]bool{}}
 	for decoder := json.NewDecoder(events); ; {
 		var next event
 		// A run that was killed may leave half a line.
@@ -118,6 +123,13 @@ func (h *history) add(next event) {
 		if !next.Ignored {
 			h.failures[next.Host] = Failure{oneLine(next.Task), oneLine(next.reason()), next.Event == "unreachable", next.Fatal}
 		}
+		if _, known := h.lost[next.Host]; !known && next.Event == "unreachable" {
+			h.lost[next.Host] = h.failures[next.Host]
+		}
+	case "ok":
+		if next.Reached {
+			delete(h.lost, next.Host)
+		}
 	case "aborted":
 		h.aborted = true
 	case "stats":
@@ -125,6 +137,21 @@ func (h *history) add(next event) {
 	case galaxyFailed:
 		h.galaxyFailed = true
 	}
+}
+
+// failLostHosts counts as failed the hosts that ignore_unreachable has let pass, and
+// gives the exit code that Ansible would then have had.
+func (h *history) failLostHosts(code int) int {
+	const unreachable = 4
+	for host, failure := range h.lost {
+		if total, counted := h.totals[host]; counted && total == 0 {
+			failure.fatal = false
+			h.failures[host] = failure
+			h.totals[host] = 1
+			code = cmp.Or(code, unreachable)
+		}
+	}
+	return code
 }
 
 // cutShort reports whether failures kept the other hosts from some of their

@@ -52,16 +52,17 @@ type verdict struct {
 	} `json:"diffs"`
 }
 
-func (p *Playbook) fetchForecast(ctx context.Context, ex provision.Executor) (Forecast, error) {
+func (p *Playbook) fetchForecast(ctx context.Context, ex provision.Executor, failed map[string]Failure) (Forecast, error) {
 	file, err := ex.Get(ctx, p.file(forecastFile))
 	if err != nil {
 		return Forecast{}, fmt.Errorf("read what the playbook would change: %w", err)
 	}
 	defer file.Close()
-	return p.readForecast(file)
+	return p.readForecast(file, failed)
 }
 
-func (p *Playbook) readForecast(lines io.Reader) (Forecast, error) {
+// readForecast does not count as unjudged the task at which a host has failed.
+func (p *Playbook) readForecast(lines io.Reader, failed map[string]Failure) (Forecast, error) {
 	var changes, unjudged, ran taskList
 	for decoder := json.NewDecoder(lines); ; {
 		var next verdict
@@ -75,7 +76,7 @@ func (p *Playbook) readForecast(lines io.Reader) (Forecast, error) {
 		if files, differs := p.compare(next); next.Changed && differs {
 			changes.add(next, files)
 		}
-		if next.Unjudged {
+		if failure, hasFailed := failed[next.Host]; next.Unjudged && (!hasFailed || failure.Task != next.Task) {
 			unjudged.add(next, nil)
 		}
 		if next.Ran {

@@ -60,6 +60,10 @@ func (p *Playbook) Judge(ctx context.Context, ex provision.Executor, code int, e
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Report{}, fmt.Errorf("ansible-playbook exited with code %d, but its events cannot be read: %w", code, err)
 	}
+	if p.Compare != nil {
+		// Nothing was compared on such a host.
+		code = run.failLostHosts(code)
+	}
 	if explain != nil {
 		for host, failure := range run.failures {
 			run.failures[host] = explain(host, failure)
@@ -72,7 +76,7 @@ func (p *Playbook) Judge(ctx context.Context, ex provision.Executor, code int, e
 		return report, err
 	}
 	var unread error
-	report.Forecast, unread = p.fetchForecast(ctx, ex)
+	report.Forecast, unread = p.fetchForecast(ctx, ex, report.Failed)
 	if unread != nil {
 		return Report{}, unread
 	}

@@ -30,6 +30,9 @@ DOCUMENTATION = """
 # muster shortens a message once it has masked the secrets in it, so none is cut here.
 LONGEST_TEXT = 1 << 20
 
+# These pass whether or not their host can be reached.
+LOCAL_ACTIONS = "add_host assert debug fail group_by include include_role include_tasks include_vars meta pause set_fact set_stats".split()
+
 
 def as_text(value):
     # type: (Any) -> str
@@ -106,6 +109,11 @@ def is_work(task):
     return task.action.split(".")[-1] != "meta" and task.name != "Gathering Facts"
 
 
+def reaches_host(task):
+    # type: (Any) -> bool
+    return task.action.split(".")[-1] not in LOCAL_ACTIONS and not task.delegate_to
+
+
 def parts_of(result):
     # type: (Dict[str, Any]) -> List[Dict[str, Any]]
     """Give the results of a loop's items, or else the one result."""
@@ -119,6 +127,8 @@ def parts_of(result):
 def is_unjudged(task, result, skipped):
     # type: (Any, Dict[str, Any], bool) -> bool
     """Tell whether it is check mode that kept a task, or any item of it, from being tried."""
+    if not is_work(task):
+        return False
     for part in parts_of(result):
         if not (skipped or part.get("skipped")) or "skipped_reason" in part:
             continue
@@ -186,6 +196,10 @@ class CallbackModule(CallbackBase):
         self._events = open(path, "a") if path else None  # type: Optional[TextIO]
         path = os.environ.pop("MUSTER_FORECAST", None)
         self._forecast = open(path, "a") if path else None  # type: Optional[TextIO]
+        if self._forecast is not None:
+            # Ansible's own diffs are not masked, and would stay in the job's log and in log_path.
+            CallbackBase._get_diff = lambda *_: u""
+        self._turns = {}  # type: Dict[Tuple[str, str], int]
         self._tags = Tags([], [])
         self._last_play = None  # type: Any
         self._began = time.time()
@@ -207,21 +221,27 @@ class CallbackModule(CallbackBase):
         if field(result, "result").get("changed"):
             fields["changed"] = True
         self._emit(event, host=as_text(host.get_name()), task=as_text(task.get_name()), **fields)
-        if self._forecast is not None and event != "unreachable":
-            self._emit_verdict(self._forecast, event, result, bool(fields.get("ignored")))
+        if self._forecast is not None:
+            self._emit_verdict(self._forecast, event, result)
 
-    def _emit_verdict(self, forecast, event, result, ignored):
-        # type: (TextIO, str, Any, bool) -> None
+    def _emit_verdict(self, forecast, event, result):
+        # type: (TextIO, str, Any) -> None
         task, outcome = field(result, "task"), field(result, "result")
-        ran = task.check_mode is False and event != "skipped"
+        ran = task.check_mode is False and event in ("ok", "failed")
         changed = event == "ok" and bool(outcome.get("changed"))
-        unjudged = task.check_mode is not False and (ignored or is_unjudged(task, outcome, event == "skipped"))
+        # Nothing tells yet whether a failure will be rescued, so muster takes out those that were not.
+        untried = event == "failed" or is_unjudged(task, outcome, event == "skipped")
+        unjudged = event == "unreachable" or (untried and task.check_mode is not False)
         if not (ran or changed or unjudged):
             return
         # Some modules give a diff even for a task that has asked for none.
         diffs = list(diffs_of(outcome)) if changed and task.diff is not False else []
         host, name = as_text(field(result, "host").get_name()), as_text(task.get_name())
-        verdict = dict(host=host, task=name, id=task._uuid, changed=changed, unjudged=unjudged, ran=ran, diffs=diffs)
+        # An included task has another _uuid in each serial batch, so it is known by its place.
+        place = as_text(task.get_path() or task._uuid)
+        turn = self._turns[host, place] = self._turns.get((host, place), 0) + 1
+        key = u"{0} {1}".format(place, turn)
+        verdict = dict(host=host, task=name, id=key, changed=changed, unjudged=unjudged, ran=ran, diffs=diffs)
         forecast.write(json.dumps(verdict) + "\n")
         forecast.flush()
 
@@ -274,7 +294,7 @@ class CallbackModule(CallbackBase):
 
     def v2_runner_on_ok(self, result):
         # type: (Any) -> None
-        self._emit_result("ok", result)
+        self._emit_result("ok", result, reached=reaches_host(field(result, "task")))
 
     def v2_runner_on_skipped(self, result):
         # type: (Any) -> None
