@@ -19,8 +19,8 @@ func (m *Masker) Diff(before, after string) string {
 		// Only edits that do not fit the text can cause this.
 		return "(the files differ: " + err.Error() + ")\n"
 	}
-	was := m.hideLines(before)
 	will := m.hideLines(after)
+	was := hideLike(m.hideLines(before), will)
 	var text strings.Builder
 	grown := 0
 	for _, hunk := range unified.Hunks {
@@ -63,6 +63,24 @@ func (m *Masker) hideLines(text string) []string {
 		}
 	}
 	return lines
+}
+
+// hideLike hides each old line that starts as a new line with a secret does,
+// so that a setting which has moved does not show its former value.
+func hideLike(was, will []string) []string {
+	for _, line := range will {
+		start, _, hasSecret := strings.Cut(line, inventory.Masked)
+		start = strings.TrimSpace(start)
+		if !hasSecret || start == "" {
+			continue
+		}
+		for i, old := range was {
+			if strings.HasPrefix(strings.TrimSpace(old), start) {
+				was[i] = inventory.Masked + "\n"
+			}
+		}
+	}
+	return was
 }
 
 // countChange counts the lines up to the next that stays.

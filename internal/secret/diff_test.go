@@ -23,6 +23,16 @@ func TestDiffHidesASecretAndTheOneBefore(t *testing.T) {
 	}
 }
 
+func TestDiffHidesTheOldValueOfASettingThatHasMoved(t *testing.T) {
+	var m Masker
+	m.Add([]string{"new-password"})
+	got := m.Diff("a=1\nb=2\n  password=old-password\nc=3\n", "password=new-password\na=1\nb=2\n")
+	want := strings.ReplaceAll("@@ -1,4 +1,3 @@\n+password=X\n a=1\n b=2\n-X\n-c=3\n", "X", inventory.Masked)
+	if got != want {
+		t.Errorf("got\n%swant\n%s", got, want)
+	}
+}
+
 func TestDiffLeadsFromTheOldTextToTheNew(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	heading := regexp.MustCompile(`^@@ -(\d+),(\d+) `)
