@@ -31,7 +31,10 @@ DOCUMENTATION = """
 LONGEST_TEXT = 1 << 20
 
 # These pass whether or not their host can be reached.
-LOCAL_ACTIONS = "add_host assert debug fail group_by include include_role include_tasks include_vars meta pause set_fact set_stats".split()
+LOCAL_ACTIONS = (
+    "add_host", "assert", "debug", "fail", "group_by", "include", "include_role", "include_tasks",
+    "include_vars", "meta", "pause", "set_fact", "set_stats",
+)
 
 
 def as_text(value):
@@ -132,8 +135,9 @@ def is_unjudged(task, result, skipped):
     for part in parts_of(result):
         if not (skipped or part.get("skipped")) or "skipped_reason" in part:
             continue
-        by_condition = "false_condition" in part or "Conditional result" in as_text(part.get("skip_reason", ""))
-        if "No items" in as_text(part.get("skip_reason", "")):
+        reason = as_text(part.get("skip_reason", ""))
+        by_condition = "false_condition" in part or "Conditional result" in reason
+        if "No items" in reason:
             continue
         if not by_condition or "ansible_check_mode" in as_text(part.get("false_condition", task.when)):
             return True
@@ -147,7 +151,9 @@ def content(value):
     if isinstance(value, bytes):
         return value.decode("utf-8", "replace")
     if isinstance(value, (dict, list)):
-        return json.dumps(value, sort_keys=True, indent=2, separators=(",", ": "), default=as_text, ensure_ascii=False) + "\n"
+        return json.dumps(
+            value, sort_keys=True, indent=2, separators=(",", ": "), default=as_text, ensure_ascii=False
+        ) + "\n"
     return u"{0}".format(value)
 
 
@@ -162,7 +168,8 @@ def describe_diff(diff, arguments):
         return dict(path=path, note="it is binary, so no lines are shown")
     if diff.get("dst_larger") or diff.get("src_larger"):
         return dict(path=path, note="it is larger than Ansible's max_diff_size, so no lines are shown")
-    return dict(path=path, before=content(before), after=content(after), note=as_text(diff.get("prepared") or ""))
+    note = as_text(diff.get("prepared") or "")
+    return dict(path=path, before=content(before), after=content(after), note=note)
 
 
 def diffs_of(result):
