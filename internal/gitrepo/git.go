@@ -35,12 +35,20 @@ func (r Remote) Address() string {
 // split keeps credentials out of git's arguments, which any user can see.
 func (r Remote) split() (address string, login *url.URL) {
 	parsed, err := url.Parse(r.URL)
-	if err != nil || parsed.User == nil || parsed.Scheme != "http" && parsed.Scheme != "https" {
+	if err != nil || parsed.User == nil {
 		return r.URL, nil
 	}
 	bare := *parsed
-	bare.User = nil
-	return bare.String(), parsed
+	if slices.Contains([]string{"http", "https", "ftp", "ftps"}, parsed.Scheme) {
+		bare.User = nil
+		return bare.String(), parsed
+	}
+	if _, has := parsed.User.Password(); has {
+		// ssh needs the user, and takes no password.
+		bare.User = url.User(parsed.User.Username())
+		return bare.String(), nil
+	}
+	return r.URL, nil
 }
 
 // git runs it in dir, and returns what it has printed. It has no terminal, so nothing can prompt.
@@ -71,6 +79,16 @@ func (r Remote) git(ctx context.Context, dir string, arguments ...string) (strin
 	return "", fmt.Errorf("git %s: %w", arguments[0], err)
 }
 
+// credentialHelper gives the URL's login. If that has no password, the user's own helpers
+// are asked for one, and what they say comes later and so counts. They are told nothing to store.
+const credentialHelper = `!f() {
+	test "$1" = get || return 0
+	printf 'username=%s\npassword=%s\n' "$MUSTER_GIT_USER" "$MUSTER_GIT_PASSWORD"
+	test -z "$MUSTER_GIT_PASSWORD" || return 0
+	unset GIT_CONFIG_PARAMETERS
+	{ cat; printf 'username=%s\n' "$MUSTER_GIT_USER"; } | git credential fill 2>/dev/null || true
+}; f`
+
 func (r Remote) settings() (options, env []string) {
 	// A git hook that starts muster passes these on, and they name its own repository.
 	foreign := []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_NAMESPACE", "GIT_OBJECT_DIRECTORY",
@@ -81,14 +99,16 @@ func (r Remote) settings() (options, env []string) {
 	})
 	env = append(env, "GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS=", "SSH_ASKPASS_REQUIRE=never", "GCM_INTERACTIVE=never")
 	// The same commit must give the same bytes to every user.
-	settings := []string{"core.autocrlf=false", "core.hooksPath=/dev/null", "gc.autoDetach=false", "maintenance.autoDetach=false"}
+	settings := []string{"core.autocrlf=false", "core.eol=lf", "core.symlinks=true", "core.attributesFile=/dev/null", "core.hooksPath=/dev/null"}
+	// "explicit" would refuse the Store's own repository.
+	settings = append(settings, "safe.bareRepository=all", "gc.autoDetach=false", "maintenance.autoDetach=false")
 
 	if _, login := r.split(); login != nil {
 		password, _ := login.User.Password()
 		env = append(env, "MUSTER_GIT_USER="+login.User.Username(), "MUSTER_GIT_PASSWORD="+password)
 		helper := "credential." + login.Scheme + "://" + login.Host + ".helper="
 		// The empty value drops the user's own helpers, which would store the password.
-		settings = append(settings, helper, helper+`!f() { printf 'username=%s\npassword=%s\n' "$MUSTER_GIT_USER" "$MUSTER_GIT_PASSWORD"; }; f`)
+		settings = append(settings, helper, helper+credentialHelper)
 	}
 	ssh := []string{"ssh", "-o", "BatchMode=yes"}
 	if r.KeyFile != "" {

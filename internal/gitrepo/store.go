@@ -113,10 +113,27 @@ func (s *Store) fetch(ctx context.Context, ref, into string) (commit string, err
 	if _, err := s.Remote.git(ctx, s.dir, "init", "--quiet", "--bare", s.gitDir()); err != nil {
 		return "", err
 	}
+	if ref, err = s.preferBranch(ctx, ref); err != nil {
+		return "", err
+	}
 	if _, err := s.inGit(ctx, "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--", s.Remote.Address(), "+"+ref+":"+into); err != nil {
 		return "", err
 	}
 	return s.inGit(ctx, "rev-parse", "--verify", into+"^{commit}")
+}
+
+// preferBranch spells out a branch. git fetch would take a tag of that name in its place,
+// and who may push a tag often may not push to the branch.
+func (s *Store) preferBranch(ctx context.Context, ref string) (string, error) {
+	if ref == "HEAD" || isCommit(ref) || strings.HasPrefix(ref, "refs/") {
+		return ref, nil
+	}
+	branch := "refs/heads/" + ref
+	listed, err := s.inGit(ctx, "ls-remote", "--", s.Remote.Address(), branch)
+	if slices.Contains(strings.Fields(listed), branch) {
+		return branch, nil
+	}
+	return ref, err
 }
 
 func (s *Store) inGit(ctx context.Context, arguments ...string) (string, error) {
