@@ -52,7 +52,22 @@ func (p *Pipeline) FindPlaybook(name string, scope *Scope) *Playbook {
 	}
 	// Nobody has chosen this folder for uploading, and it may well be Terraform's.
 	terraform := []string{"*.tfstate", "*.tfstate.*", "*.tfvars", "*.tfvars.json", ".terragrunt-cache/"}
-	return &Playbook{Path: file, Upload: filepath.Dir(path), Ignore: terraform}
+	return &Playbook{Path: file, Upload: filepath.Dir(path), Ignore: slices.Concat(terraform, []string{"*.hcl", ".env"}, p.keyNames(scope))}
+}
+
+// keyNames are those of the files that muster logs in with.
+func (p *Pipeline) keyNames(scope *Scope) []string {
+	names := []string{"id_rsa", "id_ecdsa", "id_ed25519"}
+	access, err := p.Access(scope)
+	if err != nil {
+		return names // connecting fails for the same reason
+	}
+	for _, file := range []string{access.SSH.KeyFile, cmp.Or(access.Bastion, &Bastion{}).KeyFile} {
+		if file != "" {
+			names = append(names, filepath.Base(file))
+		}
+	}
+	return names
 }
 
 // WithPlaybook returns the pipeline with one more step, which runs the playbook by hand.

@@ -1,12 +1,14 @@
 package config
 
 import (
+	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/muster/muster/internal/attr"
+	"github.com/muster/muster/inventory/rules"
 )
 
 // Promotion is the promotion block.
@@ -66,8 +68,23 @@ func (p *Promotion) inOrder(workspaces []string) []string {
 	return slices.Concat(p.Order, others)
 }
 
-// FilesVary reports whether the step may name other local files in another workspace.
-func (s *Stage) FilesVary() bool {
+// MayBeOwn reports whether another workspace may lack one of the step's Files.
+func (s *Stage) MayBeOwn(path string) bool { return s.filesVary() && !s.watchesEverywhere(path) }
+
+func (s *Stage) watchesEverywhere(path string) bool {
+	watch := s.node.Body.Attributes["watch"]
+	if watch == nil {
+		return false
+	}
+	patterns, _ := hcl.ExprList(watch.Expr) // none, unless it is written as a list
+	return slices.ContainsFunc(patterns, func(expr hcl.Expression) bool {
+		pattern, known := plainText(expr, &hcl.EvalContext{Functions: rules.Functions(s.dir)})
+		matches, _ := filepath.Match(localPath(s.dir, pattern), path)
+		return known && matches
+	})
+}
+
+func (s *Stage) filesVary() bool {
 	var expressions []hcl.Expression
 	for _, name := range []string{"upload", "watch", "playbook"} {
 		if attribute := s.node.Body.Attributes[name]; attribute != nil {

@@ -47,6 +47,7 @@ type verdict struct {
 	Changed  bool   `json:"changed"`
 	Unjudged bool   `json:"unjudged"`
 	Ran      bool   `json:"ran"`
+	Handler  bool   `json:"handler"`
 	Diffs    []struct {
 		Path, Before, After, Note string
 	} `json:"diffs"`
@@ -64,6 +65,9 @@ func (p *Playbook) fetchForecast(ctx context.Context, ex provision.Executor, fai
 // readForecast does not count as unjudged the task at which a host has failed.
 func (p *Playbook) readForecast(lines io.Reader, failed map[string]Failure) (Forecast, error) {
 	var changes, unjudged, ran taskList
+	// A handler is called by a change, so it is excused with the only ones that could have called it.
+	isExcused := map[string]bool{}
+	hasChanged := map[string]bool{}
 	for decoder := json.NewDecoder(lines); ; {
 		var next verdict
 		// Half a line is left by a run that was killed, which has failed for that reason.
@@ -73,8 +77,13 @@ func (p *Playbook) readForecast(lines io.Reader, failed map[string]Failure) (For
 			return Forecast{}, fmt.Errorf("read what the playbook would change: %w", err)
 		}
 		next.Task = oneLine(p.hide(next.Task))
-		if files, differs := p.compare(next); next.Changed && differs {
+		switch files, differs := p.compare(next); {
+		case !next.Changed || next.Handler && isExcused[next.Host] && !hasChanged[next.Host]:
+		case differs:
+			hasChanged[next.Host] = true
 			changes.add(next, files)
+		default:
+			isExcused[next.Host] = true
 		}
 		if failure, hasFailed := failed[next.Host]; next.Unjudged && (!hasFailed || failure.Task != next.Task) {
 			unjudged.add(next, nil)
@@ -108,27 +117,41 @@ func (p *Playbook) hide(text string) string {
 
 // taskList joins the hosts on which a task does the same.
 type taskList struct {
-	tasks  []TaskForecast
+	// tasks has each task's variants, and places has its index there.
+	tasks  [][]*TaskForecast
 	places map[string]int
+	// variants are by task and files.
+	variants map[string]*TaskForecast
 }
 
 func (l *taskList) add(v verdict, files []FileDiff) {
 	if l.places == nil {
 		l.places = map[string]int{}
+		l.variants = map[string]*TaskForecast{}
+	}
+	if _, known := l.places[v.ID]; !known {
+		l.places[v.ID] = len(l.tasks)
+		l.tasks = append(l.tasks, nil)
 	}
 	key := fmt.Sprintf("%q %q %q", v.ID, v.Task, files)
-	if _, known := l.places[key]; !known {
-		l.places[key] = len(l.tasks)
-		l.tasks = append(l.tasks, TaskForecast{Task: v.Task, Files: files})
+	if l.variants[key] == nil {
+		l.variants[key] = &TaskForecast{Task: v.Task, Files: files}
+		l.tasks[l.places[v.ID]] = append(l.tasks[l.places[v.ID]], l.variants[key])
 	}
-	task := &l.tasks[l.places[key]]
-	task.Hosts = append(task.Hosts, inventory.Printable(v.Host))
+	l.variants[key].Hosts = append(l.variants[key].Hosts, inventory.Printable(v.Host))
 }
 
-func (l *taskList) sorted() []TaskForecast {
-	for i, task := range l.tasks {
-		slices.SortFunc(task.Hosts, inventory.NaturalCompare)
-		l.tasks[i].Hosts = slices.Compact(task.Hosts)
+// sorted does not depend on which host answered first.
+func (l *taskList) sorted() (all []TaskForecast) {
+	for _, variants := range l.tasks {
+		for _, variant := range variants {
+			slices.SortFunc(variant.Hosts, inventory.NaturalCompare)
+			variant.Hosts = slices.Compact(variant.Hosts)
+		}
+		slices.SortFunc(variants, func(a, b *TaskForecast) int { return inventory.NaturalCompare(a.Hosts[0], b.Hosts[0]) })
+		for _, variant := range variants {
+			all = append(all, *variant)
+		}
 	}
-	return l.tasks
+	return all
 }

@@ -66,3 +66,22 @@ func listTasks(tasks []ansible.TaskForecast) (text string) {
 	}
 	return text
 }
+
+func TestAHandlerIsExcusedWithTheChangeThatCalledIt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "", `
+- hosts: n1:n2:n3
+  gather_facts: false
+  tasks:
+    - {name: write, copy: {content: "{{ inventory_hostname }}", dest: "{{ playbook_dir }}/made"}, notify: reload}
+  handlers:
+    - {name: reload, debug: {}, changed_when: true}
+`)
+	r.Env["ANSIBLE_PYTHON_INTERPRETER"] = "/usr/bin/python3"
+	r.Compare = func(_, after string) string { return strings.TrimPrefix(after, "n2") }
+	report, err := r.run(t)
+	lab.Must(t, err)
+	if got, want := listTasks(report.Forecast.Changes), "write[n1] write[n3] reload[n1 n3] "; got != want {
+		t.Errorf("the changes are %q, want %q", got, want)
+	}
+}

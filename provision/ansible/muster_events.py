@@ -249,6 +249,7 @@ class CallbackModule(CallbackBase):
         turn = self._turns[host, place] = self._turns.get((host, place), 0) + 1
         key = u"{0} {1}".format(place, turn)
         verdict = dict(host=host, task=name, id=key, changed=changed, unjudged=unjudged, ran=ran, diffs=diffs)
+        verdict["handler"] = hasattr(task, "notified_hosts")
         forecast.write(json.dumps(verdict) + "\n")
         forecast.flush()
 

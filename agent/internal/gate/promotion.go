@@ -33,12 +33,29 @@ func (f Forerunner) Doubt(soak time.Duration, now time.Time) string {
 	switch {
 	case len(f.Failing) > 0:
 		return fmt.Sprintf("the check %s is failing in %s", plan.Summarise(f.Failing), f.Name)
-	case last.IsUnfinished() && !last.Code.Is(code) && last.Started.Before(soaked):
-		return fmt.Sprintf("run %s brought other code to %s before this had soaked there", last.ID, f.Name)
+	case code.Lacking != "":
+		return fmt.Sprintf("it has reached no host of the group %s in %s; they are stopped, skipped, drained or pending", code.Lacking, f.Name)
+	case last.IsUnfinished() && !last.Code.Is(code):
+		return fmt.Sprintf("run %s has brought other code to %s", last.ID, f.Name)
+	case last.IsUnfinished() && !last.IsOpen():
+		return f.NotPassed()
 	case now.Before(soaked):
 		return fmt.Sprintf("it must stay healthy in %s until %s", f.Name, timetable.Format(soaked.Local()))
 	}
 	return ""
+}
+
+// Proven is the newest code that may be promoted, or nil.
+func (f Forerunner) Proven(soak time.Duration, now time.Time) *plan.Code {
+	record := f.Record
+	switch {
+	case f.Doubt(soak, now) == "":
+		return record.Code
+	case record.Proven.Is(record.Code) && (!f.LastChange.IsUnfinished() || f.LastChange.Code.Is(record.Code)):
+		// It is back on the hosts, so the doubt is about this very code.
+		return nil
+	}
+	return record.Proven
 }
 
 // NotPassed is the doubt on code that it has not applied.
@@ -64,3 +81,6 @@ func PromotionID(code *plan.Code) string {
 func PromotionHold(id, what, doubt string) *Hold {
 	return &Hold{ID: id, Guards: []plan.Guard{{Name: guardPromotion, Reason: what + " waits for promotion: " + doubt}}}
 }
+
+// IsPromotion reports whether approving the hold lets unproven code through.
+func (h *Hold) IsPromotion() bool { return h.has(guardPromotion) }

@@ -36,11 +36,13 @@ func (s *Session) stagedDir(at *location) string {
 	return at.dir
 }
 
-// copyScript leaves out what is muster's own. Folders are made writable so that they can be removed.
+// copyScript leaves out what is muster's own. A link at the top is followed, since a relative
+// one would lead nowhere from the copy. Folders are made writable so that they can be removed.
 const copyScript = `rm -rf %[1]s && (umask 077; mkdir -p %[1]s) || exit
 for name in * .[!.]*; do
   case $name in journal | .jobs | %[2]s | %[3]s | %[3]s-*) continue ;; esac
-  [ ! -e "$name" ] && [ ! -h "$name" ] || cp -pPR -- "$name" %[1]s/ || exit
+  [ ! -e "$name" ] && [ ! -h "$name" ] && continue
+  if [ -e "$name" ]; then cp -pRH -- "$name" %[1]s/; else cp -pRP -- "$name" %[1]s/; fi || exit
 done
 find %[1]s -type d ! -perm -200 -exec chmod u+w {} +
 `

@@ -3,7 +3,6 @@ package hosts
 import (
 	"context"
 	"io"
-	"strings"
 
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
@@ -18,10 +17,9 @@ func (s *Session) Exec(ctx context.Context, host *inventory.Host, arguments []st
 		return 0, provision.NotStarted(err)
 	}
 	// The text goes to sh and not to the login's shell, whose quoting may be another.
-	// In braces, so that a text which a lost link has cut short runs nothing.
-	script := "{ cd 2>/dev/null; export MUSTER_HOST=" + provision.Quote(host.Name) + "\nexec"
+	script := "export MUSTER_HOST=" + provision.Quote(host.Name) + "\nexec"
 	for _, argument := range arguments {
 		script += " " + provision.Quote(argument)
 	}
-	return machine.Session(brief(ctx), strings.NewReader(script+" </dev/null 2>&1; }\n"), output, io.Discard)
+	return machine.Stream(brief(ctx), script+" 2>&1", output)
 }

@@ -23,6 +23,7 @@ type recordDocument struct {
 	Edition   inventory.Edition  `json:"edition,omitempty"`
 	Upgrade   *plan.Upgrade      `json:"upgrade,omitempty"`
 	Code      *plan.Code         `json:"code,omitempty"`
+	Proven    *plan.Code         `json:"proven,omitempty"`
 	Members   []storedMember     `json:"members"`
 	Groups    []*inventory.Group `json:"groups"`
 
@@ -46,8 +47,9 @@ type storedMember struct {
 func storeRecord(r *plan.Record) *recordDocument {
 	doc := &recordDocument{
 		Attempted: r.Attempted, Applied: r.Applied, Time: r.Time, Tainted: r.Tainted, Digest: r.Digest,
-		Departed: r.Departed, Once: r.Once, Edition: r.Edition, Upgrade: r.Upgrade, Code: r.Code, WithoutStateLogins: r.WithoutStateLogins,
-		Members: make([]storedMember, len(r.Members)), Groups: storedGroups(r.Groups),
+		Departed: r.Departed, Once: r.Once, Edition: r.Edition, Upgrade: r.Upgrade, Code: r.Code, Proven: r.Proven,
+		WithoutStateLogins: r.WithoutStateLogins,
+		Members:            make([]storedMember, len(r.Members)), Groups: storedGroups(r.Groups),
 	}
 	for i, m := range r.Members {
 		doc.Members[i] = storedMember{
@@ -62,7 +64,8 @@ func (d *recordDocument) load() *plan.Record {
 	record := &plan.Record{
 		Progress: plan.Progress{
 			Attempted: d.Attempted, Applied: d.Applied, Time: d.Time, Tainted: d.Tainted, Digest: d.Digest,
-			Departed: d.Departed, Once: d.Once, Edition: d.Edition, Upgrade: d.Upgrade, Code: d.Code, WithoutStateLogins: d.WithoutStateLogins,
+			Departed: d.Departed, Once: d.Once, Edition: d.Edition, Upgrade: d.Upgrade, Code: d.Code, Proven: d.Proven,
+			WithoutStateLogins: d.WithoutStateLogins,
 		},
 		Members: make([]*plan.Member, len(d.Members)), Groups: d.Groups,
 	}

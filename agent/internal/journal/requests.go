@@ -44,8 +44,9 @@ func Replacement(identity string) Request {
 func Cancellation(run *plan.Run) Request { return Request("cancel-" + run.Token) }
 
 // Skip asks that the retry of a failed run go on without one of its steps or checks.
+// It lapses when the step is edited.
 func Skip(failed *plan.Run, step *plan.RunStep) Request {
-	return Request(skipPrefix + failed.Token + "-" + step.Type + "-" + step.Name())
+	return Request(skipPrefix + failed.Token + "-" + step.Type + "-" + step.Name() + "-" + step.Work.Digest)
 }
 
 // Skips lists those that stand.

@@ -199,7 +199,13 @@ func (r *Record) PassOnce(step string, hosts []string) {
 // Commit ends a run that has passed. Pending hosts keep what they owe. Dropped
 // hosts, which vanished meanwhile, are left for the next plan.
 func (r *Record) Commit(desired *Desired, pending map[string]*Pending, dropped []string, now time.Time) {
+	r.noteCode(desired.Code, r.commit(desired, pending, dropped, now), true, now)
+}
+
+// commit returns the members that now owe nothing.
+func (r *Record) commit(desired *Desired, pending map[string]*Pending, dropped []string, now time.Time) map[*Member]bool {
 	pairs := pair(r, desired)
+	reached := map[*Member]bool{}
 	r.Departed = nil
 	vanished := SetOf(dropped)
 	shared := digestsFor(desired.Steps, "")
@@ -218,6 +224,7 @@ func (r *Record) Commit(desired *Desired, pending map[string]*Pending, dropped [
 		e.member.Created = nil
 		e.member.Fingerprint = e.fingerprint
 		e.member.Pending = pending[e.host.Name]
+		reached[e.member] = e.member.Pending == nil
 		if perHost {
 			e.member.Steps = digestsFor(desired.Steps, e.host.Name)
 		} else {
@@ -226,8 +233,8 @@ func (r *Record) Commit(desired *Desired, pending map[string]*Pending, dropped [
 	}
 	r.Applied = desired.Sources
 	r.Time = now
-	r.noteCode(desired.Code, true, now)
 	r.Digest = r.digests(pairs, desired).Change
+	return reached
 }
 
 // Accept records a state for which no step runs.
@@ -239,9 +246,8 @@ func (r *Record) Accept(desired *Desired, now time.Time) {
 			untouched = append(untouched, host.Name)
 		}
 	}
-	r.noteCode(desired.Code, false, now)
 	r.BeginSecondPass(desired, nil)
-	r.Commit(desired, nil, untouched, now)
+	r.noteCode(desired.Code, r.commit(desired, nil, untouched, now), false, now)
 }
 
 // digestsFor holds only the steps that a changed definition would start again.

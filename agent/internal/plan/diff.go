@@ -19,6 +19,8 @@ type Diff struct {
 	// Partial is set when steps or hosts of that change were left out.
 	Partial bool       `json:"partial,omitempty"`
 	Steps   []StepDiff `json:"steps"`
+	// Skipped are the hosts that a look for drift has left alone.
+	Skipped []Note `json:"-"`
 	// Unpreviewed names the steps of that change that have no check mode.
 	Unpreviewed []string `json:"unpreviewed,omitempty"`
 }

@@ -42,6 +42,13 @@ func (r DriftReport) Hosts() []string {
 // is not taken for mended.
 func (r DriftReport) After(diff *Diff) DriftReport {
 	next := DriftReport{Checked: diff.Time, Grew: r.Grew}
+	skipped := SetOf(NotedHosts(diff.Skipped))
+	hadDrifted := SetOf(r.Hosts())
+	for _, note := range diff.Skipped {
+		if hadDrifted[note.Host] {
+			next.Unchecked = append(next.Unchecked, note)
+		}
+	}
 	for _, step := range diff.Steps {
 		earlier := map[string]Drifted{}
 		for _, drifted := range r.Drifted {
@@ -61,7 +68,7 @@ func (r DriftReport) After(diff *Diff) DriftReport {
 		failed := SetOf(NotedHosts(step.Failed))
 		judged := SetOf(step.Judged)
 		for _, host := range sortedHosts(earlier) {
-			if changed[host] == nil && !judged[host] && (failed[host] || step.Problem != "") {
+			if changed[host] == nil && !judged[host] && (failed[host] || skipped[host] || step.Problem != "") {
 				next.Drifted = append(next.Drifted, earlier[host])
 			}
 		}

@@ -32,4 +32,10 @@ func TestOnlyAHostThatWasLookedAtIsTakenForMended(t *testing.T) {
 			t.Errorf("%s: %+v", name, next)
 		}
 	}
+
+	stopped := []Note{{Host: "b", Reason: "it is stopped"}}
+	next := report.After(&Diff{Skipped: stopped, Steps: []StepDiff{{Name: "site", Judged: []string{"a"}}}})
+	if !slices.Equal(next.Hosts(), []string{"b"}) || !slices.Equal(next.Unchecked, stopped) {
+		t.Errorf("stopped: %+v", next)
+	}
 }

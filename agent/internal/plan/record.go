@@ -34,8 +34,9 @@ type Progress struct {
 	// Edition is that of the members' hosts and digests. The first release wrote none.
 	Edition inventory.Edition
 	Upgrade *Upgrade
-	// Code is what was last applied in full. It may be nil.
-	Code *Code
+	// Code is what was last applied in full. Proven is the last that had soaked when
+	// other code came. Either may be nil.
+	Code, Proven *Code
 	// WithoutStateLogins is set for good in a record that the first edition began. That
 	// read no logins from the state, and its steps go on logging in as they did.
 	WithoutStateLogins bool

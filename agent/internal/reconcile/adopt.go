@@ -51,6 +51,9 @@ func (op *operation) recordAdoption(context.Context) error {
 	if eval.invalid != nil {
 		return eval.invalid
 	}
+	if err := op.leaveCode(true); err != nil {
+		return err
+	}
 	everywhere := append(plan.HostNames(eval.built.Inventory.Hosts), plan.Controller)
 	err := op.editRecord(func(record *plan.Record) {
 		record.Accept(eval.desired, time.Now())

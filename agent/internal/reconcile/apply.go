@@ -88,7 +88,11 @@ func (op *operation) compareNowAndThen(ctx context.Context) error {
 
 // carryOut does what was decided.
 func (op *operation) carryOut(ctx context.Context) error {
-	if op.result.Decision.Action == gate.Run {
+	runs := op.result.Decision.Action == gate.Run
+	if err := op.leaveCode(runs); err != nil {
+		return err
+	}
+	if runs {
 		return op.runChange(ctx)
 	}
 	if op.eval.plan.Vacant {

@@ -59,6 +59,9 @@ func (e *Engine) approve(ctx context.Context, id string, settleKeys func(*gate.H
 	if err != nil {
 		return gate.Decision{}, err
 	}
+	if eval != nil && eval.promotion.hold != nil && eval.promotion.hold.ID == id {
+		hold = eval.promotion.hold
+	}
 	if err := e.requireSeen(hold, reported.Hold, id); err != nil {
 		return gate.Decision{}, err
 	}
@@ -93,6 +96,8 @@ func (e *Engine) requireSeen(hold, reported *gate.Hold, id string) error {
 	case id == "" && reported != nil && reported.ID != hold.ID && !e.Journal.Asked(journal.Approval(reported.ID)):
 		return conflict(fmt.Sprintf("the change is no longer the %s that was reported. Review it with `muster plan`, "+
 			"then run `muster approve %s`", reported.ID, hold.ID))
+	case id == "" && reported != nil && reported.ID != hold.ID && hold.IsPromotion():
+		return conflict(fmt.Sprintf("%s is approved already. To also let through code that is not proven, run `muster approve %s`", reported.ID, hold.ID))
 	case id != "" && id != hold.ID:
 		return conflict(fmt.Sprintf("%s is stale: the change that is held now is %s. Review it with `muster plan`",
 			inventory.Printable(id), hold.ID))

@@ -164,7 +164,9 @@ func (op *operation) takeDiff(ctx context.Context, tried *plan.Run, diff *plan.D
 		return conflict(fmt.Sprintf("step %q would run on no host, so nothing was compared: %s", diff.Steps[0].Name, diff.Steps[0].Skipped))
 	}
 	if len(diff.Holds) > 0 {
-		return op.engine.Journal.SaveDiff(diff)
+		if err := op.engine.Journal.SaveDiff(diff); err != nil || !op.eval.plan.Repairs {
+			return err
+		}
 	}
 	// A look by hand adds no drift, which would start a repair. It may show that some is gone.
 	for _, step := range diff.Steps {

@@ -44,6 +44,9 @@ func (v *evaluator) digestStep(step *plan.Step, stage *config.Stage, eval *evalu
 		return err
 	}
 	eval.files.parts["step "+stage.Name] = codePart{content: slices.Clone(outline)}
+	if v.pipeline.Promotion != nil {
+		eval.files.addReadParts(stage, eval.scope)
+	}
 	step.SourceDigest = eval.key.Hash(append(outline, files...))
 	digest := func(host *inventory.Host) (string, error) {
 		definition, err := stage.Definition(eval.scope, host)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/gate"
+	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/targets"
 	"github.com/muster/muster/internal/attr"
@@ -71,10 +72,15 @@ func (op *operation) decideErrand(context.Context) error {
 		return err
 	}
 	facts, err := op.engine.facts(op.eval)
-	if err = cmp.Or(err, op.eval.unfetched); err == nil {
-		op.result.Decision = gate.DecideErrand(facts, op.request.Trigger)
+	finding, unread := op.engine.Journal.Finding()
+	if err := cmp.Or(err, unread, op.eval.unfetched); err != nil {
+		return err
 	}
-	return err
+	if op.engine.holdOutlastsIdling(op.eval) && !op.engine.Journal.Asked(journal.Approval(finding.Hold.ID)) {
+		facts.Hold = cmp.Or(facts.Hold, finding.Hold)
+	}
+	op.result.Decision = gate.DecideErrand(facts, op.request.Trigger)
+	return nil
 }
 
 func (op *operation) describeErrand(errand Errand) (*plan.Run, error) {

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/internal/filetree"
 	"github.com/muster/muster/internal/gitrepo"
+	"github.com/muster/muster/internal/limits"
 	"github.com/muster/muster/inventory"
 )
 
@@ -40,7 +42,9 @@ func (f *stepFiles) roots(stage *config.Stage, scope *config.Scope) ([]string, f
 	rules.Ignore = stage.Ignore
 	var failure error
 	paths, err := stage.FilesExcept(scope, func(match string) bool {
-		excluded, err := rules.Excludes(match)
+		placed := rules
+		placed.Dir, _ = gitrepo.Place(f.base.Dir, match)
+		excluded, err := placed.Excludes(match)
 		failure = cmp.Or(failure, err)
 		return excluded && !rules.All
 	})
@@ -53,6 +57,7 @@ func (f *stepFiles) digest(stage *config.Stage, scope *config.Scope) ([]byte, er
 	if err != nil {
 		return nil, err
 	}
+	slices.SortStableFunc(paths, func(a, b string) int { return cmp.Compare(f.nameInRepository(a), f.nameInRepository(b)) })
 	var digests []byte
 	for _, root := range paths {
 		var name string
@@ -69,7 +74,7 @@ func (f *stepFiles) digest(stage *config.Stage, scope *config.Scope) ([]byte, er
 		}
 		digests = append(append(digests, digest...), 0)
 		if isLocal {
-			f.parts[fmt.Sprintf("%s in step %s", name, stage.Name)] = codePart{content: digest, mayBeOwn: stage.FilesVary()}
+			f.addPart(stage, name, codePart{content: digest, mayBeOwn: stage.MayBeOwn(root)})
 		}
 		if err == nil && isLocal && root == stage.Upload(scope) {
 			if warning := rules.GitIgnoredWarning(stage.Name, root, tree); warning != "" {
@@ -78,6 +83,33 @@ func (f *stepFiles) digest(stage *config.Stage, scope *config.Scope) ([]byte, er
 		}
 	}
 	return digests, nil
+}
+
+// nameInRepository is empty for a local path. Unlike the path, it stays when the state directory moves.
+func (f *stepFiles) nameInRepository(root string) string {
+	if top, name := gitrepo.Place(f.base.Dir, root); top != f.base.Dir {
+		return name
+	}
+	return ""
+}
+
+func (f *stepFiles) addPart(stage *config.Stage, name string, part codePart) {
+	f.parts[fmt.Sprintf("%s in step %s", name, stage.Name)] = part
+}
+
+// addReadParts covers files such as a template that is given a value from the state,
+// which the step's outline knows only by name.
+func (f *stepFiles) addReadParts(stage *config.Stage, scope *config.Scope) {
+	for _, file := range stage.ReadFiles(scope) {
+		top, name := gitrepo.Place(f.base.Dir, file.Path)
+		if top != f.base.Dir {
+			continue
+		}
+		// The step itself fails on a file that cannot be read.
+		if content, err := limits.ReadFile(file.Path); err == nil {
+			f.addPart(stage, "the text of "+name, codePart{content: content, mayBeOwn: file.MayBeOwn})
+		}
+	}
 }
 
 func treeKey(root string, rules filetree.Rules) string {

@@ -27,9 +27,10 @@ type codePart struct {
 // offer is what the workspace before this one has applied.
 type offer struct {
 	gate.Forerunner
-	// code may be nil. doubt is empty once it is proven.
-	code  *plan.Code
-	doubt string
+	// code is the applied one, and doubt is empty once that is proven. Until then proven
+	// is an earlier one. Either may be nil.
+	code, proven *plan.Code
+	doubt        string
 	// key is the one that the code's parts are hashed with.
 	key *journal.Key
 }
@@ -51,13 +52,17 @@ func (v *evaluator) readOffer(now time.Time) *offer {
 	if v.forerunner == nil {
 		return nil
 	}
-	found := &offer{Forerunner: gate.Forerunner{Name: v.pipeline.Promotion.Before(v.workspace)}}
+	return v.offerOf(v.pipeline.Promotion.Before(v.workspace), v.forerunner, now)
+}
+
+func (v *evaluator) offerOf(workspace string, store *journal.Journal, now time.Time) *offer {
+	found := &offer{Forerunner: gate.Forerunner{Name: workspace}}
 	// The run is read first, so that the record is at least as new.
 	var runErr, recordErr, keyErr error
-	found.LastChange, runErr = v.forerunner.LatestChange()
-	found.Record, recordErr = v.forerunner.Record()
-	found.key, keyErr = v.forerunner.Key(false)
-	health, healthErr := v.forerunner.Health()
+	found.LastChange, runErr = store.LatestChange()
+	found.Record, recordErr = store.Record()
+	found.key, keyErr = store.Key(false)
+	health, healthErr := store.Health()
 	if err := cmp.Or(runErr, recordErr, keyErr, healthErr); err != nil {
 		// That workspace reports its own journal. This one goes on with the code that it has.
 		found.Record = &plan.Record{}
@@ -75,7 +80,25 @@ func (v *evaluator) readOffer(now time.Time) *offer {
 	}
 	found.code = found.Record.Code
 	found.doubt = found.Doubt(v.pipeline.Promotion.Soak, now)
+	found.proven = found.Proven(v.pipeline.Promotion.Soak, now)
 	return found
+}
+
+// leaveCode comes before other code is applied. What has soaked by then stays on offer,
+// or else a workspace that takes each new commit first would never pass one on.
+func (op *operation) leaveCode(endsSoak bool) error {
+	eval := op.eval
+	if eval.pipeline.Promotion == nil || eval.record.Code == nil || eval.record.Code.Is(eval.desired.Code) {
+		return nil
+	}
+	v := op.engine.evaluator
+	own := v.offerOf(v.workspace, v.journal, time.Now())
+	return v.journal.EditRecord(func(record *plan.Record) {
+		record.Proven = own.proven
+		if endsSoak {
+			record.LeaveCode()
+		}
+	})
 }
 
 // standingCode is what this workspace has taken up, whether or not it has passed, or nil.
@@ -100,6 +123,9 @@ func (v *evaluator) readWithCode(state *desired.State, record *plan.Record, key 
 		eval, err := at(open.Code.CommitsOrNone())
 		if err == nil {
 			eval.desired.Code = open.Code
+			// Commits that cannot be had can have no approval that waits for them.
+			heads, _ := v.repositories.heads(open.Code)
+			eval.promotion.id = gate.PromotionID(eval.newestCode(heads, nil, time.Time{}))
 		}
 		return eval, err
 	}
@@ -132,8 +158,8 @@ func (v *evaluator) readWithCode(state *desired.State, record *plan.Record, key 
 func (v *evaluator) readPromoted(at func(map[string]string) (*evaluation, error), heads map[string]string, standing *plan.Code, before *offer, now time.Time) (*evaluation, error) {
 	promoted := standing
 	// What an operator has let through may be newer than what the other has.
-	if before.doubt == "" && (standing == nil || !before.code.Seen.Before(standing.Seen) || maps.Equal(before.code.Commits, heads)) {
-		promoted = before.code
+	if proven := before.proven; proven != nil && (standing == nil || !proven.Seen.Before(standing.Seen) || maps.Equal(proven.Commits, heads)) {
+		promoted = proven
 	}
 	commits := map[string]string{}
 	for name, head := range heads {
@@ -166,7 +192,7 @@ func (v *evaluator) readPromoted(at func(map[string]string) (*evaluation, error)
 	}
 	if waiting := slices.Concat(describeCommits(heads, commits), unproven); len(waiting) > 0 {
 		doubt := before.NotPassed()
-		if before.code == nil || maps.Equal(before.code.Commits, heads) && len(eval.partsNotIn(before, unproven)) == 0 {
+		if before.code == nil || maps.Equal(before.code.Commits, heads) && len(eval.partsNotIn(before.code, before.key, unproven)) == 0 {
 			doubt = cmp.Or(before.doubt, doubt)
 		}
 		eval.promotion.hold = gate.PromotionHold(id, "the change to "+plan.Summarise(waiting), doubt)
@@ -211,15 +237,26 @@ func (e *evaluation) unprovenParts(standing *plan.Code, before *offer) []string 
 			changed = append(changed, name)
 		}
 	}
-	if before.doubt != "" {
-		return changed
+	if standing != nil {
+		for _, name := range slices.Sorted(maps.Keys(standing.Parts)) {
+			if _, remains := e.files.parts[name]; !remains {
+				changed = append(changed, name)
+			}
+		}
 	}
-	return e.partsNotIn(before, changed)
+	return e.partsNotIn(before.proven, before.key, changed)
 }
 
-func (e *evaluation) partsNotIn(before *offer, names []string) []string {
+// partsNotIn takes code that may be nil. A part that is gone must be gone there too.
+func (e *evaluation) partsNotIn(code *plan.Code, key *journal.Key, names []string) []string {
+	if code == nil {
+		return names
+	}
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		return before.code != nil && before.code.Parts[name] == before.key.Hash(e.files.parts[name].content)
+		if part, exists := e.files.parts[name]; exists {
+			return code.Parts[name] == key.Hash(part.content)
+		}
+		return code.Parts[name] == ""
 	})
 }
 
@@ -239,7 +276,7 @@ func (v *evaluator) codeStamp() string {
 		fmt.Fprintln(&stamp, r.Name, r.store.Head().Commit)
 	}
 	if before := v.readOffer(time.Now()); before != nil {
-		fmt.Fprintln(&stamp, before.code, before.doubt, before.NotPassed())
+		fmt.Fprintln(&stamp, before.code, before.proven, before.doubt, before.NotPassed())
 	}
 	return stamp.String()
 }

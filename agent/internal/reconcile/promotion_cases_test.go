@@ -66,7 +66,7 @@ func withOps(t *testing.T, blocks []string, test func(origin *lab.Repository, de
 	byHand(t, func(*world) []string { return blocks }, func(dev, pro *world) { test(origin, dev, pro) })
 }
 
-func TestCaseEveryEditWaitsForTheWorkspaceBefore(t *testing.T) {
+func TestEveryEditWaitsForTheWorkspaceBefore(t *testing.T) {
 	remove := func(dev, _ *world) { lab.Must(dev.t, os.Remove(filepath.Join(dev.pipeline.Dir, "tasks/b.yml"))) }
 	edit := func(dev, _ *world) { dev.write("tasks/a.yml", "two") }
 	for name, c := range map[string]struct {
@@ -90,12 +90,16 @@ func TestCaseEveryEditWaitsForTheWorkspaceBefore(t *testing.T) {
 				c.edit(dev, pro)
 				pro.look()
 				pro.expectRan()
+				dev.look()
+				dev.pass(11 * time.Minute)
+				pro.look()
+				pro.expectRan("configure node1")
 			})
 		})
 	}
 }
 
-func TestCaseAStepThatIsTakenOutWaitsToo(t *testing.T) {
+func TestAStepThatIsTakenOutWaitsToo(t *testing.T) {
 	byHand(t, func(*world) []string { return []string{configuring(), step("harden", "add", "muster_added")} }, func(dev, pro *world) {
 		pro.add()
 		configureBoth(dev, pro, configuring())
@@ -104,20 +108,33 @@ func TestCaseAStepThatIsTakenOutWaitsToo(t *testing.T) {
 	})
 }
 
-func TestCaseStoppedHostsProveNothing(t *testing.T) {
+func TestStoppedHostsProveNothing(t *testing.T) {
 	withOps(t, []string{configuring(fromOps)}, func(origin *lab.Repository, dev, pro *world) {
+		address := dev.state.Machines[0].Address
 		dev.state.Machines[0].Address = ""
 		dev.save()
 		dev.look()
 		origin.Commit("deploy/run.sh", "untried")
 		dev.look()
 		dev.expectRan()
+		dev.pass(11 * time.Minute)
 		pro.look()
 		pro.expectRan()
+		lab.Contains(t, pro.status().Awaited.Message(), "reached no host")
+
+		dev.state.Machines[0].Address = address
+		dev.save()
+		dev.look()
+		dev.expectRan("configure node1")
+		pro.look()
+		pro.expectRan()
+		dev.pass(11 * time.Minute)
+		pro.look()
+		pro.expectRan("configure node1")
 	})
 }
 
-func TestCaseDrainedHostsProveNothing(t *testing.T) {
+func TestDrainedHostsProveNothing(t *testing.T) {
 	withOps(t, []string{configuring(fromOps), step("out", "drain", "")}, func(origin *lab.Repository, dev, pro *world) {
 		_, err := dev.muster().Drain(dev.t.Context(), []string{"node1"})
 		lab.Must(dev.t, err)
@@ -130,7 +147,7 @@ func TestCaseDrainedHostsProveNothing(t *testing.T) {
 	})
 }
 
-func TestCaseACommitThatFailsOnANewHostIsNotPromoted(t *testing.T) {
+func TestACommitThatFailsOnANewHostIsNotPromoted(t *testing.T) {
 	join := step("join", "add", "muster_added", `upload = "${repository.ops.path}/join"`)
 	withOps(t, []string{configuring(fromOps), join}, func(origin *lab.Repository, dev, pro *world) {
 		origin.Commit("join/run.sh", "bad")
@@ -146,7 +163,7 @@ func TestCaseACommitThatFailsOnANewHostIsNotPromoted(t *testing.T) {
 	})
 }
 
-func TestCaseASecondFailureIsNoSoak(t *testing.T) {
+func TestASecondFailureIsNoSoak(t *testing.T) {
 	withOps(t, []string{configuring(fromOps)}, func(origin *lab.Repository, dev, pro *world) {
 		origin.Commit("deploy/run.sh", "in dev for seconds")
 		dev.apply(gate.Nothing)
@@ -162,7 +179,7 @@ func TestCaseASecondFailureIsNoSoak(t *testing.T) {
 	})
 }
 
-func TestCaseAnAdoptedFailureIsNoPass(t *testing.T) {
+func TestAnAdoptedFailureIsNoPass(t *testing.T) {
 	withOps(t, []string{configuring(fromOps)}, func(origin *lab.Repository, dev, pro *world) {
 		origin.Commit("deploy/run.sh", "bad")
 		dev.fail("configure", true)
@@ -174,7 +191,7 @@ func TestCaseAnAdoptedFailureIsNoPass(t *testing.T) {
 	})
 }
 
-func TestCaseWhatHasSoakedIsPromotedThoughANewerCommitFollows(t *testing.T) {
+func TestWhatHasSoakedIsPromotedThoughANewerCommitFollows(t *testing.T) {
 	withOps(t, []string{configuring(fromOps)}, func(origin *lab.Repository, dev, pro *world) {
 		for day := range 3 {
 			origin.Commit("deploy/run.sh", fmt.Sprint(day))
@@ -186,7 +203,7 @@ func TestCaseWhatHasSoakedIsPromotedThoughANewerCommitFollows(t *testing.T) {
 	})
 }
 
-func TestCaseApprovingAGuardTwiceLetsNoCommitThrough(t *testing.T) {
+func TestApprovingAGuardTwiceLetsNoCommitThrough(t *testing.T) {
 	withOps(t, []string{configuring(fromOps)}, func(origin *lab.Repository, dev, pro *world) {
 		origin.Commit("deploy/run.sh", "bad")
 		dev.fail("configure", true)
@@ -210,7 +227,7 @@ func TestCaseApprovingAGuardTwiceLetsNoCommitThrough(t *testing.T) {
 	})
 }
 
-func TestCaseAnApprovalOutlivesARunThatIsPickedUp(t *testing.T) {
+func TestAnApprovalOutlivesARunThatIsPickedUp(t *testing.T) {
 	withOps(t, []string{configuring(fromOps)}, func(origin *lab.Repository, dev, pro *world) {
 		hotfix := origin.Commit("deploy/run.sh", "hotfix")
 		pro.add()
@@ -228,24 +245,7 @@ func TestCaseAnApprovalOutlivesARunThatIsPickedUp(t *testing.T) {
 	})
 }
 
-func TestCaseARunThatIsPickedUpTakesNoUnprovenStep(t *testing.T) {
-	byHand(t, func(*world) []string { return []string{configuring(), step("join", "add", "muster_added")} }, func(dev, pro *world) {
-		pro.add()
-		pro.save()
-		pro.startApply()
-		pro.pass(time.Second)
-		pro.stop()
-		pro.stop = func() {}
-		pro.expectRan("configure node2")
-		configureBoth(dev, pro, configuring(), step("join", "add", "all"))
-		pro.look()
-		if ran := pro.ran(); len(ran) > 0 && ran[0] != "join node2" {
-			pro.t.Errorf("the jobs were %q", ran)
-		}
-	})
-}
-
-func TestCaseAPromotionCanBeApprovedWhileAHostWaitsForTheWindow(t *testing.T) {
+func TestAPromotionCanBeApprovedWhileAHostWaitsForTheWindow(t *testing.T) {
 	withOps(t, []string{configuring(fromOps)}, func(origin *lab.Repository, dev, pro *world) {
 		configureBoth(dev, pro, configuring(fromOps), fmt.Sprintf("repository \"ops\" { url = %q }", origin.Dir),
 			"window {\nschedule = \"0 12 * * *\"\nduration = \"1h\"\nexcept = []\n}")
@@ -258,7 +258,7 @@ func TestCaseAPromotionCanBeApprovedWhileAHostWaitsForTheWindow(t *testing.T) {
 	})
 }
 
-func TestCaseAGlobFindsARepositorysFilesUnderTheStateDirectory(t *testing.T) {
+func TestAGlobFindsARepositorysFilesUnderTheStateDirectory(t *testing.T) {
 	origin := lab.NewRepository(t)
 	origin.Commit("tasks/a.yml", "one")
 	blocks := []string{fmt.Sprintf("repository \"ops\" { url = %q }", origin.Dir), configuring(`watch = ["${repository.ops.path}/tasks/*.yml"]`)}
@@ -272,7 +272,7 @@ func TestCaseAGlobFindsARepositorysFilesUnderTheStateDirectory(t *testing.T) {
 	})
 }
 
-func TestCaseAStateDirectoryMayMove(t *testing.T) {
+func TestAStateDirectoryMayMove(t *testing.T) {
 	origin := lab.NewRepository(t)
 	origin.Commit("deploy/run.sh", "one")
 	blocks := []string{fmt.Sprintf("repository \"ops\" { url = %q }", origin.Dir), configuring(fromOps, `watch = ["site.yml"]`)}
@@ -289,7 +289,7 @@ func TestCaseAStateDirectoryMayMove(t *testing.T) {
 	})
 }
 
-func TestCaseARevertAndAForcedPushArePromotedInTurn(t *testing.T) {
+func TestARevertAndAForcedPushArePromotedInTurn(t *testing.T) {
 	withOps(t, []string{configuring(fromOps)}, func(origin *lab.Repository, dev, pro *world) {
 		first := origin.Git("rev-parse", "HEAD")
 		for _, push := range []func(){
@@ -310,7 +310,7 @@ func TestCaseARevertAndAForcedPushArePromotedInTurn(t *testing.T) {
 	})
 }
 
-func TestCaseEachOfTwoRepositoriesWaits(t *testing.T) {
+func TestEachOfTwoRepositoriesWaits(t *testing.T) {
 	app := lab.NewRepository(t)
 	app.Commit("version", "one")
 	blocks := []string{configuring(fromOps), fmt.Sprintf("repository \"app\" { url = %q }", app.Dir),

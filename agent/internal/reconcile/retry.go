@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/agent/internal/gate"
 	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/plan"
+	"github.com/muster/muster/agent/internal/targets"
 	"github.com/muster/muster/internal/attr"
 	"github.com/muster/muster/inventory"
 )
@@ -23,7 +24,7 @@ func (e *Engine) Retry(ctx context.Context, skip ...string) (Result, error) {
 	if err := status.allowsRetry(e.Journal.Empty()); err != nil {
 		return Result{}, err
 	}
-	skips, err := skipRequests(status.LastChange, skip)
+	skips, err := e.skipRequests(ctx, status.LastChange, skip)
 	switch {
 	case err != nil:
 		return Result{}, err
@@ -45,14 +46,26 @@ func (e *Engine) Retry(ctx context.Context, skip ...string) (Result, error) {
 		return Result{Delegated: true}, e.Journal.Ask(journal.Retry)
 	}
 	result, err := e.Apply(ctx, command())
+	if action := result.Decision.Action; err == nil && (action == gate.Held || action == gate.Wait) {
+		return result, nil // the skips are for the run that follows
+	}
 	return result, errors.Join(err, e.Journal.Withdraw(skips...))
 }
 
 // skipRequests refuses a name that the failed run, which may be nil, has no work left for.
-func skipRequests(failed *plan.Run, names []string) (requests []journal.Request, err error) {
-	if len(names) > 0 && !failed.IsUnfinished() {
+func (e *Engine) skipRequests(ctx context.Context, failed *plan.Run, names []string) (requests []journal.Request, err error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	if !failed.IsUnfinished() {
 		return nil, conflict("no run has failed, so there is no step to skip")
 	}
+	eval, err := e.evaluateNow(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// The operator means the steps as they are written now.
+	due := plan.Schedule(eval.plan, targets.Stages(e.pipeline)).Steps
 	for _, name := range names {
 		var left []string
 		var found *plan.RunStep
@@ -68,7 +81,11 @@ func skipRequests(failed *plan.Run, names []string) (requests []journal.Request,
 		if found == nil {
 			return nil, notFound(fmt.Sprintf("run %s has no step %q left to do. %s", failed.ID, inventory.Printable(name), attr.Suggest(name, left)))
 		}
-		requests = append(requests, journal.Skip(failed, found))
+		for _, step := range due {
+			if step.Name() == name && step.Type == found.Type {
+				requests = append(requests, journal.Skip(failed, step))
+			}
+		}
 	}
 	return requests, nil
 }

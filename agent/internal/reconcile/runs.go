@@ -172,6 +172,9 @@ func (op *operation) approvalsFor(open *plan.Run) []string {
 	approvals := op.engine.Journal.Approvals()
 	present := op.eval.change()
 	return slices.DeleteFunc(approvals, func(id string) bool {
+		if id == present.PromotionID && open.Code != nil && id != gate.PromotionID(open.Code) {
+			return true
+		}
 		if present.IsNamedBy(id) {
 			return open.Digest != op.eval.plan.Digest
 		}

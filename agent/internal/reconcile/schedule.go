@@ -3,6 +3,7 @@ package reconcile
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -167,6 +168,8 @@ func (op *operation) obstacleTo(name string) string {
 	switch {
 	case eval.record.Time.IsZero():
 		return "nothing is applied yet"
+	case name == journal.DriftAppointment && op.hasRepairFailed():
+		return "the last repair has not passed; `muster retry` goes on with it"
 	case !eval.plan.HasChange():
 		return ""
 	case name == journal.DriftAppointment:
@@ -175,6 +178,12 @@ func (op *operation) obstacleTo(name string) string {
 		return "it would carry out part of a change that is not applied yet"
 	}
 	return ""
+}
+
+// hasRepairFailed matters since a new look would find the files in order, and so hide the failure.
+func (op *operation) hasRepairFailed() bool {
+	last, _ := op.engine.Journal.LatestChange() // the decision has read it
+	return op.eval.plan.Repairs && last.IsUnfinished() && last.Digest == op.eval.plan.Digest
 }
 
 // wouldApplyEarly reports whether the step, or one that shares a file with it, is due as an update.
@@ -209,6 +218,12 @@ func (op *operation) lookForDrift(ctx context.Context) error {
 		return err
 	}
 	if err == nil {
+		diff.Skipped = eval.plan.Skipped
+		for i, step := range diff.Steps {
+			if step.Skipped != "" && step.Skipped != targets.ConditionIsFalse {
+				diff.Steps[i].Problem = fmt.Sprintf("step %q ran on no host: %s", step.Name, step.Skipped)
+			}
+		}
 		if err := engine.Verdicts.RecordDrift(diff); err != nil {
 			return err
 		}

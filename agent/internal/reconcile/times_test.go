@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/reconcile"
+	"github.com/muster/muster/provision/ansible"
 	"github.com/muster/muster/test/lab"
 )
 
@@ -365,6 +366,77 @@ func TestAScheduledRunThatFindsNoHostFailsUnlessItsConditionIsFalse(t *testing.T
 		w.pass(6 * time.Minute)
 		if kept := w.status().Appointments; kept[0].Result != plan.Failed || kept[1].Result != plan.Passed {
 			t.Errorf("the schedules stand at %+v", kept)
+		}
+	})
+}
+
+func TestASkipOutlastsAHoldButNotAnEditOfItsStep(t *testing.T) {
+	for name, c := range map[string]struct {
+		edit string
+		ran  []string
+	}{
+		"as it was": {"", []string{"second node1"}},
+		"edited":    {"batch = 2", []string{"first node1", "second node1"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			second := step("second", "create add", "muster_added")
+			inWorld(t, 1, []string{step("first", "create add", "muster_added"), second}, func(w *world) {
+				w.fail("first", true)
+				w.apply(gate.Fail)
+				w.ran()
+				lab.Must(t, w.muster().Pause(journal.PauseTerms{}))
+				_, err := w.muster().Retry(t.Context(), "first")
+				lab.Must(t, errors.Join(err, w.muster().Resume()))
+				w.configure(step("first", "create add", "muster_added", c.edit), second)
+				w.fail("first", false)
+				w.apply(gate.Nothing)
+				w.expectRan(c.ran...)
+			})
+		})
+	}
+}
+
+func TestAnErrandDoesNotEraseTheHoldOfAForcedApply(t *testing.T) {
+	blocks := []string{step("configure", "create update", "all"), step("restart", "manual", "all")}
+	inWorld(t, 1, blocks, func(w *world) {
+		w.apply(gate.Nothing)
+		w.ran()
+		w.configure(append(blocks, `guard { approve = true }`)...)
+		forced := interactive
+		forced.Force = true
+		_, err := w.muster().Apply(t.Context(), forced)
+		lab.Must(t, err)
+		w.runErrand(reconcile.Errand{Step: "restart"}, gate.Held)
+		w.expectPhase(gate.PhaseHeld)
+		w.expectRan()
+	})
+}
+
+func TestARepairThatFailsAtALaterStepStaysDue(t *testing.T) {
+	playbook := func(name string) string {
+		return "step \"" + name + "\" {\ntype = \"ansible\"\nplaybook = \"acme.site." + name + "\"\n}"
+	}
+	drift := "drift {\nsteps = [\"first\", \"second\"]\nschedule = \"@every 10m\"\nrepair = true\n}"
+	inWorld(t, 1, []string{playbook("first"), playbook("second"), drift}, func(w *world) {
+		w.apply(gate.Nothing)
+		changes := []ansible.TaskForecast{{Task: "motd", Hosts: []string{"node1"}}}
+		found := &plan.Diff{Time: time.Now(), Steps: []plan.StepDiff{{Name: "first", Changes: changes}, {Name: "second", Changes: changes}}}
+		lab.Must(t, w.muster().Verdicts.RecordDrift(found))
+		w.fail("second", true)
+		w.serve()
+		w.pass(15 * time.Minute)
+		w.expectPhase(gate.PhaseFailed, "second")
+		lab.Contains(t, w.status().Appointments[0].Problem, "the last repair")
+		if report, _ := w.muster().Verdicts.Drift(); len(report.Drifted) != 2 {
+			t.Errorf("the drift is %+v", report)
+		}
+
+		w.stop()
+		w.stop = func() {}
+		w.fail("second", false)
+		w.apply(gate.Nothing)
+		if report, _ := w.muster().Verdicts.Drift(); len(report.Drifted) > 0 {
+			t.Errorf("the drift is %+v", report)
 		}
 	})
 }

@@ -72,6 +72,9 @@ func Diff(ctx context.Context, options Options, run *plan.Run, record *plan.Reco
 
 func (r *runner) diffOf(step *plan.RunStep, found ansible.Forecast, failed *failure, output *lastLines) plan.StepDiff {
 	diff := plan.StepDiff{Name: step.Name(), Changes: found.Changes, Unjudged: found.Unjudged, Ran: found.Ran}
+	if r.options.Pipeline.Step(step.Name()).Sensitive {
+		withholdNotes(diff.Changes)
+	}
 	onlyHostsFailed := false
 	for _, task := range step.Tasks {
 		diff.Judged = task.PassedHosts
@@ -112,6 +115,17 @@ func withholdDiff(before, after string) string {
 		return ""
 	}
 	return inventory.Masked + "\n"
+}
+
+// withholdNotes is needed since a module may put the text that it compared in a note.
+func withholdNotes(changes []ansible.TaskForecast) {
+	for _, change := range changes {
+		for i, file := range change.Files {
+			if file.Note != "" {
+				change.Files[i].Note = inventory.Masked
+			}
+		}
+	}
 }
 
 // lastLines is a log that keeps enough to say why Ansible stopped.

@@ -62,15 +62,28 @@ func (r *runner) judgeErrand() *failure {
 	return nil
 }
 
-// mendDrift comes before the step is saved, so that a crash cannot have it repaired twice.
+// mendDrift leaves a repair's hosts to commitRepairs.
 func (s *stepRun) mendDrift() error {
-	if s.step.IsCheck() || s.step.Work.Is(plan.Remove) || s.runner.run.Overrides.AltersStep() {
+	if work := s.step.Work; s.step.IsCheck() || work.Is(plan.Remove) || work.Is(plan.Drift) || s.runner.run.Overrides.AltersStep() {
 		return nil
 	}
 	var hosts []string
 	for _, task := range s.step.Tasks {
 		hosts = append(hosts, task.PassedHosts...)
 	}
-	hasEnded := s.step.Result == plan.Passed || s.step.Result == plan.Skipped
-	return s.runner.options.Verdicts.Mend(s.step.Name(), hosts, hasEnded && s.step.Work.Is(plan.Drift))
+	return s.runner.options.Verdicts.Mend(s.step.Name(), hosts, false)
+}
+
+// commitRepairs waits for the end of the run, since a repair that fails at a later
+// check must stay due.
+func (r *runner) commitRepairs() error {
+	for _, step := range r.run.Steps {
+		if step.IsCheck() || !step.Work.Is(plan.Drift) {
+			continue
+		}
+		if err := r.options.Verdicts.Mend(step.Name(), step.PassedTargets(), true); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -209,6 +209,9 @@ func (r *runner) commit(ctx context.Context) *failure {
 	if err := errors.Join(err, r.options.WriteFile(inv)); err != nil {
 		return harmless(err)
 	}
+	if err := r.commitRepairs(); err != nil {
+		return harmless(err)
+	}
 	return failedWith(r.recorder.editRecord(r.record, func(record *plan.Record) {
 		record.DeferAfterRemove(r.options.Desired, r.run)
 		record.Commit(r.options.Desired, r.run.Pending, r.recorder.dropped(), time.Now())

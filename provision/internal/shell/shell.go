@@ -71,6 +71,11 @@ func Converse(ctx context.Context, m Machine, script string, commands io.Reader,
 	return err
 }
 
+// Stream runs a script that is no job, and returns its exit code. Its standard error is dropped.
+func (m Machine) Stream(ctx context.Context, script string, stdout io.Writer) (int, error) {
+	return m.open(ctx, strings.NewReader(m.wrap(script)), stdout, &capped{limit: maxMessage})
+}
+
 // Output implements provision.Executor.
 func (m Machine) Output(ctx context.Context, script string) ([]byte, error) {
 	stdout := &capped{limit: maxResponse}
