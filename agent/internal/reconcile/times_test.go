@@ -8,10 +8,12 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/gate"
 	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/reconcile"
+	"github.com/muster/muster/internal/timetable"
 	"github.com/muster/muster/provision/ansible"
 	"github.com/muster/muster/test/lab"
 )
@@ -413,11 +415,11 @@ func TestAnErrandDoesNotEraseTheHoldOfAForcedApply(t *testing.T) {
 }
 
 func TestARepairThatFailsAtALaterStepStaysDue(t *testing.T) {
-	playbook := func(name string) string {
-		return "step \"" + name + "\" {\ntype = \"ansible\"\nplaybook = \"acme.site." + name + "\"\n}"
-	}
-	drift := "drift {\nsteps = [\"first\", \"second\"]\nschedule = \"@every 10m\"\nrepair = true\n}"
-	inWorld(t, 1, []string{playbook("first"), playbook("second"), drift}, func(w *world) {
+	inWorld(t, 1, []string{step("first", "create update", "all"), step("second", "create update", "all")}, func(w *world) {
+		// The block takes only playbooks, which this world cannot run. A repair is alike for any step.
+		often, err := timetable.Parse("@every 10m")
+		lab.Must(t, err)
+		w.pipeline.Drift = &config.Drift{Steps: []string{"first", "second"}, Schedule: often, Repair: true}
 		w.apply(gate.Nothing)
 		changes := []ansible.TaskForecast{{Task: "motd", Hosts: []string{"node1"}}}
 		found := &plan.Diff{Time: time.Now(), Steps: []plan.StepDiff{{Name: "first", Changes: changes}, {Name: "second", Changes: changes}}}
