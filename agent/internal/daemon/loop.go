@@ -193,7 +193,7 @@ func (l *loop) keepSchedules(ctx context.Context, applied reconcile.Result, fail
 		signal(l.wake)
 	}
 	if failure != nil || ctx.Err() != nil || applied.Decision.WaitsFor(gate.Busy) {
-		return reconcile.Result{}, nil
+		return reconcile.Result{}, nil //nolint:nilerr // the caller reports that failure
 	}
 	result, done, err := l.pipeline.Engine.RunDue(ctx)
 	if done {
