@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"io/fs"
@@ -90,7 +91,13 @@ func TestEveryConfigurationInTheManualIsValid(t *testing.T) {
 			t.Error(err)
 		}
 	}
+	cookbookBase := ""
 	for _, block := range fences(t, "hcl") {
+		// Each recipe adds to that page's first block.
+		if filepath.Base(block.page) == "cookbook.md" {
+			block.text += cookbookBase
+			cookbookBase = cmp.Or(cookbookBase, block.text)
+		}
 		dir := t.TempDir()
 		supplyFiles(t, dir, block.text)
 		path := filepath.Join(dir, "block.hcl")

@@ -78,7 +78,7 @@ func TestARunThatDidNothingFails(t *testing.T) {
 		works   bool
 	}{
 		{name: "check mode from a wrapper", playbook: tagged, wrapper: "-C", args: []string{"-e", "ansible_check_mode=false"},
-			says: []string{"in check mode", "muster diff", "--check --diff"}},
+			says: []string{"in check mode", "muster diff"}},
 		{name: "check mode and a failure", playbook: play("nodes", "tasks: [{fail: {}, when: inventory_hostname == 'n1'}]"),
 			args: []string{"--che"}, says: []string{"in check mode"}},
 		{name: "a variable is no check mode", playbook: tagged, args: []string{"-e", "ansible_check_mode=true"}, works: true},

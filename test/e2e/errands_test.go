@@ -97,6 +97,8 @@ func TestExecPassesArgumentsUnchangedAndNamesTheHostsThatDiffer(t *testing.T) {
 	l.Nodes[3].Config = []string{"ForceCommand true"}
 	lab.Must(t, l.Nodes[3].Restart())
 	lab.Contains(t, m.Expect(t, 1, "exec", "node4", "--", "true").Output(), "node4: not started", "no POSIX shell")
+	l.Nodes[3].Config = nil
+	lab.Must(t, l.Nodes[3].Restart())
 	lab.Contains(t, m.Expect(t, 1, "exec", "node1,nod2", "--", "true").Stderr, `"nod2"`)
 }
 
