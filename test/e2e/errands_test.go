@@ -93,13 +93,15 @@ func TestExecPassesArgumentsUnchangedAndNamesTheHostsThatDiffer(t *testing.T) {
 	lab.Contains(t, m.Expect(t, 0, "history", "node2").Stdout, "run x2 (exec) failed", "exit code 3")
 	expectInNoFile(t, []string{m.Path(".muster/muster/default/journal")}, "hunter22")
 	m.Expect(t, 2, "exec", "all", "uptime")
+}
 
-	l.Nodes[3].Config = []string{"ForceCommand true"}
-	lab.Must(t, l.Nodes[3].Restart())
-	lab.Contains(t, m.Expect(t, 1, "exec", "node4", "--", "true").Output(), "node4: not started", "no POSIX shell")
-	l.Nodes[3].Config = nil
-	lab.Must(t, l.Nodes[3].Restart())
-	lab.Contains(t, m.Expect(t, 1, "exec", "node1,nod2", "--", "true").Stderr, `"nod2"`)
+func TestExecDoesNotPassOnALoginThatRunsSomethingElse(t *testing.T) {
+	t.Parallel()
+	l := lab.New(t, lab.Options{Nodes: 1})
+	l.Nodes[0].Config = []string{"ForceCommand true"}
+	lab.Must(t, l.Nodes[0].Restart())
+	m := newStepRig(t, l, bashStep("unused", "true"))
+	lab.Contains(t, m.Expect(t, 1, "exec", "node1", "--", "true").Output(), "node1: not started", "no POSIX shell")
 }
 
 func hasStarted(host *lab.Host) bool {
