@@ -69,10 +69,10 @@ func (r *Record) noteCode(code *Code, reached map[*Member]bool, ran bool, now ti
 	r.Code = &applied
 }
 
-// roleOutside names a role that has members, but none among the given ones. It may be "all".
+// roleOutside names a role that has members, but none among the given ones. It is "all" if there are none.
 func (r *Record) roleOutside(members map[*Member]bool) string {
 	roles := rolesOf(r.Groups)
-	isInside := map[string]bool{}
+	isInside := map[string]bool{inventory.All: false}
 	for _, member := range r.Members {
 		for _, role := range append([]string{inventory.All}, roles(member.Host)...) {
 			isInside[role] = isInside[role] || members[member]

@@ -184,6 +184,9 @@ func (v *evaluator) readPromoted(at func(map[string]string) (*evaluation, error)
 	eval.promotion = promotion{id: id, blocks: len(unproven) > 0, isFirst: standing == nil || standing.Parts == nil}
 	source := cmp.Or(promoted, &plan.Code{})
 	eval.desired.Code = &plan.Code{Name: source.Name, Commits: commits, Parts: newest.Parts, Seen: source.Seen}
+	if eval.desired.Code.Is(standing) {
+		eval.desired.Code.Name = standing.Name // what is on offer may be older
+	}
 	if len(unproven) > 0 {
 		// What is recorded meanwhile must not make the edits look like ones that have been taken up.
 		kept := cmp.Or(standing, &plan.Code{})

@@ -329,3 +329,24 @@ func TestEachOfTwoRepositoriesWaits(t *testing.T) {
 		pro.expectRan("release node1")
 	})
 }
+
+func TestACommitThatCameToAnEmptyWorkspaceSoaksOnceThatHasHosts(t *testing.T) {
+	withOps(t, []string{configuring(fromOps)}, func(origin *lab.Repository, dev, pro *world) {
+		dev.destroy("node1")
+		dev.apply(gate.Held)
+		_, err := dev.muster().Approve(dev.t.Context(), "")
+		lab.Must(dev.t, err)
+		dev.apply(gate.Record)
+		origin.Commit("deploy/run.sh", "untried")
+		dev.look()
+		dev.pass(11 * time.Minute)
+		dev.add()
+		dev.save()
+		dev.apply(gate.Nothing)
+		pro.look()
+		pro.expectRan()
+		dev.pass(11 * time.Minute)
+		pro.look()
+		pro.expectRan("configure node1")
+	})
+}
