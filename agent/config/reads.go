@@ -17,14 +17,12 @@ func (p *Pipeline) ReadsFiles() bool {
 		if block.Type != "step" && block.Type != "inventory" {
 			continue
 		}
-		if block.Body.Attributes["base"] != nil || callsFileFunction(block.Body) {
+		if block.Body.Attributes["base"] != nil || len(fileCalls(block.Body)) > 0 {
 			return true
 		}
 	}
 	return false
 }
-
-func callsFileFunction(body *hclsyntax.Body) bool { return len(fileCalls(body)) > 0 }
 
 func fileCalls(body *hclsyntax.Body) (calls []*hclsyntax.FunctionCallExpr) {
 	// The visitor reports no problem.

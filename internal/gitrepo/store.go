@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -240,12 +241,15 @@ func (s *Store) removeOldTrees() {
 // Short is a commit as people write it.
 func Short(commit string) string { return commit[:min(len(commit), 7)] }
 
+var inTree = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(.*/\` + storesDir + `/([^/]+)/` + treesDir + `/[0-9a-f]{40,64})(/.*)?$`)
+})
+
 // Place names a path in a way that is the same for every commit and on every machine. top
 // is the folder that the name starts at: the path's tree, or else the given one.
 func Place(dir, path string) (top, name string) {
 	if strings.Contains(path, storesDir) {
-		inTree := regexp.MustCompile(`^(.*/\` + storesDir + `/([^/]+)/` + treesDir + `/[0-9a-f]{40,64})(/.*)?$`)
-		if parts := inTree.FindStringSubmatch(path); parts != nil {
+		if parts := inTree().FindStringSubmatch(path); parts != nil {
 			return parts[1], "repository." + parts[2] + parts[3]
 		}
 	}

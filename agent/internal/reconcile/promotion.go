@@ -27,10 +27,9 @@ type codePart struct {
 // offer is what the workspace before this one has applied.
 type offer struct {
 	gate.Forerunner
-	// code is the applied one, and doubt is empty once that is proven. Until then proven
-	// is an earlier one. Either may be nil.
-	code, proven *plan.Code
-	doubt        string
+	// doubt is empty once the record's code is proven. Until then proven is an earlier one, or nil.
+	proven *plan.Code
+	doubt  string
 	// key is the one that the code's parts are hashed with.
 	key *journal.Key
 }
@@ -78,7 +77,6 @@ func (v *evaluator) offerOf(workspace string, store *journal.Journal, now time.T
 			found.HealthySince = verdict.Since
 		}
 	}
-	found.code = found.Record.Code
 	found.doubt = found.Doubt(v.pipeline.Promotion.Soak, now)
 	found.proven = found.Proven(v.pipeline.Promotion.Soak, now)
 	return found
@@ -195,7 +193,7 @@ func (v *evaluator) readPromoted(at func(map[string]string) (*evaluation, error)
 	}
 	if waiting := slices.Concat(describeCommits(heads, commits), unproven); len(waiting) > 0 {
 		doubt := before.NotPassed()
-		if before.code == nil || maps.Equal(before.code.Commits, heads) && len(eval.partsNotIn(before.code, before.key, unproven)) == 0 {
+		if code := before.Record.Code; code == nil || maps.Equal(code.Commits, heads) && len(eval.partsNotIn(code, before.key, unproven)) == 0 {
 			doubt = cmp.Or(before.doubt, doubt)
 		}
 		eval.promotion.hold = gate.PromotionHold(id, "the change to "+plan.Summarise(waiting), doubt)
@@ -235,7 +233,7 @@ func (e *evaluation) unprovenParts(standing *plan.Code, before *offer) []string 
 	var changed []string
 	for _, name := range slices.Sorted(maps.Keys(e.files.parts)) {
 		part := e.files.parts[name]
-		isOwn := part.mayBeOwn && before.code != nil && before.code.Parts[name] == ""
+		isOwn := part.mayBeOwn && before.Record.Code != nil && before.Record.Code.Parts[name] == ""
 		if !isOwn && (standing == nil || standing.Parts[name] != e.key.Hash(part.content)) {
 			changed = append(changed, name)
 		}
@@ -279,7 +277,7 @@ func (v *evaluator) codeStamp() string {
 		fmt.Fprintln(&stamp, r.Name, r.store.Head().Commit)
 	}
 	if before := v.readOffer(time.Now()); before != nil {
-		fmt.Fprintln(&stamp, before.code, before.proven, before.doubt, before.NotPassed())
+		fmt.Fprintln(&stamp, before.Record.Code, before.proven, before.doubt, before.NotPassed())
 	}
 	return stamp.String()
 }
