@@ -6,7 +6,6 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/muster/muster/agent/web"
 )
@@ -77,61 +76,4 @@ func (s *Server) isOwnOrigin(r *http.Request) bool {
 	}
 	origin := r.Header.Get("Origin")
 	return slices.ContainsFunc(own, func(candidate string) bool { return strings.EqualFold(candidate, origin) })
-}
-
-func bearerOf(r *http.Request) string {
-	scheme, credential, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return ""
-	}
-	return strings.TrimSpace(credential)
-}
-
-func (s *Server) hasToken(r *http.Request) bool {
-	if sameSecret(bearerOf(r), string(s.token)) {
-		return true
-	}
-	cookie, err := r.Cookie(s.token.cookieName())
-	return err == nil && s.token.validSession(cookie.Value, time.Now())
-}
-
-func (s *Server) requireToken(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		isPage := r.Method == http.MethodGet && r.URL.Path == "/"
-		switch {
-		case isPage && r.URL.Query().Has("token"):
-			s.signIn(w, r)
-		case s.hasToken(r):
-			s.connections.protect(r)
-			next.ServeHTTP(w, r)
-		case isPage:
-			web.AskToSignIn(w, false)
-		default:
-			refuse(w, http.StatusUnauthorized, "send the token as 'Authorization: Bearer TOKEN'; it is in "+tokenFile+" in the state directory")
-		}
-	})
-}
-
-// signIn trades the token for a cookie, and takes it out of the address bar.
-func (s *Server) signIn(w http.ResponseWriter, r *http.Request) {
-	if !sameSecret(strings.TrimSpace(r.URL.Query().Get("token")), string(s.token)) {
-		web.AskToSignIn(w, true)
-		return
-	}
-	s.setSession(w, r, s.token.newSession(time.Now()), int(sessionLength.Seconds()))
-	// http.Redirect would make the path absolute, which a proxy's prefix breaks.
-	w.Header().Set("Location", "./")
-	w.WriteHeader(http.StatusSeeOther)
-}
-
-func (s *Server) signOut(w http.ResponseWriter, r *http.Request) {
-	s.setSession(w, r, "", -1)
-	w.WriteHeader(http.StatusNoContent)
-}
-
-func (s *Server) setSession(w http.ResponseWriter, r *http.Request, value string, maxAge int) {
-	http.SetCookie(w, &http.Cookie{
-		Name: s.token.cookieName(), Value: value, Path: "/", MaxAge: maxAge,
-		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: r.TLS != nil || s.url.Scheme == "https",
-	})
 }

@@ -43,7 +43,7 @@ func retry(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler)
 	if _, err := reconciler.RetrySkipping(r.Context(), request.Skip); err != nil {
 		return err
 	}
-	return sendJSON(w, r, http.StatusAccepted, statusOrFailure(reconciler))
+	return sendJSON(w, r, http.StatusAccepted, statusFor(r, reconciler))
 }
 
 func cancel(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler) error {
@@ -66,7 +66,7 @@ func cancel(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler
 	} else if err != nil {
 		return err
 	}
-	return sendJSON(w, r, code, statusOrFailure(reconciler))
+	return sendJSON(w, r, code, statusFor(r, reconciler))
 }
 
 func pause(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler) error {
@@ -88,18 +88,18 @@ func pause(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler)
 	if err := reconciler.PauseWith(terms); err != nil {
 		return err
 	}
-	return sendJSON(w, r, http.StatusOK, statusOrFailure(reconciler))
+	return sendJSON(w, r, http.StatusOK, statusFor(r, reconciler))
 }
 
 func resume(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler) error {
 	if err := reconciler.Resume(); err != nil {
 		return err
 	}
-	return sendJSON(w, r, http.StatusOK, statusOrFailure(reconciler))
+	return sendJSON(w, r, http.StatusOK, statusFor(r, reconciler))
 }
 
 func (s *Server) reconcile(w http.ResponseWriter, r *http.Request) error {
-	found, err := s.requested(r)
+	found, err := requested(r, s.visible(r))
 	if err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (s *Server) reconcile(w http.ResponseWriter, r *http.Request) error {
 func (s *Server) poke(w http.ResponseWriter, r *http.Request, code int, action string, reconcilers []*agent.Reconciler) error {
 	for _, reconciler := range reconcilers {
 		reconciler.Poke()
-		s.audit(r, action, reconciler)
+		s.logGrant(r, action, reconciler)
 	}
 	return sendJSON(w, r, code, map[string]any{"poked": workspacesOf(reconcilers)})
 }

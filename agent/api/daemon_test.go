@@ -29,6 +29,8 @@ type daemon struct {
 	dir    string
 	state  *lab.State
 	router routers.Router
+	// token is the secret of admin.
+	token string
 	// stop ends the service and the listener, and waits for them.
 	stop func()
 }
@@ -60,6 +62,8 @@ func (d *daemon) start(configuration string, adjustments ...func(*Options)) {
 	}
 	service := agent.NewService(reconcilers)
 	d.Server, err = Listen(service, options)
+	lab.Must(t, err)
+	d.token, err = d.tokens.AdminSecret()
 	lab.Must(t, err)
 	d.router, err = legacy.NewRouter(loadDescription(t))
 	lab.Must(t, err)
@@ -151,10 +155,15 @@ func (d *daemon) send(route, body string, headers ...string) answer {
 	return answer{response.StatusCode, response.Header, string(content)}
 }
 
-// expect sends the token, and ends the test unless the answer has this status.
+// expect sends admin's token, and ends the test unless the answer has this status.
 func (d *daemon) expect(code int, route, body string, headers ...string) string {
 	d.t.Helper()
-	got := d.send(route, body, append([]string{"Authorization", "Bearer " + string(d.token)}, headers...)...)
+	return d.expectAs(append(bearer(d.token), headers...), code, route, body)
+}
+
+func (d *daemon) expectAs(headers []string, code int, route, body string) string {
+	d.t.Helper()
+	got := d.send(route, body, headers...)
 	if got.code != code {
 		d.t.Fatalf("%s: status %d, want %d\n%s", route, got.code, code, got.body)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/agent/config"
+	"github.com/muster/muster/internal/access"
 	"github.com/muster/muster/test/lab"
 )
 
@@ -144,7 +145,7 @@ func TestAHoldRefusesARunAndARetryMaySkip(t *testing.T) {
 
 	run := post[agent.Run](d, 202, "/run", `{"step": "greet"}`)
 	d.await("", agent.PhaseRunning, run.ID)
-	if code := d.send("POST "+pipelinePath+"/cancel", "", "Authorization", "Bearer "+string(d.token)).code; code/100 != 2 {
+	if code := d.send("POST "+pipelinePath+"/cancel", "", "Authorization", "Bearer "+d.token).code; code/100 != 2 {
 		t.Fatalf("cancel: status %d", code)
 	}
 	lab.Eventually(t, "the count of the run", func() bool {
@@ -160,7 +161,9 @@ func TestLengthyWorkHasNoTimeLimit(t *testing.T) {
 		_, limited := r.Context().Deadline()
 		return http.StatusOK, limited, nil
 	}))
-	server := httptest.NewUnstartedServer(routes)
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		routes.ServeHTTP(w, withCaller(r, access.Token{Role: access.Operator}))
+	}))
 	server.Config.WriteTimeout = time.Nanosecond
 	server.Start()
 	defer server.Close()

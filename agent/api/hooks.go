@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/agent"
+	"github.com/muster/muster/internal/access"
 )
 
 const signatureHeader = "X-TFE-Notification-Signature"
@@ -17,7 +18,7 @@ const signatureHeader = "X-TFE-Notification-Signature"
 // authorised lists the requested workspaces that have a matching webhook secret. An
 // unknown pipeline looks like a wrong secret, so that names cannot be guessed.
 func (s *Server) authorised(r *http.Request, matches func(secret string) bool) []*agent.Reconciler {
-	found, _ := s.requested(r)
+	found, _ := requested(r, s.service.Reconcilers())
 	return slices.DeleteFunc(found, func(reconciler *agent.Reconciler) bool {
 		return !slices.ContainsFunc(s.secretsOf(reconciler), matches)
 	})
@@ -43,12 +44,13 @@ func (s *Server) secretsOf(reconciler *agent.Reconciler) []string {
 // pokeHook also takes the source's webhook secret, so that a CI job need not
 // hold a token that can approve changes and read inventories.
 func (s *Server) pokeHook(w http.ResponseWriter, r *http.Request) error {
-	if s.hasToken(r) {
-		return s.reconcile(w, r)
+	if token, err := s.identify(r); err == nil {
+		route{access.Operator, endpoint(s.reconcile)}.ServeHTTP(w, withCaller(r, token))
+		return nil
 	}
 	found := s.authorised(r, func(secret string) bool { return sameSecret(secret, bearerOf(r)) })
 	if len(found) == 0 {
-		return refusalf(http.StatusUnauthorized, "send the token, or the source's webhook_secret, as 'Authorization: Bearer SECRET'")
+		return refusalf(http.StatusUnauthorized, "send an operator's token, or the source's webhook_secret, as 'Authorization: Bearer SECRET'")
 	}
 	return s.poke(w, r, http.StatusAccepted, "poke", found)
 }

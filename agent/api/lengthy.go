@@ -17,10 +17,10 @@ var errStopping = refusal{http.StatusServiceUnavailable, "the service is stoppin
 // lengthyWork reaches the hosts, and so takes as long as they do.
 type lengthyWork func(*http.Request, *agent.Reconciler) (status int, answer any, err error)
 
-// lengthy is an audited endpoint without the time limits of the others. The work ends when
+// lengthy is a logged endpoint without the time limits of the others. The work ends when
 // the client leaves or the service stops.
 func (s *Server) lengthy(action string, work lengthyWork) http.HandlerFunc {
-	answer := s.forWorkspace(s.audited(action, func(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler) error {
+	answer := s.forWorkspace(s.logged(action, func(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler) error {
 		done, err := s.tasks.begin()
 		if err != nil {
 			return err

@@ -12,6 +12,8 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
+
+	"github.com/muster/muster/internal/access"
 )
 
 // These are in the state directory, which several daemons may share.
@@ -92,7 +94,7 @@ func readURL(path string) (string, error) {
 }
 
 // SignInLink is the link to the status page of a daemon that listens with this
-// state directory. It holds the token.
+// state directory. It holds the admin token, unless that has been revoked.
 //
 // Deprecated: This is for muster's own use. `muster status` prints the link.
 func SignInLink(stateDir string) (string, error) {
@@ -102,9 +104,12 @@ func SignInLink(stateDir string) (string, error) {
 	} else if err != nil {
 		return "", err
 	}
-	t, err := loadToken(filepath.Join(stateDir, tokenFile))
+	secret, err := access.Store{Dir: stateDir}.AdminSecret()
 	if err != nil {
 		return "", err
 	}
-	return address + "?token=" + url.QueryEscape(string(t)), nil
+	if secret == "" {
+		return address, nil
+	}
+	return address + "?token=" + url.QueryEscape(secret), nil
 }

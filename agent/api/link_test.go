@@ -8,12 +8,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/muster/muster/internal/access"
 	"github.com/muster/muster/test/lab"
 )
 
 func TestTheLinkLeadsToADaemonThatIsAlive(t *testing.T) {
 	dir := t.TempDir()
-	_, err := loadOrMakeToken(dir)
+	_, err := access.Store{Dir: dir}.Prepare()
 	lab.Must(t, err)
 	start := func(address string) (stop func()) {
 		stop, err := publishURL(dir, address)

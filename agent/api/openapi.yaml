@@ -5,6 +5,9 @@ info:
   description: |
     The API of `muster serve`. Later versions of muster may add fields and routes.
     Any request gets 403 under a foreign Host or from another origin, and 413 with a body over 1 MiB.
+
+    A viewer may GET all but the inventory. An approver may also approve, and an operator may do everything.
+    To a token that is for some pipelines, the others do not exist.
 security:
   - token: []
 paths:
@@ -44,9 +47,18 @@ paths:
         default: { $ref: "#/components/responses/Error" }
   /api/v1/sign-out:
     post:
-      summary: Delete the browser's session cookie
+      summary: End the browser's session
       responses:
-        "204": { description: The cookie is deleted. }
+        "204": { description: "The session has ended, also for any copy of its cookie." }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/me:
+    get:
+      summary: The token that asks
+      responses:
+        "200":
+          description: Its name, and what it allows.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Token" } }
         default: { $ref: "#/components/responses/Error" }
 
   /api/v1/pipelines:
@@ -163,7 +175,7 @@ paths:
       - $ref: "#/components/parameters/Run"
     get:
       summary: A page of a run's log, with secrets masked
-      description: To follow a log, ask again with `offset` set to `next` until `done` is true.
+      description: To follow a log, ask again with `offset` set to `next` until `done` is true. That of `exec` is 403 but for an operator.
       parameters:
         - { name: offset, in: query, schema: { type: integer, format: int64, minimum: 0, default: 0 } }
         - name: wait
@@ -416,7 +428,7 @@ components:
     token:
       type: http
       scheme: bearer
-      description: The content of `api-token` in the state directory.
+      description: One that `muster token create` has printed, or the content of `api-token` in the state directory.
     webhookSecret:
       type: http
       scheme: bearer
@@ -440,7 +452,7 @@ components:
         text/plain: { schema: { type: string } }
     Error:
       description: |
-        400 for a mistake in the request, 401 without credentials, 403 for what the service does not allow,
+        400 for a mistake in the request, 401 without credentials, 403 for what the service or the token's role does not allow,
         404 for an unknown pipeline, workspace, run, step or host,
         409 when the request does not fit the phase, and 503 when the source does not answer in time.
       content:
@@ -465,6 +477,15 @@ components:
               poked: { type: array, items: { type: string } }
 
   schemas:
+    Token:
+      type: object
+      required: [name, role, pipelines, created]
+      properties:
+        name: { type: string }
+        role: { type: string, enum: [viewer, approver, operator] }
+        pipelines: { type: array, items: { type: string }, description: Empty for all of them. }
+        created: { type: string, format: date-time }
+        expires: { type: string, format: date-time, description: Absent for never. }
     Pipeline:
       type: object
       required: [name, workspace, phase, reason, healthy, applied, last_run, held, pending, skipped, checks, served, pause, schedules, drift, window, repositories, promotion]
@@ -643,7 +664,7 @@ components:
             required: [path]
             properties:
               path: { type: string }
-              diff: { type: string, description: The hunks of a unified diff. }
+              diff: { type: string, description: The hunks of a unified diff. Left out for a viewer. }
               note: { type: string, description: What is known where there are none. }
     Change:
       type: object
@@ -655,7 +676,7 @@ components:
         address: { type: string }
         roles: { type: array, items: { type: string } }
         cluster: { type: boolean }
-        details: { type: array, items: { type: string } }
+        details: { type: array, items: { type: string }, description: Left out for a viewer. }
     Host:
       type: object
       required: [name, address, resource, roles, state, healthy]
@@ -692,7 +713,7 @@ components:
         name: { type: string }
         type: { type: string, enum: [ansible, bash, python, reboot, check, exec] }
         result: { $ref: "#/components/schemas/Result" }
-        reason: { type: string, description: Why it is in the run. }
+        reason: { type: string, description: "Why it is in the run. For `exec` it is the command, which only an operator gets." }
         message: { type: string }
         started: { type: string, format: date-time }
         ended: { type: string, format: date-time }
@@ -756,7 +777,7 @@ components:
         type: { type: string }
         result: { $ref: "#/components/schemas/Result" }
         message: { type: string, description: "Which task failed, and why." }
-        command: { type: string, description: Set for `exec`. }
+        command: { type: string, description: "Set for `exec`, and only for an operator." }
         tasks: { $ref: "#/components/schemas/TaskCounts" }
         changed: { type: array, items: { type: string }, description: The tasks that changed the host. }
     LogPage:

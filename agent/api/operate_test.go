@@ -63,7 +63,7 @@ func TestAPipelineIsOperatedThroughTheAPI(t *testing.T) {
 	d.expect(202, "POST "+pipelinePath+"/retry", "")
 	d.await("", agent.PhaseRunning, "2")
 	d.expect(409, "POST "+pipelinePath+"/cancel?run=1", "")
-	if code := d.send("POST "+pipelinePath+"/cancel?run=2", "", "Authorization", "Bearer "+string(d.token)).code; code/100 != 2 {
+	if code := d.send("POST "+pipelinePath+"/cancel?run=2", "", "Authorization", "Bearer "+d.token).code; code/100 != 2 {
 		t.Fatalf("cancel: status %d", code)
 	}
 	if result := d.await("", agent.PhaseFailed, "2").LastRun.Result; result != agent.ResultCancelled {

@@ -22,8 +22,8 @@ func statusOrFailure(reconciler *agent.Reconciler) *agent.Status {
 
 func (s *Server) listPipelines(w http.ResponseWriter, r *http.Request) error {
 	statuses := []*agent.Status{}
-	for _, reconciler := range s.service.Reconcilers() {
-		status := statusOrFailure(reconciler)
+	for _, reconciler := range s.visible(r) {
+		status := statusFor(r, reconciler)
 		if r.URL.Query().Get("brief") == "true" {
 			dropHosts(status.LastRun)
 			if status.Held != nil {
@@ -37,7 +37,7 @@ func (s *Server) listPipelines(w http.ResponseWriter, r *http.Request) error {
 }
 
 func showPipeline(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler) error {
-	return sendJSON(w, r, http.StatusOK, statusOrFailure(reconciler))
+	return sendJSON(w, r, http.StatusOK, statusFor(r, reconciler))
 }
 
 // host has no variables, which is where an inventory's secrets are.

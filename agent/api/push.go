@@ -17,7 +17,7 @@ func (s *Server) gitHook(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	// An unknown pipeline looks like a wrong secret, so that names cannot be guessed.
-	found, _ := s.requested(r)
+	found, _ := requested(r, s.service.Reconcilers())
 	asked := []string{}
 	for _, reconciler := range found {
 		for _, repository := range reconciler.Pipeline().Repositories {
@@ -25,7 +25,7 @@ func (s *Server) gitHook(w http.ResponseWriter, r *http.Request) error {
 				continue
 			}
 			reconciler.Pushed(repository.Name)
-			s.audit(r, "git", reconciler)
+			s.logGrant(r, "git", reconciler)
 			if !slices.Contains(asked, repository.Name) {
 				asked = append(asked, repository.Name)
 			}

@@ -8,14 +8,16 @@ import (
 
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/agent/web"
+	"github.com/muster/muster/internal/access"
 )
 
 //go:embed openapi.yaml
 var description string
 
-// openRoutes need no token. The webhooks check credentials of their own.
+// openRoutes need no token. Signing in and the webhooks check credentials of their own.
 func (s *Server) openRoutes() map[string]http.Handler {
 	return map[string]http.Handler{
+		"POST /{$}":                          endpoint(s.signIn),
 		"GET /healthz":                       http.HandlerFunc(s.healthz),
 		"GET /readyz":                        http.HandlerFunc(s.readyz),
 		"GET /metrics":                       s.options.Metrics.handler(s.service),
@@ -25,42 +27,42 @@ func (s *Server) openRoutes() map[string]http.Handler {
 	}
 }
 
-func (s *Server) tokenRoutes() map[string]http.Handler {
+func (s *Server) tokenRoutes() map[string]route {
 	const pipeline = " /api/v1/pipelines/{pipeline}"
-	return map[string]http.Handler{
-		"GET /api/v1/openapi.yaml":                 http.HandlerFunc(serveDescription),
-		"POST /api/v1/sign-out":                    http.HandlerFunc(s.signOut),
-		"GET /api/v1/pipelines":                    endpoint(s.listPipelines),
-		"GET" + pipeline:                           s.forWorkspace(showPipeline),
-		"GET" + pipeline + "/hosts":                s.forWorkspace(listHosts),
-		"GET" + pipeline + "/hosts/{host}/history": s.forWorkspace(showHistory),
-		"GET" + pipeline + "/inventory":            s.forWorkspace(showInventory),
-		"GET" + pipeline + "/runs":                 s.forWorkspace(listRuns),
-		"GET" + pipeline + "/runs/{run}":           s.forWorkspace(showRun),
-		"GET" + pipeline + "/runs/{run}/log":       s.forWorkspace(showLog),
-		"POST" + pipeline + "/approve":             s.forWorkspace(s.audited("approve", approve)),
-		"POST" + pipeline + "/retry":               s.forWorkspace(s.audited("retry", retry)),
-		"POST" + pipeline + "/cancel":              s.forWorkspace(s.audited("cancel", cancel)),
-		"POST" + pipeline + "/pause":               s.forWorkspace(s.audited("pause", pause)),
-		"POST" + pipeline + "/resume":              s.forWorkspace(s.audited("resume", resume)),
-		"POST" + pipeline + "/diff":                s.lengthy("diff", diff),
-		"POST" + pipeline + "/run":                 s.lengthy("run", s.runStep),
-		"POST" + pipeline + "/exec":                s.lengthy("exec", s.exec),
-		"POST" + pipeline + "/reconcile":           endpoint(s.reconcile),
+	page := web.Handler()
+	return map[string]route{
+		"GET /{$}":                                 {access.Viewer, page},
+		"GET /static/":                             {access.Viewer, page},
+		"GET /api/v1/openapi.yaml":                 {access.Viewer, http.HandlerFunc(serveDescription)},
+		"GET /api/v1/me":                           {access.Viewer, endpoint(showCaller)},
+		"POST /api/v1/sign-out":                    {access.Viewer, endpoint(s.signOut)},
+		"GET /api/v1/pipelines":                    {access.Viewer, endpoint(s.listPipelines)},
+		"GET" + pipeline:                           {access.Viewer, s.forWorkspace(showPipeline)},
+		"GET" + pipeline + "/hosts":                {access.Viewer, s.forWorkspace(listHosts)},
+		"GET" + pipeline + "/hosts/{host}/history": {access.Viewer, s.forWorkspace(showHistory)},
+		"GET" + pipeline + "/runs":                 {access.Viewer, s.forWorkspace(listRuns)},
+		"GET" + pipeline + "/runs/{run}":           {access.Viewer, s.forWorkspace(showRun)},
+		"GET" + pipeline + "/runs/{run}/log":       {access.Viewer, s.forWorkspace(showLog)},
+		"POST" + pipeline + "/approve":             {access.Approver, s.forWorkspace(s.logged("approve", approve))},
+		"GET" + pipeline + "/inventory":            {access.Operator, s.forWorkspace(showInventory)},
+		"POST" + pipeline + "/retry":               {access.Operator, s.forWorkspace(s.logged("retry", retry))},
+		"POST" + pipeline + "/cancel":              {access.Operator, s.forWorkspace(s.logged("cancel", cancel))},
+		"POST" + pipeline + "/pause":               {access.Operator, s.forWorkspace(s.logged("pause", pause))},
+		"POST" + pipeline + "/resume":              {access.Operator, s.forWorkspace(s.logged("resume", resume))},
+		"POST" + pipeline + "/diff":                {access.Operator, s.lengthy("diff", diff)},
+		"POST" + pipeline + "/run":                 {access.Operator, s.lengthy("run", s.runStep)},
+		"POST" + pipeline + "/exec":                {access.Operator, s.lengthy("exec", s.exec)},
+		"POST" + pipeline + "/reconcile":           {access.Operator, endpoint(s.reconcile)},
 	}
 }
 
-// handler makes the token the default: a path that is not listed as open needs
-// it, even one that does not exist.
+// handler makes a token the default: a path that is not listed as open needs
+// one, even a path that does not exist.
 func (s *Server) handler() http.Handler {
 	closed := http.NewServeMux()
 	for pattern, handler := range s.tokenRoutes() {
 		closed.Handle(pattern, handler)
 	}
-	page := web.Handler()
-	closed.Handle("GET /{$}", page)
-	closed.Handle("GET /static/", page)
-
 	all := http.NewServeMux()
 	for pattern, handler := range s.openRoutes() {
 		all.Handle(pattern, handler)
@@ -99,12 +101,12 @@ func (s *Server) isReady() bool {
 }
 
 // requested lists the workspaces of the path's pipeline, or the one that the query names.
-func (s *Server) requested(r *http.Request) ([]*agent.Reconciler, error) {
+func requested(r *http.Request, among []*agent.Reconciler) ([]*agent.Reconciler, error) {
 	name := r.PathValue("pipeline")
 	workspace := r.URL.Query().Get("workspace")
 	var found []*agent.Reconciler
 	known := false
-	for _, reconciler := range s.service.Reconcilers() {
+	for _, reconciler := range among {
 		if reconciler.Name() == name {
 			known = true
 			if workspace == "" || reconciler.Workspace() == workspace {
@@ -127,7 +129,7 @@ type pipelineEndpoint func(http.ResponseWriter, *http.Request, *agent.Reconciler
 // forWorkspace finds the one workspace that a request is about.
 func (s *Server) forWorkspace(next pipelineEndpoint) endpoint {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		found, err := s.requested(r)
+		found, err := requested(r, s.visible(r))
 		if err != nil {
 			return err
 		}
@@ -147,17 +149,18 @@ func workspacesOf(reconcilers []*agent.Reconciler) []string {
 	return names
 }
 
-// audited logs what was asked of a pipeline and granted, and from where.
-func (s *Server) audited(action string, next pipelineEndpoint) pipelineEndpoint {
+// logged logs what was asked of a pipeline and granted, by whom and from where.
+func (s *Server) logged(action string, next pipelineEndpoint) pipelineEndpoint {
 	return func(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler) error {
 		err := next(w, r, reconciler)
 		if err == nil {
-			s.audit(r, action, reconciler)
+			s.logGrant(r, action, reconciler)
 		}
 		return err
 	}
 }
 
-func (s *Server) audit(r *http.Request, action string, reconciler *agent.Reconciler) {
-	s.log.Info("request granted", "pipeline", reconciler.Name(), "workspace", reconciler.Workspace(), "action", action, "from", r.RemoteAddr)
+func (s *Server) logGrant(r *http.Request, action string, reconciler *agent.Reconciler) {
+	s.log.Info("request granted", "pipeline", reconciler.Name(), "workspace", reconciler.Workspace(), "action", action,
+		"token", callerOf(r).Name, "from", r.RemoteAddr)
 }

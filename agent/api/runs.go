@@ -32,6 +32,7 @@ func listRuns(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconcil
 	}
 	for _, run := range runs {
 		dropHosts(run)
+		withholdCommand(r, run)
 	}
 	return sendJSON(w, r, http.StatusOK, map[string]any{"runs": runs})
 }
@@ -41,6 +42,7 @@ func showHistory(w http.ResponseWriter, r *http.Request, reconciler *agent.Recon
 	if err != nil {
 		return err
 	}
+	withholdCommands(r, runs)
 	return sendJSON(w, r, http.StatusOK, map[string]any{"runs": runs})
 }
 
@@ -56,6 +58,7 @@ func showRun(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconcile
 	if err != nil {
 		return err
 	}
+	withholdCommand(r, run)
 	return sendJSON(w, r, http.StatusOK, run)
 }
 
@@ -101,6 +104,11 @@ func showLog(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconcile
 	run, err := findRun(r, reconciler)
 	if err != nil {
 		return err
+	}
+	if isCommand(run) {
+		if err := requireRole(r, readsCommands, "the output of exec"); err != nil {
+			return err
+		}
 	}
 	if query.asText {
 		writeLogText(w, r, reconciler, run.ID, query)

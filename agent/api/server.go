@@ -12,9 +12,11 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"github.com/muster/muster/agent"
+	"github.com/muster/muster/internal/access"
 )
 
 const (
@@ -33,9 +35,9 @@ type Options struct {
 	URL string
 	// AllowedHosts are more names that a request's Host header may carry.
 	AllowedHosts []string
-	// AllowExec lets the token run any command on the hosts: with exec, or with a run's variables.
+	// AllowExec lets an operator run any command on the hosts: with exec, or with a run's variables.
 	AllowExec bool
-	// StateDir keeps the token.
+	// StateDir keeps the tokens and the sessions.
 	StateDir string
 	Metrics  *Metrics
 	Log      *slog.Logger
@@ -55,23 +57,30 @@ type Server struct {
 	// certificate is nil without TLS.
 	certificate *certificate
 	url         *url.URL
-	token       token
+	tokens      access.Store
+	// cookieName differs between daemons, because cookies ignore the port, and two
+	// tunnels to localhost would otherwise sign each other out.
+	cookieName string
+	// lastFault is the text of the store's error that was logged last.
+	lastFault   atomic.Value
 	connections connections
 	tasks       tasks
 	withdrawURL func()
 }
 
-// Listen binds the address, and makes the token if there is none yet.
+// Listen binds the address, and makes the admin token if there is none and none was revoked.
 func Listen(service *agent.Service, options Options) (*Server, error) {
 	s := &Server{service: service, options: options, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler))}
 	address, err := s.checkOptions()
 	if err != nil {
 		return nil, err
 	}
-	s.token, err = loadOrMakeToken(options.StateDir)
+	s.tokens = access.Store{Dir: options.StateDir}
+	id, err := s.tokens.Prepare()
 	if err != nil {
 		return nil, err
 	}
+	s.cookieName = "muster_" + id
 	listener, err := net.ListenTCP("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("%w; is another muster serving? Choose another address with --listen", err)

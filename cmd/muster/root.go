@@ -61,7 +61,8 @@ guard, or waiting for the source; 4 compare or diff --exit-code found a differen
 		readOnly(a, newStatusCommand(a)), readOnly(a, newLogsCommand(a)), readOnly(a, newHistoryCommand(a)), readOnly(a, newResultCommand(a)),
 		writing(a, newApproveCommand(a)), writing(a, newRetryCommand(a)), writing(a, newCancelCommand(a)),
 		writing(a, newPauseCommand(a)), writing(a, newResumeCommand(a)), writing(a, newDrainCommand(a)),
-		writing(a, newRunCommand(a)), writing(a, newExecCommand(a)), writing(a, newShellCommand(a)), writing(a, newSSHCommand(a)))
+		writing(a, newRunCommand(a)), writing(a, newExecCommand(a)), writing(a, newShellCommand(a)), writing(a, newSSHCommand(a)),
+		newTokenCommand(a))
 	root.AddCommand(newGenerateCommand(), newLendCommand(a))
 	addScriptProtocol(a, root)
 	addCompatibility(a, root)
@@ -72,15 +73,20 @@ func addGroup(root *cobra.Command, id, title string, commands ...*cobra.Command)
 	root.AddGroup(&cobra.Group{ID: id, Title: title})
 	for _, cmd := range commands {
 		cmd.GroupID = id
-		if check := cmd.Args; check != nil {
-			cmd.Args = func(cmd *cobra.Command, args []string) error {
-				if err := check(cmd, args); err != nil {
-					return usageOf(cmd, err)
-				}
-				return nil
-			}
-		}
+		explainArguments(cmd)
 		root.AddCommand(cmd)
+	}
+}
+
+// explainArguments makes a complaint about a command's arguments a usage error.
+func explainArguments(cmd *cobra.Command) {
+	if check := cmd.Args; check != nil {
+		cmd.Args = func(cmd *cobra.Command, args []string) error {
+			if err := check(cmd, args); err != nil {
+				return usageOf(cmd, err)
+			}
+			return nil
+		}
 	}
 }
 

@@ -21,7 +21,7 @@ func addListenerFlags(flags *pflag.FlagSet, options *api.Options) {
 	flags.BoolVar(&options.InsecureHTTP, "insecure-http", false, "allow plain HTTP on an address that is not loopback")
 	flags.StringVar(&options.URL, "url", "", "the page's `URL` in links, when it is reached through a proxy or by a name")
 	flags.StringSliceVar(&options.AllowedHosts, "allow-host", nil, "also answer requests for this host `name`; may repeat")
-	flags.BoolVar(&options.AllowExec, "allow-exec", false, "let the API's token run any command on the hosts: exec, and variables for run")
+	flags.BoolVar(&options.AllowExec, "allow-exec", false, "let an operator's token run any command on the hosts: exec, and variables for run")
 }
 
 // listen serves the page and the API until stop is called. If the listener

@@ -13,7 +13,7 @@ func manPage(cmd *cobra.Command) string {
 		text = strings.NewReplacer(`\`, `\e`, "-", `\-`, "'", `\(aq`, "`", `\(ga`).Replace(text)
 		return strings.ReplaceAll("\n"+text, "\n.", "\n\\&.")[1:]
 	}
-	name := strings.ReplaceAll(cmd.CommandPath(), " ", "-")
+	name := pageName(cmd)
 	var page strings.Builder
 	fmt.Fprintf(&page, ".TH %s 1 \"\" \"muster %s\" \"muster manual\"\n.nh\n.ad l\n", strings.ToUpper(name), cmd.Root().Version)
 	fmt.Fprintf(&page, ".SH NAME\n%s \\- %s\n.SH SYNOPSIS\n\\fB%s\\fR\n", escape(name), escape(cmd.Short), escape(synopsis(cmd)))
@@ -33,7 +33,7 @@ func manPage(cmd *cobra.Command) string {
 	}
 	page.WriteString(".SH COMMANDS\n")
 	for _, child := range Commands(cmd) {
-		fmt.Fprintf(&page, ".TP\n\\fBmuster\\-%s\\fR(1)\n%s\n", child.Name(), escape(child.Short))
+		fmt.Fprintf(&page, ".TP\n\\fB%s\\fR(1)\n%s\n", escape(pageName(child)), escape(child.Short))
 	}
 	return page.String()
 }

@@ -25,23 +25,27 @@ func Files(root *cobra.Command) (map[string]string, error) {
 		"man/muster.1":            manPage(root),
 	}
 	for _, cmd := range Commands(root) {
-		files["man/muster-"+cmd.Name()+".1"] = manPage(cmd)
+		files["man/"+pageName(cmd)+".1"] = manPage(cmd)
 	}
 	return files, err
 }
 
-// Commands lists the commands by group, leaving out cobra's own.
+// Commands lists the commands by group, each followed by those under it, leaving out cobra's own.
 func Commands(root *cobra.Command) []*cobra.Command {
 	var commands []*cobra.Command
 	for _, group := range root.Groups() {
 		for _, cmd := range root.Commands() {
 			if cmd.GroupID == group.ID {
 				commands = append(commands, cmd)
+				commands = append(commands, cmd.Commands()...)
 			}
 		}
 	}
 	return commands
 }
+
+// pageName is such as muster-token-create, for a man page or an anchor.
+func pageName(cmd *cobra.Command) string { return strings.ReplaceAll(cmd.CommandPath(), " ", "-") }
 
 func synopsis(cmd *cobra.Command) string {
 	return strings.TrimSuffix(cmd.UseLine(), " [flags]") + " [flags]"

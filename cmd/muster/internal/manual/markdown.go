@@ -14,7 +14,7 @@ func CommandsPage(root *cobra.Command) string {
 	writeCommand(&page, root)
 	page.WriteString("\n| Command | Does |\n|---|---|\n")
 	for _, cmd := range Commands(root) {
-		fmt.Fprintf(&page, "| [%s](#muster-%[1]s) | %s |\n", cmd.Name(), cmd.Short)
+		fmt.Fprintf(&page, "| [%s](#%s) | %s |\n", strings.TrimPrefix(cmd.CommandPath(), "muster "), pageName(cmd), cmd.Short)
 	}
 	page.WriteString("\n`muster completion bash|zsh|fish|powershell` prints a completion script.\n")
 	for _, cmd := range Commands(root) {
