@@ -46,7 +46,7 @@ install_debian() {
 
 enabled_units() {
   have systemctl || return 0
-  systemctl list-unit-files --state=enabled --no-legend 'ssh*' 'postgresql*' 'prometheus*' 2>/dev/null |
+  systemctl list-unit-files --state=enabled --no-legend 'ssh*' 'postgresql*' 'prometheus*' 'containerd*' 'cni*' 2>/dev/null |
     cut -d' ' -f1 | sort || true
 }
 
@@ -67,6 +67,15 @@ lab() {
   debian sshpass sshpass
   debian ssh openssh-client
   debian ansible-playbook ansible-core
+}
+
+# A Kubernetes of one node.
+kubernetes() {
+  debian ip iproute2
+  debian containerd containerd
+  debian runc runc
+  debian /usr/lib/cni/bridge containernetworking-plugins
+  conda kubernetes kubelet etcd kubernetes-server=1.34 kubernetes-client=1.34
 }
 
 opentofu() { have tofu || conda opentofu tofu opentofu=1.11; }
@@ -109,6 +118,7 @@ case ${1:-} in
     debian sudo sudo
     conda ansible ansible-playbook ansible-core=2.20
     debian /usr/lib/python3/dist-packages/ansible_mitogen ansible-mitogen
+    kubernetes
     ;;
   test)
     lab
@@ -136,7 +146,7 @@ case ${1:-} in
     debian jq jq
     azurite
     go_tool fake-gcs-server github.com/fsouza/fake-gcs-server@v1.56.1
-    conda kubernetes kube-apiserver etcd kubernetes-server=1.34 kubernetes-client=1.34
+    kubernetes
     ;;
   dist)
     nfpm

@@ -27,13 +27,20 @@ func NeedRoot(t testing.TB) {
 // Eventually waits for a condition, for long enough on an overloaded machine.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
+	if !comesTrue(holds) {
+		t.Fatalf("gave up waiting for %s", what)
+	}
+}
+
+func comesTrue(holds func() bool) bool {
 	deadline := time.Now().Add(2 * time.Minute)
 	for pause := 5 * time.Millisecond; !holds(); pause = min(pause*3/2, 200*time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
+			return false
 		}
 		time.Sleep(pause)
 	}
+	return true
 }
 
 // Contains fails the test for each part that the text lacks.

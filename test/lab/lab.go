@@ -55,6 +55,8 @@ type Lab struct {
 
 	options Options
 	subnet  [2]int
+	// cgroup, if there is one, is the folder of a control group that goes with the lab.
+	cgroup string
 
 	mu        sync.Mutex
 	addresses int

@@ -77,6 +77,32 @@ func TestALabDiesWithItsProcess(t *testing.T) {
 	})
 }
 
+func TestAClusterDiesWithItsProcess(t *testing.T) {
+	const role = "LAB_TEST_CHILD"
+	if os.Getenv(role) != "" {
+		c := NewCluster(t)
+		c.Kubectl(t, "run", "sleeper", "--image", ShellImage, "--env", "LAB_POD="+os.Getenv(role))
+		Eventually(t, "the pod to run", func() bool { return len(ProcessesWith("LAB_POD="+os.Getenv(role))) > 0 })
+		fmt.Println(c.daemons.machine.Home, c.daemons.machine.lab.cgroup)
+		Must(t, syscall.Kill(os.Getpid(), syscall.SIGKILL))
+	}
+	t.Parallel()
+	NeedCluster(t)
+	mark := t.TempDir()
+	child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+	child.Env = append(os.Environ(), role+"="+mark)
+	output, _ := child.Output()
+	dir, cgroup, _ := strings.Cut(strings.TrimSpace(string(output)), " ")
+	if !strings.HasPrefix(cgroup, "/sys/") {
+		t.Fatalf("the child said %q", output)
+	}
+	Eventually(t, "its files, its control group, its servers and its pod to go", func() bool {
+		_, noDir := os.Stat(dir)
+		_, noCgroup := os.Stat(cgroup)
+		return noDir != nil && noCgroup != nil && len(ProcessesWith(labMark+"="+dir))+len(ProcessesWith("LAB_POD="+mark)) == 0
+	})
+}
+
 func TestOnlyTheBastionReachesIsolatedNodes(t *testing.T) {
 	t.Parallel()
 	l := New(t, Options{Nodes: 2, Isolated: true})

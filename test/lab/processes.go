@@ -24,8 +24,13 @@ for _ in 1 2 3; do
     kill -9 "${pid%/environ}"
   done
 done
+# A control group can be removed only once its processes have gone.
+for _ in $(seq 1200); do
+  [ ! -d "$3" ] || find "$3" -depth -type d -exec rmdir {} + && break
+  sleep 0.1
+done
 rm -rf "$2"`
-	reaper := exec.Command("sh", "-c", script, "lab-reaper", labMark, l.Dir)
+	reaper := exec.Command("sh", "-c", script, "lab-reaper", labMark, l.Dir, l.cgroup)
 	reaper.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	pipe, err := reaper.StdinPipe()
 	if err != nil {

@@ -1,5 +1,5 @@
 // Package lab runs the real parts that muster is tested against: sshd, Ansible,
-// OpenTofu, state backends and a Kubernetes API server. Everything listens on
+// OpenTofu, state backends and Kubernetes. Everything listens on
 // loopback, or in a network namespace of the lab's own, and stops by itself.
 package lab
 

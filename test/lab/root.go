@@ -32,14 +32,8 @@ func (h *Host) ThrowAwayRoot(files map[string]string) (changes string, err error
 			return "", err
 		}
 	}
-	for name, content := range files {
-		path := filepath.Join(changes, name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-			return "", err
-		}
-		if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
-			return "", err
-		}
+	if err := writeFiles(changes, 0o644, files); err != nil {
+		return "", err
 	}
 	// sshd reads the authorized keys as the user who logs in.
 	if err := os.Chmod(h.lab.Dir, 0o755); err != nil {
@@ -52,4 +46,18 @@ func (h *Host) ThrowAwayRoot(files map[string]string) (changes string, err error
 	delete(h.Env, "HOME")
 	h.Mounts = fmt.Sprintf(throwAwayRootScript, layers, h.lab.Dir) + "\n" + h.Mounts
 	return changes, h.Restart()
+}
+
+// writeFiles writes files under a folder, and makes the folders that they need.
+func writeFiles(dir string, mode os.FileMode, files map[string]string) error {
+	for name, content := range files {
+		path := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, []byte(content), mode); err != nil {
+			return err
+		}
+	}
+	return nil
 }

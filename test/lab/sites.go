@@ -57,8 +57,17 @@ func (h *Host) AdmitPort(t testing.TB, from *Host, address string, port int) {
 	if from == nil {
 		from = &Host{lab: h.lab}
 	}
-	listener, err := from.Listen(net.JoinHostPort(address, strconv.Itoa(port)))
+	_, err := h.admit(from, net.JoinHostPort(address, strconv.Itoa(port)), port)
 	Must(t, err)
+}
+
+// admit listens at an endpoint in the other host's network, relays to a port of
+// this one, and returns the endpoint.
+func (h *Host) admit(from *Host, endpoint string, port int) (string, error) {
+	listener, err := from.Listen(endpoint)
+	if err != nil {
+		return "", err
+	}
 	go serveEach(listener, func(client net.Conn) {
 		var server net.Conn
 		err := h.inNetwork(func() (err error) {
@@ -69,6 +78,7 @@ func (h *Host) AdmitPort(t testing.TB, from *Host, address string, port int) {
 			relay(client, server, func() {})
 		}
 	})
+	return listener.Addr().String(), nil
 }
 
 // relayScript joins its standard input and output to a TCP port.
