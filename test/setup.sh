@@ -144,6 +144,8 @@ case ${1:-} in
     conda vault vault vault
     conda sops sops go-sops
     debian jq jq
+    debian cmark-gfm cmark-gfm
+    conda actionlint actionlint actionlint
     azurite
     go_tool fake-gcs-server github.com/fsouza/fake-gcs-server@v1.56.1
     kubernetes

@@ -34,8 +34,8 @@ type app struct {
 
 	// releaseLoan is nil unless the command has borrowed from a stopped service.
 	releaseLoan func()
-	// openedPlan was opened before the command became a user who may not be able to.
-	openedPlan *os.File
+	// openedPlans were opened before the command became a user who may not be able to.
+	openedPlans []*os.File
 	// keepsToJournals is set when a state directory was named that holds more than the
 	// borrowed configuration knows of.
 	keepsToJournals bool

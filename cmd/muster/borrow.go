@@ -178,9 +178,11 @@ func (a *app) takeOn(lent *loan.Loan, in input) error {
 
 // become also does what root has to do first, and mends what only root could use.
 func (a *app) become(lent *loan.Loan, in input, env map[string]string) error {
-	if in.plan != "" {
+	for _, path := range in.plans {
 		// If this fails, so does the command's own try, which reports it.
-		a.openedPlan, _ = os.Open(in.plan)
+		if file, err := os.Open(path); err == nil {
+			a.openedPlans = append(a.openedPlans, file)
+		}
 	}
 	// The current directory may be left below.
 	if own := a.ownConfig(); own != "" {

@@ -21,7 +21,7 @@ func TestAHoldNeverHidesAFailure(t *testing.T) {
 
 func TestNoErrorCanDriveTheTerminal(t *testing.T) {
 	var screen strings.Builder
-	report(&screen, errors.New("x\x1b[2J\x1b]0;title\a\r\u009b31m\u202e\x9b"))
+	printError(&screen, errors.New("x\x1b[2J\x1b]0;title\a\r\u009b31m\u202e\x9b"))
 	if text := screen.String(); strings.ContainsAny(text, "\x1b\a\r\u009b\u202e") || !strings.Contains(text, `x\x1b[2J`) {
 		t.Errorf("the codes are not shown as text: %q", text)
 	}

@@ -20,8 +20,8 @@ type input struct {
 	inArguments bool
 	// mayBePiped is set when standard input is the state if nothing else is.
 	mayBePiped bool
-	// plan is the file of a Terraform plan.
-	plan string
+	// plans are the files of Terraform plans.
+	plans []string
 }
 
 func inputOf(cmd *cobra.Command, args []string) input {
@@ -36,10 +36,10 @@ func inputOf(cmd *cobra.Command, args []string) input {
 		return input{mayBePiped: true}
 	case "plan", "drain":
 		hasPlan := len(args) > 0 && (cmd.Name() == "plan" || slices.ContainsFunc(args, namesPlan))
-		if hasPlan && args[0] != "-" {
-			return input{plan: args[0]}
+		if hasPlan {
+			return input{plans: slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return arg == "-" })}
 		}
-		return input{mayBePiped: !hasPlan}
+		return input{mayBePiped: true}
 	}
 	return input{}
 }

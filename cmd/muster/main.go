@@ -34,7 +34,7 @@ func main() {
 		a.releaseLoan()
 	}
 	if err != nil {
-		report(os.Stderr, err)
+		printError(a.stderr, err)
 		os.Exit(exitCode(err))
 	}
 }
@@ -98,11 +98,11 @@ func is[E error](err error) bool {
 	return ok
 }
 
-// report prints an error, which may quote text from a state or a host.
-func report(w io.Writer, err error) {
+// printError prints an error, which may quote text from a state or a host.
+func printError(w io.Writer, err error) {
 	if several, ok := errors.AsType[severalErrors](err); ok {
 		for _, err := range several {
-			report(w, err)
+			printError(w, err)
 		}
 	} else if !is[remoteExit](err) && !errors.Is(err, errDifferent) {
 		fmt.Fprintf(w, "muster: %s\n", ui.PrintableLines(err.Error()))

@@ -227,8 +227,10 @@ func (a *app) openPlan(path string) (io.ReadCloser, error) {
 	if path == "-" {
 		return io.NopCloser(a.stdin), nil
 	}
-	if a.openedPlan != nil && a.openedPlan.Name() == path {
-		return a.openedPlan, nil
+	for _, file := range a.openedPlans {
+		if file.Name() == path {
+			return file, nil
+		}
 	}
 	file, err := os.Open(path)
 	if err != nil {
