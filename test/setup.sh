@@ -46,7 +46,7 @@ install_debian() {
 
 enabled_units() {
   have systemctl || return 0
-  systemctl list-unit-files --state=enabled --no-legend 'ssh*' 'postgresql*' 'prometheus*' 'containerd*' 'cni*' 2>/dev/null |
+  systemctl list-unit-files --state=enabled --no-legend 'ssh*' 'postgresql*' 'prometheus*' 'containerd*' 'cni*' 'nginx*' 2>/dev/null |
     cut -d' ' -f1 | sort || true
 }
 
@@ -134,6 +134,7 @@ case ${1:-} in
     debian systemd-analyze systemd
     debian promtool prometheus
     debian chromium chromium
+    debian nginx nginx
     nfpm
     conda ansible ansible-playbook ansible-core=2.20
     conda collections ansible-community --no-pyc ansible=13
