@@ -67,7 +67,10 @@ func NewMuster(t testing.TB, l *Lab) *Muster {
 	if err != nil {
 		t.Fatal(err)
 	}
-	m := &Muster{Binary: binary, Dir: t.TempDir(), Env: Env(t.TempDir())}
+	home := t.TempDir()
+	m := &Muster{Binary: binary, Dir: t.TempDir(), Env: Env(home)}
+	dirs := []string{m.Dir, home}
+	t.Cleanup(func() { clearAway(t, "HOME="+home, dirs) })
 	if l != nil {
 		m.Env = l.Env()
 	}

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"testing"
 )
 
 // labMark is a variable that every process started on a lab's hosts inherits.
@@ -60,6 +62,19 @@ func ProcessesWith(pairs ...string) []int {
 		}
 	}
 	return found
+}
+
+// clearAway ends the processes that have a mark in their environment, and removes some
+// folders. A job outlives its muster by design, and one that still writes would make
+// the removal of a test's folders fail.
+func clearAway(t testing.TB, mark string, dirs []string) {
+	Eventually(t, "the jobs to end and their folders to go", func() bool {
+		left := ProcessesWith(mark)
+		for _, pid := range left {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+		return len(left) == 0 && !slices.ContainsFunc(dirs, func(dir string) bool { return errors.Is(os.RemoveAll(dir), syscall.ENOTEMPTY) })
+	})
 }
 
 // killSSHD kills an sshd and the sshd processes under it, which hold its connections.
