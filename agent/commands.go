@@ -105,7 +105,10 @@ func (r *Reconciler) Check(ctx context.Context) ([]RunStep, error) {
 func (r *Reconciler) Pause() error { return r.PauseWith(Pause{}) }
 
 // Resume ends a Pause.
-func (r *Reconciler) Resume() error { return r.engine.Resume() }
+func (r *Reconciler) Resume() error { return r.ResumeAs(context.Background()) }
+
+// ResumeAs is Resume by the context's Actor.
+func (r *Reconciler) ResumeAs(ctx context.Context) error { return r.engine.Resume(ctx) }
 
 // SharePause tells the bastion of a Pause or a Resume now, so that every muster that
 // works there keeps to it. Otherwise that waits for the next Apply, or for a Service.

@@ -15,6 +15,7 @@ func viewStatus(status *reconcile.Status, name, workspace string) *Status {
 	view := &Status{
 		Name: name, Workspace: workspace, Served: status.Served,
 		Phase: status.Phase.Name, Reason: status.Phase.Reason, Held: viewHold(status.Phase.Hold),
+		Work: status.Phase.Work, Cause: status.Phase.Cause, Summary: status.Phase.Summary, Attention: status.Phase.Attention,
 		Applied: viewApplied(status.Record), LastRun: viewRun(status.Latest),
 		Pending: viewNotes(status.Pending), Skipped: viewNotes(status.Skipped), Checks: []CheckHealth{},
 	}
@@ -25,47 +26,12 @@ func viewStatus(status *reconcile.Status, name, workspace string) *Status {
 	for _, check := range status.Checks {
 		verdict := check.Verdict
 		view.Checks = append(view.Checks, CheckHealth{
-			Name: check.Name, Healthy: verdict.Healthy, Failing: viewNotes(verdict.Failing), Since: verdict.Since,
+			Name: check.Name, Healthy: verdict.Healthy, Failing: viewNotes(verdict.Failing), Since: verdict.Since, Checked: check.Checked,
 		})
 		healthy = healthy && verdict.Healthy
 		view.Healthy = &healthy
 	}
 	return view
-}
-
-func viewHosts(record *plan.Record, checks []reconcile.CheckVerdict) []HostStatus {
-	healthy := map[string]*bool{}
-	failures := map[string]string{}
-	for _, check := range checks {
-		for _, host := range check.Verdict.Probed {
-			if healthy[host] == nil {
-				healthy[host] = new(true)
-			}
-		}
-		for _, failure := range check.Verdict.Failing {
-			healthy[failure.Host] = new(false)
-			failures[failure.Host] = check.Name + ": " + failure.Reason
-		}
-	}
-
-	var hosts []HostStatus
-	for _, member := range record.Members {
-		name := member.Host.Name
-		host := HostStatus{Host: member.Host, State: "applied", Healthy: healthy[name], Reason: failures[name]}
-		switch {
-		case member.IsCluster():
-			continue
-		case member.Host.Drained:
-			host.State = "drained"
-		case member.Pending != nil:
-			host.State = "pending"
-			host.Reason = member.Pending.Reason
-		case !member.Applied || member.Fingerprint == "":
-			host.State = "unfinished"
-		}
-		hosts = append(hosts, host)
-	}
-	return hosts
 }
 
 func viewApplied(record *plan.Record) *Applied {
@@ -88,11 +54,18 @@ func viewApplied(record *plan.Record) *Applied {
 	return applied
 }
 
-func viewPreview(preview *reconcile.Preview) *Preview {
+func viewPreview(preview *reconcile.Preview, err error) (*Preview, error) {
+	if err != nil {
+		return nil, err
+	}
 	view := &Preview{
 		Added: []Change{}, Updated: []Change{}, Replaced: []Change{}, Removed: []Change{}, Steps: []PlannedStep{},
 		Events: append([]string{}, preview.Events...), Checks: append([]string{}, preview.Checks...),
 		Skipped: viewNotes(preview.Skipped), Held: viewHold(preview.Hold), Warnings: preview.Warnings,
+		Against: "applied", Unknown: append([]string{}, preview.Unknown...),
+	}
+	if preview.AgainstState {
+		view.Against = "state"
 	}
 	if view.Held != nil {
 		view.Held.Changes = nil // the lists above have them
@@ -108,7 +81,7 @@ func viewPreview(preview *reconcile.Preview) *Preview {
 			Name: step.Name, Type: step.Type, Events: step.Events, Hosts: append([]string{}, step.Hosts...), Reason: step.Reason,
 		})
 	}
-	return view
+	return view, nil
 }
 
 func viewNotes(notes []plan.Note) []HostNote {
@@ -145,7 +118,10 @@ func viewRun(run *plan.Run) *Run {
 	}
 	view := &Run{
 		ID: run.ID, Result: run.Result, Events: append([]string{}, run.Events...), Error: run.Error,
-		Started: run.Started, Ended: run.Ended, Folded: run.Folded, Commits: run.Code.CommitsOrNone(), Steps: []RunStep{},
+		Started: run.Started, Ended: run.Ended, Folded: run.Folded, Commits: run.Code.CommitsOrNone(), Steps: []RunStep{}, By: run.By,
+	}
+	for _, approval := range run.Approvals {
+		view.Approvals = append(view.Approvals, Approval(approval))
 	}
 	for _, step := range run.Steps {
 		view.Steps = append(view.Steps, viewStep(step))

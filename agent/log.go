@@ -40,6 +40,19 @@ func (r *Reconciler) ReadLog(id string, filter LogFilter, offset int64) *LogRead
 	return &LogReader{reconciler: r, id: id, filter: filter, offset: max(offset, 0)}
 }
 
+// LogTail gives an offset for ReadLog that leaves about the last bytes of what the filter
+// lets through. It is 0 for a log that has no more.
+func (r *Reconciler) LogTail(id string, filter LogFilter, bytes int64) (int64, error) {
+	run, err := r.engine.FindRun(id)
+	if err != nil {
+		return 0, err
+	}
+	return r.engine.TailOffset(run.ID, bytes, func(origin journal.Origin) bool {
+		// Only reading a playbook's lines tells whose they are, so they are not counted for one host.
+		return (filter.Step == "" || origin.Step == filter.Step) && (filter.Host == "" || origin.Host == filter.Host)
+	})
+}
+
 // Offset is where the next page begins. It stays as it is at the end of the log.
 func (l *LogReader) Offset() int64 { return l.offset }
 

@@ -114,12 +114,18 @@ func (r *Reconciler) RetrySkipping(ctx context.Context, steps []string) (Outcome
 }
 
 // PauseWith is Pause with an end or a reason. It takes the place of any earlier pause.
-func (r *Reconciler) PauseWith(pause Pause) error {
-	return r.engine.Pause(journal.PauseTerms{Until: pause.Until, Reason: pause.Reason})
+func (r *Reconciler) PauseWith(pause Pause) error { return r.PauseAs(context.Background(), pause) }
+
+// PauseAs is PauseWith by the context's Actor.
+func (r *Reconciler) PauseAs(ctx context.Context, pause Pause) error {
+	return r.engine.Pause(ctx, journal.PauseTerms{Until: pause.Until, Reason: pause.Reason})
 }
 
-// Pause has the terms of one. Either may be zero.
+// Pause has the terms of one. Any may be zero.
 type Pause struct {
 	Until  time.Time `json:"until,omitzero"`
 	Reason string    `json:"reason,omitempty"`
+	// By and Since are set in a Status.
+	By    string    `json:"by,omitempty"`
+	Since time.Time `json:"since,omitzero"`
 }

@@ -21,27 +21,22 @@ func (r *Reconciler) Status() (*Status, error) {
 	return view, nil
 }
 
-// Hosts lists the hosts that runs have touched. Their secrets are masked.
-func (r *Reconciler) Hosts() ([]HostStatus, error) {
-	record, err := r.engine.Journal.Record()
-	if err != nil {
-		return nil, err
-	}
-	checks, err := r.engine.CheckVerdicts()
-	if err != nil {
-		return nil, err
-	}
-	return viewHosts(record, checks), nil
-}
-
 // Plan says what an apply would do, and connects to the source alone. Given a
 // Terraform plan, it says what would follow once that has been applied.
 func (r *Reconciler) Plan(ctx context.Context, terraformPlan io.Reader) (*Preview, error) {
-	preview, err := r.engine.Plan(ctx, terraformPlan)
-	if err != nil {
-		return nil, err
+	if terraformPlan == nil {
+		return r.PlanAll(ctx, nil)
 	}
-	return viewPreview(preview), nil
+	return r.PlanAll(ctx, []io.Reader{terraformPlan})
+}
+
+// PlanAll is Plan for any number of Terraform plans, each of another source or unit. With
+// an empty journal they are compared with the present state. They cause no write to the journal.
+func (r *Reconciler) PlanAll(ctx context.Context, terraformPlans []io.Reader) (*Preview, error) {
+	if len(terraformPlans) == 0 {
+		return viewPreview(r.engine.Plan(ctx))
+	}
+	return viewPreview(r.engine.Foresee(ctx, terraformPlans))
 }
 
 // Leaving names the live hosts that a Terraform plan would destroy or replace.
@@ -113,6 +108,11 @@ func (r *Reconciler) Inventory(ctx context.Context) (*inventory.Inventory, error
 // be encoded in one of format.Names.
 func (r *Reconciler) Document(ctx context.Context, format string) (*desired.Document, error) {
 	return r.engine.Document(ctx, format)
+}
+
+// AppliedDocument is Document for the inventory that Applied returns, or nil.
+func (r *Reconciler) AppliedDocument(ctx context.Context, format string) (*desired.Document, error) {
+	return r.engine.AppliedDocument(ctx, format)
 }
 
 // KnownHosts gives the pinned host keys as a known_hosts file. It reads no state.

@@ -69,7 +69,7 @@ func (view *Status) addTimes(status *reconcile.Status, pipeline *config.Pipeline
 		view.Window = &Window{Open: window.IsOpen(now), Opens: opens, Closes: opens.Add(window.Duration)}
 	}
 	if pause := status.Pause; pause != nil {
-		view.Pause = &Pause{Until: pause.Until, Reason: pause.Reason}
+		view.Pause = &Pause{Until: pause.Until, Reason: pause.Reason, By: pause.By, Since: pause.Since}
 	}
 }
 

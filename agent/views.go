@@ -36,11 +36,22 @@ type Status struct {
 	Workspace string `json:"workspace"`
 	Phase     string `json:"phase"`
 	// Reason says why, and what to do about it.
-	Reason  string   `json:"reason"`
-	Healthy *bool    `json:"healthy"`
-	Applied *Applied `json:"applied"`
-	LastRun *Run     `json:"last_run"`
-	// Held is also set while a change waits for the window or for promotion, in the phase waiting.
+	Reason string `json:"reason"`
+	// Work is the phase that a pause hides, and otherwise the Phase.
+	Work string `json:"work"`
+	// Cause is one word for why the work stands so. While waiting it is unreadable, unsettled, busy, unpoked,
+	// not_applied, due, starting, approved, interrupted, window or promotion. While running it is run or checks.
+	// When failed it is run, cancelled or error, and when held it is guard.
+	Cause string `json:"cause"`
+	// Summary says so in a sentence that, unlike Reason, gives no advice about commands.
+	Summary string `json:"summary"`
+	// Attention is set when something is wrong, or will not go on without a person.
+	Attention bool     `json:"attention"`
+	Healthy   *bool    `json:"healthy"`
+	Applied   *Applied `json:"applied"`
+	LastRun   *Run     `json:"last_run"`
+	// Held is also set while a change waits for the window or for promotion, in the phase waiting,
+	// and during a pause.
 	Held *Hold `json:"held"`
 	// Pending hosts were tolerated by a step or check and are tried again alone.
 	Pending []HostNote `json:"pending"`
@@ -83,6 +94,8 @@ type CheckHealth struct {
 	Failing []HostNote `json:"failing"`
 	// Since is when the verdict last changed.
 	Since time.Time `json:"since"`
+	// Checked is when the check last ran.
+	Checked time.Time `json:"checked,omitzero"`
 }
 
 // Hold is a change that waits for approval.
@@ -103,7 +116,8 @@ type Hold struct {
 type Guard struct {
 	// Name is lineage, serial, missing, tainted, max_removed, role_emptied,
 	// majority, cluster, host_key, bastion_ahead, unknown_outcome, unavailable,
-	// record_missing, renamed, approve, window or promotion.
+	// record_missing, renamed, approve, window or promotion, or in the preview of a
+	// Terraform plan unknown_hosts.
 	Name   string `json:"name"`
 	Reason string `json:"reason"`
 }
@@ -134,6 +148,10 @@ type Preview struct {
 	Checks   []string   `json:"checks"`
 	Skipped  []HostNote `json:"skipped"`
 	Warnings []string   `json:"-"`
+	// Against is applied, or state when the present state has stood in for an empty journal.
+	Against string `json:"against"`
+	// Unknown has a sentence for what only the Terraform apply will tell.
+	Unknown []string `json:"unknown"`
 }
 
 // PlannedStep is a step that would start.
@@ -161,6 +179,17 @@ type Run struct {
 	Folded int `json:"folded,omitempty"`
 	// Commits has, by repository, the one that the run took its files from.
 	Commits map[string]string `json:"commits,omitempty"`
+	// By is who started it, and is empty for the service.
+	By        string     `json:"by,omitempty"`
+	Approvals []Approval `json:"approvals,omitempty"`
+}
+
+// Approval says who let a run go past the hold with that ID.
+type Approval struct {
+	Hold   string    `json:"hold"`
+	By     string    `json:"by"`
+	Time   time.Time `json:"time"`
+	Reason string    `json:"reason,omitempty"`
 }
 
 // RunStep is a step or a check within a run.
@@ -210,7 +239,8 @@ type LogLine struct {
 // HostStatus is a host that a run has touched.
 type HostStatus struct {
 	Host *inventory.Host
-	// State is applied, pending, unfinished or drained.
+	// State is applied, pending, drained, failed or unfinished. The last two are for a change that
+	// has not passed: on this host a step or check failed, or it only waits for the rest.
 	State string
 	// Healthy is nil for a host that no check probes.
 	Healthy *bool

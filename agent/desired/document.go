@@ -231,3 +231,13 @@ func (d *Document) encodeKubeconfig(text *bytes.Buffer) error {
 	}
 	return format.Kubeconfig(text, clusters, options)
 }
+
+// Variables are a host's own and its groups', as Ansible merges them. A sensitive value is an
+// inventory.Secret. Those of vars_dir are left out, since nothing tells which of them are secret.
+func (d *Document) Variables(host *inventory.Host) inventory.Vars {
+	vars := inventory.Vars{}
+	for name, setting := range inventory.NewResolver(d.Inventory, inventory.VarFiles{}).Settings(host) {
+		vars[name] = setting.Value
+	}
+	return vars
+}

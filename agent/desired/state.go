@@ -1,19 +1,12 @@
 package desired
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"io"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/rules"
-	"github.com/muster/muster/inventory/state"
 )
 
 // State is what the sources held at one moment. It is read-only.
@@ -91,110 +84,4 @@ func (s *State) build(options BuildOptions) (*rules.Result, error) {
 	}
 	built.Warnings = slices.Concat(s.Warnings, built.Warnings)
 	return built, nil
-}
-
-// Preview gives the state as it will be once a Terraform plan is applied. With one
-// source, the plan is enough. With several, or with units, it replaces the one that it was made from.
-func (r *Reader) Preview(ctx context.Context, plan io.Reader) (*State, error) {
-	snapshot, err := state.Read(plan, r.feeds[0].keep)
-	if err != nil {
-		return nil, fmt.Errorf("read the plan: %w", err)
-	}
-	if snapshot.Planned == nil {
-		return nil, errors.New("this is not a Terraform plan; make one with `terraform plan -out=PLAN` and `terraform show -json PLAN`")
-	}
-	if only := r.feeds[0]; len(r.feeds) == 1 && !only.mayHaveUnits() {
-		return r.previewOf(ctx, []*version{{snapshot: snapshot.Planned}})
-	}
-
-	versions := make([]*version, len(r.feeds))
-	var candidates []*version
-	for i, f := range r.feeds {
-		current, err := f.look(ctx)
-		if wait, waiting := errors.AsType[*WaitError](err); waiting && wait.Missing {
-			current = nil
-		} else if err != nil {
-			return nil, err
-		}
-		versions[i] = draftOf(current)
-		if versions[i].snapshot != nil {
-			candidates = append(candidates, versions[i])
-		}
-		for _, u := range versions[i].units {
-			candidates = append(candidates, u.version)
-		}
-	}
-	var alike []int
-	for i, candidate := range candidates {
-		if sameResources(candidate.snapshot, snapshot) {
-			alike = append(alike, i)
-		}
-	}
-	if len(alike) != 1 {
-		alike = mostAlike(candidates, snapshot)
-	}
-	if len(alike) != 1 {
-		return nil, errors.New("cannot tell which of the sources the plan was made from; make it again from the current state")
-	}
-	*candidates[alike[0]] = version{snapshot: snapshot.Planned}
-	return r.previewOf(ctx, versions)
-}
-
-// mayHaveUnits reports whether the source is a tree, or is known to have had units.
-func (f *feed) mayHaveUnits() bool {
-	if _, isTree, _ := f.tree.Units(); isTree || f.recorded == nil {
-		return isTree
-	}
-	recorded, _ := f.recorded()
-	return slices.ContainsFunc(recorded, func(was Recorded) bool { return strings.HasPrefix(was.Source, inventory.UnitSource(f.spec.Name, "")) })
-}
-
-// draftOf is a copy of a version that may be changed. A state that is not there is empty in it.
-func draftOf(v *version) *version {
-	if v == nil {
-		return &version{snapshot: &state.Snapshot{Kind: state.KindState}}
-	}
-	draft := *v
-	draft.units = slices.Clone(v.units)
-	for i, u := range draft.units {
-		draft.units[i].version = draftOf(u.version)
-	}
-	return &draft
-}
-
-// sameResources also holds for two states with nothing in them, as before a first apply.
-func sameResources(a, b *state.Snapshot) bool {
-	return maps.EqualFunc(a.Types, b.Types, func(x, y state.TypeSummary) bool { return x.Count == y.Count }) &&
-		slices.EqualFunc(a.Resources, b.Resources, func(x, y state.Resource) bool { return fingerprint(x) == fingerprint(y) })
-}
-
-// mostAlike lists the versions that share the most resources with the state
-// that a plan started from, which its refresh may have changed a little.
-func mostAlike(versions []*version, prior *state.Snapshot) (best []int) {
-	known := map[string]bool{}
-	for _, resource := range prior.Resources {
-		known[fingerprint(resource)] = true
-	}
-	most := 1
-	for i, v := range versions {
-		shared := 0
-		for _, resource := range v.snapshot.Resources {
-			if known[fingerprint(resource)] {
-				shared++
-			}
-		}
-		if shared > most {
-			most = shared
-			best = nil
-		}
-		if shared == most {
-			best = append(best, i)
-		}
-	}
-	return best
-}
-
-func fingerprint(resource state.Resource) string {
-	id, _ := resource.Attributes["id"].(string)
-	return resource.Address + " " + id
 }

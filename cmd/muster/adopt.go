@@ -15,7 +15,8 @@ func newAdoptCommand(a *app) *cobra.Command {
 		Use:   "adopt",
 		Short: "Record the present inventory as applied, and run nothing",
 		Long: `For machines that are already configured. After adopt, only later changes start
-steps, so the install steps are not run on a working cluster.`,
+steps, so the install steps are not run on a working cluster. It takes the place of
+the bastion's copy of the journal, and warns first if that has a failed or open run.`,
 		Example: `  muster adopt --workspace pro`,
 		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -23,7 +23,7 @@ that you reviewed: a stale ID fails.
 A host that is held for a new host key is taken for a new machine, and gets the
 steps of a replacement. If only its key has changed, add --same-machine.`,
 		Example: `  muster plan
-  muster approve && muster apply`,
+  muster approve --reason "ticket 4711" && muster apply`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			id := strings.Join(args, "")

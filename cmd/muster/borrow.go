@@ -38,6 +38,7 @@ func readOnly(a *app, cmd *cobra.Command) *cobra.Command {
 // writing is readOnly for a command that writes to the state directory.
 func writing(a *app, cmd *cobra.Command) *cobra.Command {
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
+		nameActor(cmd)
 		if err := a.borrow(cmd.Context(), borrower{input: inputOf(cmd, args)}); err != nil {
 			return err
 		}

@@ -22,7 +22,7 @@ func (a *app) openDespiteMistakes() ([]*agent.Reconciler, error) {
 		return nil, mistake
 	}
 	a.warn("going by the journal alone, since the configuration cannot be used: " + mistake.Error())
-	return a.open(targets, stdinIsNoState, agent.Options{})
+	return a.open(targets, stdinIsNoState, agent.Options{Observe: a.showWarnings})
 }
 
 // journalsOfConfig finds the journals of a file or folder without loading it.

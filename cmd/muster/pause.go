@@ -34,11 +34,11 @@ Without --pipeline or --workspace it covers them all.`,
 				}
 				done += ", or " + timetable.Format(pause.Until)
 			}
-			return changeAll(cmd, a, func(r *agent.Reconciler) error { return r.PauseWith(pause) }, done+".")
+			return changeAll(cmd, a, func(r *agent.Reconciler) error { return r.PauseAs(cmd.Context(), pause) }, done+".")
 		},
 	}
 	cmd.Flags().StringVar(&until, "until", "", "resume by itself at this `time`: a duration such as 2h, a time of day, or a date and time")
-	cmd.Flags().StringVar(&pause.Reason, "reason", "", "a `text` that status shows")
+	cmd.Flags().StringVar(&pause.Reason, reasonFlag, "", "why: a `text` for status and the audit")
 	return cmd
 }
 
@@ -50,7 +50,7 @@ func newResumeCommand(a *app) *cobra.Command {
 		Example: `  muster resume --workspace pro`,
 		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return changeAll(cmd, a, (*agent.Reconciler).Resume, "runs may start.")
+			return changeAll(cmd, a, func(r *agent.Reconciler) error { return r.ResumeAs(cmd.Context()) }, "runs may start.")
 		},
 	}
 }

@@ -117,14 +117,14 @@ func (a *app) openJournals() ([]*agent.Reconciler, error) {
 			return nil, err
 		}
 	}
-	return a.open(targets, stdinIsNoState, agent.Options{})
+	return a.open(targets, stdinIsNoState, agent.Options{Observe: a.showWarnings})
 }
 
 // journalTargets names a copy of the empty pipeline after each journal in its state directory.
 func (a *app) journalTargets(empty *config.Pipeline) []target {
 	var targets []target
 	for _, journal := range agent.Journals(a.stateDir(empty)) {
-		if a.pipelineName != "" && a.pipelineName != journal.Pipeline || a.workspace != "" && a.workspace != journal.Workspace {
+		if !a.selects(journal.Pipeline, journal.Workspace) {
 			continue
 		}
 		named := *empty
@@ -132,6 +132,11 @@ func (a *app) journalTargets(empty *config.Pipeline) []target {
 		targets = append(targets, target{&named, journal.Workspace})
 	}
 	return targets
+}
+
+// selects reports whether --pipeline and --workspace leave that one in.
+func (a *app) selects(pipeline, workspace string) bool {
+	return (a.pipelineName == "" || a.pipelineName == pipeline) && (a.workspace == "" || a.workspace == workspace)
 }
 
 // pick finds the one reconciler that a command such as approve is meant for,

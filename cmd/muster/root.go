@@ -56,13 +56,13 @@ guard, or waiting for the source; 4 compare or diff --exit-code found a differen
 		newRenderCommand(a), readOnly(a, newHostsCommand(a)), readOnly(a, newExplainCommand(a)), newCompareCommand(a), newInitCommand(a))
 	addGroup(root, groupReconcile, "Reconciling:",
 		readOnly(a, newValidateCommand(a)), newFmtCommand(a), readOnly(a, newPlanCommand(a)), writing(a, newDiffCommand(a)),
-		writing(a, newApplyCommand(a)), writing(a, newAdoptCommand(a)), writing(a, newCheckCommand(a)), newServeCommand(a))
+		writing(a, audited(newApplyCommand(a))), writing(a, audited(newAdoptCommand(a))), writing(a, newCheckCommand(a)), newServeCommand(a))
 	addGroup(root, groupOperate, "Operating:",
 		readOnly(a, newStatusCommand(a)), readOnly(a, newLogsCommand(a)), readOnly(a, newHistoryCommand(a)), readOnly(a, newResultCommand(a)),
-		writing(a, newApproveCommand(a)), writing(a, newRetryCommand(a)), writing(a, newCancelCommand(a)),
-		writing(a, newPauseCommand(a)), writing(a, newResumeCommand(a)), writing(a, newDrainCommand(a)),
-		writing(a, newRunCommand(a)), writing(a, newExecCommand(a)), writing(a, newShellCommand(a)), writing(a, newSSHCommand(a)),
-		newTokenCommand(a))
+		writing(a, audited(newApproveCommand(a))), writing(a, audited(newRetryCommand(a))), writing(a, audited(newCancelCommand(a))),
+		writing(a, newPauseCommand(a)), writing(a, audited(newResumeCommand(a))), writing(a, audited(newDrainCommand(a))),
+		writing(a, audited(newRunCommand(a))), writing(a, audited(newExecCommand(a))), writing(a, newShellCommand(a)), writing(a, newSSHCommand(a)),
+		newTokenCommand(a), readOnly(a, newAuditCommand(a)))
 	root.AddCommand(newGenerateCommand(), newLendCommand(a))
 	addScriptProtocol(a, root)
 	addCompatibility(a, root)

@@ -7,6 +7,7 @@ import (
 
 	tfjson "github.com/hashicorp/terraform-json"
 
+	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/state/internal/scan"
 )
 
@@ -27,6 +28,9 @@ type change struct {
 type outputChange struct {
 	Output
 	removes bool
+	before  Output
+	// unknown has the shape of the value, and true where that is unknown.
+	unknown any
 }
 
 func newPlan(keep Keep) *plan {
@@ -105,7 +109,12 @@ func (p *plan) scanOutputChanges(s *scan.Scanner) {
 			case "after":
 				c.Value = s.Value()
 			case "after_unknown":
-				c.Unknown = anyTrue(s.Value())
+				c.unknown = s.Value()
+				c.Unknown = anyTrue(c.unknown)
+			case "before":
+				c.before.Value = s.Value()
+			case "before_sensitive":
+				c.before.Sensitive = anyTrue(s.Value())
 			case "after_sensitive":
 				c.Sensitive = anyTrue(s.Value())
 			default:
@@ -163,6 +172,13 @@ func (p *plan) after(prior *Snapshot) (*Snapshot, error) {
 	sortSnapshot(planned)
 	planned.Types = p.typesAfter(prior.Types, planned.Types)
 	planned.Outputs = p.outputsAfter(prior.Outputs, planned.Outputs)
+	planned.AssumedOutputs = p.assumedOutputs(planned.Outputs)
+	for address, c := range p.changes {
+		if c.removes && c.resourceType != "" {
+			planned.Destroyed = append(planned.Destroyed, address)
+		}
+	}
+	slices.SortFunc(planned.Destroyed, inventory.NaturalCompare)
 	return planned, nil
 }
 

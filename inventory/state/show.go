@@ -99,6 +99,7 @@ func (d *showDocument) snapshot() (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
+	prior.OutputsBefore = d.plan.outputsBefore(prior.Outputs)
 	prior.Planned, err = d.plan.after(prior)
 	if err != nil {
 		return nil, err

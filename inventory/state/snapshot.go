@@ -46,6 +46,14 @@ type Snapshot struct {
 	// Planned is, for a plan, the state as it will be after the apply. The
 	// other fields then describe the state before it.
 	Planned *Snapshot
+	// OutputsBefore are, for a plan, the outputs of the state that it was made from.
+	// Outputs may already hold the new values.
+	OutputsBefore map[string]Output
+	// Destroyed has, in Planned, the address of every instance that goes or is replaced.
+	Destroyed []string
+	// AssumedOutputs has, in Planned, each output of which a part has a value now and
+	// is unknown after the apply. That part is given as it is now.
+	AssumedOutputs map[string]Output
 }
 
 // Resource is one instance of a resource or data source.

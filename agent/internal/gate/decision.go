@@ -46,6 +46,16 @@ const (
 	NotApplied
 )
 
+// causeWords are stored, and promised in JSON.
+func causeWords() map[Cause]string {
+	return map[Cause]string{
+		Paused: "paused", Busy: "busy", Unsettled: "unsettled", SourceDown: "unreadable", Unpoked: "unpoked", NotApplied: "not_applied",
+	}
+}
+
+// String is empty for none.
+func (c Cause) String() string { return causeWords()[c] }
+
 // Decision is the answer to "may it run?".
 type Decision struct {
 	Action Action
@@ -53,6 +63,8 @@ type Decision struct {
 	Cause Cause
 	// Reason is set for Held, Wait and Fail.
 	Reason string
+	// Summary is the Reason without its advice about commands, where it has any.
+	Summary string
 	// Hold is set for Held.
 	Hold *Hold
 	// Run is the run that did not pass, if that is why the action is Fail.
@@ -75,6 +87,13 @@ func HeldBy(hold *Hold) Decision { return Decision{Action: Held, Hold: hold, Rea
 // WaitFor is the decision to wait.
 func WaitFor(cause Cause, reason string) Decision {
 	return Decision{Action: Wait, Cause: cause, Reason: reason}
+}
+
+// Advising adds to the reason what a reader at a terminal can do.
+func (d Decision) Advising(advice string) Decision {
+	d.Summary = d.Reason
+	d.Reason += advice
+	return d
 }
 
 // WaitForResume is the decision of a paused pipeline.
@@ -187,7 +206,7 @@ func decideUnasked(facts Facts, trigger Trigger) Decision {
 		decision.Repeatable = decision.Repeatable || facts.Plan.CatchUp
 		return decision
 	case trigger.Unpoked:
-		return WaitFor(Unpoked, `there is a change to apply, and trigger = "poke" leaves it for a webhook or for `+"`muster apply`")
+		return WaitFor(Unpoked, `there is a change to apply, and trigger = "poke" leaves it for a webhook`).Advising(" or for `muster apply`")
 	}
 	return Decision{Action: Run}
 }

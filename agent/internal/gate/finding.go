@@ -31,6 +31,9 @@ const (
 type Finding struct {
 	Kind   FindingKind
 	Reason string
+	// Summary is as in a Decision, and Cause as in a Phase. Either may be empty.
+	Summary string
+	Cause   string
 	// Hold is set for Holding. It stays until a look finds the way clear, so that an
 	// outage or a further try neither lifts a hold nor announces it again.
 	Hold    *Hold
@@ -49,13 +52,14 @@ func FindingOf(decision Decision) Finding {
 	case decision.Action == Held:
 		return Finding{Kind: Holding, Reason: decision.Reason, Hold: decision.Hold}
 	case decision.WaitsFor(SourceDown):
-		return Finding{Kind: Waiting, Reason: "the state cannot be read, so the last inventory stays in place: " + decision.Reason}
+		return Finding{Kind: Waiting, Cause: decision.Cause.String(), Reason: "the state cannot be read, so the last inventory stays in place: " + decision.Reason}
 	case decision.Action == Wait:
-		return Finding{Kind: Waiting, Reason: decision.Reason}
+		return Finding{Kind: Waiting, Cause: decision.Cause.String(), Reason: decision.Reason, Summary: decision.Summary}
 	case decision.Run == nil:
 		return Finding{Kind: Broken, Reason: decision.Reason}
 	case decision.Run.Kind != plan.ChangeRun:
-		return Finding{Kind: Broken, Reason: failureReason(decision.Run)}
+		failure := failedPhase(decision.Run)
+		return Finding{Kind: Broken, Cause: failure.Cause, Reason: failure.Reason, Summary: failure.Summary}
 	}
 	return Finding{Kind: Due}
 }

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,8 +26,22 @@ type Phase struct {
 	Name string
 	// Reason says why, and what to do about it.
 	Reason string
-	// Hold is set in PhaseHeld, and while a change waits for the window or for promotion.
+	// Hold is set while a change is held, or waits for the window or for promotion.
 	Hold *Hold
+
+	// The rest is about the work, and takes no notice of a pause.
+	// Work is the Name that the phase has without one.
+	Work string
+	// Cause is one word for why, and Summary a sentence that names no command.
+	Cause   string
+	Summary string
+	// Attention is set when something is wrong, or will not go on without a person.
+	Attention bool
+}
+
+// phase has a reason that is its summary and then the advice.
+func phase(name, cause, summary, advice string) Phase {
+	return Phase{Name: name, Cause: cause, Summary: summary, Reason: summary + advice, Attention: name == PhaseFailed}
 }
 
 // Standing is what a phase is computed from.
@@ -44,7 +59,7 @@ type Standing struct {
 	Locked bool
 	Served bool
 
-	// The rest is only for the reason of an idle pipeline.
+	// The rest is for Attention, and for the reason of an idle pipeline.
 	HasApplied    bool
 	FailingChecks []FailingCheck
 	Pending       []plan.Note
@@ -60,50 +75,88 @@ type FailingCheck struct {
 
 // Phase is the only place where a phase is computed.
 func (s Standing) Phase() Phase {
+	phase := s.work()
+	phase.Work = phase.Name
+	phase.Attention = phase.Attention || len(s.FailingChecks) > 0 || len(s.Pending) > 0 || len(s.Drifted) > 0 || s.errandFailed()
+	// A pause stops nothing that has begun.
+	if s.Paused && !s.checking() && !s.inRun() {
+		phase.Name = PhasePaused
+		phase.Reason = s.pausedReason()
+	}
+	return phase
+}
+
+func (s Standing) checking() bool { return s.Finding.Kind == Checking && s.Locked }
+
+func (s Standing) inRun() bool { return s.Latest.IsOpen() && s.Finding.Reason == "" }
+
+func (s Standing) errandFailed() bool {
+	return s.Latest.IsErrand() && s.Latest.Result != plan.Passed && !s.Latest.IsOpen()
+}
+
+func (s Standing) work() Phase {
 	found := s.Finding
-	if found.Kind == Checking && !s.Locked {
+	if found.Kind == Checking {
 		found.Kind = Clear
 	}
 	switch {
-	case found.Kind == Checking:
-		return Phase{Name: PhaseRunning, Reason: "nothing is due, and `muster apply` waits for the checks to pass"}
-	case s.Latest.IsOpen() && found.Reason == "" && s.Locked:
-		return Phase{Name: PhaseRunning, Reason: progressOf(s.Latest)}
-	case s.Latest.IsOpen() && found.Reason == "":
-		return Phase{Name: PhaseWaiting, Reason: fmt.Sprintf(
-			"run %s was interrupted, and its step may still be running; to reattach, %s", s.Latest.ID, s.next())}
-	case s.Paused:
-		return Phase{Name: PhasePaused, Reason: s.pausedReason()}
+	case s.checking():
+		return phase(PhaseRunning, "checks", "nothing is due", ", and `muster apply` waits for the checks to pass")
+	case s.inRun() && s.Locked:
+		return phase(PhaseRunning, "run", progressOf(s.Latest), "; `muster logs -f` follows it")
+	case s.inRun():
+		summary := "run " + s.Latest.ID + " was interrupted, and its step may still be running"
+		interrupted := phase(PhaseWaiting, "interrupted", summary, "; to reattach, "+s.next())
+		interrupted.Attention = true
+		return interrupted
 	case found.Kind == Holding && found.Hold.Forced && slices.Contains(s.Approvals, found.Hold.ID):
-		return Phase{Name: PhaseWaiting, Reason: "the held change " + found.Hold.ID + " is approved; run `muster apply --force`"}
+		return phase(PhaseWaiting, "approved", "the held change "+found.Hold.ID+" is approved", "; run `muster apply --force`")
 	case found.Kind == Holding && slices.Contains(s.Approvals, found.Hold.ID):
-		return Phase{Name: PhaseWaiting, Reason: "the held change " + found.Hold.ID + " is approved; " + s.next()}
-	case found.Kind == Holding && found.Hold.EndsByItself():
-		return Phase{Name: PhaseWaiting, Reason: found.Reason, Hold: found.Hold}
+		return phase(PhaseWaiting, "approved", "the held change "+found.Hold.ID+" is approved", "; "+s.next())
 	case found.Kind == Holding:
-		return Phase{Name: PhaseHeld, Reason: found.Reason, Hold: found.Hold}
+		return heldPhase(found.Hold, found.Reason)
 	case found.Kind == Started && s.Locked:
-		return Phase{Name: PhaseRunning, Reason: "finishing"}
+		return phase(PhaseRunning, "run", "finishing", "")
 	case found.Kind == Broken:
-		return Phase{Name: PhaseFailed, Reason: found.Reason}
+		return found.phase(PhaseFailed, "")
 	case found.Kind == Waiting && s.Served:
-		return Phase{Name: PhaseWaiting, Reason: found.Reason}
+		return found.phase(PhaseWaiting, "")
 	case found.Kind == Waiting:
-		return Phase{Name: PhaseWaiting, Reason: found.Reason + ". That was so at the last attempt; to look again, " + s.next()}
+		return found.phase(PhaseWaiting, ". That was so at the last attempt; to look again, "+s.next())
 	case found.Kind == Started && s.Latest != nil && s.Latest.Result != plan.Passed:
-		return Phase{Name: PhaseFailed, Reason: failureReason(s.Latest)}
+		return failedPhase(s.Latest)
 	case found.Kind != Clear && s.LastChange.IsUnfinished():
-		return Phase{Name: PhaseFailed, Reason: failureReason(s.LastChange)}
+		return failedPhase(s.LastChange)
 	case found.Kind == Due:
-		return Phase{Name: PhaseWaiting, Reason: "the state has a change that is not applied yet; " + s.next()}
+		return phase(PhaseWaiting, "due", "the state has a change that is not applied yet", "; "+s.next())
 	case found.Kind == NoLook && s.Served:
-		return Phase{Name: PhaseWaiting, Reason: "`muster serve` has yet to finish its first look at the state"}
+		return Phase{
+			Name: PhaseWaiting, Cause: "starting", Summary: "the service has yet to finish its first look at the state",
+			Reason: "`muster serve` has yet to finish its first look at the state",
+		}
 	case found.Awaited != nil && slices.Contains(s.Approvals, found.Awaited.ID):
-		return Phase{Name: PhaseWaiting, Reason: "the promotion " + found.Awaited.ID + " is approved; " + s.next()}
+		return phase(PhaseWaiting, "approved", "the promotion "+found.Awaited.ID+" is approved", "; "+s.next())
 	case found.Awaited != nil:
-		return Phase{Name: PhaseWaiting, Reason: found.Awaited.Message(), Hold: found.Awaited}
+		return heldPhase(found.Awaited, found.Awaited.Message())
 	}
-	return Phase{Name: PhaseIdle, Reason: s.idleReason()}
+	return s.idlePhase()
+}
+
+func heldPhase(hold *Hold, reason string) Phase {
+	if hold.EndsByItself() {
+		return Phase{Name: PhaseWaiting, Cause: hold.Guards[0].Name, Summary: hold.Guards[0].Reason, Reason: reason, Hold: hold}
+	}
+	return Phase{Name: PhaseHeld, Cause: "guard", Summary: plan.JoinGuards(hold.Guards), Reason: reason, Hold: hold, Attention: true}
+}
+
+// phase is that of a finding that is Waiting or Broken.
+func (f Finding) phase(name, advice string) Phase {
+	phase := Phase{Name: name, Cause: f.Cause, Summary: cmp.Or(f.Summary, f.Reason), Reason: f.Reason + advice}
+	phase.Attention = name == PhaseFailed || f.Cause == SourceDown.String() || f.Cause == NotApplied.String()
+	if name == PhaseFailed {
+		phase.Cause = cmp.Or(f.Cause, "error")
+	}
+	return phase
 }
 
 func (s Standing) pausedReason() string {
@@ -132,46 +185,54 @@ func progressOf(run *plan.Run) string {
 			break
 		}
 	}
-	return doing + "; `muster logs -f` follows it"
+	return doing
 }
 
-// failureReason says why a run did not pass, and what follows.
-func failureReason(run *plan.Run) string {
-	reason := whyItEnded(run) + ". See `muster logs " + run.ID + "`"
+// failedPhase says why a run did not pass, and what follows.
+func failedPhase(run *plan.Run) Phase {
+	advice := ". See `muster logs " + run.ID + "`"
 	switch {
 	case run.Kind != plan.ChangeRun:
-		return reason
 	case run.Repeatable:
-		return reason + "; `muster serve` tries again by itself, and `muster retry` does so now"
+		advice += "; `muster serve` tries again by itself, and `muster retry` does so now"
+	default:
+		advice += ", then `muster retry`"
 	}
-	return reason + ", then `muster retry`"
+	if run.Result == plan.Cancelled {
+		return phase(PhaseFailed, "cancelled", whyItEnded(run), advice)
+	}
+	return phase(PhaseFailed, "run", whyItEnded(run), advice)
 }
 
-func (s Standing) idleReason() string {
+func (s Standing) idlePhase() Phase {
 	hosts := func(notes []plan.Note) string { return plan.Summarise(plan.NotedHosts(notes)) }
-	var remarks []string
-	for _, check := range s.FailingChecks {
-		remarks = append(remarks, fmt.Sprintf("check %q is failing on %s", check.Name, hosts(check.Hosts)))
+	var summaries, reasons []string
+	remark := func(summary, advice string) {
+		summaries = append(summaries, summary)
+		reasons = append(reasons, summary+advice)
 	}
-	if s.Latest.IsErrand() && s.Latest.Result != plan.Passed {
-		remarks = append(remarks, fmt.Sprintf("run %s of step %q did not pass; see `muster logs %[1]s`", s.Latest.ID, s.Latest.Steps[0].Name()))
+	for _, check := range s.FailingChecks {
+		remark(fmt.Sprintf("check %q is failing on %s", check.Name, hosts(check.Hosts)), "")
+	}
+	if s.errandFailed() {
+		remark(fmt.Sprintf("run %s of step %q did not pass", s.Latest.ID, s.Latest.Steps[0].Name()), "; see `muster logs "+s.Latest.ID+"`")
 	}
 	if len(s.Drifted) > 0 {
-		remarks = append(remarks, "drifted: "+plan.Summarise(s.Drifted)+"; `muster diff` shows how")
+		remark("drifted: "+plan.Summarise(s.Drifted), "; `muster diff` shows how")
 	}
 	if len(s.Pending) > 0 {
-		remarks = append(remarks, "pending, to be tried again alone: "+hosts(s.Pending)+"; "+s.next())
+		remark("pending, to be tried again alone: "+hosts(s.Pending), "; "+s.next())
 	}
 	if len(s.Skipped) > 0 {
-		remarks = append(remarks, "skipped: "+hosts(s.Skipped))
+		remark("skipped: "+hosts(s.Skipped), "")
 	}
 	switch {
-	case len(remarks) > 0:
-		return strings.Join(remarks, "; ")
+	case len(reasons) > 0:
+		return Phase{Name: PhaseIdle, Summary: strings.Join(summaries, "; "), Reason: strings.Join(reasons, "; ")}
 	case s.HasApplied:
-		return "the last state that was read is applied"
+		return phase(PhaseIdle, "", "the last state that was read is applied", "")
 	case s.Served:
-		return "nothing is applied, and the state has no hosts"
+		return phase(PhaseIdle, "", "nothing is applied, and the state has no hosts", "")
 	}
-	return "nothing is applied yet; " + s.next() + ", or `muster adopt` for hosts that are set up"
+	return phase(PhaseIdle, "", "nothing is applied yet", "; "+s.next()+", or `muster adopt` for hosts that are set up")
 }

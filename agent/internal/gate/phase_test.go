@@ -45,7 +45,7 @@ func TestPhase(t *testing.T) {
 		{gate.Standing{Finding: settled, Latest: failed, LastChange: failed, HasApplied: true}, "idle", "is applied"},
 	} {
 		got := c.standing.Phase()
-		if got.Name != c.want || !strings.Contains(got.Reason, c.reason) || (got.Hold != nil) != (c.want == "held") {
+		if got.Name != c.want || !strings.Contains(got.Reason, c.reason) || (got.Hold != nil) != (got.Work == "held") {
 			t.Errorf("got %+v, want %s with %q", got, c.want, c.reason)
 		}
 	}

@@ -49,6 +49,9 @@ func (v *Verdicts) Record(round Round) {
 		v.Observe.Warn(err.Error())
 		return
 	}
+	if err := v.Journal.NoteChecked(round.Check, time.Now()); err != nil {
+		v.Observe.Warn(err.Error())
+	}
 	if !was.HasPassed || was.Healthy == verdict.Healthy {
 		return
 	}

@@ -2,30 +2,40 @@ package hosts
 
 import (
 	"context"
-	"errors"
-	"io"
-	"io/fs"
+	"fmt"
 	"strings"
+
+	"github.com/muster/muster/provision"
 )
 
-func (s *Session) pausePath() string { return s.copyPath("pause") }
+// These files lie beside the bastion's copy of the journal, and are written without its lock.
+const (
+	pauseFile = "pause"
+	auditFile = "audit.jsonl"
+)
 
 // FetchPause reads what StorePause has left on the bastion, or gives "". It does
 // not wait for a bastion that is down.
 func (s *Session) FetchPause(ctx context.Context) (string, error) {
-	file, err := s.control.Get(brief(ctx), s.pausePath())
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
-	}
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(file)
+	text, _, err := s.FetchCopy(brief(ctx), pauseFile)
 	return strings.TrimSpace(string(text)), err
 }
 
 // StorePause leaves one line beside the bastion's copy of the journal.
 func (s *Session) StorePause(ctx context.Context, text string) error {
-	return s.control.Put(brief(ctx), s.pausePath(), strings.NewReader(text+"\n"), 0o600)
+	return s.control.Put(brief(ctx), s.copyPath(pauseFile), strings.NewReader(text+"\n"), 0o600)
+}
+
+// FetchAudit reads the bastion's copy of the audit, or gives nil.
+func (s *Session) FetchAudit(ctx context.Context) ([]byte, error) {
+	content, _, err := s.FetchCopy(brief(ctx), auditFile)
+	return content, err
+}
+
+// AppendAudit adds lines to it.
+func (s *Session) AppendAudit(ctx context.Context, lines []byte) error {
+	script := fmt.Sprintf("umask 077; mkdir -p -- %s && printf %%s %s >> %s",
+		provision.Quote(s.copyPath("")), provision.Quote(string(lines)), provision.Quote(s.copyPath(auditFile)))
+	_, err := s.control.Output(brief(ctx), script)
+	return err
 }

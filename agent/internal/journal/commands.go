@@ -120,3 +120,8 @@ func (c Commands) Run(id string) (*plan.Run, error) {
 func (c Commands) ReadLog(id string, offset int64) ([]Line, int64, error) {
 	return c.store.ReadLog(strings.TrimPrefix(id, commandPrefix), offset)
 }
+
+// TailOffset is Journal.TailOffset for a command.
+func (c Commands) TailOffset(id string, bytes int64, wanted func(Origin) bool) (int64, error) {
+	return c.store.TailOffset(strings.TrimPrefix(id, commandPrefix), bytes, wanted)
+}

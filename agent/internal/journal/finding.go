@@ -13,6 +13,8 @@ type findingDocument struct {
 	Header
 	Kind    string      `json:"phase"`
 	Reason  string      `json:"reason,omitempty"`
+	Summary string      `json:"summary,omitempty"`
+	Cause   string      `json:"cause,omitempty"`
 	Hold    *storedHold `json:"hold,omitempty"`
 	Skipped []plan.Note `json:"skipped,omitempty"`
 	Awaited *storedHold `json:"awaited,omitempty"`
@@ -55,7 +57,9 @@ func (j *Journal) Finding() (gate.Finding, error) {
 	if _, err := read(j.path(findingFile), &doc); err != nil {
 		return gate.Finding{}, err
 	}
-	finding := gate.Finding{Reason: doc.Reason, Skipped: doc.Skipped, Hold: doc.Hold.load(), Awaited: doc.Awaited.load()}
+	finding := gate.Finding{
+		Reason: doc.Reason, Summary: doc.Summary, Cause: doc.Cause, Skipped: doc.Skipped, Hold: doc.Hold.load(), Awaited: doc.Awaited.load(),
+	}
 	for kind, word := range findingWords() {
 		if word == doc.Kind {
 			finding.Kind = kind
@@ -67,7 +71,7 @@ func (j *Journal) Finding() (gate.Finding, error) {
 // SaveFinding replaces the finding.
 func (j *Journal) SaveFinding(finding gate.Finding) error {
 	return write(j.path(findingFile), &findingDocument{
-		Kind: findingWords()[finding.Kind], Reason: finding.Reason, Skipped: finding.Skipped,
+		Kind: findingWords()[finding.Kind], Reason: finding.Reason, Summary: finding.Summary, Cause: finding.Cause, Skipped: finding.Skipped,
 		Hold: storeHold(finding.Hold), Awaited: storeHold(finding.Awaited),
 	})
 }

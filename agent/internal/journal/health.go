@@ -1,6 +1,8 @@
 package journal
 
 import (
+	"net/url"
+	"os"
 	"time"
 
 	"github.com/muster/muster/agent/internal/plan"
@@ -51,3 +53,27 @@ func (j *Journal) EditHealth(change func(*Health) bool) error {
 		return change(health)
 	})
 }
+
+// NoteChecked keeps when a check last ran, as the time of an empty file. A round that
+// changes no verdict then costs no write that must reach the disk.
+func (j *Journal) NoteChecked(check string, now time.Time) error {
+	path := j.checkedPath(check)
+	if os.Chtimes(path, now, now) == nil {
+		return nil
+	}
+	if err := writeFile(path, nil); err != nil {
+		return err
+	}
+	return os.Chtimes(path, now, now)
+}
+
+// Checked is zero for a check that NoteChecked has not been told of.
+func (j *Journal) Checked(check string) time.Time {
+	file, err := os.Stat(j.checkedPath(check))
+	if err != nil {
+		return time.Time{}
+	}
+	return file.ModTime()
+}
+
+func (j *Journal) checkedPath(check string) string { return j.path("checked", url.PathEscape(check)) }

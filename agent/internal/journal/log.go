@@ -142,3 +142,31 @@ func readBlocks(file io.Reader, take func(origin Origin, text []byte, size int64
 		}
 	}
 }
+
+// TailOffset is the latest offset after which a log has at least that many bytes of the
+// wanted blocks. It is 0 for a log that has no more than that.
+func (j *Journal) TailOffset(id string, bytes int64, wanted func(Origin) bool) (int64, error) {
+	file, err := os.Open(j.path("runs", id, "log"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, nil
+	}
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	type block struct{ end, length int64 }
+	var tail []block
+	var offset, kept int64
+	readBlocks(file, func(origin Origin, text []byte, end int64) bool {
+		if !wanted(origin) {
+			return true
+		}
+		tail = append(tail, block{end, int64(len(text))})
+		for kept += int64(len(text)); len(tail) > 1 && kept-tail[0].length >= bytes; tail = tail[1:] {
+			kept -= tail[0].length
+			offset = tail[0].end
+		}
+		return true
+	})
+	return offset, nil
+}

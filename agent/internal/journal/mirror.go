@@ -26,6 +26,8 @@ type mirror struct {
 	Stamp
 	// Files has the runs last, the older first, each after its desired.json.
 	Files []mirroredFile `json:"files"`
+	// LastRun is the number of the latest run, which the copy need not have.
+	LastRun int `json:"last_run,omitempty"`
 	mirrorFormat1
 }
 

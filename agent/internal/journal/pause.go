@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -32,10 +33,12 @@ func stamp(t time.Time) string { return t.UTC().Format("20060102T150405.000") }
 type PauseTerms struct {
 	Until  time.Time `json:"until,omitzero"`
 	Reason string    `json:"reason,omitempty"`
+	By     string    `json:"by,omitempty"`
+	Since  time.Time `json:"since,omitzero"`
 }
 
 func (t PauseTerms) encode() []byte {
-	if t.Until.IsZero() && t.Reason == "" {
+	if t == (PauseTerms{}) {
 		return nil
 	}
 	text, _ := json.Marshal(t) // a time that a clock can show always encodes
@@ -58,7 +61,12 @@ func (j *Journal) Pause(terms PauseTerms) error {
 	if err := j.Withdraw(append(j.requestsOf(resumePrefix), pauseShared)...); err != nil {
 		return err
 	}
-	return j.storePause(terms)
+	err := j.storePause(terms)
+	if errors.Is(err, syscall.ENOSPC) && terms.Until.IsZero() {
+		// An empty file needs no space, and stopping matters more than who did.
+		return j.Ask(Pause)
+	}
+	return err
 }
 
 func (j *Journal) storePause(terms PauseTerms) error {

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 )
 
@@ -21,6 +22,9 @@ type Bastion interface {
 	// so that a pause gets through while another muster is at work.
 	FetchPause(ctx context.Context) (string, error)
 	StorePause(ctx context.Context, text string) error
+	// FetchAudit and AppendAudit keep a text that only grows. They need no lock either.
+	FetchAudit(ctx context.Context) ([]byte, error)
+	AppendAudit(ctx context.Context, lines []byte) error
 	// The pinned host keys travel with the copy.
 	ExportPins() []byte
 	ImportPins(content []byte) error
@@ -47,6 +51,8 @@ type syncDocument struct {
 	Own Stamp `json:"own"`
 	// Restored is the stamp of the last mirror taken over.
 	Restored Stamp `json:"restored,omitzero"`
+	// LastRun is the highest number that another journal is known to have given a run.
+	LastRun int `json:"last_run,omitempty"`
 }
 
 // Replica connects to nothing.
@@ -93,8 +99,19 @@ func (r *Replica) Compare(ctx context.Context) (CopyState, Stamp, error) {
 	case r.journal.Empty():
 		return Ahead, stamp, nil
 	}
-	if news, err := r.hasNews(ctx); !news || err != nil {
-		return InStep, stamp, err
+	news, err := r.hasNews(ctx)
+	if news && err == nil {
+		return Ahead, stamp, nil
 	}
-	return Ahead, stamp, nil
+	return InStep, stamp, cmp.Or(err, r.journal.countOnFrom(fetched.LastRun))
+}
+
+// countOnFrom makes the next run's number higher than that of another journal's run.
+func (j *Journal) countOnFrom(number int) error {
+	var sync syncDocument
+	if _, err := read(j.path(syncFile), &sync); err != nil || number <= sync.LastRun {
+		return err
+	}
+	sync.LastRun = number
+	return write(j.path(syncFile), &sync)
 }

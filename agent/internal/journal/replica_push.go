@@ -31,7 +31,11 @@ func (r *Replica) Push(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	next := &mirror{Stamp: stamp}
+	nextRun, err := r.journal.nextID()
+	if err != nil {
+		return err
+	}
+	next := &mirror{Stamp: stamp, LastRun: nextRun - 1}
 	if next.Files, err = r.sendFiles(ctx); err != nil {
 		return err
 	}

@@ -110,7 +110,29 @@ func (r *Replica) Restore(ctx context.Context) error {
 	}
 	r.runs = nil
 	// With no writer's name of its own, in case this journal is a copy of the one that wrote the mirror.
-	return write(j.path(syncFile), &syncDocument{Restored: r.known.Stamp})
+	return write(j.path(syncFile), &syncDocument{Restored: r.known.Stamp, LastRun: r.known.LastRun})
+}
+
+// GiveUp is for a copy that Compare found Ahead, and that is to be overwritten. It keeps
+// the count of its runs, and returns those that have not ended or whose change still waits.
+func (r *Replica) GiveUp(ctx context.Context) (unfinished []*plan.Run, err error) {
+	last := r.known.LastRun
+	for _, file := range r.known.Files {
+		if filepath.Base(file.Name) != runFile {
+			continue
+		}
+		fetched, err := r.fetch(ctx, file)
+		if err != nil {
+			return nil, err
+		}
+		run := fetched.document.(*runDocument).load()
+		number, _ := strconv.Atoi(run.ID)
+		last = max(last, number)
+		if run.IsOpen() || run.IsUnfinished() {
+			unfinished = append(unfinished, run)
+		}
+	}
+	return unfinished, r.journal.countOnFrom(last)
 }
 
 func (j *Journal) closeOpenRun(now time.Time) error {

@@ -50,11 +50,18 @@ func NewToken(now time.Time) string {
 
 func (j *Journal) nextID() (int, error) {
 	ids, err := j.RunIDs()
-	if err != nil || len(ids) == 0 {
-		return 1, err
+	if err != nil {
+		return 0, err
 	}
-	last, _ := strconv.Atoi(ids[0])
-	return last + 1, nil
+	var sync syncDocument
+	if _, err := read(j.path(syncFile), &sync); err != nil {
+		return 0, err
+	}
+	last := 0
+	if len(ids) > 0 {
+		last, _ = strconv.Atoi(ids[0])
+	}
+	return max(last, sync.LastRun) + 1, nil
 }
 
 // SaveRun replaces the run's record.

@@ -40,6 +40,8 @@ type runDocument struct {
 	Folded         int                      `json:"folded,omitempty"`
 	Overrides      plan.Overrides           `json:"overrides,omitzero"`
 	Code           *plan.Code               `json:"code,omitempty"`
+	By             string                   `json:"by,omitempty"`
+	Approvals      []plan.Approval          `json:"approvals,omitempty"`
 }
 
 type storedStep struct {
@@ -99,6 +101,7 @@ func storeRun(run *plan.Run) *runDocument {
 		AppliesNothing: run.Kind != plan.ChangeRun, Drained: run.Drained, Unhealthy: run.Unhealthy,
 		Pending: run.Pending, Dropped: run.Dropped, Repeatable: run.Repeatable, Approved: run.Approved, TakenOver: run.TakenOver,
 		Secrets: run.Secrets, Resumes: run.Resumes, Folded: run.Folded, Overrides: run.Overrides, Code: run.Code,
+		By: run.By, Approvals: run.Approvals,
 	}
 	for _, step := range run.Steps {
 		w := step.Work
@@ -137,6 +140,7 @@ func (d *runDocument) load() *plan.Run {
 		Drained: d.Drained, Unhealthy: d.Unhealthy,
 		Pending: d.Pending, Dropped: d.Dropped, Repeatable: d.Repeatable, Approved: d.Approved, TakenOver: d.TakenOver,
 		Secrets: d.Secrets, Resumes: d.Resumes, Folded: d.Folded, Overrides: d.Overrides, Code: d.Code,
+		By: d.By, Approvals: d.Approvals,
 	}
 	for _, stored := range d.Steps {
 		step := &plan.RunStep{

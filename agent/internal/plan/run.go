@@ -89,6 +89,17 @@ type Run struct {
 	Overrides Overrides
 	// Code is the one that it began with, or nil.
 	Code *Code
+	// By is who started it, and is empty for the daemon.
+	By        string
+	Approvals []Approval
+}
+
+// Approval says who let a run go past a hold.
+type Approval struct {
+	Hold   string    `json:"hold"`
+	By     string    `json:"by"`
+	Time   time.Time `json:"time"`
+	Reason string    `json:"reason,omitempty"`
 }
 
 // IsOpen reports whether the run has begun and not ended. The run may be nil.

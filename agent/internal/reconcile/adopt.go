@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -8,7 +9,9 @@ import (
 
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/gate"
+	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/plan"
+	"github.com/muster/muster/internal/prose"
 	"github.com/muster/muster/internal/wait"
 )
 
@@ -22,6 +25,7 @@ func (e *Engine) Adopt(ctx context.Context) (Result, error) {
 			op.refuseOpenRun,
 			op.recordReplacements,
 			op.readState,
+			op.connectToOverwrite,
 			op.recordAdoption,
 			op.noteAppliedFiles,
 			op.publishAdoption,
@@ -46,27 +50,74 @@ func (op *operation) refuseOpenRun(context.Context) error {
 	return conflict("run " + open.ID + " is still open; finish it with `muster apply` or end it with `muster cancel`")
 }
 
-func (op *operation) recordAdoption(context.Context) error {
-	eval := op.eval
-	if eval.invalid != nil {
-		return eval.invalid
+// connectToOverwrite only warns, since an adoption stands without the bastion.
+func (op *operation) connectToOverwrite(ctx context.Context) error {
+	if op.eval.invalid != nil {
+		return op.eval.invalid
+	}
+	if err := op.lockBastion(ctx); err != nil {
+		op.disconnect()
+		op.warnUnpublished(err)
+		return nil
+	}
+	replica := op.session.replica
+	state, _, err := replica.Compare(ctx)
+	var unfinished []*plan.Run
+	if err == nil && state == journal.Ahead {
+		unfinished, err = replica.GiveUp(ctx)
+	}
+	if err != nil {
+		op.engine.observe.Warn("adopt overwrites the bastion's copy of the journal, which cannot be read: " + err.Error())
+	}
+	for _, run := range unfinished {
+		standing := "has not ended, and its step may still be running"
+		if !run.IsOpen() {
+			standing = "did not pass (" + cmp.Or(run.Error, run.Result) + ")"
+		}
+		op.engine.observe.Warn("the bastion has run " + run.ID + ", which " + standing + ". Adopt overwrites that, " +
+			"so the work that the run left undone counts as done; `muster apply --force` runs the update steps again")
+	}
+	return nil
+}
+
+func (op *operation) lockBastion(ctx context.Context) (err error) {
+	op.session, err = op.engine.connector.open(op.eval.built, op.eval.built.Inventory, op.eval.checkouts)
+	if err != nil {
+		return err
+	}
+	busy, err := op.session.lock(ctx, false)
+	if busy != "" {
+		return errors.New(busy)
+	}
+	return err
+}
+
+func (op *operation) recordAdoption(ctx context.Context) error {
+	// An operator who stopped at the warning has adopted nothing.
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	if err := op.audit(ctx, "adopt", prose.Count(len(op.eval.built.Inventory.Hosts), "host")); err != nil {
+		return err
 	}
 	if err := op.leaveCode(true); err != nil {
 		return err
 	}
-	everywhere := append(plan.HostNames(eval.built.Inventory.Hosts), plan.Controller)
-	err := op.editRecord(func(record *plan.Record) {
-		record.Accept(eval.desired, time.Now())
-		for _, stage := range op.engine.pipeline.Stages {
-			if stage.Once && setsUp(stage) {
-				record.PassOnce(stage.Name, everywhere)
-			}
-		}
-	})
-	if err != nil {
+	if err := op.editRecord(op.eval.adoptInto); err != nil {
 		return err
 	}
-	return eval.writeFile(eval.built.Inventory)
+	return op.eval.writeFile(op.eval.built.Inventory)
+}
+
+// adoptInto makes a record say that the evaluated state is applied.
+func (e *evaluation) adoptInto(record *plan.Record) {
+	record.Accept(e.desired, time.Now())
+	everywhere := append(plan.HostNames(e.built.Inventory.Hosts), plan.Controller)
+	for _, stage := range e.pipeline.Stages {
+		if stage.Once && setsUp(stage) {
+			record.PassOnce(stage.Name, everywhere)
+		}
+	}
 }
 
 // setsUp reports whether hosts that are in service must have been through the step.
@@ -76,29 +127,20 @@ func setsUp(stage *config.Stage) bool {
 	})
 }
 
-// publishAdoption only warns, since the adoption stands without the bastion.
 func (op *operation) publishAdoption(ctx context.Context) error {
-	if err := op.overwriteBastion(ctx); err != nil {
-		op.engine.observe.Warn("adopted here, but the inventory and the journal's copy could not be put in place: " + err.Error())
+	if op.session == nil {
+		return nil
+	}
+	err := op.session.hosts.Publish(ctx, op.eval.built.Inventory)
+	if err == nil {
+		err = op.session.replica.Push(ctx)
+	}
+	if err != nil {
+		op.warnUnpublished(err)
 	}
 	return nil
 }
 
-func (op *operation) overwriteBastion(ctx context.Context) (err error) {
-	inv := op.eval.built.Inventory
-	op.session, err = op.engine.connector.open(op.eval.built, inv, op.eval.checkouts)
-	if err != nil {
-		return err
-	}
-	busy, err := op.session.lock(ctx, false)
-	if err != nil {
-		return err
-	}
-	if busy != "" {
-		return errors.New(busy)
-	}
-	if err := op.session.hosts.Publish(ctx, inv); err != nil {
-		return err
-	}
-	return op.session.replica.Push(ctx)
+func (op *operation) warnUnpublished(cause error) {
+	op.engine.observe.Warn("adopted here, but the inventory and the journal's copy could not be put in place: " + cause.Error())
 }

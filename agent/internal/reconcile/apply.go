@@ -110,6 +110,11 @@ func (op *operation) runChange(ctx context.Context) error {
 	if resumed != nil {
 		preface = "resumes run " + resumed.ID
 	}
+	if op.eval.forced {
+		if err := op.audit(ctx, "force", ""); err != nil {
+			return err
+		}
+	}
 	op.saveListings(journal.WhenAttempted)
 	return op.startRun(ctx, change, preface)
 }

@@ -19,25 +19,15 @@ import (
 // The decision is Held, with the hold that has been approved, unless something must
 // be waited for first. A host that shows a new key counts as replaced.
 func (e *Engine) Approve(ctx context.Context, id string) (gate.Decision, error) {
-	return e.approve(ctx, id, e.declareReplaced)
+	return e.approve(ctx, id, false)
 }
 
 // ApproveSameMachine is Approve for hosts whose key alone has changed.
 func (e *Engine) ApproveSameMachine(ctx context.Context, id string) (gate.Decision, error) {
-	return e.approve(ctx, id, func(hold *gate.Hold) error {
-		if len(hold.Keys) == 0 {
-			return conflict("the held change " + hold.ID + " is not about host keys; approve it without --same-machine")
-		}
-		// This takes back a plain approval that has not been acted on.
-		var declared []journal.Request
-		for _, key := range hold.Keys {
-			declared = append(declared, journal.Replacement(key.Identity))
-		}
-		return e.Journal.Withdraw(declared...)
-	})
+	return e.approve(ctx, id, true)
 }
 
-func (e *Engine) approve(ctx context.Context, id string, settleKeys func(*gate.Hold) error) (gate.Decision, error) {
+func (e *Engine) approve(ctx context.Context, id string, sameMachine bool) (gate.Decision, error) {
 	if err := e.Journal.Verify(); err != nil {
 		return gate.Decision{}, err
 	}
@@ -65,7 +55,17 @@ func (e *Engine) approve(ctx context.Context, id string, settleKeys func(*gate.H
 	if err := e.requireSeen(hold, reported.Hold, id); err != nil {
 		return gate.Decision{}, err
 	}
+	if sameMachine && len(hold.Keys) == 0 {
+		return gate.Decision{}, conflict("the held change " + hold.ID + " is not about host keys; approve it without --same-machine")
+	}
 	e.warnIfItCannotRun(eval)
+	if err := e.audit(ctx, journal.Entry{Action: approveAction, Subject: hold.ID, Guards: hold.GuardNames()}); err != nil {
+		return gate.Decision{}, err
+	}
+	settleKeys := e.declareReplaced
+	if sameMachine {
+		settleKeys = e.declareSame
+	}
 	if err := settleKeys(hold); err != nil {
 		return gate.Decision{}, err
 	}

@@ -43,6 +43,7 @@ func (e *Engine) Cancel(ctx context.Context) (*plan.Run, error) {
 	if open == nil {
 		return e.stopChecks(ctx)
 	}
+	e.auditOrWarn(ctx, journal.Entry{Action: "cancel", Subject: "run " + open.ID})
 	// A retry that is waiting would start the run again at once.
 	if err := errors.Join(e.Journal.Withdraw(journal.Retry), e.Journal.Ask(journal.Cancellation(open))); err != nil {
 		return nil, err

@@ -79,6 +79,7 @@ func (e *Engine) stopChecks(ctx context.Context) (*plan.Run, error) {
 	if !checking() {
 		return nil, conflict("no run is under way, so there is nothing to cancel")
 	}
+	e.auditOrWarn(ctx, journal.Entry{Action: "cancel", Subject: "the checks or the diff"})
 	if err := e.Journal.Ask(journal.StopChecks); err != nil {
 		return nil, err
 	}

@@ -31,7 +31,7 @@ func (w *world) expectOrder(want string) {
 }
 
 func (w *world) planWarnings() string {
-	preview, err := w.muster().Plan(w.t.Context(), nil)
+	preview, err := w.muster().Plan(w.t.Context())
 	lab.Must(w.t, err)
 	return strings.Join(preview.Warnings, "\n")
 }

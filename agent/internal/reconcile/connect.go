@@ -155,6 +155,7 @@ func (op *operation) join(ctx context.Context, patient bool) error {
 	if err := op.session.replica.SyncPause(ctx); err != nil {
 		return err
 	}
+	op.engine.shareAudit(ctx, op.session)
 	copyState, stamp, err := op.session.replica.Compare(ctx)
 	if err != nil {
 		return err

@@ -3,8 +3,8 @@ package reconcile
 import (
 	"context"
 	"fmt"
-	"io"
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/agent/internal/gate"
 	"github.com/muster/muster/agent/internal/plan"
@@ -88,6 +88,9 @@ func (op *operation) runDrain(hosts []string) item {
 			return fmt.Errorf(`no step has on = ["drain"], so nothing would take %s out of the cluster; add one, `+
 				"or use the inventory block's skip to leave hosts alone", plan.Summarise(leaving))
 		}
+		if err := op.audit(ctx, "drain", strings.Join(leaving, ", ")); err != nil {
+			return err
+		}
 		return op.startRun(ctx, drain, "")
 	}
 }
@@ -99,6 +102,9 @@ func (op *operation) clearDrained(hosts []string) item {
 				return conflict(name + " is not drained; `muster status` lists the hosts that are")
 			}
 		}
+		if err := op.audit(ctx, "undrain", strings.Join(hosts, ", ")); err != nil {
+			return err
+		}
 		err := op.engine.Journal.EditRecord(func(record *plan.Record) { record.SetDrained(op.eval.desired, hosts, false) })
 		if err != nil {
 			return err
@@ -106,21 +112,4 @@ func (op *operation) clearDrained(hosts []string) item {
 		op.changed = true
 		return op.session.replica.Push(ctx)
 	}
-}
-
-// Leaving names the live hosts that a Terraform plan would destroy or replace.
-func (e *Engine) Leaving(ctx context.Context, terraformPlan io.Reader) ([]string, error) {
-	planned, err := e.source.Preview(ctx, terraformPlan)
-	if err != nil {
-		return nil, err
-	}
-	before, err := e.evaluateNow(ctx)
-	if err != nil {
-		return nil, err
-	}
-	after, err := e.evaluator.evaluate(planned, evaluateOptions{readOnly: true})
-	if err != nil {
-		return nil, err
-	}
-	return plan.Leaving(before.desired, after.desired), nil
 }

@@ -31,7 +31,7 @@ type Source interface {
 	Read(ctx context.Context) (*desired.State, error)
 	Settled(ctx context.Context) (*desired.State, error)
 	Await(ctx context.Context, limit time.Duration, report func(*desired.WaitError)) (*desired.State, error)
-	Preview(ctx context.Context, terraformPlan io.Reader) (*desired.State, error)
+	Foresee(ctx context.Context, terraformPlans []io.Reader) (*desired.Foresight, error)
 	Locations() []string
 	PokeOnly() bool
 }

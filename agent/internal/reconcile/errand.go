@@ -45,6 +45,7 @@ func (e *Engine) RunErrand(ctx context.Context, errand Errand) (Result, error) {
 		op.decideErrand,
 		op.connect,
 		describe,
+		func(ctx context.Context) error { return op.audit(ctx, "run", describeAsked(asked)) },
 		func(ctx context.Context) error { return op.startRun(ctx, asked, describeOverrides(asked)) },
 	)
 }
@@ -134,6 +135,13 @@ func checkOverrides(stage *config.Stage, overrides plan.Overrides) error {
 		}
 	}
 	return nil
+}
+
+func describeAsked(run *plan.Run) string {
+	if overrides := describeOverrides(run); overrides != "" {
+		return run.Steps[0].Name() + ", " + overrides
+	}
+	return run.Steps[0].Name()
 }
 
 // describeOverrides is the first line of the run's log.

@@ -63,6 +63,11 @@ type evaluateOptions struct {
 	readOnly bool
 	// open is a run that is to be picked up, at its own commits.
 	open *plan.Run
+	// record and key, if set, take the place of the journal's.
+	record *plan.Record
+	key    *journal.Key
+	// unknown are hosts that a Terraform plan neither lists nor removes.
+	unknown []plan.Absent
 }
 
 // evaluateNow evaluates the state as it is, settled or not, for commands that only show.
@@ -84,10 +89,11 @@ func (v *evaluator) evaluate(state *desired.State, options evaluateOptions) (*ev
 	if err != nil {
 		return nil, err
 	}
-	eval, err := v.readWithCode(state, record, key, options.open)
+	eval, err := v.readWithCode(state, cmp.Or(options.record, record), cmp.Or(options.key, key), options.open)
 	if err != nil {
 		return nil, err
 	}
+	eval.desired.Absent = append(eval.desired.Absent, options.unknown...)
 	eval.forced = options.force
 	if err := v.migrate(eval); err != nil {
 		return nil, err

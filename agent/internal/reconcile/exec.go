@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/gate"
 	"github.com/muster/muster/agent/internal/hosts"
+	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/run"
 	"github.com/muster/muster/inventory"
@@ -53,10 +54,15 @@ func (e *Engine) Exec(ctx context.Context, request ExecRequest) (Answers, Result
 	if err != nil {
 		return Answers{}, Result{}, err
 	}
-	ended, answers, err := run.Exec(ctx, run.Command{
+	command := run.Command{
 		Pipeline: e.pipeline, Journal: e.Journal, Secrets: eval.secrets(inv, session.access, stored), On: session.hosts.Exec,
-		Hosts: chosen, Arguments: request.Arguments, Parallel: request.Parallel,
-	})
+		Hosts: chosen, Arguments: request.Arguments, Parallel: request.Parallel, By: ActorOf(ctx).Name,
+	}
+	if err := e.audit(ctx, journal.Entry{Action: "exec", Subject: request.Pattern + " -- " + command.Line()}); err != nil {
+		return Answers{}, Result{}, err
+	}
+	e.shareAudit(ctx, session)
+	ended, answers, err := run.Exec(ctx, command)
 	if ended == nil {
 		return Answers{}, Result{}, err
 	}

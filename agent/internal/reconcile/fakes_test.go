@@ -80,7 +80,7 @@ func (s *fakeSource) Await(ctx context.Context, _ time.Duration, _ func(*desired
 	return s.look(ctx, true)
 }
 
-func (s *fakeSource) Preview(context.Context, io.Reader) (*desired.State, error) {
+func (s *fakeSource) Foresee(context.Context, []io.Reader) (*desired.Foresight, error) {
 	return nil, errors.ErrUnsupported
 }
 
@@ -125,6 +125,7 @@ type estate struct {
 
 	journalCopy    map[string][]byte
 	pause          string
+	audit          []byte
 	copyUnwritable bool
 	bastionDown    bool
 	bastionLocked  bool
@@ -247,6 +248,17 @@ func (h fakeHosts) FetchPause(context.Context) (string, error) {
 
 func (h fakeHosts) StorePause(_ context.Context, text string) error {
 	h.estate.set(func() { h.estate.pause = text })
+	return nil
+}
+
+func (h fakeHosts) FetchAudit(context.Context) ([]byte, error) {
+	h.estate.mu.Lock()
+	defer h.estate.mu.Unlock()
+	return slices.Clone(h.estate.audit), nil
+}
+
+func (h fakeHosts) AppendAudit(_ context.Context, lines []byte) error {
+	h.estate.set(func() { h.estate.audit = append(h.estate.audit, lines...) })
 	return nil
 }
 

@@ -11,7 +11,7 @@ import (
 
 func (w *world) plannedReason() string {
 	w.t.Helper()
-	preview, err := w.muster().Plan(w.t.Context(), nil)
+	preview, err := w.muster().Plan(w.t.Context())
 	if err != nil || len(preview.Steps) == 0 {
 		w.t.Fatalf("plan gave %+v, %v", preview, err)
 	}

@@ -49,15 +49,22 @@ func (e *Engine) holdOutlastsIdling(eval *evaluation) bool {
 	return finding.Kind == gate.Holding && (len(finding.Hold.Keys) > 0 || e.heldWithForce(eval))
 }
 
-// recordPause notes a change that the pause keeps back. A hold or a failure that
-// was found before stays, and shows again after `muster resume`.
+// recordPause notes the change or the hold that waits behind the pause. A failure stays,
+// and so does a hold whose cause a look at the state cannot see.
 func (op *operation) recordPause() {
 	before, err := op.engine.Journal.Finding()
-	if err != nil || before.Kind == gate.Holding || before.Kind == gate.Broken {
+	unseen := before.Kind == gate.Holding && (before.Hold.FoundByConnecting() || op.engine.heldWithForce(op.eval))
+	if err != nil || unseen || before.Kind == gate.Broken {
+		return
+	}
+	hold, err := op.engine.standingHold(op.eval)
+	if err != nil {
 		return
 	}
 	finding := gate.Finding{Kind: gate.Clear}
-	if p := op.eval.plan; len(p.Guards) > 0 || len(p.Events) > 0 && !p.CatchUp {
+	if p := op.eval.plan; hold != nil {
+		finding = gate.FindingOf(gate.HeldBy(hold))
+	} else if len(p.Guards) > 0 || len(p.Events) > 0 && !p.CatchUp {
 		finding.Kind = gate.Due
 	}
 	op.engine.saveFinding(finding)
@@ -99,8 +106,8 @@ func (e *Engine) saveFinding(finding gate.Finding) (changed bool) {
 	if finding.Kind == gate.Waiting || finding.Kind == gate.Broken || finding.Kind == gate.Started && before.Hold.FoundByConnecting() {
 		finding.Hold = before.Hold
 	}
-	if finding.Kind == before.Kind && finding.Reason == before.Reason && reflect.DeepEqual(finding.Skipped, before.Skipped) &&
-		reflect.DeepEqual(finding.Awaited, before.Awaited) {
+	if finding.Kind == before.Kind && finding.Reason == before.Reason && finding.Cause == before.Cause &&
+		reflect.DeepEqual(finding.Skipped, before.Skipped) && reflect.DeepEqual(finding.Awaited, before.Awaited) {
 		return false
 	}
 	if err := e.Journal.SaveFinding(finding); err != nil {

@@ -86,6 +86,14 @@ func (e *Engine) ReadLog(id string, offset int64) ([]journal.Line, int64, error)
 	return e.Journal.ReadLog(id, offset)
 }
 
+// TailOffset is journal.Journal.TailOffset for a run or a command.
+func (e *Engine) TailOffset(id string, bytes int64, wanted func(journal.Origin) bool) (int64, error) {
+	if journal.IsCommand(id) {
+		return e.Journal.Commands().TailOffset(id, bytes, wanted)
+	}
+	return e.Journal.TailOffset(id, bytes, wanted)
+}
+
 // FindResult returns a step's last good result on a host. With no host it is what
 // step.NAME.result is: the only one, or the first host's.
 func (e *Engine) FindResult(name, host string) (result results.Result, secret bool, err error) {

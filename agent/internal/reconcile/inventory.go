@@ -47,6 +47,20 @@ func (e *Engine) Document(ctx context.Context, format string) (*desired.Document
 	return desired.Export(e.pipeline, built, built.Inventory, format)
 }
 
+// AppliedDocument is Document for the inventory that is applied, or nil if none is.
+func (e *Engine) AppliedDocument(ctx context.Context, format string) (*desired.Document, error) {
+	applied, err := e.Applied()
+	if applied == nil {
+		return nil, err
+	}
+	built, err := e.latestBuilt(ctx)
+	if err != nil {
+		return nil, err
+	}
+	applied.LooseGroupNames = built.Inventory.LooseGroupNames
+	return desired.Export(e.pipeline, built, applied, format)
+}
+
 func (e *Engine) latestBuilt(ctx context.Context) (*rules.Result, error) {
 	if eval := e.latest.Load(); eval != nil {
 		return eval.built, nil

@@ -101,6 +101,15 @@ func (e *Engine) declareReplaced(hold *gate.Hold) error {
 	return nil
 }
 
+// declareSame takes back a plain approval that has not been acted on.
+func (e *Engine) declareSame(hold *gate.Hold) error {
+	var declared []journal.Request
+	for _, key := range hold.Keys {
+		declared = append(declared, journal.Replacement(key.Identity))
+	}
+	return e.Journal.Withdraw(declared...)
+}
+
 func markReplaced(record *plan.Record, requests []journal.Request) {
 	for _, member := range record.Members {
 		member.Replaced = member.Replaced || slices.Contains(requests, journal.Replacement(member.Host.Identity()))

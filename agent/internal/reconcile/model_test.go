@@ -167,9 +167,9 @@ func (m *model) poke() {
 func (m *model) togglePause() {
 	m.paused = !m.paused
 	if m.paused {
-		lab.Must(m.t, m.muster().Pause(journal.PauseTerms{}))
+		lab.Must(m.t, m.muster().Pause(m.t.Context(), journal.PauseTerms{}))
 	} else {
-		lab.Must(m.t, m.muster().Resume())
+		lab.Must(m.t, m.muster().Resume(m.t.Context()))
 	}
 }
 
@@ -221,7 +221,7 @@ func (m *model) newRunner() {
 	m.stop()
 	m.stateDir = m.t.TempDir()
 	*m = model{world: m.world, random: m.random, story: m.story, seen: m.seen}
-	lab.Must(m.t, m.muster().Resume())
+	lab.Must(m.t, m.muster().Resume(m.t.Context()))
 	m.serve()
 	m.poke()
 }
@@ -253,7 +253,7 @@ func (m *model) expectPhaseAgreesWithPlan() {
 	if m.source.pokeOnly && (phase.Name == gate.PhaseWaiting || phase.Hold != nil && phase.Hold.Guards[0].Name == "missing") {
 		return
 	}
-	preview, err := m.muster().Plan(m.t.Context(), nil)
+	preview, err := m.muster().Plan(m.t.Context())
 	lab.Must(m.t, err)
 	due := len(preview.Events) > 0
 	var agrees bool

@@ -30,7 +30,7 @@ func TestAPauseHoldsForEveryMusterOnTheBastion(t *testing.T) {
 		w.expectRan("deploy node1")
 		w.inClone(clone, func() { w.apply(gate.Nothing) })
 
-		lab.Must(w.t, w.muster().Pause(journal.PauseTerms{}))
+		lab.Must(w.t, w.muster().Pause(w.t.Context(), journal.PauseTerms{}))
 		w.pass(time.Second)
 		w.write("version", "2")
 		w.inClone(clone, func() { w.apply(gate.Wait) })
@@ -42,7 +42,7 @@ func TestAPauseHoldsForEveryMusterOnTheBastion(t *testing.T) {
 		w.expectRan()
 
 		w.inClone(clone, func() {
-			lab.Must(w.t, w.muster().Resume())
+			lab.Must(w.t, w.muster().Resume(w.t.Context()))
 			lab.Must(w.t, w.muster().SharePause(w.t.Context()))
 		})
 		w.pass(time.Hour)
@@ -133,7 +133,7 @@ func TestTheAdviceOnAHeldForceWorks(t *testing.T) {
 		lab.Contains(w.t, result.Decision.Reason, "`muster apply --force`")
 
 		w.serve()
-		preview, err := w.muster().Plan(w.t.Context(), nil)
+		preview, err := w.muster().Plan(w.t.Context())
 		if err != nil || preview.Hold == nil || len(preview.Steps) != 1 {
 			w.t.Fatalf("plan gave %+v, %v", preview, err)
 		}
@@ -160,9 +160,9 @@ func TestAResumeThatWasNeverToldDoesNotEndALaterPause(t *testing.T) {
 	inWorld(t, 1, deploy, func(w *world) {
 		w.apply(gate.Nothing)
 		clone := w.t.TempDir()
-		w.inClone(clone, func() { lab.Must(w.t, w.muster().Resume()) })
+		w.inClone(clone, func() { lab.Must(w.t, w.muster().Resume(w.t.Context())) })
 		w.pass(time.Hour)
-		lab.Must(w.t, w.muster().Pause(journal.PauseTerms{}))
+		lab.Must(w.t, w.muster().Pause(w.t.Context(), journal.PauseTerms{}))
 		w.apply(gate.Wait)
 		w.inClone(clone, func() { w.apply(gate.Wait) })
 	})

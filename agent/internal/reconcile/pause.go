@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -10,19 +11,31 @@ import (
 )
 
 // Pause keeps any run from starting. One that is under way goes on.
-func (e *Engine) Pause(terms journal.PauseTerms) error {
+func (e *Engine) Pause(ctx context.Context, terms journal.PauseTerms) error {
 	if !terms.Until.IsZero() && !terms.Until.After(time.Now()) {
 		return invalid("the pause would end at " + timetable.Format(terms.Until) + ", which is past")
 	}
 	if err := e.Journal.Verify(); err != nil {
 		return err
 	}
+	actor := ActorOf(ctx)
+	terms.By = actor.Name
+	terms.Since = time.Now().UTC().Truncate(time.Second)
+	terms.Reason = cmp.Or(terms.Reason, actor.Reason)
+	entry := journal.Entry{Action: "pause", Reason: terms.Reason}
+	if !terms.Until.IsZero() {
+		entry.Subject = "until " + timetable.Format(terms.Until)
+	}
+	e.auditOrWarn(ctx, entry)
 	return e.Journal.Pause(terms)
 }
 
 // Resume ends a Pause.
-func (e *Engine) Resume() error {
+func (e *Engine) Resume(ctx context.Context) error {
 	if err := e.Journal.Verify(); err != nil {
+		return err
+	}
+	if err := e.audit(ctx, journal.Entry{Action: "resume"}); err != nil {
 		return err
 	}
 	return e.Journal.Resume(e.pipeline.Bastion == config.OnBastion)
@@ -47,7 +60,11 @@ func (e *Engine) syncPause(ctx context.Context, eval *evaluation) error {
 		return err
 	}
 	defer session.close()
-	return session.replica.SyncPause(ctx)
+	if err := session.replica.SyncPause(ctx); err != nil {
+		return err
+	}
+	e.shareAudit(ctx, session)
+	return nil
 }
 
 // followPause comes before the decision, because a paused pipeline gets no further

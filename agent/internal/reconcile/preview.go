@@ -3,12 +3,10 @@ package reconcile
 import (
 	"context"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
 	"github.com/muster/muster/agent/config"
-	"github.com/muster/muster/agent/desired"
 	"github.com/muster/muster/agent/internal/gate"
 	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/plan"
@@ -25,6 +23,10 @@ type Preview struct {
 	Checks   []string
 	Skipped  []plan.Note
 	Warnings []string
+	// AgainstState is set when the present state has stood in for an empty journal.
+	AgainstState bool
+	// Unknown says what only the Terraform apply will tell.
+	Unknown []string
 }
 
 // PlannedStep is a step that would start.
@@ -36,14 +38,12 @@ type PlannedStep struct {
 	Reason string
 }
 
-// Plan says what an Apply would do, and connects to the source alone. Given a
-// Terraform plan, it says what would follow once that has been applied.
-func (e *Engine) Plan(ctx context.Context, terraformPlan io.Reader) (*Preview, error) {
-	hypothetical := terraformPlan != nil
+// Plan says what an Apply would do, and connects to the source alone.
+func (e *Engine) Plan(ctx context.Context) (*Preview, error) {
 	// A large record takes about as long to read as its state, so read both at once.
 	verified := make(chan error, 1)
 	go func() { verified <- e.Journal.Verify() }()
-	state, unreadable := e.stateToPreview(ctx, terraformPlan)
+	state, unreadable := e.source.Read(ctx)
 	if err := <-verified; err != nil {
 		return nil, err
 	}
@@ -55,21 +55,14 @@ func (e *Engine) Plan(ctx context.Context, terraformPlan io.Reader) (*Preview, e
 	}
 	e.fetch(ctx, always)
 	eval, err := e.evaluateAsHeld(state, evaluateOptions{readOnly: true})
-	if err == nil && (len(eval.plan.Guards) > 0 || e.delay(eval) != nil) && !hypothetical && e.Journal.Empty() {
+	if err == nil && (len(eval.plan.Guards) > 0 || e.delay(eval) != nil) && e.Journal.Empty() {
 		// This stores the key, so that approve and apply will find the ID that is shown.
 		eval, err = e.evaluator.evaluate(state, evaluateOptions{})
 	}
 	if err != nil {
 		return nil, err
 	}
-	return e.preview(eval, hypothetical)
-}
-
-func (e *Engine) stateToPreview(ctx context.Context, terraformPlan io.Reader) (*desired.State, error) {
-	if terraformPlan != nil {
-		return e.source.Preview(ctx, terraformPlan)
-	}
-	return e.source.Read(ctx)
+	return e.preview(eval, false)
 }
 
 func (e *Engine) preview(eval *evaluation, hypothetical bool) (*Preview, error) {
@@ -84,7 +77,7 @@ func (e *Engine) preview(eval *evaluation, hypothetical bool) (*Preview, error) 
 	if awaited := eval.promotion.hold; awaited != nil && (hold == nil || hold.ID != awaited.ID) {
 		preview.Warnings = append(preview.Warnings, awaited.Guards[0].Reason)
 	}
-	if e.Journal.Empty() && e.pipeline.Bastion == config.OnBastion {
+	if e.Journal.Empty() && e.pipeline.Bastion == config.OnBastion && !hypothetical {
 		preview.Warnings = append(preview.Warnings,
 			"the journal is empty; if the bastion has a copy, apply starts from that, which plan does not connect to see")
 	}

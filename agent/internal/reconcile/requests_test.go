@@ -175,7 +175,7 @@ func TestAnApprovalGivenDuringARunIsForTheNextChange(t *testing.T) {
 	blocks := []string{"guard { approve = true }", step("join", "create add", "muster_added")}
 	inWorld(t, 1, blocks, func(w *world) {
 		approve := func() {
-			preview, err := w.muster().Plan(w.t.Context(), nil)
+			preview, err := w.muster().Plan(w.t.Context())
 			lab.Must(w.t, err)
 			_, err = w.muster().Approve(w.t.Context(), preview.Hold.ID)
 			lab.Must(w.t, err)

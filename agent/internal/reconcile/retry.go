@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/muster/muster/agent/internal/gate"
 	"github.com/muster/muster/agent/internal/journal"
@@ -28,10 +29,13 @@ func (e *Engine) Retry(ctx context.Context, skip ...string) (Result, error) {
 	switch {
 	case err != nil:
 		return Result{}, err
-	case status.Served && status.Phase.Hold != nil && status.Phase.Hold != status.Awaited:
-		return Result{Decision: gate.HeldBy(status.Phase.Hold)}, nil
 	case status.Served && status.Phase.Name == gate.PhasePaused:
 		return Result{Decision: gate.WaitForResume()}, nil
+	case status.Served && status.Phase.Hold != nil && status.Phase.Hold != status.Awaited:
+		return Result{Decision: gate.HeldBy(status.Phase.Hold)}, nil
+	}
+	if err := e.audit(ctx, journal.Entry{Action: "retry", Subject: describeRetry(status.LastChange, skip)}); err != nil {
+		return Result{}, err
 	}
 	// What an earlier retry asked to skip is not what this one does.
 	if err := e.Journal.Withdraw(e.Journal.Skips()...); err != nil {
@@ -50,6 +54,17 @@ func (e *Engine) Retry(ctx context.Context, skip ...string) (Result, error) {
 		return result, nil // the skips are for the run that follows
 	}
 	return result, errors.Join(err, e.Journal.Withdraw(skips...))
+}
+
+// describeRetry takes a last change that may be nil.
+func describeRetry(last *plan.Run, skip []string) string {
+	switch {
+	case !last.IsUnfinished():
+		return ""
+	case len(skip) > 0:
+		return "run " + last.ID + ", skipping " + strings.Join(skip, ", ")
+	}
+	return "run " + last.ID
 }
 
 // skipRequests refuses a name that the failed run, which may be nil, has no work left for.

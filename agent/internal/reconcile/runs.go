@@ -37,6 +37,10 @@ func (op *operation) startRun(ctx context.Context, fresh *plan.Run, preface stri
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
+	fresh.By = ActorOf(ctx).Name
+	if fresh.Approvals, err = op.approvalsBehind(fresh); err != nil {
+		return err
+	}
 	if err := engine.Journal.Begin(fresh, op.eval.desired, time.Now()); err != nil {
 		return err
 	}

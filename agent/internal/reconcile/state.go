@@ -78,7 +78,7 @@ func (op *operation) doWithoutState(cause error) error {
 	case err != nil:
 		return err
 	case hold == nil || open != nil || !op.reconciles:
-		op.result.Decision = gate.WaitFor(gate.Unsettled, wait.Reason+waitAdvice(wait))
+		op.result.Decision = gate.WaitFor(gate.Unsettled, wait.Reason).Advising(waitAdvice(wait))
 		return nil
 	case !engine.Journal.Asked(journal.Approval(hold.ID)):
 		op.result.Decision = gate.HeldBy(hold)

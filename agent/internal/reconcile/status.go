@@ -35,6 +35,8 @@ type Status struct {
 type CheckVerdict struct {
 	Name    string
 	Verdict journal.Verdict
+	// Checked is when it last ran, if that is known.
+	Checked time.Time
 }
 
 // Status reads the journal, and connects to nothing.
@@ -137,7 +139,7 @@ func (e *Engine) CheckVerdicts() ([]CheckVerdict, error) {
 	var checks []CheckVerdict
 	for _, stage := range e.pipeline.Stages {
 		if verdict, known := health.Checks[stage.Name]; known && stage.IsCheck {
-			checks = append(checks, CheckVerdict{Name: stage.Name, Verdict: verdict})
+			checks = append(checks, CheckVerdict{Name: stage.Name, Verdict: verdict, Checked: e.Journal.Checked(stage.Name)})
 		}
 	}
 	return checks, nil

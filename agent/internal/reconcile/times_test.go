@@ -111,7 +111,7 @@ func TestAScheduleWaitsForAPauseAndAHoldButNotForAFailure(t *testing.T) {
 		w.serve()
 		w.pass(time.Minute)
 		w.ran()
-		lab.Must(t, w.muster().Pause(journal.PauseTerms{Until: time.Now().Add(16 * time.Minute), Reason: "moving house"}))
+		lab.Must(t, w.muster().Pause(w.t.Context(), journal.PauseTerms{Until: time.Now().Add(16 * time.Minute), Reason: "moving house"}))
 		w.pass(15 * time.Minute)
 		w.expectPhase(gate.PhasePaused, "moving house", "00:17")
 		lab.Contains(t, w.status().Appointments[0].Problem, "paused")
@@ -231,7 +231,7 @@ func TestAScheduleDoesNotCarryAnEditPastTheWindow(t *testing.T) {
 func TestATimedPauseTravelsWithTheBastionAndEndsEverywhere(t *testing.T) {
 	inWorld(t, 1, []string{withBastion, install}, func(w *world) {
 		w.apply(gate.Nothing)
-		lab.Must(t, w.muster().Pause(journal.PauseTerms{Until: time.Now().Add(time.Hour), Reason: "a\nb"}))
+		lab.Must(t, w.muster().Pause(w.t.Context(), journal.PauseTerms{Until: time.Now().Add(time.Hour), Reason: "a\nb"}))
 		lab.Must(t, w.muster().SharePause(t.Context()))
 		w.stateDir = t.TempDir()
 		w.add()
@@ -264,9 +264,9 @@ func TestAnErrandAppliesNothingAndHidesNothing(t *testing.T) {
 		w.fail("install", true)
 		w.apply(gate.Fail)
 		w.ran()
-		lab.Must(t, w.muster().Pause(journal.PauseTerms{}))
+		lab.Must(t, w.muster().Pause(w.t.Context(), journal.PauseTerms{}))
 		w.runErrand(reconcile.Errand{Step: "restart", Limit: "node2,node3"}, gate.Nothing)
-		lab.Must(t, w.muster().Resume())
+		lab.Must(t, w.muster().Resume(w.t.Context()))
 		w.expectPhase(gate.PhaseFailed, "install")
 
 		// Nothing would try a tolerated host again.
@@ -386,9 +386,9 @@ func TestASkipOutlastsAHoldButNotAnEditOfItsStep(t *testing.T) {
 				w.fail("first", true)
 				w.apply(gate.Fail)
 				w.ran()
-				lab.Must(t, w.muster().Pause(journal.PauseTerms{}))
+				lab.Must(t, w.muster().Pause(w.t.Context(), journal.PauseTerms{}))
 				_, err := w.muster().Retry(t.Context(), "first")
-				lab.Must(t, errors.Join(err, w.muster().Resume()))
+				lab.Must(t, errors.Join(err, w.muster().Resume(w.t.Context())))
 				w.configure(step("first", "create add", "muster_added", c.edit), second)
 				w.fail("first", false)
 				w.apply(gate.Nothing)

@@ -30,6 +30,8 @@ type Command struct {
 	Hosts     []*inventory.Host
 	Arguments []string
 	Parallel  int
+	// By is who asks.
+	By string
 }
 
 // Answer is what a Command did on one host. Its texts are masked.
@@ -46,12 +48,12 @@ const noExitCode = 255
 
 // Exec records the command, runs it, and records how it ended. The run is nil if it was not started.
 func Exec(ctx context.Context, command Command) (*plan.Run, []Answer, error) {
-	line := sshargs.Join(command.maskedArguments())
+	line := command.Line()
 	step := &plan.RunStep{Work: plan.Work{Step: plan.Exec, Reason: line}, Type: plan.Exec, Result: plan.Running, Started: time.Now()}
 	for _, host := range command.Hosts {
 		step.Tasks = append(step.Tasks, &plan.Task{Target: host.Name, Result: plan.Running})
 	}
-	run := &plan.Run{Kind: plan.ManualRun, Events: []string{plan.Exec}, Steps: []*plan.RunStep{step}}
+	run := &plan.Run{Kind: plan.ManualRun, Events: []string{plan.Exec}, Steps: []*plan.RunStep{step}, By: command.By}
 	record, err := command.Journal.Commands().Begin(run, step.Started)
 	if err != nil {
 		return nil, nil, err
@@ -79,12 +81,13 @@ func Exec(ctx context.Context, command Command) (*plan.Run, []Answer, error) {
 	return run, answers, cmp.Or(record.End(run, retentionOf(command.Pipeline)), unlogged)
 }
 
-func (c Command) maskedArguments() []string {
+// Line is the command as a shell would take it, with its secrets masked.
+func (c Command) Line() string {
 	masked := make([]string, len(c.Arguments))
 	for i, argument := range c.Arguments {
 		masked[i] = c.Secrets.All.Hide(argument)
 	}
-	return masked
+	return sshargs.Join(masked)
 }
 
 func (c Command) ask(ctx context.Context, host *inventory.Host, task *plan.Task) Answer {

@@ -27,6 +27,10 @@ func StatusText(c Palette, status *agent.Status) string {
 	if status.Reason != "" {
 		field("Reason", hanging(strings.TrimPrefix(status.Reason, status.Phase+": "), valueIndent))
 	}
+	field("Paused", pauseLines(status.Pause)...)
+	if status.Phase == agent.PhasePaused && status.Work != "" && status.Work != agent.PhaseIdle {
+		field("Behind it", c.paintResult(status.Work, status.Work)+": "+hanging(status.Summary, valueIndent))
+	}
 	field("Applied", appliedText(status.Applied))
 	field("Commits", commitLines(c, status.Repositories)...)
 	field("Promotion", promotionLines(status)...)
@@ -39,6 +43,7 @@ func StatusText(c Palette, status *agent.Status) string {
 	if run := status.LastRun; run != nil {
 		field("Last run", RunTitle(c, run))
 		text.WriteString(StepTable(c, withoutCausesIn(status.Reason, run.Steps), valueIndent))
+		field("Approved", approvalLines(run)...)
 	}
 	field("Health", healthLines(c, status.Checks)...)
 	field("Drift", driftLines(c, status.Drift, status.Served)...)
