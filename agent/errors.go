@@ -24,7 +24,11 @@ func (e *HeldError) Error() string {
 
 // WaitingError says that nothing was done and nothing is wrong: the source is
 // busy, the pipeline is paused, or another muster is at work.
-type WaitingError struct{ Reason string }
+type WaitingError struct {
+	Reason string
+	// Cause is locked, missing, unsettled, paused, busy or not_applied.
+	Cause string
+}
 
 func (e *WaitingError) Error() string { return e.Reason }
 
@@ -51,7 +55,7 @@ func errorOf(decision gate.Decision) error {
 	case decision.Action == gate.Held:
 		return &HeldError{Hold: viewHold(decision.Hold)}
 	case decision.Action == gate.Wait:
-		return &WaitingError{Reason: decision.Reason}
+		return &WaitingError{Reason: decision.Reason, Cause: decision.Cause.String()}
 	}
 	return errors.New(decision.Reason)
 }

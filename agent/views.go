@@ -39,8 +39,8 @@ type Status struct {
 	Reason string `json:"reason"`
 	// Work is the phase that a pause hides, and otherwise the Phase.
 	Work string `json:"work"`
-	// Cause is one word for why the work stands so. While waiting it is unreadable, unsettled, busy, unpoked,
-	// not_applied, due, starting, approved, interrupted, window or promotion. While running it is run or checks.
+	// Cause is one word for why the work stands so. While waiting it is unreadable, locked, missing, unsettled,
+	// busy, unpoked, not_applied, due, starting, approved, interrupted, window or promotion. While running it is run or checks.
 	// When failed it is run, cancelled or error, and when held it is guard.
 	Cause string `json:"cause"`
 	// Summary says so in a sentence that, unlike Reason, gives no advice about commands.

@@ -228,7 +228,7 @@ func (l *loop) leftOver(decision gate.Decision, failure error) leftOver {
 	switch {
 	case failure != nil:
 		return someWork
-	case decision.WaitsFor(gate.SourceDown) || decision.WaitsFor(gate.Unsettled):
+	case decision.WaitsForState():
 		// The watch may have missed the outage, and would then announce no recovery.
 		if !l.pipeline.Source.PokeOnly() || store.AwaitsWork() {
 			return aLook

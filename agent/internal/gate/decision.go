@@ -36,7 +36,11 @@ const (
 	Paused Cause = iota + 1
 	// Busy waits for another muster.
 	Busy
-	// Unsettled waits for a state that is locked, changing or not there yet.
+	// Locked waits for Terraform to let go of the state.
+	Locked
+	// Missing waits for a state that is not there yet.
+	Missing
+	// Unsettled waits for a state that is changing, or for a host that must confirm it.
 	Unsettled
 	// SourceDown waits for a state that cannot be read.
 	SourceDown
@@ -49,7 +53,8 @@ const (
 // causeWords are stored, and promised in JSON.
 func causeWords() map[Cause]string {
 	return map[Cause]string{
-		Paused: "paused", Busy: "busy", Unsettled: "unsettled", SourceDown: "unreadable", Unpoked: "unpoked", NotApplied: "not_applied",
+		Paused: "paused", Busy: "busy", Locked: "locked", Missing: "missing", Unsettled: "unsettled",
+		SourceDown: "unreadable", Unpoked: "unpoked", NotApplied: "not_applied",
 	}
 }
 
@@ -80,6 +85,11 @@ func (d Decision) Stops() bool { return d.Action == Held || d.Action == Wait || 
 
 // WaitsFor reports whether the decision is a Wait for that cause.
 func (d Decision) WaitsFor(cause Cause) bool { return d.Action == Wait && d.Cause == cause }
+
+// WaitsForState reports whether the decision is a Wait for a state that can be acted on.
+func (d Decision) WaitsForState() bool {
+	return slices.ContainsFunc([]Cause{Locked, Missing, Unsettled, SourceDown}, d.WaitsFor)
+}
 
 // HeldBy is the decision to wait for the approval of a hold.
 func HeldBy(hold *Hold) Decision { return Decision{Action: Held, Hold: hold, Reason: hold.Message()} }

@@ -78,7 +78,7 @@ func (op *operation) doWithoutState(cause error) error {
 	case err != nil:
 		return err
 	case hold == nil || open != nil || !op.reconciles:
-		op.result.Decision = gate.WaitFor(gate.Unsettled, wait.Reason).Advising(waitAdvice(wait))
+		op.result.Decision = waitForState(wait)
 		return nil
 	case !engine.Journal.Asked(journal.Approval(hold.ID)):
 		op.result.Decision = gate.HeldBy(hold)
@@ -91,11 +91,15 @@ func (op *operation) doWithoutState(cause error) error {
 	return errors.Join(op.editRecord(func(record *plan.Record) { record.Abandon(source) }), engine.Verdicts.Forget())
 }
 
-func waitAdvice(wait *desired.WaitError) string {
+func waitForState(wait *desired.WaitError) gate.Decision {
 	if wait.Missing {
-		return "; waiting for Terraform's first apply. If there has been one, check the source and the workspace"
+		return gate.WaitFor(gate.Missing, wait.Reason+"; waiting for Terraform's first apply. If there has been one, check the source and the workspace")
 	}
-	return "; waiting for Terraform to finish, as `muster serve` and `muster apply --wait 10m` do by themselves"
+	cause := gate.Unsettled
+	if wait.Locked {
+		cause = gate.Locked
+	}
+	return gate.WaitFor(cause, wait.Reason+"; waiting for Terraform to finish").Advising(", as `muster serve` and `muster apply --wait 10m` do by themselves")
 }
 
 // missingHold is for a state that has gone missing since hosts were applied from
