@@ -31,6 +31,8 @@ type cluster struct {
 	client    *http.Client
 	// forgetLogin makes the next try run the credential plugin again.
 	forgetLogin func()
+	// now is the time of the latest answer, by the cluster's clock if it gave one.
+	now time.Time
 
 	groups    []apiGroup
 	resources map[string][]resource
@@ -148,6 +150,10 @@ func (c *cluster) get(ctx context.Context, path string, query url.Values, result
 		return c.unreachable(ctx, err)
 	}
 	defer response.Body.Close()
+	c.now, err = http.ParseTime(response.Header.Get("Date"))
+	if err != nil {
+		c.now = time.Now()
+	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, pageLimit))
 	if err != nil {
 		return c.unreachable(ctx, err)

@@ -60,7 +60,7 @@ func (k Kubernetes) Probe(ctx context.Context, from From) error {
 		}
 		objects, unfound := k.selected(ctx, c, namespace)
 		found = append(found, unfound...)
-		found.judge(objects, unhealthy)
+		found.judgeWithPods(ctx, c, objects)
 		for _, front := range []selection{
 			{resource: builtIn("v1", "Service", "services"), namespace: namespace, name: k.Service},
 			{resource: builtIn("networking.k8s.io/v1", "Ingress", "ingresses"), namespace: namespace, name: k.Ingress},

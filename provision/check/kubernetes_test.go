@@ -28,8 +28,8 @@ func TestCluster(t *testing.T) {
 	k := lab.NewKubernetes(t)
 	for name, test := range map[string]func(*testing.T, *lab.Kubernetes){
 		"nodes": testNodes, "workloads": testWorkloads, "custom resources": testCustomResources, "pages": testPages,
-		"failed though Current": testFailedThoughCurrent,
-		"service":               testService, "ingress": testIngress, "flux": testFlux,
+		"failed though Current": testFailedThoughCurrent, "pods of workloads": testPodsOfWorkloads,
+		"service": testService, "ingress": testIngress, "flux": testFlux,
 		"credentials": testCredentials, "plugins": testPlugins, "kubeconfig files": testKubeconfigFiles,
 	} {
 		t.Run(name, func(t *testing.T) {

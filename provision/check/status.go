@@ -169,8 +169,12 @@ func explanation(o *object) string {
 // containerComplaint is why a pod's container does not run. Init containers
 // come first, because the others only wait for them.
 func containerComplaint(pod *object) string {
-	for _, container := range slices.Concat(items(pod.Object, "status", "initContainerStatuses"), items(pod.Object, "status", "containerStatuses")) {
-		if reason := text(container, "state", "waiting", "reason"); reason != "" && reason != "PodInitializing" {
+	for _, container := range containersOf(pod) {
+		reason := text(container, "state", "waiting", "reason")
+		if reason == "CrashLoopBackOff" && lastExit(container) != "" {
+			return reason + ": " + lastExit(container)
+		}
+		if reason != "" && reason != "PodInitializing" {
 			return joinParts(": ", reason, text(container, "state", "waiting", "message"))
 		}
 		if code := number(container, "state", "terminated", "exitCode"); code != 0 {
@@ -178,6 +182,23 @@ func containerComplaint(pod *object) string {
 		}
 	}
 	return ""
+}
+
+func containersOf(pod *object) []map[string]any {
+	return slices.Concat(items(pod.Object, "status", "initContainerStatuses"), items(pod.Object, "status", "containerStatuses"))
+}
+
+// lastExit says how a container's previous run ended, if it had one.
+func lastExit(container map[string]any) string {
+	code, found, _ := unstructured.NestedInt64(container, "lastState", "terminated", "exitCode")
+	if !found {
+		return ""
+	}
+	words := fmt.Sprintf("container %s exited with code %d", text(container, "name"), code)
+	if text(container, "lastState", "terminated", "reason") == "OOMKilled" {
+		words += " (OOMKilled)"
+	}
+	return words
 }
 
 func text(fields map[string]any, path ...string) string {
