@@ -178,6 +178,7 @@ func TestRootsCommandsNeedNothingButTheUnit(t *testing.T) {
 		t.Helper()
 		lab.Contains(t, m.run("cd /root; muster plan"), "No changes. cluster/default")
 		lab.Contains(t, m.run("cd /root; muster ssh node1 id -un"), "deploy")
+		m.run("cd /root; muster token create vera --role viewer --pipeline cluster; muster token revoke vera")
 		m.run("muster drain node1; muster drain --undo node1 -c /etc/muster --state-dir /var/lib/muster")
 	}
 

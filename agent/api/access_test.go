@@ -2,6 +2,7 @@ package api
 
 import (
 	"io"
+	"log/slog"
 	"net/http"
 	"slices"
 	"strings"
@@ -90,5 +91,23 @@ func TestOptionsAreChecked(t *testing.T) {
 				t.Errorf("%+v: got %v, want %q", options, err, want)
 			}
 		}
+	}
+}
+
+func TestWhileTheTokensCannotBeReadNobodyIsLetIn(t *testing.T) {
+	t.Parallel()
+	var log lab.SharedBuffer
+	d := startDaemon(t, plain, func(options *Options) { options.Log = slog.New(slog.NewTextHandler(&log, nil)) })
+	session := d.session(d.token)
+	d.write("state/api-tokens.json", "{")
+	for _, route := range []string{"GET /", "GET /?token=" + d.token, "GET /api/v1/me"} {
+		for _, headers := range [][]string{nil, bearer(d.token), session} {
+			if body := d.expectAs(headers, 503, route, ""); strings.Contains(body, d.dir) {
+				t.Errorf("%s names a path: %s", route, body)
+			}
+		}
+	}
+	if count := strings.Count(log.String(), "api-tokens.json is damaged"); count != 1 {
+		t.Errorf("the log says so %d times:\n%s", count, log.String())
 	}
 }

@@ -18,6 +18,7 @@ func approve(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconcile
 	var request struct {
 		ID          string `json:"id"`
 		SameMachine bool   `json:"same_machine"`
+		Reason      reason `json:"reason"`
 	}
 	if err := decodeBody(r, &request, `{"id": "ID"}`); err != nil {
 		return err
@@ -26,7 +27,7 @@ func approve(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconcile
 	if request.SameMachine {
 		approve = reconciler.ApproveSameMachine
 	}
-	hold, err := approve(r.Context(), cmp.Or(request.ID, r.URL.Query().Get("id")))
+	hold, err := approve(actingAs(r, request.Reason), cmp.Or(request.ID, r.URL.Query().Get("id")))
 	if err != nil {
 		return err
 	}
@@ -35,18 +36,23 @@ func approve(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconcile
 
 func retry(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler) error {
 	var request struct {
-		Skip []string `json:"skip"`
+		Skip   []string `json:"skip"`
+		Reason reason   `json:"reason"`
 	}
 	if err := decodeBody(r, &request, `{"skip": ["smoke-test"]}`); err != nil {
 		return err
 	}
-	if _, err := reconciler.RetrySkipping(r.Context(), request.Skip); err != nil {
+	if _, err := reconciler.RetrySkipping(actingAs(r, request.Reason), request.Skip); err != nil {
 		return err
 	}
 	return sendJSON(w, r, http.StatusAccepted, statusFor(r, reconciler))
 }
 
 func cancel(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler) error {
+	ctx, err := actorFrom(r)
+	if err != nil {
+		return err
+	}
 	// Someone who is looking at one run must not stop its successor.
 	if id := r.URL.Query().Get("run"); id != "" {
 		run, err := reconciler.Run(id)
@@ -57,10 +63,10 @@ func cancel(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler
 			return refusalf(http.StatusConflict, "run %s has ended, so there is nothing to cancel", run.ID)
 		}
 	}
-	ctx, stop := context.WithTimeout(r.Context(), cancelWait)
+	ctx, stop := context.WithTimeout(ctx, cancelWait)
 	defer stop()
 	code := http.StatusOK
-	_, err := reconciler.Cancel(ctx)
+	_, err = reconciler.Cancel(ctx)
 	if errors.Is(err, context.DeadlineExceeded) {
 		code = http.StatusAccepted
 	} else if err != nil {
@@ -72,12 +78,12 @@ func cancel(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler
 func pause(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler) error {
 	var request struct {
 		Until  *string `json:"until"`
-		Reason string  `json:"reason"`
+		Reason reason  `json:"reason"`
 	}
 	if err := decodeBody(r, &request, `{"until": "2h", "reason": "database move"}`); err != nil {
 		return err
 	}
-	terms := agent.Pause{Reason: request.Reason}
+	terms := agent.Pause{Reason: string(request.Reason)}
 	if request.Until != nil {
 		until, err := timetable.ParseUntil(*request.Until, time.Now())
 		if err != nil {
@@ -85,14 +91,18 @@ func pause(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler)
 		}
 		terms.Until = until
 	}
-	if err := reconciler.PauseWith(terms); err != nil {
+	if err := reconciler.PauseAs(actingAs(r, request.Reason), terms); err != nil {
 		return err
 	}
 	return sendJSON(w, r, http.StatusOK, statusFor(r, reconciler))
 }
 
 func resume(w http.ResponseWriter, r *http.Request, reconciler *agent.Reconciler) error {
-	if err := reconciler.Resume(); err != nil {
+	ctx, err := actorFrom(r)
+	if err != nil {
+		return err
+	}
+	if err := reconciler.ResumeAs(ctx); err != nil {
 		return err
 	}
 	return sendJSON(w, r, http.StatusOK, statusFor(r, reconciler))

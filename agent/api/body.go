@@ -2,8 +2,10 @@ package api
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -63,6 +65,27 @@ func (c *choice) UnmarshalJSON(data []byte) error {
 		return errors.New("a list of tags or steps needs one name or more, and no empty one")
 	}
 	return nil
+}
+
+// reason is why something is asked for. It has a limit, since the audit keeps it for good.
+type reason string
+
+const longestReason = 4096
+
+func (why *reason) UnmarshalJSON(data []byte) error {
+	if err := json.Unmarshal(data, (*string)(why)); err != nil || len(*why) > longestReason {
+		return fmt.Errorf("reason is a text of up to %d bytes", longestReason)
+	}
+	return nil
+}
+
+// actorFrom reads a body that has nothing but a reason.
+func actorFrom(r *http.Request) (context.Context, error) {
+	var request struct {
+		Reason reason `json:"reason"`
+	}
+	err := decodeBody(r, &request, `{"reason": "wrong image"}`)
+	return actingAs(r, request.Reason), err
 }
 
 func isBlank(text string) bool { return strings.TrimSpace(text) == "" }

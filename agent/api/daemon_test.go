@@ -29,6 +29,8 @@ type daemon struct {
 	dir    string
 	state  *lab.State
 	router routers.Router
+	// lab is nil unless there are real hosts.
+	lab *lab.Lab
 	// token is the secret of admin.
 	token string
 	// stop ends the service and the listener, and waits for them.

@@ -40,21 +40,27 @@ const motd = `
       copy: { content: "welcome\n", dest: "HERE/motd-{{ inventory_hostname }}", mode: "0644" }
 `
 
-func TestDriftIsSeenAndMendedThroughTheAPI(t *testing.T) {
+// newDaemonOnLab has a node of each name, with a real sshd. It has yet to be started.
+func newDaemonOnLab(t *testing.T, names ...string) *daemon {
 	lab.Program(t, "ansible-playbook")
-	l := lab.New(t, lab.Options{Nodes: 2})
+	l := lab.New(t, lab.Options{Nodes: len(names)})
 	for _, variable := range l.Env() {
 		name, value, _ := strings.Cut(variable, "=")
 		t.Setenv(name, value)
 	}
-	d := &daemon{t: t, dir: t.TempDir(), state: l.State()}
+	d := &daemon{t: t, dir: t.TempDir(), state: l.State(), lab: l}
 	d.state.Machines = d.state.Machines[1:]
-	for i, name := range []string{"n1", "n2"} {
+	for i, name := range names {
 		d.state.Machines[i].Name = name
 		d.state.Machines[i].Role = "node"
 	}
+	return d
+}
+
+func TestDriftIsSeenAndMendedThroughTheAPI(t *testing.T) {
+	d := newDaemonOnLab(t, "n1", "n2")
 	d.write("site.yml", strings.ReplaceAll(motd, "HERE", d.dir))
-	d.start(l.SSHBlock()+drifting, allowExec)
+	d.start(d.lab.SSHBlock()+drifting, allowExec)
 	d.awaitSetUp()
 	awaitMetric := func(sample string) {
 		t.Helper()
@@ -75,6 +81,7 @@ func TestDriftIsSeenAndMendedThroughTheAPI(t *testing.T) {
 	}
 	checkMetricsAreDescribed(t, metrics)
 
+	lab.Contains(t, d.expect(200, "GET "+pipelinePath+"/hosts/n2", ""), `"drift":[{"host":"n2","step":"configure"`)
 	diff := post[agent.Diff](d, 200, "/diff", `{"limit": "n2"}`)
 	if len(diff.Hosts) != 1 || len(diff.Changes) != 1 || !strings.Contains(diff.Changes[0].Files[0].Diff, "-edited by hand") {
 		t.Errorf("the diff is %+v", diff)

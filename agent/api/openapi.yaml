@@ -60,6 +60,26 @@ paths:
           content:
             application/json: { schema: { $ref: "#/components/schemas/Token" } }
         default: { $ref: "#/components/responses/Error" }
+  /api/v1/audit:
+    get:
+      summary: Who did what, when and why
+      description: A token that is for some pipelines gets only their entries, and none about tokens.
+      parameters:
+        - { name: pipeline, in: query, schema: { type: string } }
+        - { name: workspace, in: query, schema: { type: string } }
+        - { name: limit, in: query, schema: { type: integer, minimum: 1, default: 1000 } }
+      responses:
+        "200":
+          description: The entries, newest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [entries, truncated]
+                properties:
+                  entries: { type: array, items: { $ref: "#/components/schemas/AuditEntry" } }
+                  truncated: { type: boolean, description: Set when the limit has left older ones out. }
+        default: { $ref: "#/components/responses/Error" }
 
   /api/v1/pipelines:
     get:
@@ -106,6 +126,19 @@ paths:
                 properties:
                   hosts: { type: array, items: { $ref: "#/components/schemas/Host" } }
         default: { $ref: "#/components/responses/Error" }
+  /api/v1/pipelines/{pipeline}/hosts/{host}:
+    parameters:
+      - $ref: "#/components/parameters/Pipeline"
+      - $ref: "#/components/parameters/Workspace"
+      - { name: host, in: path, required: true, schema: { type: string } }
+    get:
+      summary: One host that is applied or desired, with its drift, and for an operator its route and variables
+      responses:
+        "200":
+          description: The host.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Host" } }
+        default: { $ref: "#/components/responses/Error" }
   /api/v1/pipelines/{pipeline}/hosts/{host}/history:
     parameters:
       - $ref: "#/components/parameters/Pipeline"
@@ -124,9 +157,14 @@ paths:
       - $ref: "#/components/parameters/Pipeline"
       - $ref: "#/components/parameters/Workspace"
     get:
-      summary: The inventory of the last state that was read
-      description: It holds the sensitive values that the configuration names. The answer is 503 until there is one.
+      summary: The inventory that is desired, or the one that is applied
+      description: |
+        The desired one is that of the last state that was read, also while its change is held. It holds the sensitive
+        values that the configuration names. The applied one lacks the variables that hold one, and is 404 while nothing
+        is applied. Both are 503 until a state has been read.
       parameters:
+        - { name: which, in: query, schema: { type: string, enum: [desired, applied], default: desired } }
+        - $ref: "#/components/parameters/Download"
         - name: format
           in: query
           schema: { type: string, enum: [ini, yaml, json, ssh-config], default: ini }
@@ -178,6 +216,11 @@ paths:
       description: To follow a log, ask again with `offset` set to `next` until `done` is true. That of `exec` is 403 but for an operator.
       parameters:
         - { name: offset, in: query, schema: { type: integer, format: int64, minimum: 0, default: 0 } }
+        - name: tail
+          in: query
+          description: In place of `offset`, start about this many bytes before the end.
+          schema: { type: integer, format: int64, minimum: 1 }
+        - $ref: "#/components/parameters/Download"
         - name: wait
           in: query
           description: How long to wait for a line, such as `20s`. More than 30 seconds counts as 30.
@@ -214,6 +257,7 @@ paths:
               properties:
                 id: { type: string }
                 same_machine: { type: boolean, description: For a hold on host keys. Trusts them and replaces no host. }
+                reason: { $ref: "#/components/schemas/Reason" }
       responses:
         "200":
           description: The approval is recorded.
@@ -240,6 +284,7 @@ paths:
               additionalProperties: false
               properties:
                 skip: { type: array, items: { type: string }, description: Steps or checks to go on without. The change then counts as applied. }
+                reason: { $ref: "#/components/schemas/Reason" }
       responses:
         "202": { $ref: "#/components/responses/Pipeline" }
         default: { $ref: "#/components/responses/Error" }
@@ -252,6 +297,14 @@ paths:
       description: The answer is 200 once it has ended, 202 if it is still stopping after 10 seconds, and 409 with no run.
       parameters:
         - { name: run, in: query, description: Cancel only if this is the run that is under way., schema: { type: string } }
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                reason: { $ref: "#/components/schemas/Reason" }
       responses:
         "200": { $ref: "#/components/responses/Pipeline" }
         "202": { $ref: "#/components/responses/Pipeline" }
@@ -271,7 +324,7 @@ paths:
               additionalProperties: false
               properties:
                 until: { type: string, description: "An RFC 3339 time, a duration such as `2h`, or a time of day in the service's zone." }
-                reason: { type: string }
+                reason: { $ref: "#/components/schemas/Reason" }
       responses:
         "200": { $ref: "#/components/responses/Pipeline" }
         default: { $ref: "#/components/responses/Error" }
@@ -281,6 +334,14 @@ paths:
       - $ref: "#/components/parameters/Workspace"
     post:
       summary: Start runs again
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                reason: { $ref: "#/components/schemas/Reason" }
       responses:
         "200": { $ref: "#/components/responses/Pipeline" }
         default: { $ref: "#/components/responses/Error" }
@@ -328,6 +389,7 @@ paths:
                 limit: { type: string, minLength: 1, description: A pattern that confines the hosts. }
                 tags: { type: array, minItems: 1, items: { type: string }, description: In place of the step's. }
                 vars: { type: object, additionalProperties: { type: string }, description: "Extra variables for a playbook, or the environment of a script." }
+                reason: { $ref: "#/components/schemas/Reason" }
       responses:
         "202":
           description: The run as it starts.
@@ -353,6 +415,7 @@ paths:
                 pattern: { type: string, minLength: 1 }
                 command: { type: array, minItems: 1, items: { type: string }, description: The program and its arguments. No shell interprets them. }
                 parallel: { type: integer, minimum: 1, default: 50 }
+                reason: { $ref: "#/components/schemas/Reason" }
       responses:
         "200":
           description: The command was tried, and `passed` says how that went.
@@ -440,6 +503,7 @@ components:
       description: The hex HMAC-SHA-512 of the body, keyed with the source's `webhook_secret`.
 
   parameters:
+    Download: { name: download, in: query, description: "1 makes the answer an attachment with a file name. A log needs `format=text` for it.", schema: { type: integer, enum: [0, 1], default: 0 } }
     Pipeline: { name: pipeline, in: path, required: true, schema: { type: string } }
     Run: { name: run, in: path, required: true, description: "A run's ID, or `latest`.", schema: { type: string } }
     Workspace: { name: workspace, in: query, description: Required when the pipeline has several., schema: { type: string } }
@@ -477,6 +541,20 @@ components:
               poked: { type: array, items: { type: string } }
 
   schemas:
+    Reason: { type: string, maxLength: 4096, description: "Why, for the audit." }
+    AuditEntry:
+      type: object
+      required: [time, actor, via, action, pipeline, workspace, subject, reason]
+      properties:
+        time: { type: string, format: date-time }
+        actor: { type: string }
+        via: { type: string, description: "How the actor's name is known, such as `token` or `sudo`." }
+        action: { type: string, description: "Such as approve, retry, cancel, pause, resume, run, exec, token create or token revoke." }
+        pipeline: { type: string, description: Empty for a change to a token. }
+        workspace: { type: string }
+        subject: { type: string, description: "What it was done to. That of `exec` has the command, and is empty but for an operator." }
+        guards: { type: array, items: { type: string }, description: Those that an approval has overruled. }
+        reason: { type: string }
     Token:
       type: object
       required: [name, role, pipelines, created]
@@ -488,17 +566,26 @@ components:
         expires: { type: string, format: date-time, description: Absent for never. }
     Pipeline:
       type: object
-      required: [name, workspace, phase, reason, healthy, applied, last_run, held, pending, skipped, checks, served, pause, schedules, drift, window, repositories, promotion]
+      required: [name, workspace, phase, reason, work, cause, summary, attention, healthy, applied, last_run, held, pending, skipped, checks, served, pause, schedules, drift, window, repositories, promotion]
       properties:
         name: { type: string }
         workspace: { type: string }
         phase: { type: string, enum: [idle, waiting, running, failed, held, paused] }
         reason: { type: string, description: "Why, and what to do about it." }
+        work: { type: string, enum: [idle, waiting, running, failed, held], description: "The phase that a pause hides, and otherwise the phase." }
+        cause:
+          type: string
+          description: |
+            One word for why the work stands so. While waiting it is unreadable, unsettled, busy, unpoked, not_applied, due, starting,
+            approved, interrupted, window or promotion. While running it is run or checks. When failed it is run, cancelled or error,
+            and when held it is guard.
+        summary: { type: string, description: "Why, with no advice about commands." }
+        attention: { type: boolean, description: "Set when something is wrong, or will not go on without a person." }
         healthy: { type: boolean, nullable: true, description: Null until a check has a verdict. }
         applied: { nullable: true, allOf: [{ $ref: "#/components/schemas/Applied" }] }
         last_run: { nullable: true, allOf: [{ $ref: "#/components/schemas/Run" }] }
         held:
-          description: Also set while a change waits for the window or for promotion, in the phase `waiting`.
+          description: Also set while a change waits for the window or for promotion, in the phase `waiting`, and during a pause.
           nullable: true
           allOf: [{ $ref: "#/components/schemas/Hold" }]
         pending: { type: array, items: { $ref: "#/components/schemas/HostNote" } }
@@ -515,6 +602,8 @@ components:
       type: object
       properties:
         until: { type: string, format: date-time }
+        by: { type: string }
+        since: { type: string, format: date-time }
         reason: { type: string }
     Schedule:
       type: object
@@ -534,21 +623,20 @@ components:
         checked: { type: string, format: date-time, description: Absent before the first look. }
         next: { type: string, format: date-time, description: In the past while a look is due. }
         waiting: { type: string, description: Why a look that is due has not started. }
-        hosts:
-          type: array
-          items:
-            type: object
-            required: [host, step, tasks, since]
-            properties:
-              host: { type: string }
-              step: { type: string }
-              tasks: { type: array, items: { type: string } }
-              since: { type: string, format: date-time }
+        hosts: { type: array, items: { $ref: "#/components/schemas/HostDrift" } }
         unchecked:
           description: The hosts on which the look failed. One with no name is a whole step.
           type: array
           items: { $ref: "#/components/schemas/HostNote" }
         unjudged: { type: integer, description: How many tasks check mode could not judge. }
+    HostDrift:
+      type: object
+      required: [host, step, tasks, since]
+      properties:
+        host: { type: string }
+        step: { type: string }
+        tasks: { type: array, items: { type: string } }
+        since: { type: string, format: date-time }
     Repository:
       type: object
       required: [name, url, ref, applied, head]
@@ -590,7 +678,8 @@ components:
         name: { type: string }
         healthy: { type: boolean }
         failing: { type: array, items: { $ref: "#/components/schemas/HostNote" } }
-        since: { type: string, format: date-time }
+        since: { type: string, format: date-time, description: When the verdict last changed. }
+        checked: { type: string, format: date-time, description: When the check last ran. }
     HostNote:
       type: object
       required: [host, reason]
@@ -687,9 +776,13 @@ components:
         zone: { type: string }
         roles: { type: array, items: { type: string } }
         tags: { type: object, additionalProperties: { type: string } }
-        state: { type: string, enum: [applied, pending, unfinished, drained] }
+        state: { type: string, enum: [applied, pending, failed, unfinished, drained, new], description: "`new` is for a host that no run has touched, and so is in no list." }
         healthy: { type: boolean, nullable: true, description: Null for a host that no check probes. }
         reason: { type: string }
+        drift: { type: array, items: { $ref: "#/components/schemas/HostDrift" }, description: "Like the fields below, it is not in the list of hosts." }
+        route: { type: string, description: How the next run would reach it. Only for an operator. }
+        variables: { type: object, additionalProperties: true, description: "As the next run would have them, with secrets masked. Only for an operator." }
+        problem: { type: string, description: Why an operator gets no route and no variables. }
     Result:
       type: string
       enum: [queued, running, passed, failed, skipped, cancelled, unknown]
@@ -706,6 +799,17 @@ components:
         ended: { type: string, format: date-time }
         folded: { type: integer, description: How many runs just before it did nothing and failed in the same words. It stands for them. }
         commits: { type: object, additionalProperties: { type: string }, description: "By repository, the one that it took its files from." }
+        by: { type: string, description: Who started it. Absent for the service. }
+        approvals:
+          type: array
+          items:
+            type: object
+            required: [hold, by, time]
+            properties:
+              hold: { type: string, description: The ID that was approved. }
+              by: { type: string }
+              time: { type: string, format: date-time }
+              reason: { type: string }
     Step:
       type: object
       required: [name, type, result, hosts]
@@ -786,6 +890,7 @@ components:
       properties:
         next: { type: integer, format: int64 }
         done: { type: boolean, description: "The run has ended, and no line follows." }
+        truncated: { type: boolean, description: Set when `tail` has left out earlier lines. }
         lines:
           type: array
           items:

@@ -35,10 +35,11 @@ func refuseDuringRun(reconciler *agent.Reconciler) error {
 
 func (s *Server) runStep(r *http.Request, reconciler *agent.Reconciler) (int, any, error) {
 	var request struct {
-		Step  string            `json:"step"`
-		Limit limit             `json:"limit"`
-		Tags  choice            `json:"tags"`
-		Vars  map[string]string `json:"vars"`
+		Step   string            `json:"step"`
+		Limit  limit             `json:"limit"`
+		Tags   choice            `json:"tags"`
+		Vars   map[string]string `json:"vars"`
+		Reason reason            `json:"reason"`
 	}
 	const example = `{"step": "restart", "limit": "web-1"}`
 	if err := decodeOnlyBody(r, &request, example); err != nil {
@@ -55,7 +56,7 @@ func (s *Server) runStep(r *http.Request, reconciler *agent.Reconciler) (int, an
 		return 0, nil, err
 	}
 	options := agent.RunOptions{Step: request.Step, Limit: string(request.Limit), Tags: request.Tags, Vars: request.Vars}
-	run, err := s.startRun(r.Context(), reconciler, options)
+	run, err := s.startRun(actingAs(r, request.Reason), reconciler, options)
 	return http.StatusAccepted, run, err
 }
 
@@ -66,7 +67,7 @@ func (s *Server) startRun(asking context.Context, reconciler *agent.Reconciler, 
 	if err != nil {
 		return nil, err
 	}
-	ctx, stop := context.WithCancel(s.tasks.serving)
+	ctx, stop := context.WithCancel(agent.WithActor(s.tasks.serving, agent.ActorOf(asking)))
 	detach := context.AfterFunc(asking, stop)
 	type start struct {
 		run *agent.Run
@@ -126,6 +127,7 @@ func (s *Server) exec(r *http.Request, reconciler *agent.Reconciler) (int, any, 
 		Pattern  string   `json:"pattern"`
 		Command  []string `json:"command"`
 		Parallel *int     `json:"parallel"`
+		Reason   reason   `json:"reason"`
 	}
 	const example = `{"pattern": "nodes", "command": ["uname", "-r"]}`
 	if err := decodeOnlyBody(r, &request, example); err != nil {
@@ -141,7 +143,7 @@ func (s *Server) exec(r *http.Request, reconciler *agent.Reconciler) (int, any, 
 		}
 		options.Parallel = *request.Parallel
 	}
-	answers, err := reconciler.Exec(r.Context(), options)
+	answers, err := reconciler.Exec(actingAs(r, request.Reason), options)
 	if answers == nil {
 		return 0, nil, err
 	}

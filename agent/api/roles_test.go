@@ -39,11 +39,13 @@ var permissions = map[string]answers{
 	"GET /api/v1/openapi.yaml": {200, 200, 200, 200, 401},
 	"GET /api/v1/me":           {200, 200, 200, 200, 401},
 	"POST /api/v1/sign-out":    {204, 204, 204, 204, 401},
+	"GET /api/v1/audit":        {200, 200, 200, 200, 401},
 	"GET /api/v1/pipelines":    {200, 200, 200, 200, 401},
 
 	"GET /api/v1/pipelines/{pipeline}":                      {200, 200, 200, 404, 401},
 	"GET /api/v1/pipelines/{pipeline}/hosts":                {200, 200, 200, 404, 401},
 	"GET /api/v1/pipelines/{pipeline}/hosts/{host}/history": {200, 200, 200, 404, 401},
+	"GET /api/v1/pipelines/{pipeline}/hosts/{host}":         {200, 200, 200, 404, 401},
 	"GET /api/v1/pipelines/{pipeline}/runs":                 {200, 200, 200, 404, 401},
 	"GET /api/v1/pipelines/{pipeline}/runs/{run}":           {200, 200, 200, 404, 401},
 	"GET /api/v1/pipelines/{pipeline}/runs/{run}/log":       {200, 200, 200, 404, 401},

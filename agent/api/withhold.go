@@ -9,15 +9,18 @@ import (
 )
 
 // Masking hides only the secrets that muster knows of. So within a route that every
-// role has, two kinds of text are kept from the lesser ones.
+// role has, some text is kept from the lesser ones.
 const (
-	// readsValues may see variables and the lines of files, without which a change cannot be judged.
+	// readsValues may see the values and lines that a held change alters, without which it cannot be judged.
 	readsValues = access.Approver
+	// readsInventory may also see a host's route and variables, which are a part of it.
+	readsInventory = access.Operator
 	// readsCommands may see what exec was given and what it printed, which can be anything on a host.
 	readsCommands = access.Operator
 )
 
-const execStep = "exec"
+// execName is the type of a command's step, and its action in the audit.
+const execName = "exec"
 
 // statusFor is a pipeline's status as the caller may see it.
 func statusFor(r *http.Request, reconciler *agent.Reconciler) *agent.Status {
@@ -43,7 +46,7 @@ func withholdValues(hold *agent.Hold) {
 }
 
 func isCommand(run *agent.Run) bool {
-	return slices.ContainsFunc(run.Steps, func(step agent.RunStep) bool { return step.Type == execStep })
+	return slices.ContainsFunc(run.Steps, func(step agent.RunStep) bool { return step.Type == execName })
 }
 
 // withholdCommand leaves of an exec where it ran and how it ended.
@@ -62,6 +65,14 @@ func withholdCommands(r *http.Request, history []agent.HostRun) {
 	for _, run := range history {
 		for i := range run.Steps {
 			run.Steps[i].Command = ""
+		}
+	}
+}
+
+func withholdAuditedCommands(r *http.Request, entries []agent.AuditEntry) {
+	for i, entry := range entries {
+		if entry.Action == execName && !callerOf(r).Role.Includes(readsCommands) {
+			entries[i].Subject = ""
 		}
 	}
 }

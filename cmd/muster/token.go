@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/agent"
 	"github.com/muster/muster/internal/access"
 	"github.com/muster/muster/internal/timetable"
 )
@@ -30,7 +32,9 @@ can do everything. Changes hold at once, also for a service that is running.`,
 			return cmd.Help()
 		},
 	}
-	for _, child := range []*cobra.Command{writing(a, newTokenCreateCommand(a)), readOnly(a, newTokenListCommand(a)), writing(a, newTokenRevokeCommand(a))} {
+	for _, child := range []*cobra.Command{
+		writing(a, audited(newTokenCreateCommand(a))), readOnly(a, newTokenListCommand(a)), writing(a, audited(newTokenRevokeCommand(a))),
+	} {
 		explainArguments(child)
 		cmd.AddCommand(child)
 	}
@@ -85,7 +89,7 @@ func expiryText(token access.Token) string {
 }
 
 func newTokenRevokeCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{
+	return &cobra.Command{
 		Use:   "revoke NAME",
 		Short: "End a token and its sessions",
 		Long: `Ends a token at once, and signs out every browser that used it.
@@ -93,7 +97,7 @@ func newTokenRevokeCommand(a *app) *cobra.Command {
 Revoking admin deletes api-token from the state directory. The service makes no
 new one, and the link that status prints then leads to the form for signing in.
 'muster token create admin --role operator' brings it back, with a new secret.`,
-		Example:           `  sudo muster token revoke alice`,
+		Example:           `  sudo muster token revoke alice --reason "has left the team"`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: byPosition(a.completeTokens, cobra.NoFileCompletions),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -112,10 +116,18 @@ new one, and the link that status prints then leads to the form for signing in.
 			if name == access.Admin {
 				a.tell("The link that status prints no longer signs in. For a new one, run: muster token create admin --role operator")
 			}
+			// The audit comes last, so that a fault in it keeps no token alive.
+			if err := auditToken(cmd.Context(), store, "token revoke", name); err != nil {
+				return fmt.Errorf("the token is revoked, but the audit does not have that: %w", err)
+			}
 			return nil
 		},
 	}
-	return cmd
+}
+
+func auditToken(ctx context.Context, store access.Store, action, subject string) error {
+	actor := agent.ActorOf(ctx)
+	return agent.RecordAudit(store.Dir, agent.AuditEntry{Actor: actor.Name, Via: actor.Via, Action: action, Subject: subject, Reason: actor.Reason})
 }
 
 func (a *app) completeTokens(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {

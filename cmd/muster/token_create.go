@@ -78,6 +78,9 @@ func (a *app) createToken(cmd *cobra.Command, token access.Token) error {
 	if err != nil {
 		return err
 	}
+	if err := auditToken(cmd.Context(), store, "token create", token.Name+": "+termsOf(token)); err != nil {
+		return errors.Join(fmt.Errorf("no token is given out that the audit does not have: %w", err), store.Revoke(token.Name))
+	}
 	if _, err := fmt.Fprintln(a.stdout, secret); err != nil {
 		return fmt.Errorf("print the token: %w; revoke %s, and create it again", err, token.Name)
 	}
