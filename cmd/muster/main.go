@@ -28,6 +28,7 @@ func main() {
 	a := &app{program: os.Args[0], stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	root := newRootCommand(a)
 	root.SetArgs(withLongCheck(root, os.Args[1:]))
+	a.guardActionsLog(root, os.Args[1:])
 	err := root.ExecuteContext(context.Background())
 	a.flushNotifications()
 	if a.releaseLoan != nil {

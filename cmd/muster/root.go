@@ -56,7 +56,7 @@ guard, or waiting for the source; 4 compare or diff --exit-code found a differen
 		newRenderCommand(a), readOnly(a, newHostsCommand(a)), readOnly(a, newExplainCommand(a)), newCompareCommand(a), newInitCommand(a))
 	addGroup(root, groupReconcile, "Reconciling:",
 		readOnly(a, newValidateCommand(a)), newFmtCommand(a), readOnly(a, newPlanCommand(a)), writing(a, newDiffCommand(a)),
-		writing(a, audited(newApplyCommand(a))), writing(a, audited(newAdoptCommand(a))), writing(a, newCheckCommand(a)), newServeCommand(a))
+		audited(newApplyCommand(a)), writing(a, audited(newAdoptCommand(a))), writing(a, newCheckCommand(a)), newServeCommand(a))
 	addGroup(root, groupOperate, "Operating:",
 		readOnly(a, newStatusCommand(a)), readOnly(a, newLogsCommand(a)), readOnly(a, newHistoryCommand(a)), readOnly(a, newResultCommand(a)),
 		writing(a, audited(newApproveCommand(a))), writing(a, audited(newRetryCommand(a))), writing(a, audited(newCancelCommand(a))),

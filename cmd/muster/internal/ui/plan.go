@@ -22,9 +22,13 @@ func GuardReasons(hold *agent.Hold) string {
 func PlanText(c Palette, title string, preview *agent.Preview) string {
 	var text strings.Builder
 	title = inventory.Printable(title)
-	changes := len(preview.Added) + len(preview.Updated) + len(preview.Replaced) + len(preview.Removed)
-	if changes > 0 {
-		fmt.Fprintf(&text, "%s differs from what is applied:\n\n", c.paint(bold, title))
+	base := "what is applied"
+	if preview.Against == againstState {
+		base = "the present state"
+		text.WriteString(Compared(preview) + "\n\n")
+	}
+	if changeCount(preview) > 0 {
+		fmt.Fprintf(&text, "%s differs from %s:\n\n", c.paint(bold, title), base)
 		writeChanges(&text, c, "  ", preview.Added, preview.Updated, preview.Replaced, preview.Removed)
 		text.WriteString("\n")
 	}
@@ -35,9 +39,16 @@ func PlanText(c Palette, title string, preview *agent.Preview) string {
 		}
 		text.WriteString("\n")
 	}
-	if changes == 0 && len(preview.Steps) == 0 && preview.Held == nil {
-		fmt.Fprintf(&text, "%s %s matches what is applied.\n", c.paint(green, "No changes."), title)
+	if ChangesNothing(preview) {
+		fmt.Fprintf(&text, "%s %s matches %s.\n", c.paint(green, "No changes."), title, base)
 		return text.String()
+	}
+	if len(preview.Unknown) > 0 {
+		fmt.Fprintf(&text, "%s\n\n", c.paint(yellow, "Not known in "+title+", so more may change or go:"))
+		for _, unknown := range preview.Unknown {
+			fmt.Fprintf(&text, "    %s %s\n", c.paint(yellow, "?"), hanging(unknown, "      "))
+		}
+		text.WriteString("\n")
 	}
 	if len(preview.Steps) > 0 {
 		fmt.Fprintf(&text, "Steps that would start in %s:\n\n", title)
@@ -60,9 +71,48 @@ func PlanText(c Palette, title string, preview *agent.Preview) string {
 		}
 		text.WriteString("\n")
 	}
-	fmt.Fprintf(&text, "%s %d to add, %d to change, %d to replace, %d to remove; %s to start.\n", c.paint(bold, "Plan:"),
-		len(preview.Added), len(preview.Updated), len(preview.Replaced), len(preview.Removed), prose.Count(len(preview.Steps), "step"))
+	fmt.Fprintf(&text, "%s %s.\n", c.paint(bold, "Plan:"), Totals(preview))
 	return text.String()
+}
+
+const againstState = "state"
+
+// Compared says in a sentence what a preview was compared with.
+func Compared(preview *agent.Preview) string {
+	if preview.Against == againstState {
+		return "The journal is empty, so the plan is compared with the present state, as if all of that were applied."
+	}
+	return "Compared with what the journal has as applied."
+}
+
+// ChangesNothing is false for a preview of which a part is unknown.
+func ChangesNothing(preview *agent.Preview) bool {
+	return changeCount(preview)+len(preview.Steps)+len(preview.Unknown) == 0 && preview.Held == nil
+}
+
+func changeCount(preview *agent.Preview) int {
+	return len(preview.Added) + len(preview.Updated) + len(preview.Replaced) + len(preview.Removed)
+}
+
+// Totals counts the changes and steps, and says so if there may be more.
+func Totals(preview *agent.Preview) string {
+	totals := fmt.Sprintf("%d to add, %d to change, %d to replace, %d to remove; %s to start",
+		len(preview.Added), len(preview.Updated), len(preview.Replaced), len(preview.Removed), prose.Count(len(preview.Steps), "step"))
+	if len(preview.Unknown) > 0 {
+		return "partly unknown; so far " + totals
+	}
+	return totals
+}
+
+// About is a changed host's resource and roles.
+func About(change agent.Change) string {
+	switch {
+	case change.Cluster:
+		return change.Resource + " (cluster)"
+	case len(change.Roles) > 0:
+		return change.Resource + " (" + strings.Join(change.Roles, ", ") + ")"
+	}
+	return change.Resource
 }
 
 // writeChanges lists hosts with Terraform's signs.
@@ -82,14 +132,8 @@ func writeChanges(text *strings.Builder, c Palette, indent string, lists ...[]ag
 	}
 	for _, changes := range lists {
 		for _, change := range changes {
-			about := change.Resource
-			if change.Cluster {
-				about += " (cluster)"
-			} else if len(change.Roles) > 0 {
-				about += " (" + strings.Join(change.Roles, ", ") + ")"
-			}
 			fmt.Fprintf(text, "%s%s %-*s  %-*s  %s\n", indent, signs[change.Action], nameWidth, inventory.Printable(change.Name),
-				addressWidth, inventory.Printable(change.Address), c.paint(faint, inventory.Printable(about)))
+				addressWidth, inventory.Printable(change.Address), c.paint(faint, inventory.Printable(About(change))))
 			for _, detail := range change.Details {
 				fmt.Fprintf(text, "%s        %s\n", indent, inventory.Printable(detail))
 			}
