@@ -134,6 +134,7 @@ case ${1:-} in
     debian systemd-analyze systemd
     debian promtool prometheus
     debian chromium chromium
+    debian tini tini
     debian nginx nginx
     nfpm
     conda ansible ansible-playbook ansible-core=2.20

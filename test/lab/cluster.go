@@ -192,6 +192,22 @@ func (c *Cluster) Restricted(t testing.TB) string {
 	return name
 }
 
+// Volume gives a claim, which need not exist yet, an empty folder on the node.
+func (c *Cluster) Volume(t testing.TB, namespace, claim string) {
+	t.Helper()
+	dir, err := os.MkdirTemp(c.daemons.machine.Home, "volume")
+	Must(t, err)
+	c.Create(t, "/api/v1/persistentvolumes", fmt.Sprintf(`
+metadata: {name: %s}
+spec:
+  local: {path: %q}
+  capacity: {storage: 100Gi}
+  accessModes: [ReadWriteOnce]
+  claimRef: {namespace: %s, name: %s}
+  nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: Exists}]}]}}`,
+		filepath.Base(dir), dir, namespace, claim))
+}
+
 // AccountKubeconfig logs in with a token of a service account, which must exist.
 func (c *Cluster) AccountKubeconfig(t testing.TB, namespace, account string) string {
 	t.Helper()
