@@ -96,12 +96,6 @@ func (c *Cluster) Import(image Image) error {
 	return c.load(map[string][]layer{image.Name: append(slices.Clone(c.layers), files)}, image)
 }
 
-// ImportArchive gives the node the images in a file that podman or docker saved.
-func (c *Cluster) ImportArchive(path string) error {
-	_, err := c.daemons.run("", "ctr", "--address=containerd.sock", "--connect-timeout=2m", "--namespace=k8s.io", "images", "import", path)
-	return err
-}
-
 func matches(dir, patterns string) (paths []string) {
 	for _, pattern := range strings.Fields(patterns) {
 		found, _ := filepath.Glob(filepath.Join(dir, pattern))
@@ -191,5 +185,6 @@ func (c *Cluster) load(images map[string][]layer, settings Image) error {
 	if _, err := c.daemons.run("", "tar", args...); err != nil {
 		return err
 	}
-	return c.ImportArchive(archive)
+	_, err = c.daemons.run("", "ctr", "--address=containerd.sock", "--connect-timeout=2m", "--namespace=k8s.io", "images", "import", archive)
+	return err
 }
