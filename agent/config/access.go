@@ -14,7 +14,7 @@ import (
 	"github.com/muster/muster/inventory"
 )
 
-// Access is the evaluated ssh, bastion, ansible and kubernetes blocks. Local
+// Access is the evaluated ssh, bastion, ansible, kubernetes and runner blocks. Local
 // paths are absolute. What was not set is zero.
 type Access struct {
 	SSH SSH
@@ -23,6 +23,8 @@ type Access struct {
 	Ansible AnsibleSetup
 	// Kubernetes is nil when there is no kubernetes block.
 	Kubernetes *Kubernetes
+	// Runners are by name.
+	Runners map[string]*Runner
 	// Clusters are all those in the inventory.
 	Clusters []*inventory.Cluster
 	// Secrets are the keys, passwords and tokens in all of them, to mask in logs.
@@ -85,9 +87,9 @@ type Kubernetes struct {
 	Token   string
 }
 
-// Access evaluates the ssh, bastion, ansible and kubernetes blocks.
+// Access evaluates the ssh, bastion, ansible, kubernetes and runner blocks.
 func (p *Pipeline) Access(scope *Scope) (*Access, error) {
-	file := p.reader(scope, "ssh", "bastion", "ansible", "kubernetes")
+	file := p.reader(scope, "ssh", "bastion", "ansible", "kubernetes", "runner")
 	access := p.readAccess(file)
 	access.Sensitive = file.Eval.Secrets
 	access.Clusters = scope.inventory.Clusters
@@ -112,8 +114,8 @@ func (p *Pipeline) NeedsApproval(scope *Scope) (bool, error) {
 // reader prepares to evaluate the top-level blocks of those kinds.
 func (p *Pipeline) reader(scope *Scope, kinds ...string) reader {
 	var expressions []hcl.Expression
-	for _, kind := range kinds {
-		if block := findBlock(p.file, kind); block != nil {
+	for _, block := range p.file.Blocks {
+		if slices.Contains(kinds, block.Type) {
 			expressions = append(expressions, expressionsOf(block.Body)...)
 		}
 	}
@@ -122,7 +124,7 @@ func (p *Pipeline) reader(scope *Scope, kinds ...string) reader {
 
 // readAccess reads all that does not have to be looked up in the inventory.
 func (p *Pipeline) readAccess(file reader) *Access {
-	access := &Access{}
+	access := &Access{Runners: readRunners(file)}
 	// A credential is a secret however it was written. The line end of a file
 	// that holds one is no part of it.
 	credential := func(r reader, name string) string {

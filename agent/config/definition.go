@@ -33,8 +33,10 @@ func canonicalBody(body *hclsyntax.Body, ctx *hcl.EvalContext) map[string]any {
 	for name, attribute := range body.Attributes {
 		fields[name] = canonical(attribute.Expr, ctx)
 	}
-	// When a step runs is no part of what it does.
+	// When a step runs, and in which pods, is no part of what it does.
 	delete(fields, "schedule")
+	delete(fields, "runner")
+	delete(fields, "slices")
 	for _, block := range body.Blocks {
 		if inner := canonicalBody(block.Body, ctx); len(inner) > 0 || block.Type != "options" {
 			earlier, _ := fields[block.Type].([]any)

@@ -22,6 +22,8 @@ type Playbook struct {
 	Dir    string   `json:"dir,omitempty"`
 	Upload string   `json:"upload,omitempty"`
 	Ignore []string `json:"ignore,omitempty"`
+	// Runner is that of the step whose upload holds the playbook.
+	Runner string `json:"runner,omitempty"`
 }
 
 // FindPlaybook reads the argument of `muster run`, and gives nil if it looks like no
@@ -43,7 +45,7 @@ func (p *Pipeline) FindPlaybook(name string, scope *Scope) *Playbook {
 		}
 		upload := stage.Upload(scope)
 		if within, err := filepath.Rel(upload, path); upload != "" && err == nil && filepath.IsLocal(within) {
-			return &Playbook{Path: "./" + within, Upload: upload, Ignore: stage.Ignore}
+			return &Playbook{Path: "./" + within, Upload: upload, Ignore: stage.Ignore, Runner: stage.Runner}
 		}
 	}
 	file := "./" + filepath.Base(path)
@@ -76,6 +78,9 @@ func (p *Pipeline) WithPlaybook(playbook *Playbook) (*Pipeline, *Stage, error) {
 		hcltext.Quote(p.unusedName(playbook.Path)), hcltext.Quote(playbook.Path), hcltext.Texts(playbook.Ignore))
 	if playbook.Upload != "" {
 		text += "upload = " + hcltext.Quote(playbook.Upload) + "\n"
+	}
+	if playbook.Runner != "" {
+		text += "runner = " + hcltext.Quote(playbook.Runner) + "\n"
 	}
 	text += "options {\nstore_result = false\ncwd = " + hcltext.Quote(playbook.Dir) + "\n}\n}\n"
 	file, diags := parse([]byte(text), playbook.Path)

@@ -26,7 +26,7 @@ func (p *Pipeline) checkCrossReferences() (diags hcl.Diagnostics) {
 			}
 		}
 	}
-	return slices.Concat(diags, p.checkDriftSteps(), p.checkRepositoryUse())
+	return slices.Concat(diags, p.checkDriftSteps(), p.checkRepositoryUse(), p.checkRunnerUse())
 }
 
 func (p *Pipeline) checkReference(reference hcl.Traversal) *hcl.Diagnostic {
@@ -52,6 +52,8 @@ func (p *Pipeline) checkReference(reference hcl.Traversal) *hcl.Diagnostic {
 	case !named:
 	case !slices.Contains(fields, field):
 		return attr.Problem(at, "Unsupported attribute", "A step's outcome has no %q. %s", field, attr.Suggest(field, fields))
+	case step.Slices > 1:
+		return attr.Problem(at, "No result", "Step %q has slices, so it keeps no result.", name)
 	case field == "result" && !step.StoreResult:
 		return attr.Problem(at, "No result", "Step %q has store_result = false, so it keeps no result.", name)
 	}

@@ -79,6 +79,7 @@ func fileSchema() schema {
 			"route":      routeSchema(),
 			"ansible":    {attributes: seeing(seesState, "venv", "requirements", "vault_password", "become_password", "accelerate")},
 			"kubernetes": {attributes: seeing(seesState, "cluster", "kubeconfig", "context", "token", "address")},
+			"runner":     runnerSchema(),
 			"step":       stepSchema(),
 			"check":      checkSchema(),
 			"guard":      {attributes: union(seeing(seesWorkspace, "max_removed"), seeing(seesState, "approve"))},
@@ -125,6 +126,7 @@ func stepSchema() schema {
 		naming: named, repeats: true,
 		attributes: union(
 			seeing(seesWorkspace, "type", "on", "schedule", "batch", "max_unavailable", "tolerate", "parallel", "gate", "sensitive", "ignore"),
+			seeing(seesWorkspace, "runner", "slices"),
 			seeing(seesNoData, "content", "command"),
 			seeing(seesState, "upload", "watch"),
 			seeing(seesResults, "hosts", "playbook", "extra_vars", "tags", "args"),

@@ -39,6 +39,10 @@ type Stage struct {
 	MaxUnavailable Amount
 	// Parallel is how many hosts are worked on at once; zero leaves it open.
 	Parallel int
+	// Runner names the runner block in whose pods the step runs, or is empty.
+	Runner string
+	// Slices is how many pods share the hosts of a batch: one by default.
+	Slices int
 	// Ignore is patterns, in gitignore syntax, for the files of upload and watch.
 	Ignore []string
 	// Gate names the checks that must pass on each batch.
@@ -115,6 +119,9 @@ func (s *Stage) decodeStep(r reader) {
 				}[s.Type])
 		}
 	}
+	if s.Type != Reboot {
+		s.decodeRunner(r)
+	}
 	if s.Type == Reboot && !r.Has("hosts") {
 		r.Fail(r.Node.DefRange(), "Missing required argument", "A reboot needs hosts; without it, the machine that runs Ansible would go down.")
 	}
@@ -138,8 +145,10 @@ func typesThatTake(attribute string) []string {
 	switch attribute {
 	case "content":
 		return []string{Bash, Python}
-	case "playbook", "extra_vars", "tags", "args":
+	case "playbook", "extra_vars", "tags", "args", "slices":
 		return []string{Ansible}
+	case "runner":
+		return []string{Ansible, Bash, Python}
 	case "command":
 		return []string{Reboot}
 	}

@@ -56,6 +56,7 @@ func (s *Stage) readStep(r reader) *Step {
 	case Ansible:
 		step.Step = readOptions(options, 1, 2*time.Hour)
 		step.Playbook = r.Filled("playbook")
+		s.checkPlaybookInPod(r, step)
 		step.ExtraVars = readExtraVars(r)
 		step.Tags = readArguments(r, "tags")
 		step.Args = readArguments(r, "args")

@@ -39,6 +39,25 @@ type FileDiff struct {
 	Note string `json:"note,omitempty"`
 }
 
+// Plus gives what two runs of one playbook found, each on hosts of its own.
+func (f Forecast) Plus(other Forecast) Forecast {
+	return Forecast{Changes: joinTasks(f.Changes, other.Changes), Unjudged: joinTasks(f.Unjudged, other.Unjudged), Ran: joinTasks(f.Ran, other.Ran)}
+}
+
+// joinTasks goes by names, since each run gives its tasks other IDs.
+func joinTasks(some, others []TaskForecast) []TaskForecast {
+	if len(some) == 0 {
+		return others
+	}
+	var joined taskList
+	for _, task := range slices.Concat(some, others) {
+		for _, host := range task.Hosts {
+			joined.add(verdict{ID: task.Task, Task: task.Task, Host: host}, task.Files)
+		}
+	}
+	return joined.sorted()
+}
+
 // verdict is one line of forecastFile.
 type verdict struct {
 	Host     string `json:"host"`

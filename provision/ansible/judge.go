@@ -18,6 +18,9 @@ import (
 // Report.Failed. Every other host saw the playbook to its end.
 var ErrHostsFailed = errors.New("the playbook failed")
 
+// ErrNoHostMatched marks a run that was sound, but had no task for any of its hosts.
+var ErrNoHostMatched = errors.New("matched no host")
+
 // Report says what a run did to the inventory's hosts. A host that no play
 // touched, or that was cut short by another's failure, is in neither list.
 type Report struct {
@@ -124,8 +127,8 @@ func (p *Playbook) judge(run history, code int) (Report, error) {
 // checkMatched lets a play on an empty group pass, so long as some play had hosts.
 func (p *Playbook) checkMatched(run history, listed map[string]bool) error {
 	if len(run.totals) == 0 {
-		return fmt.Errorf("the playbook %s matched no host, or ran no task on any; compare the hosts of its plays%s with the inventory's groups",
-			p.Path, run.playNames())
+		return fmt.Errorf("the playbook %s %w, or ran no task on any; compare the hosts of its plays%s with the inventory's groups",
+			p.Path, ErrNoHostMatched, run.playNames())
 	}
 	wantsHosts := p.limitInArgs() || slices.ContainsFunc(p.Limit, func(name string) bool { return !localhost.IsName(name) })
 	for host := range run.totals {
@@ -133,8 +136,8 @@ func (p *Playbook) checkMatched(run history, listed map[string]bool) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("the playbook %s matched no host but localhost under its limit%s; compare the hosts of its plays%s with the step's",
-		p.Path, sample(p.Limit), run.playNames())
+	return fmt.Errorf("the playbook %s %w but localhost under its limit%s; compare the hosts of its plays%s with the step's",
+		p.Path, ErrNoHostMatched, sample(p.Limit), run.playNames())
 }
 
 // othersThan reports whether the run was meant for any host besides these.

@@ -52,6 +52,13 @@ func (p Pace) Plus(next Pace) Pace {
 	return sum
 }
 
+// Beside gives the pace of two runs at the same time, as of a batch's slices.
+func (p Pace) Beside(other Pace) Pace {
+	both := p.Plus(other)
+	both.Took = max(p.Took, other.Took)
+	return both
+}
+
 // Notes are lines for the end of a run. A quick run with no fallback has none.
 func (p Pace) Notes() []string {
 	var notes []string
