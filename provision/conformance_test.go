@@ -83,7 +83,7 @@ func testOffset(t *testing.T, m *machine) {
 }
 
 func testLiveOutput(t *testing.T, m *machine) {
-	gate := filepath.Join(t.TempDir(), "gate")
+	gate := filepath.Join(m.tempDir(t), "gate")
 	m.start(t, provision.Job{KeepStdout: true, Script: "echo first; " + awaitFile(gate) + "; echo second"})
 	ctx, leave := context.WithCancel(t.Context())
 	var log lab.SharedBuffer
@@ -104,7 +104,7 @@ func testLiveOutput(t *testing.T, m *machine) {
 }
 
 func testStartsOnce(t *testing.T, m *machine) {
-	count := filepath.Join(t.TempDir(), "count")
+	count := filepath.Join(m.tempDir(t), "count")
 	job := provision.Job{Script: "echo ran >>" + provision.Quote(count)}
 	var starts sync.WaitGroup
 	for range 6 {
@@ -133,7 +133,7 @@ func testNoOutcome(t *testing.T, m *machine) {
 }
 
 func testEnvironment(t *testing.T, m *machine) {
-	dir := t.TempDir()
+	dir := m.tempDir(t)
 	hostile := "'\"$(touch ran)`touch ran`\\ {{ lookup('pipe', 'touch ran') }}\n}\n%s é\xff $HOME\n"
 	exit, log := m.run(t, provision.Job{
 		Script: `own=$PATH PATH=/usr/bin:/bin; printf '%s|%s|%s|%s' "$V" "$own" "$PWD" "$MUSTER_JOB_DIR"`, Dir: dir, KeepStdout: true,
@@ -148,7 +148,7 @@ func testEnvironment(t *testing.T, m *machine) {
 }
 
 func testSecrets(t *testing.T, m *machine) {
-	secret, gate := newMark(), filepath.Join(t.TempDir(), "gate")
+	secret, gate := newMark(), filepath.Join(m.tempDir(t), "gate")
 	m.start(t, provision.Job{Script: awaitFile(gate), Env: map[string]string{"SECRET": secret}})
 	lab.Eventually(t, "the job to have the secret", func() bool { return len(lab.ProcessesWith("SECRET="+secret)) > 0 })
 	assertHidden(t, secret, m.home)
@@ -173,7 +173,7 @@ func testRefusals(t *testing.T, m *machine) {
 }
 
 func testTimeout(t *testing.T, m *machine) {
-	mark, ready := newMark(), filepath.Join(t.TempDir(), "ready")
+	mark, ready := newMark(), filepath.Join(m.tempDir(t), "ready")
 	script := ": >" + provision.Quote(ready) + "\n" + stubborn
 	if !m.bare {
 		script = "setsid sleep 600 &\n" + script
@@ -191,7 +191,7 @@ func testTimeout(t *testing.T, m *machine) {
 }
 
 func testGrace(t *testing.T, m *machine) {
-	ready := filepath.Join(t.TempDir(), "ready")
+	ready := filepath.Join(m.tempDir(t), "ready")
 	m.start(t, provision.Job{
 		Script:     `sh -c 'trap "sleep 0.5; echo tidied; exit" INT; : >"$READY"; while :; do sleep 0.1; done' | sh -c "trap '' INT; cat"`,
 		Env:        map[string]string{"READY": ready},
@@ -297,6 +297,11 @@ func testDial(t *testing.T, m *machine) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	lab.Must(t, err)
 	conn, err := m.Dial(t.Context(), "tcp", listener.Addr().String())
+	if m.cannotDial {
+		listener.Close()
+		lab.Contains(t, fmt.Sprint(err), "no connection can be made")
+		return
+	}
 	lab.Must(t, err)
 	defer conn.Close()
 	server, err := listener.Accept()
@@ -337,17 +342,19 @@ func testLongResult(t *testing.T, m *machine) {
 
 func testOutputLimit(t *testing.T, m *machine) {
 	const limit = 20_000
-	if m.bare {
+	if m.bare && !m.hasWC {
 		if _, log := m.run(t, provision.Job{OutputLimit: limit, Script: "dd if=/dev/zero bs=30000 count=1 2>/dev/null"}); len(log) != 30_000 {
 			t.Errorf("without wc, a host keeps all of the output, and this has %d bytes", len(log))
 		}
 		return
 	}
-	gate := filepath.Join(t.TempDir(), "gate")
+	gate := filepath.Join(m.tempDir(t), "gate")
 	m.start(t, provision.Job{KeepStdout: true, OutputLimit: limit, Script: "seq 400000; " + awaitFile(gate) + "; seq 400001 400009"})
 	folder := m.JobDir(t.Name())
+	// Without ps, the result is not cut while the job runs.
+	cut := map[bool]string{false: "stdout.tail", true: "log.tail"}[m.bare]
 	lab.Eventually(t, "the host to cut the output back while the job runs", func() bool {
-		sizes, err := m.Output(t.Context(), "cd "+provision.Quote(folder)+" && test -s stdout.tail && wc -c <log")
+		sizes, err := m.Output(t.Context(), "cd "+provision.Quote(folder)+" && test -s "+cut+" && wc -c <log")
 		size, _ := strconv.Atoi(strings.TrimSpace(string(sizes)))
 		return err == nil && size <= 2*limit
 	})
@@ -372,7 +379,7 @@ func testOutputLimit(t *testing.T, m *machine) {
 }
 
 func testClockJump(t *testing.T, m *machine) {
-	gate := filepath.Join(t.TempDir(), "gate")
+	gate := filepath.Join(m.tempDir(t), "gate")
 	m.start(t, provision.Job{Script: awaitFile(gate) + "; echo done"})
 	lab.Must(t, os.Chtimes(m.folder(t.Name()), time.Time{}, time.Now().AddDate(0, 0, -20)))
 	lab.Must(t, m.Discard(t.Context()))

@@ -29,6 +29,20 @@ type machine struct {
 	home string
 	// bare means that it has no ps, awk or setsid.
 	bare bool
+	// hasWC is for a bare one.
+	hasWC      bool
+	cannotDial bool
+	// scratch is set if the machine sees only this folder of the test's.
+	scratch string
+}
+
+func (m *machine) tempDir(t *testing.T) string {
+	if m.scratch == "" {
+		return t.TempDir()
+	}
+	dir, err := os.MkdirTemp(m.scratch, "")
+	lab.Must(t, err)
+	return dir
 }
 
 func machineKinds() map[string]func(*testing.T) *machine {
@@ -38,6 +52,7 @@ func machineKinds() map[string]func(*testing.T) *machine {
 			home := t.TempDir()
 			return &machine{Executor: local.New("jobs", home), home: home}
 		},
+		"pod": podMachine,
 		"ssh through a bastion": func(t *testing.T) *machine {
 			l := lab.New(t, lab.Options{Nodes: 1})
 			bastion := target(l, l.Bastion.Address)
