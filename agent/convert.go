@@ -5,7 +5,6 @@ import (
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/progress"
 	"github.com/muster/muster/agent/internal/reconcile"
-	"github.com/muster/muster/provision/ansible"
 )
 
 // The views are promised to users, and the engine's types are free to change.
@@ -134,14 +133,12 @@ func viewStep(step *plan.RunStep) RunStep {
 		Name: step.Name(), Type: step.Type, Result: step.Result, Reason: step.Work.Reason, Message: step.Message,
 		Started: step.Started, Ended: step.Ended, Hosts: []RunHost{},
 	}
-	var pace ansible.Pace
 	for _, task := range step.Tasks {
-		pace = pace.Plus(task.Pace)
 		for _, host := range task.HostResults() {
 			view.Hosts = append(view.Hosts, RunHost{Name: host.Name, Result: host.Result, Message: host.Message, Tasks: viewCounts(task, host.Name)})
 		}
 	}
-	view.Notes = pace.Notes()
+	view.Notes = step.Pace().Notes()
 	return view
 }
 

@@ -8,22 +8,30 @@ import (
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/provision/kube"
 )
 
 // storedAccess is as much of the configuration as it takes to reach a run's jobs.
 // Whatever decides which machine is dialled belongs here, and no credential does.
 type storedAccess struct {
-	Dir        string         `json:"dir"`
-	VarsDir    string         `json:"vars_dir,omitempty"`
-	Login      storedLogin    `json:"login"`
-	KnownHosts string         `json:"known_hosts,omitempty"`
-	Strict     bool           `json:"strict,omitempty"`
-	Bastion    *storedBastion `json:"bastion,omitempty"`
+	Dir        string                  `json:"dir"`
+	VarsDir    string                  `json:"vars_dir,omitempty"`
+	Login      storedLogin             `json:"login"`
+	KnownHosts string                  `json:"known_hosts,omitempty"`
+	Strict     bool                    `json:"strict,omitempty"`
+	Bastion    *storedBastion          `json:"bastion,omitempty"`
+	Runners    map[string]storedRunner `json:"runners,omitempty"`
 	// Rules has what the route blocks say of each machine, by machineKey. It is nil
 	// when there is no such block.
 	Rules map[string]*storedRule `json:"rules,omitempty"`
 	// Unlisted are the bastions and jump hosts that the inventory leaves out.
 	Unlisted []*inventory.Host `json:"unlisted,omitempty"`
+}
+
+type storedRunner struct {
+	Kubeconfig string `json:"kubeconfig,omitempty"`
+	Context    string `json:"context,omitempty"`
+	Namespace  string `json:"namespace,omitempty"`
 }
 
 type storedRule struct {
@@ -79,6 +87,10 @@ func EncodeAccess(pipeline *config.Pipeline, access *config.Access, routing rout
 			stored.Bastion.Host = bastion.Host.Name
 		}
 		stored.Bastion.Default = routing.Gate != nil && routing.Gate.Address == ""
+	}
+	stored.Runners = map[string]storedRunner{}
+	for name, runner := range access.Runners {
+		stored.Runners[name] = storedRunner(runner.Options)
 	}
 	if routing.Rule != nil {
 		stored.Rules = map[string]*storedRule{}
@@ -172,6 +184,10 @@ func DecodeAccess(content []byte, name string, inv *inventory.Inventory) (*confi
 	pipeline.Name = name
 	pipeline.Rules.VarsDir = stored.VarsDir
 	access := &config.Access{SSH: config.SSH{Login: stored.Login.load(), KnownHosts: stored.KnownHosts, Strict: stored.Strict}}
+	access.Runners = map[string]*config.Runner{}
+	for name, runner := range stored.Runners {
+		access.Runners[name] = &config.Runner{Options: kube.Options(runner)}
+	}
 	if bastion := stored.Bastion; bastion != nil {
 		pipeline.Bastion = config.BastionMode(bastion.Mode)
 		access.Bastion = &config.Bastion{

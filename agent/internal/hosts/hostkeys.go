@@ -11,6 +11,7 @@ import (
 	"github.com/sourcegraph/conc"
 
 	"github.com/muster/muster/agent/internal/plan"
+	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/internal/route"
 	"github.com/muster/muster/internal/workgroup"
 	"github.com/muster/muster/inventory"
@@ -21,12 +22,12 @@ import (
 // parallelVerifications bounds the key exchanges that are under way at once.
 const parallelVerifications = 64
 
-// needs reports whether the playbook is to configure the host.
-func (r *playbookRun) needs() func(*inventory.Host) bool {
-	limit := plan.SetOf(r.task.Limit)
-	excluded := plan.SetOf(r.task.Exclude)
+// needsOf reports whether a playbook is to configure the host.
+func needsOf(task steps.Task) func(*inventory.Host) bool {
+	limit := plan.SetOf(task.Limit)
+	excluded := plan.SetOf(task.Exclude)
 	return func(host *inventory.Host) bool {
-		return (r.task.Limit == nil || limit[host.Name]) && !excluded[host.Name] && !host.Skip
+		return (task.Limit == nil || limit[host.Name]) && !excluded[host.Name] && !host.Skip
 	}
 }
 
@@ -37,8 +38,8 @@ func (r *playbookRun) needs() func(*inventory.Host) bool {
 // Hosts outside the limit need pins too, because plays delegate to them, but they
 // are not waited for. Removed hosts are not dialled: the address may be another's.
 func (r *playbookRun) verifyHostKeys(ctx context.Context) (unreachable map[string]error, err error) {
-	s := r.session
-	needs := r.needs()
+	s := r.session.outside()
+	needs := needsOf(r.task)
 	untouchable := plan.SetOf(r.task.Exclude)
 	if group := r.routedInventory.Group(inventory.Removed); group != nil {
 		untouchable = plan.SetOf(slices.Concat(r.task.Exclude, group.Hosts))

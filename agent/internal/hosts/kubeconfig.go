@@ -38,7 +38,7 @@ func renderKubeconfig(chosen config.Kubernetes) ([]byte, error) {
 
 func (s *Session) kubeconfigHolder(chosen config.Kubernetes) *location {
 	if chosen.Remote {
-		return s.control
+		return s.outside().control
 	}
 	return s.here
 }

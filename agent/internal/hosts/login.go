@@ -34,7 +34,7 @@ func (s *Session) nameOfKey(key config.Login) string {
 
 func (s *Session) ansibleLogin(ctx context.Context, name string, login config.Login) (ansible.Login, error) {
 	switch {
-	case s.copiesCredentials():
+	case s.copiesCredentials(), s.inPod() && hasKey(login):
 		return s.copyLogin(ctx, name, login)
 	case s.onBastion():
 		return ansible.Login{User: login.User, Port: login.Port}, nil
@@ -47,7 +47,7 @@ func (s *Session) ansibleLogin(ctx context.Context, name string, login config.Lo
 	return local, err
 }
 
-// copyLogin puts the key and its certificate on the bastion for the run.
+// copyLogin puts the key and its certificate where Ansible runs, for the run.
 func (s *Session) copyLogin(ctx context.Context, name string, login config.Login) (copied ansible.Login, err error) {
 	copied = ansible.Login{User: login.User, Port: login.Port}
 	if !hasKey(login) {

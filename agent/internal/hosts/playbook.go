@@ -91,7 +91,7 @@ func (r *playbookRun) installFiles(ctx context.Context, project *ansible.Project
 	if err := r.playbook.Install(ctx, control, project); err != nil {
 		return fmt.Errorf("prepare the playbook on %s: %w", control.name, err)
 	}
-	return nil
+	return r.equipOwnProxies(ctx)
 }
 
 func (r *playbookRun) Renew(ctx context.Context) {
@@ -139,9 +139,11 @@ func (r *playbookRun) describe(ctx context.Context) error {
 	if strings.HasPrefix(step.Playbook, "~/") {
 		r.playbook.Path = under(home, step.Playbook)
 	}
-	if venv := s.access.Ansible.Venv; venv != "" && s.onBastion() {
+	switch venv := s.access.Ansible.Venv; {
+	case venv == "", s.inPod():
+	case s.onBastion():
 		r.playbook.Venv = under(home, venv)
-	} else if venv != "" {
+	default:
 		r.playbook.Venv = s.localPath(venv)
 	}
 	for _, host := range r.routedInventory.Hosts {
@@ -184,7 +186,7 @@ func (r *playbookRun) findRequirements(ctx context.Context) error {
 	beside := s.localPath(name)
 	content, err := os.ReadFile(beside)
 	switch {
-	case err == nil && s.onBastion():
+	case err == nil && s.elsewhere():
 		// ansible-galaxy tells the file's format by its extension.
 		r.playbook.Requirements, err = s.putSecret(ctx, s.control, "requirements"+cmp.Or(path.Ext(name), ".yml"), content)
 		return err
@@ -212,11 +214,13 @@ func (r *playbookRun) explainMissing(err error) error {
 	switch {
 	case missing.What == ansible.Program && r.playbook.Venv != "":
 		advice = "install Ansible into that virtualenv, or correct venv in the ansible block"
+	case missing.What == ansible.Program && r.session.inPod():
+		advice = "check the PATH in the step's environment_variables"
 	case missing.What == ansible.Program && r.session.onBastion():
 		advice = `install Ansible there, name its virtualenv as venv in an ansible block, or run Ansible here with mode = "jump" in the bastion block`
 	case missing.What == ansible.Program:
 		advice = "install Ansible, or name its virtualenv as venv in an ansible block"
-	case r.session.onBastion() && r.task.Step.Upload == "":
+	case r.session.elsewhere() && r.task.Step.Upload == "":
 		advice += `; to send a local folder there, set upload = "FOLDER" on the step`
 	}
 	return fmt.Errorf("%w on %s; %s", err, r.session.control.name, advice)
@@ -229,6 +233,9 @@ func (r *playbookRun) WhyUnreachable(host, message string) string {
 	if r.session.onBastion() && !r.session.copiesCredentials() && strings.Contains(message, "Permission denied") {
 		return message + ` (Ansible logs in with the bastion's own key; to use the ssh block's instead,` +
 			` set credentials = "copy" or mode = "jump" in the bastion block)`
+	}
+	if r.session.inPod() && strings.Contains(message, "Permission denied") {
+		return message + " (a pod has only the keys that the configuration and the inventory name: no SSH agent, and no ~/.ssh)"
 	}
 	return message
 }

@@ -28,7 +28,7 @@ type translation struct {
 	table   *route.Table
 	// answering has the jump hosts that have just been logged in to.
 	answering map[*ssh.Executor]bool
-	// localUser is who ssh logs in as when nothing says.
+	// localUser is who ssh logs in as when nothing says. It is empty for a pod, whose user is another.
 	localUser string
 
 	settings ansible.SSH
@@ -55,7 +55,7 @@ func (r *playbookRun) addRoutes(ctx context.Context) error {
 		session: s, table: table, answering: r.answering,
 		routes: map[*inventory.Route]*inventory.Route{}, hops: map[*inventory.Hop]*inventory.Hop{},
 	}
-	if me, err := user.Current(); err == nil {
+	if me, err := user.Current(); err == nil && !s.inPod() {
 		t.localUser = me.Username
 	}
 	t.settings.Login, t.err = s.ansibleLogin(ctx, "key", s.access.SSH.Login)
@@ -118,12 +118,23 @@ func (t *translation) host(ctx context.Context, host *inventory.Host, address st
 		way.Port = resolved.Port
 	}
 
+	if s.inPod() && !hop.Bastion && s.nameOfKey(s.keyOf(hop)) != "key" {
+		// The host's variable names a file that the pod lacks, and ssh goes on to this one.
+		own := t.hop(ctx, hop)
+		way.KeyFile = own.KeyFile
+		way.CertificateFile = own.CertificateFile
+	}
+
 	switch {
-	case s.onBastion():
-		way.Route = t.route(ctx, t.table.FromGate(host))
+	case s.elsewhere():
+		rest := hop.Route
+		if s.onBastion() {
+			rest = t.table.FromGate(host)
+		}
+		way.Route = t.route(ctx, rest)
 		// What ~/.ssh/config says here goes along, so that Ansible dials the very
 		// address and port whose key is pinned.
-		if resolved.Address != hop.Address && (machine != s.gate || hop.Address == address) {
+		if resolved.Address != hop.Address && (s.inPod() || machine != s.gate || hop.Address == address) {
 			way.Route = new(*way.Route)
 			way.Route.HostName = resolved.Address
 		}
@@ -205,9 +216,9 @@ func (t *translation) hop(ctx context.Context, hop *inventory.Hop) *inventory.Ho
 	}
 	translated.KeyFile = login.KeyFile
 	translated.CertificateFile = login.CertificateFile
-	if s.onBastion() || target.DefaultUser != "" || target.DefaultPort != 0 {
+	if s.elsewhere() || target.DefaultUser != "" || target.DefaultPort != 0 {
 		resolved := s.pool.Routed(target, ssh.Route{Direct: true}).Resolved()
-		if s.onBastion() {
+		if s.elsewhere() {
 			translated.Address = resolved.Address
 		}
 		translated.User = resolved.User
@@ -220,15 +231,15 @@ func (t *translation) hop(ctx context.Context, hop *inventory.Hop) *inventory.Ho
 	return &translated
 }
 
-// refuseUnreachable stops a playbook on the bastion that could not get to its
-// hosts from there. Call it once the playbook's files are in place.
+// refuseUnreachable stops a playbook on the bastion, or in a pod, that could not get
+// to its hosts from there. Call it once the playbook's files are in place.
 func (r *playbookRun) refuseUnreachable(ctx context.Context) error {
 	const mostNames = 5
 	s := r.session
-	if !s.onBastion() {
+	if !s.elsewhere() {
 		return nil
 	}
-	needs := r.needs()
+	needs := needsOf(r.task)
 	hosts := r.routedInventory.ByName()
 	var routes []*inventory.Route
 	behind := map[*inventory.Route][]string{}
@@ -237,6 +248,10 @@ func (r *playbookRun) refuseUnreachable(ctx context.Context) error {
 		// A host that muster cannot reach either fails by itself, and may be tolerated.
 		host := hosts[way.Name]
 		if host == nil || !needs(host) || r.unreachable[way.Name] != nil || way.Route.Own || way.Route.IsDirect() {
+			continue
+		}
+		// A pod has been searched for the program of a route that is a command.
+		if s.inPod() && len(way.Route.Via) == 0 {
 			continue
 		}
 		text := way.Route.String()
@@ -255,6 +270,9 @@ func (r *playbookRun) refuseUnreachable(ctx context.Context) error {
 			fix := `set mode = "jump" in the bastion block to run Ansible here`
 			if !s.copiesCredentials() {
 				fix += `, or credentials = "copy" if the bastion only lacks the key`
+			}
+			if s.inPod() {
+				fix = "let the runner's pods reach that jump host, and name its key in the ssh or bastion block"
 			}
 			return fmt.Errorf("the route to %s is %s, which %s cannot take: %w; %s", names, way, s.control.name, err, fix)
 		}

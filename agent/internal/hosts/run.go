@@ -20,6 +20,9 @@ import (
 // Run takes a task to its end, as steps.Kind describes. A *ssh.KeyChangedError is
 // among what may fail before the first try.
 func (s *Session) Run(ctx context.Context, task steps.Task) (steps.Outcome, error) {
+	if task.Runner != "" {
+		return s.runInPod(ctx, task)
+	}
 	kind := steps.Of(task.Step.Type)
 	at, target, err := s.locate(task.Host, task.Localhost)
 	if err != nil {
@@ -40,6 +43,10 @@ func (s *Session) Run(ctx context.Context, task steps.Task) (steps.Outcome, erro
 // the outcome, because the task cannot be picked up afterwards. What a failure
 // here leaves is pruned later, so it is only logged.
 func (s *Session) Release(ctx context.Context, task steps.Task) {
+	if task.Runner != "" {
+		s.removePod(ctx, task)
+		return
+	}
 	at, target, err := s.locate(task.Host, task.Localhost)
 	if err != nil || target != nil && s.isAbsent(target) {
 		return
@@ -51,6 +58,9 @@ func (s *Session) Release(ctx context.Context, task steps.Task) {
 
 // Cancel ends the job of a task that nobody follows. The task needs no Step.
 func (s *Session) Cancel(ctx context.Context, task steps.Task) error {
+	if task.Runner != "" {
+		return s.cancelInPod(ctx, task)
+	}
 	at, _, err := s.locate(task.Host, task.Localhost)
 	if err != nil {
 		return err
@@ -60,6 +70,10 @@ func (s *Session) Cancel(ctx context.Context, task steps.Task) error {
 
 // LacksJob reports whether the task's machine is known not to have its first job.
 func (s *Session) LacksJob(ctx context.Context, task steps.Task) bool {
+	if task.Runner != "" {
+		// The bastion's copy is told of such a task before it begins.
+		return task.Tracker.Progress.Attempt == 0
+	}
 	at, _, err := s.locate(task.Host, task.Localhost)
 	if err != nil {
 		return false
@@ -168,7 +182,8 @@ func (s *Session) uploadDir(at *location, folder string) string {
 }
 
 func (s *Session) upload(ctx context.Context, at *location, step *config.Step) error {
-	if step.Upload == "" {
+	// A pod has had it since it was made.
+	if step.Upload == "" || s.inPod() {
 		return nil
 	}
 	dir := s.uploadDir(at, step.Upload)

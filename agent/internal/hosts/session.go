@@ -27,6 +27,7 @@ import (
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/provision"
 	"github.com/muster/muster/provision/check"
+	"github.com/muster/muster/provision/kube"
 	"github.com/muster/muster/provision/local"
 	"github.com/muster/muster/provision/ssh"
 )
@@ -65,6 +66,14 @@ type Session struct {
 	// here is where muster runs, and control where Ansible does. They may be one.
 	here, control *location
 	staging       Staging
+
+	// origin and pod are set in the session of one task on a runner.
+	origin *Session
+	pod    *kube.Pod
+	// runners holds each *runner by name.
+	runners sync.Map
+	// leftFiles is held while those in the controller's folder are read or written for a pod.
+	leftFiles sync.Mutex
 
 	logins          check.Logins
 	routedInventory atomic.Pointer[routedInventory]
@@ -218,5 +227,5 @@ func (s *Session) Close() error {
 
 // onBastion reports whether Ansible runs there.
 func (s *Session) onBastion() bool {
-	return s.access.Bastion != nil && s.access.Bastion.Mode != config.ThroughBastion
+	return !s.inPod() && s.access.Bastion != nil && s.access.Bastion.Mode != config.ThroughBastion
 }

@@ -81,6 +81,20 @@ func (s *Session) staged(name string) string { return path.Join(s.stagedDir(s.co
 
 func (s *Session) publish(ctx context.Context, run *runState, inv *inventory.Inventory) error {
 	s.Use(inv)
+	pushes := workgroup.New()
+	pushes.Go(func() error { return s.putInventory(ctx, run, inv) })
+	varsErr := run.once("vars_dir", "", func() error { return s.syncVars(ctx) })
+	if err := pushes.Wait(); err != nil {
+		return err
+	}
+	if varsErr != nil {
+		return fmt.Errorf("copy vars_dir to %s: %w", s.control.name, varsErr)
+	}
+	return nil
+}
+
+// putInventory takes the inventory that is in use.
+func (s *Session) putInventory(ctx context.Context, run *runState, inv *inventory.Inventory) error {
 	table, err := s.routedInventory.Load().routes()
 	if err != nil {
 		return err
@@ -91,20 +105,12 @@ func (s *Session) publish(ctx context.Context, run *runState, inv *inventory.Inv
 	if err := format.INI(&text, published); err != nil {
 		return err
 	}
-	pushes := workgroup.New()
-	pushes.Go(func() error {
-		return run.once(inventoryFile, digest(text.String()), func() error {
-			return s.control.Put(ctx, s.InventoryPath(), &text, 0o600)
-		})
+	return run.once(inventoryFile, digest(text.String()), func() error {
+		if err := s.control.Put(ctx, s.InventoryPath(), &text, 0o600); err != nil {
+			return fmt.Errorf("write the inventory on %s: %w", s.control.name, err)
+		}
+		return nil
 	})
-	varsErr := run.once("vars_dir", "", func() error { return s.syncVars(ctx) })
-	if err := pushes.Wait(); err != nil {
-		return fmt.Errorf("write the inventory on %s: %w", s.control.name, err)
-	}
-	if varsErr != nil {
-		return fmt.Errorf("copy vars_dir to %s: %w", s.control.name, varsErr)
-	}
-	return nil
 }
 
 // syncVars puts group_vars and host_vars beside the inventory, and takes back

@@ -132,8 +132,8 @@ func (s *Session) keyOf(hop *inventory.Hop) config.Login {
 	key := s.access.SSH.Login
 	if hop.KeyFile != "" && hop.KeyFile != key.KeyFile {
 		file := s.localPath(hop.KeyFile)
-		// With Ansible on the bastion, the variable may well name a file there.
-		if _, err := os.Stat(file); err == nil || !s.onBastion() {
+		// With Ansible elsewhere, the variable may well name a file there.
+		if _, err := os.Stat(file); err == nil || !s.elsewhere() {
 			key = config.Login{KeyFile: file}
 		}
 	}

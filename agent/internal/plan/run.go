@@ -171,6 +171,19 @@ func (s *RunStep) HasTask(result string) bool {
 	return slices.ContainsFunc(s.Tasks, func(task *Task) bool { return task.Result == result })
 }
 
+// Pace says where the time of the step's playbooks went.
+func (s *RunStep) Pace() ansible.Pace {
+	var earlier, batch ansible.Pace
+	for _, task := range s.Tasks {
+		if task.Slice <= 1 {
+			earlier = earlier.Plus(batch)
+			batch = ansible.Pace{}
+		}
+		batch = batch.Beside(task.Pace)
+	}
+	return earlier.Plus(batch)
+}
+
 // PassedTargets lists where the step has done its job. A shared task that failed
 // has done it nowhere: a playbook's later plays never ran.
 func (s *RunStep) PassedTargets() []string {
@@ -199,6 +212,10 @@ type Task struct {
 	Hosts   []string
 	Limited bool
 	Batch   int
+	// Runner names the one in whose pod the task runs. Slice counts from 1, and is
+	// set if the batch is dealt among several tasks.
+	Runner string
+	Slice  int
 
 	Result   string
 	Message  string
@@ -209,6 +226,8 @@ type Task struct {
 	Unstarted bool
 	// Tolerable is set for a failure that is some hosts' own.
 	Tolerable bool
+	// Idle is set for a slice whose hosts no play has matched.
+	Idle bool
 	// Tolerated is set when the step has gone on despite the task's failure.
 	Tolerated bool
 	// PassedHosts and FailedHosts are a shared task's outcome on each host.
@@ -221,6 +240,9 @@ type Task struct {
 	// Secrets are the keyed hashes of those that its job was given, beyond the run's.
 	Secrets []string
 }
+
+// IsOpen reports whether the task has yet to end.
+func (t *Task) IsOpen() bool { return t.Result == Queued || t.Result == Running }
 
 // IsShared reports whether the task is one job for several hosts.
 func (t *Task) IsShared() bool { return t.Hosts != nil }
@@ -263,6 +285,16 @@ func (t *Task) HostResults() []HostResult {
 	}
 	for _, name := range t.cutShort() {
 		results = append(results, HostResult{Name: name, Result: Cancelled, Message: "the playbook stopped before its end"})
+	}
+	if t.Slice > 0 && len(results) == 0 && !t.Idle {
+		// The other slices have their own outcomes, so this one's must name its hosts.
+		for _, name := range t.Hosts {
+			results = append(results, HostResult{Name: name, Result: t.Result, Message: t.Message})
+		}
+		return results
+	}
+	if t.Idle && t.Result != Failed {
+		return nil
 	}
 	if len(results) == 0 || t.Result != Passed && len(t.FailedHosts) == 0 {
 		results = append(results, HostResult{Name: t.Target, Result: t.Result, Message: t.Message})

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/gate"
 	"github.com/muster/muster/agent/internal/hosts"
 	"github.com/muster/muster/agent/internal/journal"
@@ -192,8 +193,11 @@ func (op *operation) tidyAfterAbort(ctx context.Context) error {
 func (e *Engine) openWithoutState(open *plan.Run, inv *inventory.Inventory) (*session, error) {
 	stored, err := e.Journal.Access(open.ID)
 	configured, unusable := e.openAsConfigured(inv, hosts.UnlistedIn(stored))
-	if unusable == nil {
+	if unusable == nil && (stored == nil || knowsRunners(configured.access, open)) {
 		return configured, nil
+	}
+	if unusable == nil {
+		configured.close()
 	}
 	if err != nil {
 		return nil, err
@@ -206,6 +210,12 @@ func (e *Engine) openWithoutState(open *plan.Run, inv *inventory.Inventory) (*se
 		return nil, err
 	}
 	return e.connector.openWith(pipeline, access, routing, inv)
+}
+
+func knowsRunners(access *config.Access, open *plan.Run) bool {
+	return !slices.ContainsFunc(open.Steps, func(step *plan.RunStep) bool {
+		return slices.ContainsFunc(step.Tasks, func(task *plan.Task) bool { return task.Runner != "" && access.Runners[task.Runner] == nil })
+	})
 }
 
 // openAsConfigured uses the last state that this process has read, or else what

@@ -186,6 +186,11 @@ func (op *operation) tryInCheckMode(ctx context.Context, tried *plan.Run) (*plan
 		return nil, err
 	}
 	options.Pipeline = run.InCheckMode(options.Pipeline)
+	for _, step := range tried.Steps {
+		if err := op.checkRunner(ctx, options.Pipeline, step); err != nil {
+			return nil, err
+		}
+	}
 	if err := engine.Journal.Withdraw(journal.StopChecks); err != nil {
 		return nil, err
 	}

@@ -43,6 +43,7 @@ type Hosts interface {
 	LockBastion(ctx context.Context, patient bool) (hosts.BastionLock, error)
 	Follow(routing route.Input, inv *inventory.Inventory) bool
 	Verify(ctx context.Context, hosts []*inventory.Host) error
+	CheckRunner(ctx context.Context, stage *config.Stage) error
 	Confirm(ctx context.Context, hosts []*inventory.Host) (hosts.Confirmation, error)
 	Shell(ctx context.Context, host *inventory.Host, command string, stdin io.Reader, stdout, stderr io.Writer) (int, error)
 	Exec(ctx context.Context, host *inventory.Host, arguments []string, output io.Writer) (int, error)

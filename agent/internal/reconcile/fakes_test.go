@@ -285,6 +285,7 @@ func (fakeHosts) Use(*inventory.Inventory)                                  {}
 func (fakeHosts) Stage(context.Context, string, *inventory.Inventory) error { return nil }
 func (fakeHosts) Publish(context.Context, *inventory.Inventory) error       { return nil }
 func (fakeHosts) Finish(context.Context, bool) error                        { return nil }
+func (fakeHosts) CheckRunner(context.Context, *config.Stage) error          { return nil }
 func (fakeHosts) Verify(context.Context, []*inventory.Host) error           { return nil }
 func (fakeHosts) Close() error                                              { return nil }
 

@@ -8,11 +8,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/gate"
 	"github.com/muster/muster/agent/internal/hosts"
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/redact"
 	"github.com/muster/muster/agent/internal/run"
+	"github.com/muster/muster/agent/internal/targets"
 )
 
 // startRun records a new run and carries it out. Before that it makes sure that
@@ -31,6 +33,13 @@ func (op *operation) startRun(ctx context.Context, fresh *plan.Run, preface stri
 		return err
 	}
 	defer engine.awaitHosts()()
+	for i, step := range fresh.Steps {
+		if plan.HasWork(selections[i].Tasks) {
+			if err := op.checkRunner(ctx, options.Pipeline, step); err != nil {
+				return err
+			}
+		}
+	}
 	if err := op.session.hosts.Verify(ctx, options.Inventory.HostsInUse(fresh, selections)); err != nil {
 		return op.holdOnNewKeys(err)
 	}
@@ -49,6 +58,14 @@ func (op *operation) startRun(ctx context.Context, fresh *plan.Run, preface stri
 		return err
 	}
 	return op.execute(ctx, options, fresh, preface)
+}
+
+// checkRunner refuses a step that has a runner and could not use it.
+func (op *operation) checkRunner(ctx context.Context, pipeline *config.Pipeline, step *plan.RunStep) error {
+	if stage := targets.StageOf(pipeline, step); stage.Runner != "" {
+		return op.session.hosts.CheckRunner(ctx, stage)
+	}
+	return nil
 }
 
 // Reattached is the text with which a run that is picked up is announced.

@@ -91,7 +91,7 @@ func unknownTasks(step *plan.RunStep, pipeline *config.Pipeline) []plan.Note {
 	var notes []plan.Note
 	for _, task := range step.Tasks {
 		if task.Result == plan.Unknown {
-			notes = append(notes, plan.Note{Host: targets.Label(task.Target, pipeline.Bastion), Reason: task.Message})
+			notes = append(notes, plan.Note{Host: targets.TaskLabel(task, pipeline.Bastion), Reason: task.Message})
 		}
 	}
 	return notes
@@ -103,10 +103,14 @@ func abortStep(ctx context.Context, hosts Hosts, run *plan.Run, index int, inv *
 	var mu sync.Mutex
 	var failures []error
 	forEach(run.Steps[index].Tasks, defaultParallel, func(task *plan.Task) {
+		job := steps.Task{ID: jobID(run, index, task), Host: byName[task.Target], Runner: task.Runner, Tracker: provision.Tracker{Progress: task.Progress}}
 		if task.Result != plan.Running {
+			// A pod is made before its task begins, and removed after that has ended.
+			if task.Runner != "" && !task.Inherited {
+				hosts.Release(ctx, job)
+			}
 			return
 		}
-		job := steps.Task{ID: jobID(run, index, task), Host: byName[task.Target], Tracker: provision.Tracker{Progress: task.Progress}}
 		job.Localhost = job.Host == nil && task.Target == plan.Localhost
 		err := fmt.Errorf("the journal does not say where %s is", task.Target)
 		if job.Host != nil || job.Localhost || task.Target == plan.Controller {

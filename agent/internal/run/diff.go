@@ -75,14 +75,15 @@ func (r *runner) diffOf(step *plan.RunStep, found ansible.Forecast, failed *fail
 	if r.options.Pipeline.Step(step.Name()).Sensitive {
 		withholdNotes(diff.Changes)
 	}
-	onlyHostsFailed := false
+	onlyHostsFailed := step.HasTask(plan.Failed)
 	for _, task := range step.Tasks {
-		diff.Judged = task.PassedHosts
+		diff.Judged = append(diff.Judged, task.PassedHosts...)
 		for _, host := range slices.SortedFunc(maps.Keys(task.FailedHosts), inventory.NaturalCompare) {
 			diff.Failed = append(diff.Failed, plan.Note{Host: host, Reason: task.FailedHosts[host]})
 		}
-		onlyHostsFailed = task.Tolerable
+		onlyHostsFailed = onlyHostsFailed && (task.Tolerable || task.Result == plan.Passed)
 	}
+	slices.SortFunc(diff.Judged, inventory.NaturalCompare)
 	switch {
 	case failed != nil && !onlyHostsFailed:
 		diff.Problem = r.options.Secrets.All.Hide(failed.message)

@@ -1,11 +1,14 @@
 package run
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/progress"
+	"github.com/muster/muster/internal/playlog"
 	"github.com/muster/muster/internal/secret"
+	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/provision"
 )
 
@@ -27,6 +30,10 @@ type stream struct {
 	// text is undelivered from next on. What is before may hold the start of a secret.
 	text string
 	next int
+	// slice is the task's, if it has one, and task the latest heading of its playbook.
+	slice    int
+	task     string
+	playbook playlog.Reader
 }
 
 func (r *recorder) newStream(step, host, name string) *stream {
@@ -76,6 +83,23 @@ func (s *stream) split() (lines []secret.Span, rest int) {
 	}
 }
 
+// takeTurn says whose the lines are, since another slice's may have come between them and their heading.
+func (s *stream) takeTurn(lines []string) {
+	if s.recorder.speaker != s {
+		s.recorder.speaker = s
+		text := fmt.Sprintf("slice %d", s.slice)
+		if s.task != "" && strings.TrimSpace(lines[0]) != "" {
+			text += ", still in " + s.task
+		}
+		s.recorder.remark(s.origin.Step, s.origin.Host, text)
+	}
+	for _, line := range lines {
+		if part, begins := s.playbook.Read(line); begins && (part.Kind == playlog.Task || part.Kind == playlog.Play) {
+			s.task = strings.TrimRight(textfile.WithoutColour(line), "* ")
+		}
+	}
+}
+
 func (s *stream) deliver(spans []secret.Span, rest int) error {
 	known := min(s.repeats, len(spans))
 	s.repeats -= known
@@ -91,6 +115,11 @@ func (s *stream) deliver(spans []secret.Span, rest int) error {
 	}
 	s.next = min(rest, secret.Reach)
 	s.text = s.text[rest-s.next:]
+	if s.slice > 0 && len(lines) > 0 {
+		s.recorder.turn.Lock()
+		defer s.recorder.turn.Unlock()
+		s.takeTurn(lines)
+	}
 	if err := s.recorder.append(s.origin, lines); err != nil {
 		return err
 	}

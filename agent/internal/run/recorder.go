@@ -53,6 +53,10 @@ type recorder struct {
 	loss  string
 	edits int
 
+	// turn guards speaker, the slice whose output came last.
+	turn    sync.Mutex
+	speaker *stream
+
 	// saving lets one write to disk carry the edits of every task that waits.
 	saving sync.Mutex
 	saved  int

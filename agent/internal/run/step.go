@@ -183,10 +183,15 @@ func (s *stepRun) takeBatch(ctx context.Context, tasks []*plan.Task) *failure {
 			return harmless(err).after("could not start:")
 		}
 	}
-	if s.stage.IsCheck {
+	switch {
+	case s.stage.IsCheck:
 		s.probeAll(ctx, s.stage, s.view, tasks)
-	} else {
+	case tasks[0].Runner == "":
 		s.runAll(ctx, tasks)
+	default:
+		if failed := s.runInPods(ctx, tasks); failed != nil {
+			return failed
+		}
 	}
 	s.troubled = append(s.troubled, slices.DeleteFunc(slices.Clone(tasks), func(task *plan.Task) bool { return task.Result == plan.Passed })...)
 	return s.checkTolerance(ctx, s.stage, s.troubled, s.step.Tolerance)

@@ -37,18 +37,16 @@ func forEach[T any](items []T, parallel int, do func(T)) {
 // jobID names a task's jobs on its host. An open run is picked up by it, so it
 // must stay the same from one release to the next.
 func jobID(run *plan.Run, step int, task *plan.Task) string {
-	return fmt.Sprintf("%s-%d-%s", run.Token, step, cmp.Or(task.Target, fmt.Sprint(task.Batch)))
+	return fmt.Sprintf("%s-%d-%s", run.Token, step, cmp.Or(task.Target, fmt.Sprint(task.Batch))) + sliceSuffix(task)
 }
 
 // streamName names one attempt's lines in the log. It too must stay the same.
 func streamName(step int, task *plan.Task, attempt int) string {
-	return fmt.Sprintf("%d.%d.%s.%d", step, task.Batch, task.Target, attempt)
+	return fmt.Sprintf("%d.%d.%s.%d", step, task.Batch, task.Target, attempt) + sliceSuffix(task)
 }
 
 func (s *stepRun) runAll(ctx context.Context, tasks []*plan.Task) {
-	open := slices.DeleteFunc(slices.Clone(tasks), func(task *plan.Task) bool {
-		return task.Result != plan.Queued && task.Result != plan.Running
-	})
+	open := slices.DeleteFunc(slices.Clone(tasks), func(task *plan.Task) bool { return !task.IsOpen() })
 	forEach(open, cmp.Or(s.stage.Parallel, defaultParallel), func(task *plan.Task) { s.runTask(ctx, task) })
 	s.excuseVanished(open)
 }
@@ -117,7 +115,7 @@ func (s *stepRun) runTask(ctx context.Context, task *plan.Task) {
 		recorder.keepResult(s.stage, task.Target, outcome.Result, lost)
 	}
 	s.editTask(task, func() { s.setOutcome(task, outcome, err) })
-	if task.Progress.Attempt > 0 && task.Result != plan.Unknown && task.Result != plan.Skipped {
+	if task.Runner == "" && task.Progress.Attempt > 0 && task.Result != plan.Unknown && task.Result != plan.Skipped {
 		s.runner.releases.add(job)
 	}
 	if recorder.save() != nil {
@@ -135,8 +133,9 @@ func (s *stepRun) runTask(ctx context.Context, task *plan.Task) {
 func (s *stepRun) describe(task *plan.Task) (steps.Task, error) {
 	job := steps.Task{
 		ID: jobID(s.runner.run, s.index, task), Host: s.view.Host(task.Target), Localhost: s.view.IsLocalhost(task.Target),
-		Parallel: s.stage.Parallel,
-		Remark:   func(text string) { s.runner.recorder.write(s.step.Name(), task.Target, text) },
+		Runner: task.Runner, IsSlice: task.Slice > 0, Parallel: s.stage.Parallel,
+		Remark: func(text string) { s.runner.recorder.write(s.step.Name(), task.Target, ofSlice(task, text)) },
+		Notice: s.noticeFor(task),
 	}
 	if task.Target != plan.Controller && job.Host == nil && !job.Localhost {
 		return job, errVanished
@@ -188,13 +187,14 @@ func (s *stepRun) follow(ctx context.Context, task *plan.Task, job steps.Task) (
 				if err := output.end(); err != nil {
 					return err
 				}
-				recorder.remark(s.step.Name(), task.Target, fmt.Sprintf("attempt %d of %d", next.Attempt, job.Step.Attempts))
+				job.Notice(fmt.Sprintf("attempt %d of %d", next.Attempt, job.Step.Attempts))
 			}
 			s.editTask(task, func() { task.Progress = next })
 			return recorder.save()
 		},
 		Output: func(attempt int) io.Writer {
 			output = recorder.newStream(s.step.Name(), task.Target, streamName(s.index, task, attempt))
+			output.slice = task.Slice
 			return output
 		},
 	}
@@ -216,7 +216,7 @@ func (s *stepRun) setOutcome(task *plan.Task, outcome steps.Outcome, err error) 
 	task.Pace = outcome.Pace
 	task.Tallies = outcome.Tallies
 	if s.runner.forecasts != nil {
-		s.runner.forecasts[s.index] = outcome.Forecast
+		s.runner.forecasts[s.index] = s.runner.forecasts[s.index].Plus(outcome.Forecast)
 	}
 	switch {
 	case err == nil:
@@ -229,12 +229,13 @@ func (s *stepRun) setOutcome(task *plan.Task, outcome steps.Outcome, err error) 
 		task.Result = plan.Unknown
 	case errors.Is(err, provision.ErrCancelled):
 		task.Result = plan.Cancelled
-	case s.runner.run.TakenOver && errors.Is(err, provision.ErrLinkLost):
+	case s.runner.run.TakenOver && task.Runner == "" && errors.Is(err, provision.ErrLinkLost):
 		task.Result = plan.Unknown
 		err = fmt.Errorf("the muster that began the run may have started it there: %w", err)
 	default:
 		task.Result = plan.Failed
 		task.Unstarted = errors.Is(err, provision.ErrNotStarted) && task.Progress.Attempt <= 1 && !task.Progress.Launched
+		task.Idle = task.Slice > 0 && errors.Is(err, steps.ErrNoHostMatched)
 		_, onLocalhost := task.FailedHosts[plan.Localhost]
 		task.Tolerable = s.view.Host(task.Target) != nil || errors.Is(err, steps.ErrHostsFailed) && !onLocalhost
 	}

@@ -54,7 +54,7 @@ func (s *stepRun) checkTolerance(ctx context.Context, stage *config.Stage, tasks
 
 func (s *stepRun) failuresOf(task *plan.Task) []plan.Note {
 	if len(task.FailedHosts) == 0 || !task.Tolerable {
-		return []plan.Note{{Host: targets.Label(task.Target, s.runner.options.Pipeline.Bastion), Reason: task.Message}}
+		return []plan.Note{{Host: targets.TaskLabel(task, s.runner.options.Pipeline.Bastion), Reason: task.Message}}
 	}
 	var notes []plan.Note
 	for _, host := range slices.Sorted(maps.Keys(task.FailedHosts)) {

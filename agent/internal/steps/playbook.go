@@ -15,6 +15,9 @@ import (
 // hosts of Outcome.Failed failed, and all others saw the task to its end.
 var ErrHostsFailed = ansible.ErrHostsFailed
 
+// ErrNoHostMatched marks a shared task that had nothing to do on its hosts.
+var ErrNoHostMatched = ansible.ErrNoHostMatched
+
 // PlaybookFiles is what one playbook needs on the controller: its configuration,
 // its uploads, and the keys and passwords with which it reaches the hosts.
 type PlaybookFiles interface {
@@ -41,7 +44,7 @@ func (playbook) Run(ctx context.Context, at Machine, task Task) (Outcome, error)
 		return Outcome{}, errors.New("the step's hosts match no host")
 	}
 	run := &playbookRun{at: at, task: task, files: at.Playbook(task), started: task.Tracker.Progress.Launched}
-	if err := prepare(ctx, task, run.install); err != nil {
+	if err := Prepare(ctx, task, run.install); err != nil {
 		return Outcome{}, err
 	}
 	result, err := provision.Run(ctx, at.Jobs(), task.ID, run.step(ctx), task.Tracker)
@@ -53,7 +56,7 @@ func (playbook) Run(ctx context.Context, at Machine, task Task) (Outcome, error)
 	for host, failure := range run.report.Failed {
 		outcome.Failed[host] = failure.String()
 	}
-	return outcome, err
+	return outcome, cmp.Or(err, run.idle)
 }
 
 func (playbook) Release(ctx context.Context, at Machine, task Task) error {
@@ -70,6 +73,8 @@ type playbookRun struct {
 	report ansible.Report
 	// started is set once a try has been.
 	started bool
+	// idle is why a slice had nothing to do, which another try would not change.
+	idle error
 }
 
 // install leaves the files of a playbook that may be running as they are.
@@ -117,13 +122,17 @@ func (r *playbookRun) judge(ctx context.Context, exit provision.Exit) error {
 	started := r.task
 	started.Tracker.Progress.Attempt = 1
 	var verdict error
-	err := prepare(ctx, started, func(ctx context.Context) error {
+	err := Prepare(ctx, started, func(ctx context.Context) error {
 		r.report, verdict = r.playbook.Judge(ctx, r.at.Jobs(), exit.Code, r.explain)
 		if errors.Is(verdict, provision.ErrLinkLost) {
 			return verdict
 		}
 		return nil
 	})
+	if err == nil && r.task.IsSlice && errors.Is(verdict, ErrNoHostMatched) {
+		r.idle = verdict
+		return nil
+	}
 	excused := exit.Code != 0 && slices.Contains(r.task.Step.ExitCodes, exit.Code)
 	if err == nil && excused && !errors.Is(verdict, ansible.ErrNothingDone) {
 		return nil

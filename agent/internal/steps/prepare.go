@@ -16,9 +16,9 @@ const cancelGrace = 30 * time.Second
 // mayBeRunning reports whether an earlier process may have started the task's job.
 func (t Task) mayBeRunning() bool { return t.Tracker.Progress.Attempt > 0 }
 
-// prepare calls do. For a task that may be running it keeps trying through a lost
+// Prepare calls do. For a task that may be running it keeps trying through a lost
 // link, because giving up would leave the task's outcome unknown.
-func prepare(ctx context.Context, task Task, do func(context.Context) error) error {
+func Prepare(ctx context.Context, task Task, do func(context.Context) error) error {
 	err := do(ctx)
 	if task.mayBeRunning() {
 		deadline := time.Now().Add(max(task.Step.Timeout, time.Minute))

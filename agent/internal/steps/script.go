@@ -14,7 +14,7 @@ func (script) Shared() bool { return false }
 func (script) Run(ctx context.Context, at Machine, task Task) (Outcome, error) {
 	step := task.Step.Step
 	step.Dir = at.WorkingDir(task.Step, "/tmp")
-	err := prepare(ctx, task, func(ctx context.Context) (err error) {
+	err := Prepare(ctx, task, func(ctx context.Context) (err error) {
 		step.Env, err = at.Environment(ctx, task.Step)
 		if err != nil || task.mayBeRunning() {
 			return err

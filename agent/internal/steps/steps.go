@@ -51,6 +51,10 @@ type Task struct {
 	// where muster runs.
 	Host      *inventory.Host
 	Localhost bool
+	// Runner, if set, names the one whose pod takes the controller's place.
+	Runner string
+	// IsSlice is set if other tasks have the rest of the batch.
+	IsSlice bool
 	// Limit names the hosts of a shared task; nil means no limit. Exclude names
 	// hosts that it leaves out in either case.
 	Limit, Exclude []string
@@ -61,6 +65,8 @@ type Task struct {
 	Compare func(before, after string) string
 	// Remark, if set, adds a line of muster's own to the log.
 	Remark func(text string)
+	// Notice is Remark for what the operator should also see now.
+	Notice func(text string)
 }
 
 // Outcome is what a task leaves. A shared task sets Passed and Failed, also when

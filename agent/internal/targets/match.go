@@ -96,6 +96,17 @@ func Title(stage *config.Stage) string {
 	return fmt.Sprintf("step %q", stage.Name)
 }
 
+// TaskLabel names where a task ran, in messages.
+func TaskLabel(task *plan.Task, mode config.BastionMode) string {
+	switch {
+	case task.Slice > 0:
+		return fmt.Sprintf("slice %d (%s)", task.Slice, plan.Summarise(task.Hosts))
+	case task.Runner != "":
+		return "runner " + task.Runner
+	}
+	return Label(task.Target, mode)
+}
+
 // Label names a target in messages.
 func Label(target string, mode config.BastionMode) string {
 	switch {

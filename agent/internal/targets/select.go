@@ -80,10 +80,13 @@ func (v *View) Select(stage *config.Stage, past History) (*Selection, error) {
 	putSickFirst(targets, passed, past.Sick)
 	for number, batch := range batches(targets, stage.Batch) {
 		if steps.IsShared(stage) {
-			selection.Tasks = append(selection.Tasks, sharedTask(number, batch, passed, hasPattern || len(batch) < reachable))
+			selection.Tasks = append(selection.Tasks, deal(sharedTask(number, batch, passed, hasPattern || len(batch) < reachable), stage.Slices)...)
 		} else {
 			selection.Tasks = append(selection.Tasks, ownTasks(number, batch, passed)...)
 		}
+	}
+	for _, task := range selection.Tasks {
+		task.Runner = stage.Runner
 	}
 	return selection, v.requireSSH(stage, targets)
 }
@@ -210,6 +213,22 @@ func sharedTask(batch int, hosts []string, passed map[string]bool, limited bool)
 		task.Limited = true
 	}
 	return task
+}
+
+// deal hands out the hosts in turn, so that each slice gets a share of every group.
+func deal(whole *plan.Task, count int) []*plan.Task {
+	if count <= 1 || whole.Inherited || whole.Hosts[0] == plan.Controller {
+		return []*plan.Task{whole}
+	}
+	tasks := make([]*plan.Task, min(count, len(whole.Hosts)))
+	for i := range tasks {
+		tasks[i] = &plan.Task{Batch: whole.Batch, Slice: i + 1, Limited: true, Result: plan.Queued}
+	}
+	for i, host := range whole.Hosts {
+		task := tasks[i%len(tasks)]
+		task.Hosts = append(task.Hosts, host)
+	}
+	return tasks
 }
 
 func inherit(task *plan.Task) {
