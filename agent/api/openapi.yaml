@@ -576,7 +576,7 @@ components:
         cause:
           type: string
           description: |
-            One word for why the work stands so. While waiting it is unreadable, unsettled, busy, unpoked, not_applied, due, starting,
+            One word for why the work stands so. While waiting it is unreadable, missing, locked, unsettled, busy, unpoked, not_applied, due, starting,
             approved, interrupted, window or promotion. While running it is run or checks. When failed it is run, cancelled or error,
             and when held it is guard.
         summary: { type: string, description: "Why, with no advice about commands." }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -44,12 +45,13 @@ can do everything. Changes hold at once, also for a service that is running.`,
 func newTokenListCommand(a *app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:     "list",
-		Short:   "List the tokens",
-		Long:    `Lists each token's name, role, pipelines and expiry. It shows no secret.`,
+		Use:   "list",
+		Short: "List the tokens",
+		Long: `Lists each token's name, role, pipelines and expiry. It shows no secret.
+With --pipeline, it lists those that can see that pipeline.`,
 		Example: `  sudo muster token list`,
 		Args:    cobra.ExactArgs(0),
-		RunE: func(*cobra.Command, []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			store, err := a.tokenStore()
 			if err != nil {
 				return err
@@ -58,11 +60,14 @@ func newTokenListCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if cmd.Flags().Changed("pipeline") {
+				tokens = slices.DeleteFunc(tokens, func(token access.Token) bool { return !token.Sees(a.pipelineName) })
+			}
 			if asJSON {
 				return a.printJSON(map[string]any{"tokens": tokens})
 			}
 			if len(tokens) == 0 {
-				a.tell("There are no tokens in %s.", store.Dir)
+				a.tell("There are no tokens to list in %s.", store.Dir)
 				return nil
 			}
 			table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
