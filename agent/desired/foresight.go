@@ -29,6 +29,8 @@ type Foresight struct {
 	plans  []*state.Snapshot
 	// present is nil while the sources have not been read.
 	present []*version
+	// strayed has, by plan, the outputs in which it started from something else than the present state.
+	strayed map[int][]string
 }
 
 // Preview gives the state as it will be once a Terraform plan is applied. With one
@@ -43,7 +45,7 @@ func (r *Reader) Preview(ctx context.Context, plan io.Reader) (*State, error) {
 
 // Foresee is Preview for plans of several sources or units.
 func (r *Reader) Foresee(ctx context.Context, plans []io.Reader) (*Foresight, error) {
-	sight := &Foresight{reader: r}
+	sight := &Foresight{reader: r, strayed: map[int][]string{}}
 	for i, plan := range plans {
 		snapshot, err := readPlan(plan, r.feeds[0].keep)
 		if err != nil {
@@ -143,6 +145,9 @@ func (s *Foresight) stateWith(ctx context.Context, leaves func(planned *state.Sn
 			return nil, fmt.Errorf("the plans %d and %d are taken for the same state; give one plan for each source or unit", other+1, i+1)
 		}
 		places[i] = place
+		if s.present != nil {
+			s.noteOrigin(i, place.snapshot)
+		}
 	}
 	for i, place := range places {
 		*place = version{snapshot: leaves(s.plans[i].Planned)}
@@ -176,6 +181,15 @@ func madeFrom(candidates []*version, plan *state.Snapshot) *version {
 	if len(alike) != 1 {
 		alike = mostAlike(candidates, plan)
 	}
+	// Where outputs give the hosts, no resource is kept to tell the states by.
+	if len(alike) != 1 {
+		alike = nil
+		for i, candidate := range candidates {
+			if len(plan.OutputsBefore) > 0 && len(changedOutputs(candidate.snapshot, plan)) == 0 {
+				alike = append(alike, i)
+			}
+		}
+	}
 	if len(alike) != 1 {
 		return nil
 	}
@@ -197,6 +211,7 @@ func (s *Foresight) Present(ctx context.Context) (*State, error) {
 	warning := ""
 	switch {
 	case err == nil && current.snapshot != nil && !isBlank(current.snapshot):
+		s.noteOrigin(0, current.snapshot)
 		if len(prior.Resources) > 0 && len(mostAlike([]*version{current}, &prior)) == 0 {
 			warning = "the plan shares no machine with the present state, so it may be that of another state or workspace"
 		}

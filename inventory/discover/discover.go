@@ -83,6 +83,8 @@ type Found struct {
 	Notes  []string
 	// LiteralTemplates names the declared variables whose {{ }} was not trusted.
 	LiteralTemplates []string
+	// UnknownOutputs were searched for hosts, and are not wholly known.
+	UnknownOutputs []string
 }
 
 // InventoryText is an inventory that the operator wrote into a state.

@@ -187,6 +187,7 @@ func (s *search) visitOutput(name string, output state.Output, at spot) {
 	at.planned = output.Unknown
 	if at.planned {
 		s.warn("the output %q is not wholly known yet, so hosts that it lists may be missing", name)
+		s.UnknownOutputs = append(s.UnknownOutputs, name)
 	}
 	s.visit(output.Value, at)
 }

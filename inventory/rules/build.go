@@ -148,6 +148,7 @@ func (b *builder) discover() error {
 			b.Notes = append(b.Notes, found.Notes...)
 		}
 		b.LiteralTemplates = append(b.LiteralTemplates, found.LiteralTemplates...)
+		b.UnknownOutputs = append(b.UnknownOutputs, found.UnknownOutputs...)
 	}
 	if len(b.Machines) == 0 && len(b.clusters) == 0 && len(b.rules.bases) == 0 && b.rules.template == nil {
 		for _, source := range b.sources {

@@ -27,6 +27,8 @@ type Result struct {
 	Offers []discover.Offer
 	// LiteralTemplates names the variables whose {{ }} trust_jinja would make Jinja.
 	LiteralTemplates []string
+	// UnknownOutputs were searched for hosts, and a plan does not wholly know them.
+	UnknownOutputs []string
 
 	// recalled is set when the inventory is not from a state.
 	recalled  bool

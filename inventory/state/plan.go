@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	tfjson "github.com/hashicorp/terraform-json"
 
 	"github.com/muster/muster/inventory"
+	"github.com/muster/muster/inventory/state/internal/printed"
 	"github.com/muster/muster/inventory/state/internal/scan"
 )
 
@@ -16,6 +18,7 @@ type plan struct {
 	values        *showReader
 	changes       map[string]change // by address; those that change nothing are left out
 	outputChanges map[string]outputChange
+	vacated       map[string]string
 	errored       bool
 }
 
@@ -40,6 +43,7 @@ func newPlan(keep Keep) *plan {
 		values:        &showReader{collector: newCollector(keep)},
 		changes:       map[string]change{},
 		outputChanges: map[string]outputChange{},
+		vacated:       map[string]string{},
 	}
 }
 
@@ -48,6 +52,7 @@ func (p *plan) scanResourceChanges(s *scan.Scanner) {
 		var r Resource
 		var c change
 		var address []byte
+		var held []string
 		deposed := false
 		for name := range s.Members {
 			switch string(name) {
@@ -61,9 +66,12 @@ func (p *plan) scanResourceChanges(s *scan.Scanner) {
 				deposed = len(s.Bytes()) > 0
 			case "change":
 				for name := range s.Members {
-					if string(name) == "actions" {
+					switch {
+					case string(name) == "actions":
 						c.creates, c.removes = scanActions(s)
-					} else {
+					case string(name) == "before" && c.removes:
+						held = scanHostAddresses(s, held, addressDepth)
+					default:
 						s.Skip()
 					}
 				}
@@ -81,8 +89,37 @@ func (p *plan) scanResourceChanges(s *scan.Scanner) {
 			address = appendAddress(address[:0], &r)
 			s.Count(valuesPerInstance/2 + (len(address)+len(c.previousAddress))/scan.BytesPerValue)
 			p.changes[string(address)] = c
+			for _, ip := range held {
+				p.vacated[ip] = cmp.Or(p.vacated[ip], string(address))
+			}
 		}
 	}
+}
+
+// addressDepth is enough for network_interface[0].access_config[0].nat_ip, and bounds the recursion.
+const addressDepth = 8
+
+// scanHostAddresses adds the IP addresses in a value, and keeps nothing else of it.
+func scanHostAddresses(s *scan.Scanner, found []string, depth int) []string {
+	switch next := s.Peek(); {
+	case next == '{' && depth > 0:
+		for range s.Members {
+			found = scanHostAddresses(s, found, depth-1)
+		}
+	case next == '[' && depth > 0:
+		for range s.Items {
+			found = scanHostAddresses(s, found, depth-1)
+		}
+	case next == '"':
+		if text := string(s.Bytes()); printed.IsHostAddress(text) {
+			ip, _, _ := strings.Cut(text, "/")
+			s.Count(valuesPerInstance / 2)
+			found = append(found, ip)
+		}
+	default:
+		s.Skip()
+	}
+	return found
 }
 
 // scanActions tells whether a change makes a new object, and whether it takes
@@ -154,11 +191,15 @@ func (p *plan) after(prior *Snapshot) (*Snapshot, error) {
 	planned.Resources = slices.DeleteFunc(planned.Resources, func(r Resource) bool {
 		return p.changes[r.Address].removes && !p.changes[r.Address].creates
 	})
+	planned.Vacated = p.vacated
+	planned.Guessed = map[string][]string{}
 	for i := range planned.Resources {
 		r := &planned.Resources[i]
 		r.Pending = p.changes[r.Address].creates
 		r.PreviousAddress = p.changes[r.Address].previousAddress
-		fillUnknown(r, staying[r.Address], p.values.selection.exactly(r))
+		if guessed := fillUnknown(r, staying[r.Address], p.values.selection.exactly(r)); guessed != nil {
+			planned.Guessed[r.Address] = guessed
+		}
 		delete(staying, r.Address)
 	}
 	for address, r := range staying {
@@ -183,20 +224,24 @@ func (p *plan) after(prior *Snapshot) (*Snapshot, error) {
 }
 
 // fillUnknown guesses at the attributes that a plan does not know yet. A machine
-// that is changed in place would otherwise seem to lose its address.
-func fillUnknown(r, before *Resource, w *wanted) {
+// that is changed in place would otherwise seem to lose its address. It names those
+// that it took from before.
+func fillUnknown(r, before *Resource, w *wanted) (guessed []string) {
 	input, hasInput := r.Attributes["input"]
 	if _, known := r.Attributes["output"]; r.Type == terraformData && hasInput && !known && (w.all || w.names["output"] != "") {
 		r.Attributes["output"] = input
 	}
 	if before == nil {
-		return
+		return nil
 	}
 	for name, value := range before.Attributes {
 		if _, known := r.Attributes[name]; !known {
 			r.Attributes[name] = value
+			guessed = append(guessed, name)
 		}
 	}
+	slices.Sort(guessed)
+	return guessed
 }
 
 func (p *plan) typesAfter(prior, planned map[string]TypeSummary) map[string]TypeSummary {

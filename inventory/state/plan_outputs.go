@@ -68,7 +68,8 @@ func assumeMembers(value any, unknown map[string]any, before any) (filled any, i
 	return members, isWhole
 }
 
-// assumeItems deals out, in order, the earlier items that the list no longer shows.
+// assumeItems deals out the earlier items that the list no longer shows. An item with a known
+// label, such as a name, gets the one that had it, or none. The others get the rest in order.
 func assumeItems(value any, unknown []any, before any) (filled any, isWhole bool) {
 	known, _ := value.([]any)
 	earlier, _ := before.([]any)
@@ -77,21 +78,67 @@ func assumeItems(value any, unknown []any, before any) (filled any, isWhole bool
 	for _, item := range items {
 		shown[itemKey(item)] = true
 	}
-	missing := slices.DeleteFunc(slices.Clone(earlier), func(item any) bool { return shown[itemKey(item)] })
+	labels := labelsOf(earlier)
+	sources := map[int]int{}
+	var unlabelled []int
 	isWhole = true
 	for i, mask := range unknown[:min(len(unknown), len(items))] {
-		if !anyTrue(mask) {
-			continue
+		switch source, isLabelled := labels.find(items[i]); {
+		case !anyTrue(mask):
+		case !isLabelled:
+			unlabelled = append(unlabelled, i)
+		case source < 0 || shown[itemKey(earlier[source])]:
+			isWhole = false
+		default:
+			sources[i] = source
+			shown[itemKey(earlier[source])] = true
 		}
-		if len(missing) == 0 {
-			return items, false
+	}
+	for source, item := range earlier {
+		if len(unlabelled) > 0 && !shown[itemKey(item)] {
+			sources[unlabelled[0]] = source
+			unlabelled = unlabelled[1:]
 		}
-		item, whole := assume(items[i], mask, missing[0])
+	}
+	for i, source := range sources {
+		item, whole := assume(items[i], unknown[i], earlier[source])
 		items[i] = item
-		missing = missing[1:]
 		isWhole = isWhole && whole
 	}
-	return items, isWhole
+	return items, isWhole && len(unlabelled) == 0
+}
+
+// labels has, for each member whose text differs in every item of a list, the item of each text.
+type labels map[string]map[string]int
+
+func labelsOf(items []any) labels {
+	found := labels{}
+	for i, item := range items {
+		members, _ := item.(map[string]any)
+		for key, member := range members {
+			if text, isText := member.(string); isText {
+				if found[key] == nil {
+					found[key] = map[string]int{}
+				}
+				found[key][text] = i
+			}
+		}
+	}
+	maps.DeleteFunc(found, func(_ string, places map[string]int) bool { return len(places) < len(items) })
+	return found
+}
+
+// find gives the earlier item with one of this one's labels, or -1.
+func (l labels) find(item any) (source int, isLabelled bool) {
+	members, _ := item.(map[string]any)
+	for _, key := range slices.Sorted(maps.Keys(l)) {
+		text, isText := members[key].(string)
+		if source, found := l[key][text]; isText && found {
+			return source, true
+		}
+		isLabelled = isLabelled || isText
+	}
+	return -1, isLabelled
 }
 
 // itemKey is the same for equal values, since fmt sorts a map's keys.

@@ -54,6 +54,11 @@ type Snapshot struct {
 	// AssumedOutputs has, in Planned, each output of which a part has a value now and
 	// is unknown after the apply. That part is given as it is now.
 	AssumedOutputs map[string]Output
+	// Guessed has, in Planned, by the address of an instance that is changed in place, the
+	// kept attributes that are unknown after the apply. They are given as they are now.
+	Guessed map[string][]string
+	// Vacated has, in Planned, each IP address that one of Destroyed holds, and the first such instance.
+	Vacated map[string]string
 }
 
 // Resource is one instance of a resource or data source.
