@@ -51,6 +51,7 @@ func sections() []section {
 		{"playbook", (*bench).playbook},
 		{"accelerate", (*bench).accelerate},
 		{"accelerate-more", (*bench).accelerateMore},
+		{"runner", (*bench).runner},
 		{"idle", (*bench).idleDaemon},
 		{"soak", (*bench).soakDaemon},
 	}

@@ -93,13 +93,18 @@ func (f *fleet) ansible(name, route string, settings []string, program string, a
 func (f *fleet) sockets() string { return filepath.Join(f.Dir, "sockets") }
 
 // reset takes the proofs away, and closes Ansible's connections: muster starts with none.
-func (f *fleet) reset(*os.File) error {
-	var errs []error
-	for _, node := range f.Nodes {
-		errs = append(errs, os.Remove(node.Path(proof)))
+func (f *fleet) reset(output *os.File) error { return f.resetFirst(len(f.Nodes))(output) }
+
+// resetFirst is reset after work on that many of the nodes.
+func (f *fleet) resetFirst(count int) func(*os.File) error {
+	return func(*os.File) error {
+		var errs []error
+		for _, node := range f.Nodes[:count] {
+			errs = append(errs, os.Remove(node.Path(proof)))
+		}
+		f.closeConnections()
+		return errors.Join(errs...)
 	}
-	f.closeConnections()
-	return errors.Join(errs...)
 }
 
 func (f *fleet) closeConnections() {

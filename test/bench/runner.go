@@ -1,0 +1,158 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/muster/muster/test/lab"
+)
+
+const (
+	// These count both slices and hosts.
+	small = 2
+	large = 20
+	// A large inventory has the lab's hosts, and others that no play touches.
+	largeInventory = 10_000
+)
+
+// pool is a fleet that the pods of a real node reach.
+type pool struct {
+	*fleet
+	kubeconfig, namespace string
+}
+
+func (b *bench) runner(ctx context.Context) error {
+	b.heading("runner: ping, command and copy from the pods of one Kubernetes node")
+	c, err := lab.StartCluster()
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	f, err := b.startFleet(large, "")
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	p := &pool{fleet: f, kubeconfig: c.Kubeconfig("{token: " + lab.AdminToken + "}")}
+	p.namespace, err = c.AddRestricted()
+	if err := errors.Join(err, c.Reach(f.Nodes...)); err != nil {
+		return err
+	}
+	return errors.Join(b.slices(ctx, p), b.controller(ctx, p))
+}
+
+// slices measures what muster spends. Its processor time holds none of Ansible's.
+func (b *bench) slices(ctx context.Context, p *pool) error {
+	var applies []*contender
+	for _, size := range []struct{ slices, hosts, inventory int }{
+		{0, small, small}, {1, small, small},
+		{small, small, small}, {large, large, large},
+		{small, large, largeInventory}, {large, large, largeInventory},
+	} {
+		apply, err := b.slicedApply(p, size.slices, size.hosts, size.inventory)
+		if err != nil {
+			return err
+		}
+		applies = append(applies, apply)
+	}
+	if err := race(ctx, b.slowRuns(), applies...); err != nil {
+		return err
+	}
+	show := func(c *contender, more ...figure) {
+		b.row(c.name, append([]figure{took(c.time()), plain("%5.2f CPU s", c.processor.Seconds()), plain("%3.0f MB", c.memory())}, more...)...)
+	}
+	show(applies[0])
+	show(applies[1], atMost("%.1f s more", (applies[1].time()-applies[0].time()).Seconds(), 10))
+	for pair := range slices.Chunk(applies[2:], 2) {
+		show(pair[0])
+		show(pair[1], atMost("%.1f times the CPU", ratio(pair[1].processor, pair[0].processor), 12),
+			plain("%.0f CPU ms for each slice", each(pair[1], pair[0])))
+	}
+	return nil
+}
+
+// each is the processor time, in milliseconds, for each of what many has more of than few.
+func each(many, few *contender) float64 {
+	return ratio(many.processor-few.processor, time.Millisecond) / (large - small)
+}
+
+// slicedApply has no runner if count is 0.
+func (b *bench) slicedApply(p *pool, count, hosts, inventory int) (*contender, error) {
+	name := fmt.Sprintf("no runner, %d hosts of %d", hosts, inventory)
+	runner := ""
+	if count > 0 {
+		name = fmt.Sprintf("slices = %d, %d hosts of %d", count, hosts, inventory)
+		runner = fmt.Sprintf("runner = \"pool\"\n  slices = %d", count)
+	}
+	config := quickSource + p.SSHBlock() + fmt.Sprintf(`
+runner "pool" {
+  kubeconfig = "kubeconfig"
+  namespace  = %q
+  image      = %q
+}
+step "site" {
+  type     = "ansible"
+  upload   = "site.yml"
+  playbook = "site.yml"
+  hosts    = "nodes"
+  %s
+}
+`, p.namespace, lab.AnsibleImage, runner)
+	where, err := b.project(map[string]string{
+		"muster.hcl": config, "site.yml": threeTasks, "kubeconfig": p.kubeconfig, "terraform.tfstate": string(p.state(hosts, inventory).JSON()),
+	})
+	if err != nil {
+		return nil, err
+	}
+	where.Env = p.Env()
+	return muster(name, where, p.resetFirst(hosts), "apply", "--force"), nil
+}
+
+// state has the first of the lab's nodes, and spare hosts up to that size.
+func (p *pool) state(hosts, size int) *lab.State {
+	state := deadHosts(size - hosts)
+	for i := range state.Machines {
+		state.Machines[i].Name = fmt.Sprint("spare", i)
+		state.Machines[i].Role = "spare"
+	}
+	for _, node := range p.Nodes[:hosts] {
+		state.Machines = append(state.Machines, node.Machine("node"))
+	}
+	return state
+}
+
+// controller measures what a pod spends: ansible-playbook and the ssh that it waits for.
+func (b *bench) controller(ctx context.Context, p *pool) error {
+	if err := p.state(0, largeInventory-large).Write(p.where.Path("terraform.tfstate")); err != nil {
+		return err
+	}
+	if err := muster("render", p.where, nil, "render", "-o", "spares.ini").runOnce(ctx); err != nil {
+		return err
+	}
+	var plays []*contender
+	for _, size := range []struct{ hosts, inventory int }{{small, large}, {large, large}, {small, largeInventory}, {large, largeInventory}} {
+		args := []string{"site.yml", fmt.Sprintf("--limit=nodes[0:%d]", size.hosts-1)}
+		if size.inventory == largeInventory {
+			args = append(args, "--inventory=spares.ini")
+		}
+		play, err := p.ansible(fmt.Sprintf("ansible-playbook, %d hosts of %d", size.hosts, size.inventory), "direct",
+			[]string{"ANSIBLE_PIPELINING=1"}, "ansible-playbook", args...)
+		if err != nil {
+			return err
+		}
+		play.verify = p.resetFirst(size.hosts)
+		plays = append(plays, play)
+	}
+	if err := race(ctx, b.slowRuns(), plays...); err != nil {
+		return err
+	}
+	for pair := range slices.Chunk(plays, 2) {
+		b.row(pair[0].name, plain("%5.2f CPU s", pair[0].processor.Seconds()))
+		b.row(pair[1].name, plain("%5.2f CPU s", pair[1].processor.Seconds()), plain("%3.0f MB", pair[1].memory()),
+			plain("%.0f CPU ms for each host", each(pair[1], pair[0])))
+	}
+	return nil
+}
