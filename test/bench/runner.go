@@ -87,6 +87,10 @@ func (b *bench) slicedApply(p *pool, count, hosts, inventory int) (*contender, e
 		name = fmt.Sprintf("slices = %d, %d hosts of %d", count, hosts, inventory)
 		runner = fmt.Sprintf("runner = \"pool\"\n  slices = %d", count)
 	}
+	play, err := b.project(map[string]string{"site.yml": threeTasks})
+	if err != nil {
+		return nil, err
+	}
 	config := quickSource + p.SSHBlock() + fmt.Sprintf(`
 runner "pool" {
   kubeconfig = "kubeconfig"
@@ -95,14 +99,17 @@ runner "pool" {
 }
 step "site" {
   type     = "ansible"
-  upload   = "site.yml"
+  upload   = %q
   playbook = "site.yml"
   hosts    = "nodes"
   %s
+  options {
+    environment_variables = { ANSIBLE_REMOTE_TMP = "%s/ansible-tmp", ANSIBLE_PYTHON_INTERPRETER = "/usr/bin/python3" }
+  }
 }
-`, p.namespace, lab.AnsibleImage, runner)
+`, p.namespace, lab.AnsibleImage, play.Dir, runner, p.Dir)
 	where, err := b.project(map[string]string{
-		"muster.hcl": config, "site.yml": threeTasks, "kubeconfig": p.kubeconfig, "terraform.tfstate": string(p.state(hosts, inventory).JSON()),
+		"muster.hcl": config, "kubeconfig": p.kubeconfig, "terraform.tfstate": string(p.state(hosts, inventory).JSON()),
 	})
 	if err != nil {
 		return nil, err

@@ -52,6 +52,15 @@ step "site" {
   type     = "ansible"
   playbook = "site.yml"
 }
+runner "pool" {
+  image = %q
+}
+step "far" {
+  type     = "ansible"
+  upload   = "."
+  playbook = "far.yml"
+  runner   = "pool"
+}
 step "linger" {
   type    = "bash"
   content = "echo lingering; sleep infinity"
@@ -67,7 +76,8 @@ func TestTheShippedManifestsServe(t *testing.T) {
 	lab.Must(t, c.Reach(node))
 	m := lab.NewMuster(t, l)
 	shipped := filepath.Join(lab.Root(), "systemd", "kubernetes")
-	lab.Must(t, c.Import(shippedImage(t, shipped, m.Binary)))
+	image := shippedImage(t, shipped, m.Binary)
+	lab.Must(t, c.Import(image))
 	kubectl := func(args ...string) string {
 		return c.Kubectl(t, append([]string{"--namespace", namespace}, args...)...)
 	}
@@ -82,21 +92,29 @@ func TestTheShippedManifestsServe(t *testing.T) {
 	})
 
 	m.WriteState(t, &lab.State{Machines: []lab.Machine{node.Machine("node")}})
-	m.Write(t, "site.hcl", fmt.Sprintf(servedPipeline, l.Port))
-	m.Write(t, "site.yml", "- {hosts: all, gather_facts: false, tasks: [{raw: echo configured >>~/runs}]}\n")
+	m.Write(t, "site.hcl", fmt.Sprintf(servedPipeline, l.Port, image.Name))
+	const play = "- hosts: all\n  gather_facts: false\n  tasks:\n"
+	m.Write(t, "site.yml", play+"    - raw: echo site >>~/runs\n")
+	m.Write(t, "far.yml", play+"    - raw: echo far >>~/runs\n"+stallTask)
+	lab.Must(t, os.WriteFile(node.Path("stall"), nil, 0o600))
 	kubectl("create", "configmap", "muster", "--from-file", m.Dir)
 	kubectl("create", "secret", "generic", "muster-credentials", "--from-file", "ssh_key="+l.KeyFile)
 	kubectl("create", "secret", "generic", "muster-environment", "--from-literal", "LOGIN="+l.User)
 	c.Volume(t, namespace, "home-muster-0")
 	kubectl("apply", "--filename", shipped)
 	kubectl("rollout", "status", "statefulset/muster", "--timeout=3m")
-	lab.Eventually(t, "the second step to start", func() bool { return strings.Contains(inPod("logs"), "lingering") })
 
-	// The journal outlives the pod, and a step that ran in the pod does not.
+	// A runner uses the pod's own account, and its playbook outlives the pod.
+	lab.Eventually(t, "the runner's playbook to stall", func() bool { return node.Read("stalled") != "" })
+	kubectl("delete", "pod/muster-0")
+	lab.Must(t, os.Remove(node.Path("stall")))
+	lab.Eventually(t, "the last step to start", func() bool { return strings.Contains(inPod("logs"), "lingering") })
+
+	// A step that runs in the pod does not.
 	kubectl("delete", "pod/muster-0")
 	lab.Eventually(t, "the new pod to hold the step", func() bool { return strings.Contains(inPod("status", "--json"), `"unknown_outcome"`) })
-	if runs := node.Read("runs"); runs != "configured\n" {
-		t.Errorf("the playbook left %q, want one line", runs)
+	if runs := node.Read("runs"); runs != "site\nfar\n" {
+		t.Errorf("the playbooks left %q, want one line each", runs)
 	}
 	lab.Contains(t, inPod("logs"), "PLAY RECAP")
 }
