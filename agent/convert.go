@@ -1,10 +1,13 @@
 package agent
 
 import (
+	"slices"
+
 	"github.com/muster/muster/agent/internal/gate"
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/progress"
 	"github.com/muster/muster/agent/internal/reconcile"
+	"github.com/muster/muster/inventory"
 )
 
 // The views are promised to users, and the engine's types are free to change.
@@ -137,6 +140,9 @@ func viewStep(step *plan.RunStep) RunStep {
 		for _, host := range task.HostResults() {
 			view.Hosts = append(view.Hosts, RunHost{Name: host.Name, Result: host.Result, Message: host.Message, Tasks: viewCounts(task, host.Name)})
 		}
+	}
+	if plan.AreSliced(step.Tasks) {
+		slices.SortStableFunc(view.Hosts, func(a, b RunHost) int { return inventory.NaturalCompare(a.Name, b.Name) })
 	}
 	view.Notes = step.Pace().Notes()
 	return view

@@ -91,6 +91,7 @@ type Kubernetes struct {
 func (p *Pipeline) Access(scope *Scope) (*Access, error) {
 	file := p.reader(scope, "ssh", "bastion", "ansible", "kubernetes", "runner")
 	access := p.readAccess(file)
+	access.Runners = readRunners(file)
 	access.Sensitive = file.Eval.Secrets
 	access.Clusters = scope.inventory.Clusters
 	if access.Bastion != nil && !file.Eval.Problems.HasErrors() {
@@ -124,7 +125,7 @@ func (p *Pipeline) reader(scope *Scope, kinds ...string) reader {
 
 // readAccess reads all that does not have to be looked up in the inventory.
 func (p *Pipeline) readAccess(file reader) *Access {
-	access := &Access{Runners: readRunners(file)}
+	access := &Access{}
 	// A credential is a secret however it was written. The line end of a file
 	// that holds one is no part of it.
 	credential := func(r reader, name string) string {

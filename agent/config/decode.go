@@ -121,6 +121,7 @@ func (p *Pipeline) decodeSettings(workspace string, funcs functions) hcl.Diagnos
 	for _, stage := range p.Stages {
 		stage.evaluateAll(stages)
 	}
+	readRunners(stages.File(p.file))
 	access := withoutState(deferring(funcs, "env", "file", "filebase64"))
 	p.readAccess(access.File(p.file))
 	p.checkRoutes(access)

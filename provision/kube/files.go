@@ -11,17 +11,16 @@ import (
 	"io"
 	"io/fs"
 	"path"
-	"strconv"
 
 	"github.com/muster/muster/internal/draft"
 	"github.com/muster/muster/internal/homedir"
 	"github.com/muster/muster/provision"
 )
 
-// putScript takes the file, its folder, its draft, its size and its mode. A broken
-// connection ends the input as a whole file does, so the size is compared.
-const putScript = `cd && umask 077 && mkdir -p -- "$2" || exit
-cat >"$3" && [ "$(wc -c <"$3")" -eq "$4" ] && chmod "$5" "$3" && mv -f -- "$3" "$1" && exit
+// putScript takes the file, its folder, its draft and its mode. A broken connection
+// ends the input as a whole file does, so the input starts with the size.
+const putScript = `cd && umask 077 && mkdir -p -- "$2" && read -r size || exit
+cat >"$3" && [ "$(wc -c <"$3")" -eq "$size" ] && chmod "$4" "$3" && mv -f -- "$3" "$1" && exit
 rm -f -- "$3"; exit 1`
 
 // Put implements provision.Executor. It is for small files, and Unpack for the rest.
@@ -30,11 +29,12 @@ func (p *Pod) Put(ctx context.Context, name string, content io.Reader, mode fs.F
 	if err != nil {
 		return err
 	}
+	input := append(fmt.Appendf(nil, "%d\n", len(whole)), whole...)
 	name = homedir.Relative(name)
 	dir := path.Dir(name)
 	return persist(ctx, func() error {
-		arguments := []string{name, dir, path.Join(dir, draft.Name()), strconv.Itoa(len(whole)), fmt.Sprintf("%o", mode.Perm())}
-		return p.succeed(ctx, putScript, arguments, bytes.NewReader(whole), io.Discard)
+		arguments := []string{name, dir, path.Join(dir, draft.Name()), fmt.Sprintf("%o", mode.Perm())}
+		return p.succeed(ctx, putScript, arguments, bytes.NewReader(input), io.Discard)
 	})
 }
 

@@ -53,7 +53,8 @@ func (c *Cluster) Launch(ctx context.Context, spec Spec) (*Pod, error) {
 func (c *Cluster) awaitPod(ctx context.Context, spec Spec, launch string) (name string, err error) {
 	began := time.Now()
 	pauses := wait.Doubling(200*time.Millisecond, time.Second)
-	var obstacle, reported string
+	var obstacle string
+	reported := map[string]bool{"": true}
 	for {
 		if err := wait.Sleep(ctx, pauses.NextBackOff()); err != nil {
 			return "", err
@@ -88,11 +89,11 @@ func (c *Cluster) awaitPod(ctx context.Context, spec Spec, launch string) (name 
 		obstacle = cmp.Or(found, obstacle)
 		if time.Since(began) > spec.Wait {
 			return "", fmt.Errorf("no pod started within %s: %s; mend that, or raise wait in the runner block",
-				spec.Wait, cmp.Or(obstacle, "the cluster gives no reason, so the image may still be on its way"))
+				spec.Wait, cmp.Or(obstacle, "the cluster gives no reason, so it may still be pulling "+spec.Image))
 		}
 		// The rest of the text changes with each of the cluster's tries.
-		if reason, _, _ := strings.Cut(obstacle, ":"); reason != reported && spec.Report != nil {
-			reported = reason
+		if reason, _, _ := strings.Cut(obstacle, ":"); !reported[reason] && spec.Report != nil {
+			reported[reason] = true
 			spec.Report(obstacle)
 		}
 	}
@@ -128,10 +129,11 @@ func (c *Cluster) Find(ctx context.Context, id string) (*Pod, error) {
 	}
 	lost := lostError(fmt.Sprintf("the Job %s has no pod in the namespace %s: it was deleted, or has expired", jobName(id), c.namespace))
 	for _, pod := range pods {
-		if pod.isRunning() {
+		// One whose node is starting again may not show as running, and yet be.
+		if pod.end() == "" {
 			return c.pod(pod.Metadata.Name), nil
 		}
-		lost = lostError("the pod " + pod.Metadata.Name + " " + cmp.Or(pod.end(), "never started"))
+		lost = lostError("the pod " + pod.Metadata.Name + " " + pod.end())
 	}
 	return nil, lost
 }

@@ -47,7 +47,7 @@ type Spec struct {
 	// Jobs is how many it will run at most, and Longest how long each may take.
 	Jobs    int
 	Longest time.Duration
-	// Report, if set, is told why the pod has not started yet, whenever that changes.
+	// Report, if set, is told of each reason why the pod has not started yet.
 	Report func(obstacle string)
 }
 

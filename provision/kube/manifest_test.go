@@ -25,7 +25,7 @@ func TestAJobIsNotRetriedAndOutlivesAllItsTries(t *testing.T) {
 }
 
 func TestAnOverlayIsMergedByName(t *testing.T) {
-	manifest := manifestWith(t, strings.ReplaceAll(`---
+	manifest := manifestWith(t, "\ufeff"+strings.ReplaceAll(`---
 # A comment.
 apiVersion: v1
 kind: Pod

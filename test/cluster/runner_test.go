@@ -135,7 +135,7 @@ func TestAPodHasAllThatAPlaybookNeeds(t *testing.T) {
 	_, _ = rand.Read(large)
 	r.Write(t, "project/files/large", string(large))
 	lab.Must(t, os.Symlink("files/large", r.Path("project/link")))
-	r.Write(t, "role/tasks/main.yml", "- shell: echo {{ token }} {{ lookup('pipe', 'sha256sum link') }} >~/seen\n")
+	r.Write(t, "role/tasks/main.yml", "- shell: echo {{ token }} {{ lookup('pipe', 'command -v tar || sha256sum link') }} >~/seen\n")
 	r.Write(t, "role/meta/main.yml", "dependencies: []\n")
 	r.Write(t, "requirements.yml", "- {src: role.tar.gz, name: fetched}\n")
 	r.Write(t, "password", "vault-8d1c")
@@ -151,7 +151,10 @@ func TestAPodHasAllThatAPlaybookNeeds(t *testing.T) {
 			t.Fatalf("%v: %s", err, output)
 		}
 	}
-	r.runner += "\npod = file(\"pod.yaml\")"
+	// A whiteout takes tar out of the image, so Python must stand in for it.
+	image := lab.Image{Name: "lab.test/no-tar:1", User: "0", Files: map[string]string{"/usr/bin/.wh.tar": ""}}
+	lab.Must(t, r.cluster.Import(image))
+	r.runner = fmt.Sprintf("image = %q\npod = file(\"pod.yaml\")", image.Name)
 	r.Write(t, "pod.yaml", "spec: {securityContext: {runAsUser: 4321}, containers: [{name: ansible, securityContext: {readOnlyRootFilesystem: true}}]}")
 	r.configure(r.play("site", "nodes", "    - include_role: {name: fetched}\n    - shell: cat /proc/$PPID/cmdline >~/parent\n", ""), `
 inventory { vars_dir = "vars" }
@@ -175,18 +178,55 @@ ansible {
 	r.wantNothingLeft()
 }
 
+func TestAPodTakesEachHostsRouteAndKey(t *testing.T) {
+	t.Parallel()
+	r := newRunnerRigIn(t, lab.New(t, lab.Options{Nodes: 3, BastionWithoutKey: true}))
+	nodes := r.lab.Nodes
+	state := r.lab.State()
+	state.Machines = state.Machines[1:]
+	r.WriteState(t, state)
+	// No pod can dial the third node, whose variable names a jump host.
+	lab.Must(t, r.cluster.Reach(r.lab.Bastion, nodes[0], nodes[1]))
+	r.Write(t, "vars/host_vars/node3.yml", fmt.Sprintf("ansible_ssh_common_args: -o ProxyJump=%s@%s\n", r.lab.User, r.lab.Bastion.Endpoint()))
+	_, err := lab.WriteKey(r.Path("own"))
+	lab.Must(t, err)
+	nodes[1].Config = append(nodes[1].Config, "AuthorizedKeysFile "+r.Path("own.pub"))
+	lab.Must(t, nodes[1].Restart())
+	r.Write(t, "vars/host_vars/node2.yml", "ansible_ssh_private_key_file: "+r.Path("own")+"\n")
+	r.Write(t, "door", `#!/bin/bash
+echo >>~/door-used
+exec 3<>"/dev/tcp/$1/$2"
+cat <&3 &
+cat >&3
+kill $!
+`)
+	lab.Must(t, os.Chmod(r.Path("door"), 0o755))
+	blocks := []string{
+		r.play("site", "nodes", countTask+"    - raw: test {{ lookup('pipe', 'cat ~/door-used | wc -l') }} -gt 0\n", ""), `inventory { vars_dir = "vars" }`,
+		fmt.Sprintf("route {\nwhere = host.name == \"node1\"\ncommand = [\"./door\", host.address, \"%d\"]\n}", r.lab.Port),
+	}
+	r.configure(blocks...)
+	lab.Contains(t, r.Expect(t, 1, "apply").Stderr, "has no "+r.Path("door"))
+
+	door, err := os.ReadFile(r.Path("door"))
+	lab.Must(t, err)
+	// The pod has a /tmp of its own, so the program is mounted into that.
+	r.runner += fmt.Sprintf("\npod = %q", fmt.Sprintf(`spec: {volumes: [{name: door, configMap: {name: door, defaultMode: 493}}],
+  containers: [{name: ansible, volumeMounts: [{name: door, subPath: door, mountPath: %q}]}]}`, r.Path("door")))
+	r.cluster.Apply(t, r.namespace, fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: door}\ndata: {door: %q}", door))
+	r.configure(blocks...)
+	r.Expect(t, 0, "apply")
+	r.wantCounts("111")
+}
+
 func TestDiffRunAndDriftUseTheRunner(t *testing.T) {
 	t.Parallel()
 	r := newRunnerRig(t, 2)
 	const password = "{{ lookup('password', inventory_dir + '/credentials/one') | hash }}"
 	site := r.play("site", "nodes", `    - {name: Write, copy: {content: "`+password+`\n", dest: "{{ homes[inventory_hostname] }}/motd"}}`+"\n",
 		fmt.Sprintf("slices = 2\nextra_vars = { homes = { node1 = %q, node2 = %q } }", r.lab.Nodes[0].Home, r.lab.Nodes[1].Home))
-	r.configure(site, `drift {
-  steps    = ["site"]
-  schedule = "@every 2s"
-  repair   = true
-}`)
-	lab.Contains(t, r.Expect(t, 0, "diff").Stdout, "Write", "node1, node2")
+	r.configure(site)
+	lab.Contains(t, r.Expect(t, 0, "diff").Stdout, "Write", r.lab.Nodes[0].Path("motd"), r.lab.Nodes[1].Path("motd"))
 	if made := r.left("credentials/*"); len(made) > 0 || r.lab.Nodes[0].Read("motd") != "" {
 		t.Errorf("a diff has changed a host, or brought back %q", made)
 	}
@@ -247,7 +287,7 @@ func TestAPodThatCannotStartSaysWhy(t *testing.T) {
 		r.wantNothingLeft()
 	}
 	waitsFor(ansible+`pod = "spec: {nodeSelector: {a: b}}"`, "didn't match Pod's node affinity/selector")
-	r.cluster.Apply(t, r.namespace, `{apiVersion: v1, kind: ResourceQuota, metadata: {name: none}, spec: {hard: {pods: "0"}}}`)
+	r.cluster.Apply(t, r.namespace, "apiVersion: v1\nkind: ResourceQuota\nmetadata: {name: none}\nspec: {hard: {pods: 0}}")
 	lab.Eventually(t, "the quota to be counted", func() bool { return strings.Contains(r.list("resourcequotas"), `"used"`) })
 	waitsFor(ansible, "exceeded quota: none")
 

@@ -29,7 +29,7 @@ func (s *Session) runner(name string) (*runner, error) {
 	}
 	block := s.access.Runners[name]
 	if block == nil {
-		return nil, errors.New("its block is no longer in the configuration")
+		return nil, errors.New("the runner block is no longer in the configuration")
 	}
 	cluster, err := kube.Connect(block.Options)
 	if err != nil {
@@ -95,10 +95,8 @@ func (s *Session) checkLoginsForPod(r *runner) error {
 func (s *Session) runInPod(ctx context.Context, task steps.Task) (steps.Outcome, error) {
 	var inPod *Session
 	err := steps.Prepare(ctx, task, func(ctx context.Context) (err error) {
-		if inPod, err = s.openPod(ctx, task); err != nil {
-			return fmt.Errorf("the runner %q: %w", task.Runner, err)
-		}
-		return nil
+		inPod, err = s.openPod(ctx, task)
+		return err
 	})
 	var outcome steps.Outcome
 	if err == nil {

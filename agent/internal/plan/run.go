@@ -268,7 +268,15 @@ func HostsOf(tasks []*Task) []string {
 			hosts = append(hosts, task.Targets()...)
 		}
 	}
+	if AreSliced(tasks) {
+		slices.SortFunc(hosts, inventory.NaturalCompare)
+	}
 	return slices.DeleteFunc(hosts, func(target string) bool { return target == Controller })
+}
+
+// AreSliced reports whether hosts have been dealt among the tasks, and so are out of order.
+func AreSliced(tasks []*Task) bool {
+	return slices.ContainsFunc(tasks, func(task *Task) bool { return task.Slice > 1 })
 }
 
 // HostResult is how a task ended on one target.

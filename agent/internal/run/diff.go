@@ -81,7 +81,7 @@ func (r *runner) diffOf(step *plan.RunStep, found ansible.Forecast, failed *fail
 		for _, host := range slices.SortedFunc(maps.Keys(task.FailedHosts), inventory.NaturalCompare) {
 			diff.Failed = append(diff.Failed, plan.Note{Host: host, Reason: task.FailedHosts[host]})
 		}
-		onlyHostsFailed = onlyHostsFailed && (task.Tolerable || task.Result == plan.Passed)
+		onlyHostsFailed = onlyHostsFailed && (task.Tolerable || task.Result == plan.Passed || task.Result == plan.Skipped)
 	}
 	slices.SortFunc(diff.Judged, inventory.NaturalCompare)
 	switch {

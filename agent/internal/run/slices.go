@@ -8,14 +8,13 @@ import (
 
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/provision"
 )
 
 // runInPods is runAll for tasks that have a runner. Each pod goes as soon as the
 // journal has its outcome, since another slice may be waiting for the room.
-func (s *stepRun) runInPods(ctx context.Context, tasks []*plan.Task) *failure {
-	if err := s.announce(ctx, tasks); err != nil {
-		return harmless(err).after("could not start:")
-	}
+func (s *stepRun) runInPods(ctx context.Context, tasks []*plan.Task) {
+	s.announce(ctx, tasks)
 	forEach(tasks, -1, func(task *plan.Task) {
 		if task.IsOpen() {
 			s.runTask(ctx, task)
@@ -26,43 +25,41 @@ func (s *stepRun) runInPods(ctx context.Context, tasks []*plan.Task) *failure {
 		}
 	})
 	s.weighIdleSlices(tasks)
-	return nil
 }
 
-// announce tells the bastion's copy that the tasks are about to run. A muster that
-// takes over from it cannot tell a pod that was never made from one that has gone, so
-// it must know which tasks may have begun.
-func (s *stepRun) announce(ctx context.Context, tasks []*plan.Task) error {
-	var queued []*plan.Task
+// announce tells the bastion's copy that the tasks are about to run, and fails those
+// of which it cannot. A muster that takes over from the copy cannot tell a pod that was
+// never made from one that has gone, so it must know which tasks may have begun.
+func (s *stepRun) announce(ctx context.Context, tasks []*plan.Task) {
+	var fresh []*plan.Task
 	for _, task := range tasks {
 		switch {
-		case task.Result == plan.Queued:
-			queued = append(queued, task)
+		case !task.IsOpen() || task.Progress.Attempt > 0:
 		case task.Result == plan.Running && s.runner.run.TakenOver:
-			s.editTask(task, func() { task.Progress.Attempt = max(1, task.Progress.Attempt) })
+			s.editTask(task, func() { task.Progress.Attempt = 1 })
+		default:
+			s.editTask(task, func() { task.Result = plan.Running })
+			fresh = append(fresh, task)
 		}
 	}
-	if len(queued) == 0 || ctx.Err() != nil {
-		return nil
+	if len(fresh) == 0 {
+		return
 	}
-	mark := func(result string) error {
-		for _, task := range queued {
-			s.editTask(task, func() { task.Result = result })
-		}
-		return s.runner.recorder.save()
+	err := s.runner.recorder.save()
+	if err == nil {
+		err = s.runner.releases.replica.Push(ctx)
 	}
-	if err := mark(plan.Running); err != nil {
-		return err
+	for _, task := range fresh {
+		s.editTask(task, func() {
+			task.Result = plan.Queued
+			// Once ctx has ended, the task is not started in any case.
+			if err != nil && ctx.Err() == nil {
+				s.setOutcome(task, steps.Outcome{}, provision.NotStarted(fmt.Errorf("%s: %w", copyIsBehind, err)))
+			}
+		})
 	}
-	unpushed := s.runner.releases.replica.Push(ctx)
-	if err := mark(plan.Queued); err != nil {
-		return err
-	}
-	// A job that is running must be followed even if the copy cannot be written. An earlier process has then announced them all.
-	if unpushed != nil && !slices.ContainsFunc(tasks, func(task *plan.Task) bool { return task.Progress.Attempt > 0 }) {
-		return fmt.Errorf("%s: %w", copyIsBehind, unpushed)
-	}
-	return nil
+	// A failure has stopped the run by way of abort.
+	_ = s.runner.recorder.save()
 }
 
 // weighIdleSlices settles those whose hosts no play has matched. That is a failure

@@ -189,9 +189,7 @@ func (s *stepRun) takeBatch(ctx context.Context, tasks []*plan.Task) *failure {
 	case tasks[0].Runner == "":
 		s.runAll(ctx, tasks)
 	default:
-		if failed := s.runInPods(ctx, tasks); failed != nil {
-			return failed
-		}
+		s.runInPods(ctx, tasks)
 	}
 	s.troubled = append(s.troubled, slices.DeleteFunc(slices.Clone(tasks), func(task *plan.Task) bool { return task.Result == plan.Passed })...)
 	return s.checkTolerance(ctx, s.stage, s.troubled, s.step.Tolerance)
