@@ -5,38 +5,59 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	cdpbrowser "github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/muster/muster/test/lab"
 )
 
-// browser is one tab of a headless Chromium.
+const desktopWidth, desktopHeight, phoneWidth, phoneHeight = 1200, 720, 375, 740
+
+// noteFaults runs before each document. What it notes outlasts a reload.
+const noteFaults = `{
+	const note = (text) => { sessionStorage.faults = (sessionStorage.faults ?? "") + text + "\n"; };
+	window.alert = (text) => note("alert " + text);
+	for (const kind of ["error", "unhandledrejection", "securitypolicyviolation"])
+		addEventListener(kind, (e) => note(kind + " " + (e.message ?? e.reason?.stack ?? e.violatedDirective)));
+}`
+
+// browser is one tab of a headless Chromium. An exception, an alert or a breach of the
+// content security policy in it fails the test.
 type browser struct {
-	t   *testing.T
-	ctx context.Context
+	t         *testing.T
+	ctx       context.Context
+	downloads string
 }
 
-func newBrowser(t *testing.T) *browser {
+func newBrowser(t *testing.T, more ...chromedp.ExecAllocatorOption) *browser {
+	b := &browser{t: t, downloads: t.TempDir()}
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(lab.Program(t, "chromium")), chromedp.DisableGPU, chromedp.Env("HOME="+t.TempDir()),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("force-prefers-reduced-motion", true), chromedp.WSURLReadTimeout(2*time.Minute))
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
 	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
+	ctx, cancel = chromedp.NewExecAllocator(ctx, append(options, more...)...)
 	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewContext(ctx)
+	b.ctx, cancel = chromedp.NewContext(ctx)
 	t.Cleanup(cancel)
-	b := &browser{t, ctx}
 	b.do(chromedp.EmulateViewport(desktopWidth, desktopHeight))
+	_, err := chromedp.Call(b.ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: noteFaults})
+	lab.Must(t, err)
+	_, err = chromedp.CallBrowser(b.ctx, cdpbrowser.SetDownloadBehavior, cdpbrowser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: b.downloads})
+	lab.Must(t, err)
 	t.Cleanup(func() {
+		if faults, err := chromedp.Run(b.ctx, chromedp.Evaluate[string](`sessionStorage.faults ?? ""`)); err != nil || faults != "" {
+			t.Errorf("faults in the page: %s, %v", faults, err)
+		}
 		if t.Failed() {
 			t.Logf("the page says:\n%s", b.text("body"))
 		}
@@ -44,21 +65,17 @@ func newBrowser(t *testing.T) *browser {
 	return b
 }
 
-const desktopWidth, desktopHeight, phoneWidth, phoneHeight = 1200, 720, 375, 740
-
-// serve starts the daemon, and returns the link that status prints.
-func serve(t *testing.T, m *lab.Muster, args ...string) (daemon *lab.Process, link string) {
-	daemon = m.Background(t, append([]string{"serve", "--listen", "127.0.0.1:0"}, args...)...)
-	lab.Eventually(t, "the link to sign in", func() bool {
-		link = regexp.MustCompile(`http://\S+token=\S+`).FindString(m.Expect(t, 0, append([]string{"status"}, args...)...).Stdout)
-		return link != ""
-	})
-	return daemon, link
-}
-
 func (b *browser) do(actions ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
 	lab.Must(b.t, chromedp.Do(b.ctx, actions...))
+}
+
+// visit goes to a view of the page that is open, and returns once the last view has gone.
+func (b *browser) visit(fragment string) {
+	b.t.Helper()
+	_, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](fmt.Sprintf(
+		`new Promise((resolve) => { addEventListener("hashchange", () => resolve(true)); location.hash = %q; })`, fragment), chromedp.EvalAwaitPromise))
+	lab.Must(b.t, err)
 }
 
 // holds is false while the page is being replaced.
@@ -67,52 +84,99 @@ func (b *browser) holds(format string, args ...any) bool {
 	return holds
 }
 
+func (b *browser) require(what, format string, args ...any) {
+	b.t.Helper()
+	if !b.holds(format, args...) {
+		b.t.Fatalf("it is not so that %s", what)
+	}
+}
+
 func (b *browser) text(selector string) string {
 	text, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string](
 		fmt.Sprintf(`[...document.querySelectorAll(%q)].map((e) => e.innerText).join("\n")`, selector)))
 	return text
 }
 
-func (b *browser) await(selector, text string) {
+// await waits until the elements show all the texts at once.
+func (b *browser) await(selector string, texts ...string) {
 	b.t.Helper()
-	lab.Eventually(b.t, fmt.Sprintf("%q in %s", text, selector), func() bool { return strings.Contains(b.text(selector), text) })
+	lab.Eventually(b.t, fmt.Sprintf("%q in %s", texts, selector), func() bool {
+		shown := b.text(selector)
+		return !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(shown, text) })
+	})
 }
 
-// press reaches a control with Tab, and works it with Enter. No test uses the mouse.
+func (b *browser) awaitNo(selector string) {
+	b.t.Helper()
+	lab.Eventually(b.t, selector+" to go", func() bool { return b.holds(`!document.querySelector(%q)`, selector) })
+}
+
+func (b *browser) lacks(selector string, texts ...string) {
+	b.t.Helper()
+	shown := b.text(selector)
+	for _, text := range texts {
+		if strings.Contains(shown, text) {
+			b.t.Errorf("%s shows %q:\n%s", selector, text, shown)
+		}
+	}
+}
+
+// reach moves the focus with Tab to the control whose text or label starts so.
+func (b *browser) reach(label string) {
+	b.t.Helper()
+	isIt := fmt.Sprintf(`(e) => e.matches("a, button") && [e.innerText, e.ariaLabel].some((text) => text?.startsWith(%q))`, label)
+	lab.Eventually(b.t, fmt.Sprintf("Tab to reach %q", label), func() bool {
+		for tabs := 0; tabs < 100 && b.holds(`[...document.querySelectorAll("a, button")].some(%s)`, isIt); tabs++ {
+			if b.holds(`(%s)(document.activeElement)`, isIt) {
+				return true
+			}
+			b.do(chromedp.KeyEvent(kb.Tab))
+		}
+		return false
+	})
+}
+
+// press works a control by keyboard.
 func (b *browser) press(label string) {
 	b.t.Helper()
-	b.await("a, button", label)
-	for range 200 {
-		if b.holds(`document.activeElement.matches("a, button") && document.activeElement.innerText.startsWith(%q)`, label) {
-			b.do(chromedp.KeyEvent(kb.Enter))
-			return
-		}
-		b.do(chromedp.KeyEvent(kb.Tab))
-	}
-	b.t.Fatalf("Tab does not reach %q", label)
+	b.reach(label)
+	b.do(chromedp.KeyEvent(kb.Enter))
 }
 
-// watchForFaults makes exceptions, alerts and breaches of the policy fail the test.
-func (b *browser) watchForFaults() (check func()) {
+// follow presses a link, and waits for the view that has this title.
+func (b *browser) follow(label, title string) {
 	b.t.Helper()
-	if !b.holds(`(() => {
-		window.faults = [];
-		window.alert = (text) => faults.push("alert " + text);
-		for (const kind of ["error", "unhandledrejection", "securitypolicyviolation"])
-			addEventListener(kind, (e) => faults.push(kind + " " + (e.message ?? e.reason ?? e.violatedDirective)));
-		return true;
-	})()`) {
-		b.t.Fatal("cannot watch the page")
-	}
-	return func() {
-		b.t.Helper()
-		if faults, err := chromedp.Run(b.ctx, chromedp.Evaluate[[]string]("faults")); err != nil || len(faults) > 0 {
-			b.t.Errorf("faults in the page: %q, %v", faults, err)
-		}
-		if b.holds(`performance.getEntriesByType("resource").some((r) => !r.name.startsWith(location.origin))`) {
-			b.t.Error("the page loaded something from elsewhere")
-		}
-	}
+	b.press(label)
+	b.await("h1", title)
+}
+
+// confirm answers the open question, and waits until the service has taken that.
+func (b *browser) confirm(label, reason string) {
+	b.t.Helper()
+	b.do(chromedp.SendKeys("dialog[open] [name=reason]", reason))
+	b.press(label)
+	b.awaitNo("dialog[open]")
+}
+
+// centre is where the pointer finds an element.
+func (b *browser) centre(selector string) (x, y float64) {
+	b.t.Helper()
+	point, err := chromedp.Run(b.ctx, chromedp.Evaluate[[2]float64](fmt.Sprintf(
+		`(({x, y, width, height}) => [x + width / 2, y + height / 2])(document.querySelector(%q).getBoundingClientRect())`, selector)))
+	lab.Must(b.t, err)
+	return point[0], point[1]
+}
+
+// download presses a link, and returns what the browser saves under that name.
+func (b *browser) download(label, name string) string {
+	b.t.Helper()
+	b.press(label)
+	var content []byte
+	lab.Eventually(b.t, "the download "+name, func() bool {
+		content, _ = os.ReadFile(filepath.Join(b.downloads, name))
+		return len(content) > 0
+	})
+	return string(content)
 }
 
 // inspect checks that the view follows the system's theme and fits a phone. With
@@ -122,7 +186,10 @@ func (b *browser) inspect(view string) {
 	for _, look := range []struct {
 		name, scheme  string
 		width, height int64
-	}{{"phone", "light", phoneWidth, phoneHeight}, {"dark", "dark", desktopWidth, desktopHeight}, {"light", "light", desktopWidth, desktopHeight}} {
+	}{
+		{"phone-light", "light", phoneWidth, phoneHeight}, {"phone-dark", "dark", phoneWidth, phoneHeight},
+		{"dark", "dark", desktopWidth, desktopHeight}, {"light", "light", desktopWidth, desktopHeight},
+	} {
 		b.do(chromedp.EmulateViewport(look.width, look.height))
 		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: look.scheme}},

@@ -47,6 +47,7 @@ const motd = `
 `
 
 func TestThePageShowsDiffsDriftAndTimes(t *testing.T) {
+	t.Parallel()
 	lab.Program(t, "ansible-playbook")
 	b := newBrowser(t)
 	l := lab.New(t, lab.Options{Nodes: 2})
@@ -64,17 +65,17 @@ func TestThePageShowsDiffsDriftAndTimes(t *testing.T) {
 	daemon, link := serve(t, m)
 	b.do(chromedp.Navigate(link + "#/muster/default"))
 	b.await(".held", "Waiting for the window")
-	checkFaults := b.watchForFaults()
 	lab.Contains(t, b.text(".schedules"), "backup", "Next: ", "Feb 29", "Closed until")
 	lab.Contains(t, b.text(".drift"), "Not looked for yet")
 
-	m.Expect(t, 0, "diff")
+	b.press("Diff now")
 	b.await(".forecast", "2 of 2 hosts would change")
 	lab.Contains(t, b.text(".hunks .bad"), "-go away")
 	lab.Contains(t, b.text(".hunks .good"), "+<img src=x onerror=alert(3)>")
 	b.inspect("window")
 
 	b.press("Approve and run now")
+	b.confirm("Approve the change", "")
 	b.press("Run 1")
 	b.await(".timeline", "1 ok, 1 changed, 0 failed")
 	b.inspect("counts")
@@ -92,5 +93,13 @@ func TestThePageShowsDiffsDriftAndTimes(t *testing.T) {
 	}
 	lab.Contains(t, daemon.Output(), `level=WARN msg="drift changed"`)
 	b.inspect("drift")
-	checkFaults()
+
+	b.follow("node-1", "node-1")
+	b.await(".drift", "write the motd")
+	b.lacks(".drift", "node-2")
+	b.await(".history", "Run 1", "1 ok, 1 changed, 0 failed", "changed: write the motd")
+	b.inspect("drifted-host")
+	b.follow("configure", "Run 1")
+	b.await(".lines", "changed: [node-1]")
+	b.lacks(".lines", "[node-2]")
 }

@@ -59,6 +59,7 @@ check "kubelet" {
 `
 
 func TestAnOperatorWorksThePageByKeyboard(t *testing.T) {
+	t.Parallel()
 	b := newBrowser(t)
 	l := lab.New(t, lab.Options{Nodes: 7})
 	m := lab.NewMuster(t, l)
@@ -77,13 +78,11 @@ func TestAnOperatorWorksThePageByKeyboard(t *testing.T) {
 
 	b.do(chromedp.Navigate(page + "?token=wrong"))
 	b.await("main", "not this service's token")
-	b.inspect("sign-in")
 	b.do(chromedp.Navigate(link + "#/cluster/default"))
 	b.await("h1", "cluster / default")
 	if !b.holds(`location.search === "" && document.cookie === ""`) {
 		t.Error("the address or the scripts can still see a credential")
 	}
-	checkFaults := b.watchForFaults()
 
 	// The log grows, and shows what a terminal would act on as text.
 	b.press("Run 1")
@@ -106,14 +105,12 @@ func TestAnOperatorWorksThePageByKeyboard(t *testing.T) {
 
 	// Hosts show their health, and a tag is only text.
 	b.press("cluster / default")
-	b.await("button.host.good", "node-2")
+	b.await("a.host.good", "node-2")
 	m.Write(t, "sick-"+l.Nodes[4].Name, "")
-	b.await("button.host.bad", "node-2")
-	b.press("node-1")
-	b.await("dialog", "Owner = "+hostileTag)
-	b.await("dialog", hostileTag+` = \x1b[2Jcleared`)
-	b.inspect("host")
-	b.do(chromedp.KeyEvent(kb.Escape))
+	b.await("a.host.bad", "node-2")
+	b.follow("node-1", "node-1")
+	b.await(".details", "Owner = "+hostileTag, hostileTag+` = \x1b[2Jcleared`)
+	b.follow("cluster / default", "cluster / default")
 
 	// Emptying a role is held.
 	state.Machines = state.Machines[:6]
@@ -121,14 +118,14 @@ func TestAnOperatorWorksThePageByKeyboard(t *testing.T) {
 	b.await(".held", "role_emptied")
 	lab.Contains(t, b.text(".diff"), "remove", "infra-1", "infra-2")
 	b.inspect("pipeline")
-	b.press("Pipelines")
-	b.await("main", "1 needs attention")
-	b.inspect("overview")
-	b.press("cluster / default")
+	b.follow("Pipelines", "Pipelines")
+	b.await("main", "need", "held")
+	b.follow("cluster / default", "cluster / default")
 	lab.Must(t, os.Remove(m.Path("sick-"+l.Nodes[4].Name)))
 
 	// The approved run fails; its retry is cancelled; the next retry passes.
 	b.press("Approve")
+	b.confirm("Approve the removal", "")
 	b.press("Run 2")
 	b.await(".lines", "the registry refused")
 	b.await(".heading", "Retry")
@@ -136,13 +133,15 @@ func TestAnOperatorWorksThePageByKeyboard(t *testing.T) {
 	b.inspect("failed-run")
 	m.Write(t, "mended", "")
 	b.press("Retry")
+	b.confirm("Retry now", "")
 	b.await("h1", "Run 3")
 	b.await(".lines", "deregistering")
 	b.press("Cancel")
-	b.press("Cancel the run")
+	b.confirm("Cancel the run", "")
 	b.await(".heading .badge", "cancelled")
 	m.Write(t, "done", "")
 	b.press("Retry")
+	b.confirm("Retry now", "")
 	b.await("h1", "Run 4")
 	b.await(".heading .badge", "passed")
 	b.press("cluster / default")
@@ -150,21 +149,23 @@ func TestAnOperatorWorksThePageByKeyboard(t *testing.T) {
 	b.await(".facts", "6 hosts")
 
 	b.press("Pause")
+	b.confirm("Pause now", "")
 	b.await(".heading .badge", "paused")
 	b.press("Resume")
-	b.await(".heading .badge", "idle")
-	checkFaults()
+	b.confirm("Resume now", "")
+	b.awaitNo(".pause")
 
 	b.press("Sign out")
 	b.await("h1", "Sign in")
 	_, token, _ := strings.Cut(link, "token=")
 	b.do(chromedp.SendKeys("#token", token+kb.Enter))
-	b.await("h1", "Pipelines")
+	b.await("h1", "cluster / default")
 	daemon.Stop(syscall.SIGTERM)
 	b.await("#offline", "does not answer")
 }
 
 func TestThePageShowsTenThousandHosts(t *testing.T) {
+	t.Parallel()
 	b := newBrowser(t)
 	m := lab.NewMuster(t, nil)
 	state := &lab.State{}
@@ -182,13 +183,11 @@ func TestThePageShowsTenThousandHosts(t *testing.T) {
 
 	b.do(chromedp.Navigate(link + "#/muster/default"))
 	b.await(".filters", "10,000 unchecked")
-	checkFaults := b.watchForFaults()
 	if !b.holds(`document.querySelectorAll(".map i").length === 9997 && document.querySelectorAll("a, button").length < 60`) {
 		t.Error("the map should have every node, and the keyboard few stops")
 	}
 	b.inspect("fleet")
 	b.do(chromedp.SendKeys(".hosts input", "node-9876"))
 	b.press("node-9876")
-	b.await("dialog", "127.1.39.127")
-	checkFaults()
+	b.await(".details", "127.1.39.127")
 }

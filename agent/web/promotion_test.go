@@ -10,6 +10,7 @@ import (
 )
 
 func TestThePageShowsCommitsAndWhatWaitsForPromotion(t *testing.T) {
+	t.Parallel()
 	b := newBrowser(t)
 	origin := lab.NewRepository(t)
 	commit := origin.Commit("run.sh", "true")[:7]
@@ -34,7 +35,6 @@ step "work" {
 	_, link := serve(t, m)
 	b.do(chromedp.Navigate(link))
 	b.await(".rows", "ops "+commit)
-	checkFaults := b.watchForFaults()
 	b.inspect("revisions")
 
 	b.do(chromedp.Click(`a[href="#/muster/pro"]`))
@@ -43,7 +43,7 @@ step "work" {
 	lab.Contains(t, b.text(".code"), "follows dev", "is at "+commit)
 	b.inspect("promotion")
 	b.press("Approve and run now")
+	b.confirm("Approve the change", "")
 	b.press("Run 1")
 	b.await(".heading", "at ops "+commit)
-	checkFaults()
 }

@@ -1,7 +1,11 @@
 // Talking to /api/v1. Paths are relative, so that a proxy may add a prefix.
 
-import { h, modal, toast } from './dom.js';
+import { withQuery } from './places.js';
 
+// How long an answer may take, in milliseconds, unless the request says otherwise.
+const usualPatience = 15_000;
+
+// Refusal is an answer that says no. Any other error means that there was no answer.
 export class Refusal extends Error {
   constructor(status, message) {
     super(message);
@@ -9,60 +13,41 @@ export class Refusal extends Error {
   }
 }
 
-export async function request(path, options) {
-  const response = await fetch(`api/v1/${path}`, options);
+export async function request(path, { signal, patience = usualPatience, ...options } = {}) {
+  const limits = [signal, patience < Infinity && AbortSignal.timeout(patience)].filter(Boolean);
+  const response = await fetch(`api/v1/${path}`, { ...options, signal: AbortSignal.any(limits) });
   // The session has ended, and the page's own address now asks for the token.
   if (response.status === 401) location.reload();
   if (response.status === 204) return null;
   if (response.ok) return response.json();
   const answer = await response.json().catch(() => ({}));
-  throw new Refusal(response.status, answer.error ?? `${response.status} ${response.statusText}`);
+  // What has no such body comes from a proxy.
+  if (!answer.error) throw new Error(`${response.status} ${response.statusText}`);
+  throw new Refusal(response.status, answer.error);
+}
+
+// post waits for longer than the 30 seconds that the service allows itself.
+export function post(path, body, patience = 45_000) {
+  return request(path, { method: 'POST', headers: { 'Content-Type': 'application/json' }, body: JSON.stringify(body), patience });
 }
 
 // pathOf is a route of one pipeline in one workspace.
 export function pathOf({ name, workspace }, route = '', query = {}) {
-  return `pipelines/${encodeURIComponent(name)}${route}?${new URLSearchParams({ workspace, ...query })}`;
+  return withQuery(`pipelines/${encodeURIComponent(name)}${route}`, { workspace, ...query });
 }
 
-// linkTo is the page's address for a pipeline, or for one of its runs.
-export function linkTo({ name, workspace }, run) {
-  return `#/${[name, workspace, ...(run ? ['runs', run] : [])].map(encodeURIComponent).join('/')}`;
-}
-
-export function sleep(milliseconds) {
-  return new Promise((resolve) => setTimeout(resolve, milliseconds));
-}
-
-// action is a button that posts to a route, after `confirm` if there is one.
-export function action(pipeline, label, route, { style = '', query, done, confirm, then }) {
-  let busy = false;
-  const onclick = async ({ currentTarget: button }) => {
-    if (busy || (confirm && !(await confirm()))) return;
-    // A disabled button would lose the keyboard's focus.
-    button.ariaDisabled = busy = true;
-    try {
-      await request(pathOf(pipeline, `/${route}`, query), { method: 'POST' });
-      toast(done);
-      then?.();
-    } catch (error) {
-      toast(error.message, true);
-    }
-    button.ariaDisabled = busy = false;
-    dispatchEvent(new Event('acted'));
+// paced is for an answer that is costly in a large fleet. The function that it returns asks
+// again when its argument has changed, or once the service has had a rest in step with the cost.
+export function paced(path, signal) {
+  const restPerCost = 20;
+  const longestRest = 30_000;
+  let last;
+  return async (version) => {
+    if (last && last.version === version && performance.now() < last.due) return last.answer;
+    const asked = performance.now();
+    const answer = await request(path, { signal });
+    const now = performance.now();
+    last = { version, answer, due: now + Math.min(longestRest, restPerCost * (now - asked)) };
+    return answer;
   };
-  // With the query in its key, Approve loses the focus when another change is held.
-  return h(`button${style}`, { type: 'button', 'data-key': route + JSON.stringify(query), onclick }, label);
-}
-
-export function retryButton(pipeline, then) {
-  const due = pipeline.phase === 'failed' || (pipeline.phase === 'idle' && pipeline.pending.length > 0);
-  return due && action(pipeline, 'Retry', 'retry', { style: '.primary', done: 'Retrying.', then });
-}
-
-export function cancelButton(pipeline, run) {
-  const confirm = async () => 'stop' === await modal(`Cancel run ${run.id}?`,
-    h('p', 'The step that is running is stopped part-way, on every host.'),
-    h('button', { autofocus: true }, 'Let it run'), h('button.danger', { value: 'stop' }, 'Cancel the run'));
-  return run?.result === 'running' &&
-    action(pipeline, 'Cancel', 'cancel', { style: '.danger', query: { run: run.id }, done: `Run ${run.id} was told to stop.`, confirm });
 }

@@ -1,36 +1,70 @@
-// Routing and polling. A view is {element, refresh}, and lasts until its signal ends.
+// Routing, polling and drawing. A view is {refresh, draw}, and lasts until its signal ends.
 
-import { Refusal, linkTo, request } from './api.js';
-import { fill, h, prose, toast, windClocks } from './dom.js';
+import { Refusal } from './api.js';
+import { auditView } from './audit.js';
+import { ago } from './clock.js';
+import { drawDialog, toast, whyNot } from './dialog.js';
+import { h, patch } from './dom.js';
+import { hostView } from './host.js';
 import { overview } from './overview.js';
+import { prose } from './parts.js';
 import { pipelineView } from './pipeline.js';
+import { currentPlace, pipelineLink } from './places.js';
 import { runView } from './run.js';
+import { learnWhoIsSignedIn, me, signOut } from './session.js';
 
 const pollEvery = 1500;
+const slowAfter = 5000;
 const main = document.getElementById('view');
-const offline = document.getElementById('offline');
-let leave;
 
-function route() {
-  try {
-    const [name, workspace, , run] = location.hash.split('/').slice(1).map(decodeURIComponent);
-    return name && workspace ? { pipeline: { name, workspace }, run } : {};
-  } catch {
-    return {}; // not valid percent-encoding
-  }
+// visit is the stay at one address. `answered` is when its view was last refreshed, `asked` when
+// the refresh under way began, and `error` why the last one failed.
+let visit;
+
+function choose({ pipeline, section, id, query }, signal) {
+  if (section === 'audit') return { title: 'Audit', view: auditView(pipeline, signal) };
+  if (!pipeline) return { view: overview(signal) };
+  if (section === 'runs' && id) return { title: `Run ${id}`, view: runView(pipeline, id, query, signal) };
+  if (section === 'hosts' && id) return { title: id, view: hostView(pipeline, id, signal) };
+  return { view: pipelineView(pipeline, signal) };
 }
 
-function showCrumbs({ pipeline, run }) {
-  const crumbs = [['Pipelines', '#/']];
-  if (pipeline) crumbs.push([`${pipeline.name} / ${pipeline.workspace}`, linkTo(pipeline)]);
-  if (run) crumbs.push([`Run ${run}`, linkTo(pipeline, run)]);
-  fill(document.getElementById('crumbs'),
-    crumbs.map(([text, href], i) => h('a', { href, 'aria-current': i === crumbs.length - 1 && 'page' }, text)));
-  document.title = `${crumbs.at(-1)[0]} · muster`;
+function crumbsOf(pipeline, title) {
+  const crumbs = [{ text: 'Pipelines', href: '#/' }];
+  if (pipeline) crumbs.push({ text: `${pipeline.name} / ${pipeline.workspace}`, href: pipelineLink(pipeline) });
+  if (title) crumbs.push({ text: title, href: location.hash });
+  return crumbs;
 }
 
-// pause ends early when the operator has acted, and lasts while the tab is hidden.
-function pause() {
+function content({ view, answered, error }) {
+  if (error instanceof Refusal) return h('section.empty.card', h('p', prose(error.message)), h('a', { href: '#/' }, 'All pipelines'));
+  return answered && view.draw();
+}
+
+function silence({ asked, error }) {
+  if (error && !(error instanceof Refusal)) return 'muster does not answer';
+  return asked && Date.now() - asked > slowAfter ? 'muster is slow to answer' : '';
+}
+
+function draw() {
+  const focused = document.activeElement;
+  const stale = silence(visit);
+  patch(main, content(visit));
+  main.classList.toggle('stale', Boolean(stale));
+  patch(document.getElementById('offline'), stale && [
+    `${stale}. `,
+    // A screen reader would otherwise repeat the alert every second.
+    visit.answered && h('span', { 'aria-live': 'off' }, 'This page is out of date: it was read ', ago(visit.answered), '. '),
+    'Still trying.',
+  ]);
+  patch(document.getElementById('me'), me && [h('b', me.name), ` ${me.role}`]);
+  drawDialog();
+  // An element loses the focus when it moves within its list.
+  if (document.activeElement !== focused) (focused.isConnected ? focused : main).focus({ preventScroll: true });
+}
+
+// rest ends early when the operator has acted, and lasts while the tab is hidden.
+function rest() {
   const over = new AbortController();
   return new Promise((resolve) => {
     addEventListener('acted', resolve, { signal: over.signal });
@@ -39,32 +73,35 @@ function pause() {
   }).then(() => over.abort());
 }
 
-async function poll(view, signal) {
+async function poll(polled, signal) {
   while (!signal.aborted) {
+    polled.asked = Date.now();
     try {
-      await view.refresh();
-      if (signal.aborted) return;
-      if (!view.element.isConnected) fill(main, view.element);
-      offline.hidden = true;
+      await learnWhoIsSignedIn(signal);
+      await polled.view.refresh();
+      polled.answered = new Date().toISOString();
+      polled.error = null;
     } catch (error) {
-      if (signal.aborted) return;
-      offline.hidden = error instanceof Refusal && error.status < 502;
-      if (offline.hidden) fill(main, h('section.card.empty', h('p', prose(error.message)), h('a', { href: '#/' }, 'All pipelines')));
-      else fill(offline, 'muster does not answer, so this page is out of date. Trying again.');
+      polled.error = error;
     }
-    await pause();
+    polled.asked = null;
+    draw();
+    await rest();
   }
 }
 
 function navigate() {
-  leave?.abort();
-  leave = new AbortController();
-  const { signal } = leave;
-  const place = route();
-  showCrumbs(place);
-  fill(main);
-  if (place.run) poll(runView(place.pipeline, place.run, signal), signal);
-  else poll(place.pipeline ? pipelineView(place.pipeline, signal) : overview(signal), signal);
+  visit?.leave.abort();
+  const leave = new AbortController();
+  const place = currentPlace();
+  const { title, view } = choose(place, leave.signal);
+  const crumbs = crumbsOf(place.pipeline, title);
+  patch(document.getElementById('crumbs'),
+    crumbs.map(({ text, href }, i) => h('a', { href, 'aria-current': i === crumbs.length - 1 && 'page' }, text)));
+  document.title = `${crumbs.at(-1).text} · muster`;
+  visit = { view, leave };
+  draw();
+  poll(visit, leave.signal);
 }
 
 const themeButton = document.getElementById('theme');
@@ -79,13 +116,14 @@ themeButton.addEventListener('click', () => {
   setTheme(next);
   localStorage.setItem('theme', next);
 });
-document.getElementById('sign-out').addEventListener('click', () => {
-  request('sign-out', { method: 'POST' }).then(() => location.reload(), (error) => toast(error.message, true));
-});
+document.getElementById('sign-out').addEventListener('click', () => signOut().catch((error) => toast(whyNot(error), true)));
 addEventListener('hashchange', () => {
   navigate();
   main.focus({ preventScroll: true });
 });
+addEventListener('redraw', draw);
+addEventListener('acted', draw);
 setTheme(localStorage.getItem('theme') ?? 'auto');
-setInterval(windClocks, 1000);
 navigate();
+// The times on the page count on between answers.
+setInterval(draw, 1000);

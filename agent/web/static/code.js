@@ -1,6 +1,7 @@
 // Which steps and files a workspace has: its commits, and its place in a promotion.
 
-import { h, prose } from './dom.js';
+import { h } from './dom.js';
+import { card, prose } from './parts.js';
 
 const short = (commit) => commit.slice(0, 7);
 
@@ -15,16 +16,14 @@ export function revisionText({ repositories = [], promotion }) {
   return commitsText(Object.fromEntries(applied.map(({ name, applied: commit }) => [name, commit]))) || promotion?.revision || '';
 }
 
-export function codeCard(repositories, promotion) {
+export function codeCard({ repositories, promotion }) {
   const row = ({ name, url, ref, applied, head, problem }) => h('li.check',
     h('div.line', h('b', name), h('code', applied ? short(applied) : 'none'), h('span.soft', 'is applied')),
     h('p.soft', url, ' · ', ref, head && head !== applied && [' is at ', h('code', short(head))]),
     problem && h('p.error', problem));
-  return (repositories.length > 0 || promotion) && [
-    h('header', h('h2', 'Steps and files')),
+  return (repositories.length > 0 || promotion) && card('code', { title: 'Steps and files' },
     h('ul.rows', repositories.map(row), promotion && h('li.check',
       h('div.line', h('b', 'Revision'), h('code', promotion.revision || 'none'),
         h('span.soft', promotion.after ? `follows ${promotion.after}` : 'comes first')),
-      promotion.waiting && h('p.soft', prose(promotion.waiting)))),
-  ];
+      promotion.waiting && h('p.soft', prose(promotion.waiting)))));
 }

@@ -1,15 +1,34 @@
-// A held change: why it is held, and what it would do.
+// A held change: why it is held, what it would do, and its approval.
 
-import { action } from './api.js';
-import { h, paged, prose, toneOf } from './dom.js';
-import { forecast } from './forecast.js';
+import { asking } from './actions.js';
+import { pathOf, post } from './api.js';
+import { field, once } from './dialog.js';
+import { h, redraw } from './dom.js';
+import { forecastPanel } from './forecast.js';
+import { number, paged, prose, toneOf } from './parts.js';
+import { hasRole } from './session.js';
+import { awaitedBy } from './standing.js';
 
 // What destroys comes first, since a long list is cut short.
 const signs = { remove: '−', replace: '±', update: '~', add: '+' };
 
+function changesBy(hold, action) {
+  return (hold.changes ?? []).filter((change) => change.action === action);
+}
+
+function summary(hold) {
+  const counts = Object.keys(signs).filter((action) => changesBy(hold, action).length)
+    .map((action) => `${number(changesBy(hold, action).length)} to ${action}`);
+  return [...counts, `change ${hold.id}`].join(' · ');
+}
+
+function verb({ action }) {
+  return h('span.verb', h('span', { 'aria-hidden': 'true' }, signs[action], ' '), action);
+}
+
 function line(change) {
   return h(`li.${toneOf(change.action)}`,
-    h('span.verb', h('span', { 'aria-hidden': 'true' }, signs[change.action], ' '), change.action),
+    verb(change),
     h('b', change.name),
     h('span', change.cluster ? 'cluster' : change.roles.join(', ')),
     h('span', change.address),
@@ -17,22 +36,80 @@ function line(change) {
     change.details?.map((detail) => h('span.detail', detail)));
 }
 
-// awaitedBy names what ends a hold by itself, if anything does.
-export function awaitedBy(hold) {
-  return { window: 'the window', promotion: 'promotion' }[hold.guards[0].name];
+function guardLine({ name, reason }, pipeline) {
+  // The question before an approval offers this choice.
+  const text = reason.replace('`muster approve --same-machine` takes it for the same', 'you can choose to take it for the same');
+  return h('li', h('code', name), ' ', prose(text, pipeline));
 }
 
-export function held(place, hold, limits) {
-  const groups = Object.keys(signs).map((verb) => (hold.changes ?? []).filter((change) => change.action === verb));
-  const summary = groups.filter((group) => group.length).map((group) => `${group.length.toLocaleString('en')} to ${group[0].action}`);
-  const awaited = awaitedBy(hold);
-  return [
-    h('header',
-      h('div', h('h2', awaited ? `Waiting for ${awaited}` : 'Held for approval'), h('p.soft', [...summary, `change ${hold.id}`].join(' · '))),
+function question(pipeline, onApproved) {
+  const { held: hold } = pipeline;
+  const removes = changesBy(hold, 'remove').length > 0;
+  const losses = [...changesBy(hold, 'remove'), ...changesBy(hold, 'replace')];
+  const aboutKeys = hold.guards.some((guard) => guard.name === 'host_key');
+  const loss = (change) => h(`li.${toneOf(change.action)}`, verb(change), ' ', h('b', change.name));
+  return {
+    title: removes ? 'Approve a change that removes hosts?' : 'Approve this change?',
+    body: () => [
+      h('p', summary(hold)),
+      paged('ul.losses', losses, loss, { size: 8, key: 'losses' }),
+      aboutKeys && field('Take each host for', h('select', { name: 'machine' },
+        h('option', { value: 'new' }, 'A new machine: run the steps of a replacement'),
+        h('option', { value: 'same' }, 'The same machine: only trust its key'))),
+      pipeline.pause && h('p', 'The pipeline is paused, so nothing runs until it resumes.'),
+    ],
+    confirm: removes ? 'Approve the removal' : 'Approve the change',
+    grave: losses.length > 0 || aboutKeys,
+    outdated: 'This change is no longer the one that is held. Go back and read the page again.',
+    send: async ({ reason, machine }) => {
       // The ID makes the approval fail if another change has taken this one's place.
-      action(place, awaited ? 'Approve and run now' : 'Approve', 'approve', { style: '.primary', query: { id: hold.id }, done: `Approved ${hold.id}.` })),
-    h('ul.guards', hold.guards.map((guard) => h('li', h('code', guard.name), ' ', prose(guard.reason)))),
-    summary.length > 0 && paged('ul.diff', groups.flat(), line, { size: 12, key: 'changes', limits }),
-    forecast(hold.diff, limits),
-  ];
+      await post(pathOf(pipeline, '/approve'), { id: hold.id, reason, same_machine: machine === 'same' });
+      onApproved();
+      return `Approved ${hold.id}.`;
+    },
+  };
+}
+
+export function heldPanel() {
+  const drawForecast = forecastPanel();
+  // The ID of the change that the reader is taken to know, and of the last that they approved.
+  let known;
+  let approved;
+
+  function approveButton(pipeline) {
+    const { held: hold } = pipeline;
+    const label = awaitedBy(hold) ? 'Approve and run now' : 'Approve';
+    if (hold.id !== known) return h('button.primary', { type: 'button', disabled: true }, label);
+    return asking('button.primary', hold.id, label, question(pipeline, () => { approved = hold.id; }));
+  }
+
+  // The button is below the list, and so never where a click on Approve was aimed.
+  function replacedNotice(hold) {
+    const onclick = once(() => {
+      known = hold.id;
+      redraw();
+      document.querySelector('.held .primary').focus();
+    });
+    return hold.id !== known && h('div.replaced', { role: 'alert' },
+      h('p', h('b', 'This is a different change.'), ` It has taken the place of ${known} while the page was open. Read it before you approve.`),
+      h('button', { type: 'button', key: hold.id, onclick }, 'I have read it'));
+  }
+
+  return (pipeline) => {
+    const { held: hold } = pipeline;
+    if (!hold) return null;
+    // What follows the reader's own approval is a new matter, not a replacement.
+    if (known === approved) known = hold.id;
+    const awaited = awaitedBy(hold);
+    const mayApprove = hasRole('approver');
+    return h('section.held.card',
+      h('header',
+        h('div', h('h2', awaited ? `Waiting for ${awaited}` : 'Held for approval'), h('p.soft', summary(hold))),
+        mayApprove ? approveButton(pipeline) : h('p.soft', 'An approver can let it through.')),
+      h('ul.guards', hold.guards.map((guard) => guardLine(guard, pipeline)),
+        hold.forced && h('li', prose('Once it is approved, only `muster apply --force` carries it out.'))),
+      paged('ul.diff', Object.keys(signs).flatMap((action) => changesBy(hold, action)), line, { size: 12, key: 'changes' }),
+      mayApprove && replacedNotice(hold),
+      drawForecast(pipeline));
+  };
 }

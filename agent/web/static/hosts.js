@@ -1,45 +1,25 @@
-// Hosts by role, coloured by health.
+// A pipeline's hosts: those in trouble, and then all of them by role.
 
-import { badge, h, mark, modal, paged, redraw, toneOf } from './dom.js';
+import { conditions, judged, meanings } from './conditions.js';
+import { h, redraw, remembered } from './dom.js';
+import { badge, card, mark, number, paged, prose, toneOf } from './parts.js';
+import { hostLink, pipelineLink } from './places.js';
 
-// In the order in which hosts are listed: the worst first.
-const conditions = ['unhealthy', 'pending', 'unfinished', 'skipped', 'drained', 'healthy', 'unchecked'];
+const troubles = ['failed', 'unhealthy', 'pending'];
 const standardRoles = ['bastions', 'masters', 'etcd', 'infra', 'nodes'];
 // A role with more hosts than this gets a map of them all, and names for the first.
 const namesShown = 24;
 
-function conditionOf(host, skipped) {
-  if (host.state === 'drained') return 'drained';
-  if (skipped) return 'skipped';
-  if (host.healthy === false) return 'unhealthy';
-  if (host.state !== 'applied') return host.state;
-  return host.healthy ? 'healthy' : 'unchecked';
+// By pipeline, so that the search is still there on the way back from a host.
+const searches = new Map();
+
+function worstFirst(hosts) {
+  return conditions.flatMap((condition) => hosts.filter((host) => host.condition === condition));
 }
 
-function describe(host) {
-  const fact = (label, value) => value && [h('dt', label), h('dd', value)];
-  const tags = Object.entries(host.tags ?? {});
-  modal(host.name, h('dl.facts',
-    fact('Condition', badge(host.condition)), fact('Reason', host.reason), fact('Address', host.address),
-    fact('Roles', host.roles.join(', ')), fact('Zone', host.zone), fact('Resource', host.resource),
-    fact('Tags', tags.length > 0 && tags.map(([key, value]) => h('div', h('span.soft', key), value && ` = ${value}`)))),
-  h('button', 'Close'));
-}
-
-function chip(host, role) {
-  return h('li', h(`button.host.${toneOf(host.condition)}`,
-    { type: 'button', 'data-key': `${role} ${host.name}`, 'aria-label': `${host.name}: ${host.condition}`, onclick: () => describe(host) },
-    mark(host.condition), h('b', host.name), h('span.soft', host.address)));
-}
-
-// map is for the eye and the pointer. The list and the search reach the same hosts by keyboard.
-function map(hosts) {
-  const hostAt = ({ target }) => hosts[target.dataset.index];
-  return h(hosts.length > 1000 ? 'div.map.dense' : 'div.map', {
-    'aria-hidden': 'true',
-    onclick: (event) => hostAt(event) && describe(hostAt(event)),
-    onmouseover: (event) => hostAt(event) && (event.target.title = hostAt(event).name),
-  }, hosts.map((host, index) => h(`i.${toneOf(host.condition)}`, { 'data-index': index })));
+function matches(host, words) {
+  const text = [host.name, host.address, host.zone, host.roles, Object.entries(host.tags ?? {})].join(' ').toLowerCase();
+  return words.every((word) => text.includes(word));
 }
 
 function byRole(hosts) {
@@ -53,52 +33,77 @@ function byRole(hosts) {
   return [...roles].filter(([, members]) => members.length);
 }
 
-export function hostsPanel() {
-  const limits = new Map();
-  let hosts = [];
-  let only = '';
-  const search = h('input', { type: 'search', placeholder: 'Name, address, role or tag', 'aria-label': 'Find hosts', oninput: draw });
-  const filters = h('div.filters', { role: 'group', 'aria-label': 'Show only' });
-  const body = h('div.roles');
-  const element = h('section.card.hosts', h('header', h('h2', 'Hosts'), search), filters, body);
+// map is for the eye and the pointer. The list and the search reach the same hosts by keyboard.
+function map(place, hosts) {
+  const withHost = (act) => ({ target }) => target.dataset.index && act(hosts[target.dataset.index], target);
+  return h(hosts.length > 1000 ? 'div.map.dense' : 'div.map', {
+    'aria-hidden': 'true',
+    onclick: withHost((host) => location.assign(hostLink(place, host.name))),
+    onmouseover: withHost((host, cell) => cell.setAttribute('title', `${host.name}: ${host.condition}`)),
+  }, hosts.map((host, index) => h(`i.cell.${toneOf(host.condition)}`, { 'data-index': index })));
+}
 
-  function filter(condition) {
-    const count = hosts.filter((host) => host.condition === condition).length;
-    const onclick = () => {
-      only = only === condition ? '' : condition;
-      draw();
-    };
-    return (count > 0 || only === condition) &&
-      h('button.quiet', { type: 'button', 'data-key': condition, 'aria-pressed': String(only === condition), onclick },
-        mark(condition), `${count.toLocaleString('en')} ${condition}`);
-  }
-
-  function section([role, members]) {
-    const worstFirst = conditions.flatMap((condition) => members.filter((host) => host.condition === condition));
-    return h('section.role',
-      h('h3', role, ' ', h('span.soft', members.length.toLocaleString('en'))),
-      members.length > namesShown && map(members),
-      paged('ul.chips', worstFirst, (host) => chip(host, role), { size: namesShown, key: `role ${role}`, limits }));
-  }
-
-  function draw() {
-    const words = search.value.toLowerCase().split(/\s+/);
-    const found = hosts.filter((host) => (!only || host.condition === only) && words.every((word) => host.text.includes(word)));
-    redraw(filters, conditions.map(filter));
-    redraw(body, found.length
-      ? paged('div', byRole(found), section, { size: 20, key: 'roles', limits })
-      : h('p.empty', hosts.length ? 'No host matches.' : 'Hosts appear here once a run has reached them.'));
-  }
-
-  element.show = (list, skipped) => {
-    const reasons = new Map(skipped.map((note) => [note.host, note.reason]));
-    hosts = list.map((host) => ({
-      ...host,
-      condition: conditionOf(host, reasons.has(host.name)),
-      reason: reasons.get(host.name) ?? host.reason,
-      text: [host.name, host.address, host.zone, host.roles, Object.entries(host.tags ?? {})].join(' ').toLowerCase(),
-    }));
-    draw();
+// arrange does all the work that grows with the fleet.
+function arrange(place, hosts, text, only) {
+  const words = text.toLowerCase().split(/\s+/).filter(Boolean);
+  const found = hosts.filter((host) => (!only || host.condition === only) && (!words.length || matches(host, words)));
+  return {
+    byCondition: Map.groupBy(hosts, (host) => host.condition),
+    longestName: found.reduce((longest, host) => Math.max(longest, host.name.length), 0),
+    inTrouble: worstFirst(found.filter((host) => troubles.includes(host.condition))),
+    roles: byRole(found).map(([name, members]) => ({ name, members: worstFirst(members), map: members.length > namesShown && map(place, members) })),
   };
-  return element;
+}
+
+function troubleRow(place, host) {
+  return h('li.check', { key: host.name },
+    h('div.line', h('a', { href: hostLink(place, host.name) }, host.name), badge(host.condition)),
+    h('p.why', prose(host.reason ?? meanings[host.condition], place)));
+}
+
+function roleSection(place, role) {
+  const chip = (host) => h('li', { key: host.name },
+    h(`a.host.${toneOf(host.condition)}`, { href: hostLink(place, host.name), 'aria-label': `${host.name}: ${host.condition}` },
+      mark(host.condition), h('b', host.name),
+      h('span.soft', host.address, !['healthy', 'unchecked'].includes(host.condition) && h('span.word', host.address && ' ', host.condition))));
+  return h('section.role', { key: role.name },
+    h('h3', role.name, ' ', h('span.soft', number(role.members.length))),
+    role.map,
+    paged('ul.chips', role.members, chip, { size: namesShown, key: `role ${role.name}` }));
+}
+
+export function hostsPanel(place) {
+  const search = searches.get(pipelineLink(place)) ?? { text: '', only: '' };
+  searches.set(pipelineLink(place), search);
+  // The pipeline is a new object after every poll, so it counts as changed only if these notes have.
+  const judge = remembered((hosts, notes) => judged(hosts, JSON.parse(notes)));
+  const arranged = remembered(arrange);
+
+  function change(changes) {
+    Object.assign(search, changes);
+    redraw();
+  }
+
+  function filter(condition, count) {
+    const pressed = search.only === condition;
+    const onclick = () => change({ only: pressed ? '' : condition });
+    return (count > 0 || pressed) && h('button.quiet', { type: 'button', key: condition, 'aria-pressed': String(pressed), onclick },
+      mark(condition), `${number(count)} ${condition}`);
+  }
+
+  return (list, { skipped, drift }) => {
+    const hosts = judge(list, JSON.stringify({ skipped, drift }));
+    const { byCondition, longestName, inTrouble, roles } = arranged(place, hosts, search.text, search.only);
+    const input = h('input', { type: 'search', value: search.text, placeholder: 'Name, address, role or tag', 'aria-label': 'Find hosts',
+      oninput: ({ target }) => change({ text: target.value }) });
+    const explained = (condition) => byCondition.has(condition) && [h('dt', mark(condition), ' ', condition), h('dd', meanings[condition])];
+    return card('hosts', { title: 'Hosts', tools: input },
+      paged('ul.trouble.rows', inTrouble, (host) => troubleRow(place, host), { size: 5, key: 'trouble' }),
+      h('div.filters', { role: 'group', 'aria-label': 'Show only' },
+        conditions.map((condition) => filter(condition, byCondition.get(condition)?.length ?? 0))),
+      h('div.roles', { style: { '--name': `${longestName}ch` } },
+        paged('div', roles, (role) => roleSection(place, role), { size: 20, key: 'roles' }) ||
+          h('p.empty', hosts.length ? 'No host matches.' : 'Hosts appear here once a run has reached them.')),
+      hosts.length > 0 && h('dl.legend.facts', conditions.map(explained)));
+  };
 }

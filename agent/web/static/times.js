@@ -1,7 +1,9 @@
 // What goes by the clock: drift, schedules and the window.
 
-import { linkTo } from './api.js';
-import { ago, badge, counted, h, mark, moment, paged, prose } from './dom.js';
+import { ago, moment } from './clock.js';
+import { h } from './dom.js';
+import { badge, card, counted, mark, paged, prose } from './parts.js';
+import { hostLink, runLink } from './places.js';
 
 function next({ next: time, waiting }) {
   return waiting ? ['Due since ', moment(time), ': ', waiting] : ['Next: ', moment(time)];
@@ -14,34 +16,42 @@ export function driftWord(drift) {
   return drift.unchecked.length > 0 ? 'unknown' : 'clean';
 }
 
-export function driftCard(drift, limits) {
+export function driftCard(pipeline) {
+  const { drift } = pipeline;
   if (!drift) return null;
-  const drifted = ({ host, step, tasks, since }) => h('li.check',
-    h('div.line', mark('drifted'), h('b', host), h('span.soft', step), h('span.soft.end', ago(since))),
-    paged('ul.notes', tasks, (task) => h('li', task), { size: 3, key: `drift ${host} ${step}`, limits }));
-  const unchecked = ({ host, reason }) => h('li.check',
-    h('div.line', mark('unknown'), host && h('b', host), h('span.soft', 'could not be looked at')),
+  const named = (host) => host && h('a', { href: hostLink(pipeline, host) }, host);
+  const drifted = ({ host, step, tasks, since }) => h('li.check', { key: `${host} ${step}` },
+    h('div.line', mark('drifted'), named(host), h('span.soft', step), h('span.end.soft', 'since ', ago(since))),
+    paged('ul.notes', tasks, (task) => h('li', task), { size: 3, key: `drift ${host} ${step}` }));
+  const unchecked = ({ host, reason }) => h('li.check', { key: host },
+    h('div.line', mark('unknown'), named(host), h('span.soft', 'could not be looked at')),
     h('ul.notes', h('li', prose(reason))));
-  return [
-    h('header', h('h2', 'Drift'), drift.checked && badge(driftWord(drift))),
+  return card('drift', { title: 'Drift', tools: drift.checked && badge(driftWord(drift)) },
     h('div.check.soft',
       h('p', drift.checked ? ['Looked for ', ago(drift.checked)] : 'Not looked for yet',
         drift.unjudged > 0 && `, with ${counted(drift.unjudged, 'task')} not judged`),
       h('p', next(drift))),
-    paged('ul.rows.ruled', drift.hosts, drifted, { size: 5, key: 'drifted', limits }),
-    paged('ul.rows.ruled', drift.unchecked, unchecked, { size: 3, key: 'unchecked', limits }),
-  ];
+    paged('ul.rows.ruled', drift.hosts, drifted, { size: 5, key: 'drifted' }),
+    paged('ul.rows.ruled', drift.unchecked, unchecked, { size: 3, key: 'unchecked' }));
 }
 
-export function schedulesCard(place, schedules, opening) {
-  const row = (schedule) => h('li.check',
+// driftOn is the pipeline's drift as far as it concerns one host. A failure with no host is a whole step's.
+export function driftOn({ drift }, name) {
+  return drift && {
+    ...drift,
+    hosts: drift.hosts.filter(({ host }) => host === name),
+    unchecked: drift.unchecked.filter(({ host }) => !host || host === name),
+  };
+}
+
+export function schedulesCard(pipeline) {
+  const { schedules, window: opening } = pipeline;
+  const row = (schedule) => h('li.check', { key: schedule.step },
     h('div.line', h('b', schedule.step), h('code', schedule.schedule),
-      schedule.last_run && h('a.end', { href: linkTo(place, schedule.last_run), 'data-key': `schedule ${schedule.step}` },
+      schedule.last_run && h('a.end', { href: runLink(pipeline, schedule.last_run) },
         mark(schedule.last_result), ` run ${schedule.last_run} ${schedule.last_result}`)),
     h('p.soft', next(schedule)));
-  return (schedules.length > 0 || opening) && [
-    h('header', h('h2', 'Schedules')),
+  return (schedules.length > 0 || opening) && card('schedules', { title: 'Schedules' },
     h('ul.rows', schedules.map(row), opening && h('li.check', h('b', 'Window for changes'),
-      h('p.soft', opening.open ? ['Open until ', moment(opening.closes)] : ['Closed until ', moment(opening.opens)]))),
-  ];
+      h('p.soft', opening.open ? ['Open until ', moment(opening.closes)] : ['Closed until ', moment(opening.opens)]))));
 }

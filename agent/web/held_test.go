@@ -1,0 +1,119 @@
+package web_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/muster/muster/test/lab"
+)
+
+func TestAppliedAndDesiredInventoriesDownloadAsNamedFiles(t *testing.T) {
+	t.Parallel()
+	b := newBrowser(t)
+	m, _ := heldRemoval(t, "")
+	_, link := serve(t, m)
+	b.do(chromedp.Navigate(link + home))
+	b.await(".inventory", "Applied", "Desired", "with the change that waits")
+
+	for _, which := range []string{"applied", "desired"} {
+		for _, format := range []struct{ name, extension string }{{"ini", "ini"}, {"yaml", "yaml"}, {"json", "json"}, {"ssh-config", "ssh-config"}} {
+			content := b.download(which+" inventory as "+format.name, fmt.Sprintf("muster-default-%s.%s", which, format.extension))
+			lab.Contains(t, content, "node-2")
+			if strings.Contains(content, "node-6") != (which == "applied") {
+				t.Errorf("only the applied inventory should have the host that is yet to be removed; the %s one is:\n%s", which, content)
+			}
+		}
+	}
+}
+
+func TestARemovalIsConfirmedAndAReplacedChangeIsReadAgain(t *testing.T) {
+	t.Parallel()
+	b := newBrowser(t)
+	m, state := heldRemoval(t, "")
+	_, link := serve(t, m)
+	b.do(chromedp.Navigate(link + home))
+	b.await(".held", "4 to remove")
+
+	// Enter that is held down goes back.
+	b.press("Approve")
+	b.await("dialog[open]", "removes hosts", "node-3", "node-6")
+	b.inspect("removal-question")
+	b.do(chromedp.KeyEvent(kb.Enter))
+	b.awaitNo("dialog[open]")
+
+	// The change is replaced under the open question, and under the pointer.
+	x, y := b.centre(".held > header button")
+	b.do(chromedp.MouseClickXY(x, y))
+	b.await("dialog[open]", "4 to remove")
+	state.Machines = state.Machines[:1]
+	m.WriteState(t, state)
+	b.await("dialog[open]", "no longer the one that is held")
+	b.press("Approve the removal")
+	b.press("Back")
+	b.await(".held", "5 to remove", "This is a different change")
+	b.do(chromedp.MouseClickXY(x, y))
+	b.require("Approve does nothing until the new change is read", `!document.querySelector("dialog[open]")`)
+	b.inspect("replaced")
+	if audit := m.Expect(t, 0, "audit").Stdout; strings.Contains(audit, "approve") {
+		t.Fatalf("something was approved:\n%s", audit)
+	}
+
+	b.press("I have read it")
+	b.press("Approve")
+	b.await("dialog[open]", "5 to remove", "node-2")
+	b.confirm("Approve the removal", "")
+	b.await(".state", "1 host,")
+}
+
+func TestThePageOffersWhatTheRoleAllowsAndShowsWhoActed(t *testing.T) {
+	t.Parallel()
+	b := newBrowser(t)
+	m, _ := heldRemoval(t, "")
+	_, link := serve(t, m)
+	signIn := func(name, role string) {
+		b.do(chromedp.Navigate(linkFor(t, m, link, name, role) + home))
+		b.await("#me", name+" "+role)
+		b.await(".held", "4 to remove")
+	}
+	offers := func(want string) {
+		t.Helper()
+		if got := strings.Fields(b.text(".actions button, .held button, .inventory h2")); strings.Join(got, " ") != want {
+			t.Errorf("%s is offered %q, want %q", b.text("#me"), got, want)
+		}
+	}
+
+	signIn("olga", "operator")
+	offers("Pause Reconcile Approve Diff now Download the inventory")
+	signIn("vera", "viewer")
+	offers("")
+	b.inspect("viewer")
+	b.follow("node-1", "node-1")
+	b.await(".details", "127.1.0.1")
+	b.lacks("main", "Variables")
+	signIn("anna", "approver")
+	offers("Approve")
+
+	const reason = "the <b>old</b> rack goes back to the vendor"
+	b.press("Approve")
+	b.confirm("Approve the removal", reason)
+	b.follow("Run 1", "Run 1")
+	b.await(".approval", "Approved by anna", reason)
+	b.await(".lines", "deregistered")
+	b.inspect("approved-run")
+
+	b.follow("Audit", "Audit")
+	b.await(".audit tbody > :first-child", "anna", "approve", "muster / default", reason)
+	b.await(".audit", "token create", "vera")
+	b.inspect("audit")
+	b.visit(home)
+	b.follow("Who did what", "Audit")
+	b.await(".audit", reason)
+	b.lacks(".audit", "token create")
+
+	m.Expect(t, 0, "token", "revoke", "anna")
+	b.await("h1", "Sign in")
+}
