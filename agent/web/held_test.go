@@ -2,6 +2,7 @@ package web_test
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -116,4 +117,41 @@ func TestThePageOffersWhatTheRoleAllowsAndShowsWhoActed(t *testing.T) {
 
 	m.Expect(t, 0, "token", "revoke", "anna")
 	b.await("h1", "Sign in")
+}
+
+func TestANewHostKeyCanBeTakenForTheSameMachine(t *testing.T) {
+	t.Parallel()
+	b := newBrowser(t)
+	l := lab.New(t, lab.Options{Nodes: 1})
+	// Nothing in an output tells whether a machine was made again.
+	state := &lab.State{Outputs: map[string]any{"nodes": map[string]any{"node-1": map[string]any{"ip": l.Nodes[0].Address}}}}
+	m := configured(t, l, state, `
+step "install" {
+  type    = "bash"
+  hosts   = "muster_added"
+  content = "echo installed >> HERE/installs"
+}
+check "alive" {
+  hosts = "nodes"
+  script_health { script = "true" }
+}
+`)
+	m.Expect(t, 0, "apply")
+	lab.Must(t, l.Nodes[0].Rekey())
+	m.Expect(t, 3, "apply")
+	_, link := serve(t, m)
+	b.do(chromedp.Navigate(link + home))
+	b.await(".held", "node-1 shows a new host key")
+	b.lacks(".held", "--same-machine")
+
+	b.press("Approve")
+	b.do(chromedp.SendKeys("dialog select", "The same"))
+	b.inspect("key-question")
+	b.confirm("Approve the change", "")
+	b.await(".heading .badge", "idle")
+	installs, err := os.ReadFile(m.Path("installs"))
+	lab.Must(t, err)
+	if string(installs) != "installed\n" {
+		t.Errorf("the host was set up again: %q", installs)
+	}
 }

@@ -83,7 +83,9 @@ func TestAHostHasAPageOfItsOwn(t *testing.T) {
 	name := state.Machines[3].Name
 	m := configured(t, l, state, `
 inventory {
-  vars = { motto = "`+hostileTag+`", password = output.password, ports = [80, 443] }
+  group "nodes" {
+    vars = { motto = "`+hostileTag+`", password = output.password, ports = [80, 443] }
+  }
 }
 step "configure" {
   type    = "bash"
