@@ -21,8 +21,8 @@ func TestAppliedAndDesiredInventoriesDownloadAsNamedFiles(t *testing.T) {
 	b.await(".inventory", "Applied", "Desired", "with the change that waits")
 
 	for _, which := range []string{"applied", "desired"} {
-		for _, format := range []struct{ name, extension string }{{"ini", "ini"}, {"yaml", "yaml"}, {"json", "json"}, {"ssh-config", "ssh-config"}} {
-			content := b.download(which+" inventory as "+format.name, fmt.Sprintf("muster-default-%s.%s", which, format.extension))
+		for _, format := range []string{"ini", "yaml", "json", "ssh-config"} {
+			content := b.download(which+" inventory as "+format, fmt.Sprintf("muster-default-%s.%s", which, format))
 			lab.Contains(t, content, "node-2")
 			if strings.Contains(content, "node-6") != (which == "applied") {
 				t.Errorf("only the applied inventory should have the host that is yet to be removed; the %s one is:\n%s", which, content)
@@ -145,7 +145,7 @@ check "alive" {
 	b.lacks(".held", "--same-machine")
 
 	b.press("Approve")
-	b.do(chromedp.SendKeys("dialog select", "The same"))
+	b.do(chromedp.SendKeys("dialog select", kb.ArrowDown))
 	b.inspect("key-question")
 	b.confirm("Approve the change", "")
 	b.await(".heading .badge", "idle")

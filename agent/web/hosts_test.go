@@ -36,11 +36,11 @@ check "alive" {
 	b.await(".chips > :first-child .host.bad", "node-3")
 	b.require("the hosts that passed are neither red nor amber", `document.querySelectorAll(".host:not(.bad, .warn)").length === 2`)
 	b.inspect("failed")
-	b.follow("node-3", "node-3")
-	b.await(".heading", "failed", "exit code 7")
-	b.follow("Run 2", "Run 2")
-	b.await(".failures", "node-3", "exit code 7")
+	b.follow("See run 2", "Run 2")
+	b.await(".failures", "node-3", "the disk is full")
 	b.inspect("failed-host-run")
+	b.follow("node-3", "node-3")
+	b.await(".heading", "failed", "the disk is full")
 }
 
 func TestLongNamesCanBeToldApart(t *testing.T) {

@@ -1,14 +1,6 @@
 package web_test
 
 import (
-	"crypto/sha256"
-	"crypto/x509"
-	"encoding/base64"
-	"encoding/pem"
-	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"regexp"
 	"strings"
 	"testing"
@@ -38,29 +30,20 @@ func workAt(b *browser, link string) {
 	b.confirm("Approve the removal", "")
 	b.follow("Run 1", "Run 1")
 	b.await(".lines", "deregistered")
-	lab.Contains(b.t, b.download("Download", "muster-default-1.log"), "deregistered")
+	lab.Contains(b.t, b.download("Download", "muster-default-run-1.log"), "deregistered")
 	b.require("all was loaded from below the page's address", `performance.getEntriesByType("resource").every((entry) => entry.name.startsWith(%q))`, page)
 
 	b.press("Sign out")
 	b.await("h1", "Sign in")
 }
 
-// trusting makes Chromium accept this one certificate's key.
-func trusting(certificate *x509.Certificate) chromedp.ExecAllocatorOption {
-	digest := sha256.Sum256(certificate.RawSubjectPublicKeyInfo)
-	return chromedp.Flag("ignore-certificate-errors-spki-list", base64.StdEncoding.EncodeToString(digest[:]))
-}
-
 func TestSigningInLeadsToTheAddressThatWasAskedForBehindTLS(t *testing.T) {
 	t.Parallel()
-	issued := lab.NewAuthority(t).ForServer(t, "127.0.0.1")
-	block, _ := pem.Decode([]byte(issued.PEM))
-	certificate, err := x509.ParseCertificate(block.Bytes)
-	lab.Must(t, err)
-	b := newBrowser(t, trusting(certificate))
+	b := newBrowser(t, chromedp.IgnoreCertErrors)
 	m, _ := heldRemoval(t, "")
-	m.Write(t, "tls.crt", issued.PEM)
-	m.Write(t, "tls.key", issued.Key)
+	certificate := lab.NewAuthority(t).ForServer(t, "127.0.0.1")
+	m.Write(t, "tls.crt", certificate.PEM)
+	m.Write(t, "tls.key", certificate.Key)
 	m.Background(t, "serve", "--listen", "127.0.0.1:0", "--tls-cert", "tls.crt", "--tls-key", "tls.key")
 	link := signInLink(t, m)
 	lab.Contains(t, link, "https://")
@@ -69,23 +52,18 @@ func TestSigningInLeadsToTheAddressThatWasAskedForBehindTLS(t *testing.T) {
 
 func TestThePageWorksBehindAProxyWithAPathPrefix(t *testing.T) {
 	t.Parallel()
-	const prefix = "/tools/muster"
-	routes := http.NewServeMux()
-	front := httptest.NewTLSServer(routes)
-	t.Cleanup(front.Close)
-	b := newBrowser(t, trusting(front.Certificate()))
+	b := newBrowser(t, chromedp.IgnoreCertErrors)
 	m, _ := heldRemoval(t, "")
-	daemon := m.Background(t, "serve", "--listen", "127.0.0.1:0", "--url", front.URL+prefix)
+	proxy := lab.NewNginx(t)
+	page := "https://" + proxy.Address + "/tools/muster/"
+	daemon := m.Background(t, "serve", "--listen", "127.0.0.1:0", "--url", page)
 	var address []string
 	lab.Eventually(t, "the listener's address", func() bool {
 		address = regexp.MustCompile(`address=(\S+)`).FindStringSubmatch(daemon.Output())
 		return address != nil
 	})
-	routes.Handle(prefix+"/", http.StripPrefix(prefix, &httputil.ReverseProxy{
-		Rewrite:      func(r *httputil.ProxyRequest) { r.SetURL(&url.URL{Scheme: "http", Host: address[1]}) },
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
-	}))
+	proxy.Start(t, "location /tools/muster/ { proxy_pass http://"+address[1]+"/; }")
 	link := signInLink(t, m)
-	lab.Contains(t, link, front.URL+prefix+"/?token=")
+	lab.Contains(t, link, page+"?token=")
 	workAt(b, link)
 }

@@ -1,10 +1,12 @@
 package web_test
 
 import (
+	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/muster/muster/test/lab"
 )
@@ -51,7 +53,7 @@ step "work" {
 	x, y := b.centre(".heading .actions button:nth-last-child(2)")
 	b.do(chromedp.MouseClickXY(x, y), chromedp.MouseClickXY(x, y, chromedp.ClickCount(2)))
 	b.await("dialog[open]", "Pause this pipeline?")
-	b.do(chromedp.SendKeys("dialog select", "For a day"))
+	b.do(chromedp.SendKeys("dialog select", strings.Repeat(kb.ArrowDown, 3)))
 	b.inspect("pause-question")
 	b.confirm("Pause now", "database move")
 	b.await(".heading .badge", "running", "paused")

@@ -104,12 +104,12 @@ step "flood" {
 	b.await(".log", "the last word", "Earlier lines are left out", "End of the log")
 	b.require("a small part of the 4 MB was fetched", `((size) => size > 0 && size < 1e6)(performance.getEntriesByType("resource")
 		.filter((entry) => entry.name.includes("/log?")).reduce((sum, entry) => sum + entry.decodedBodySize, 0))`)
-	lab.Contains(t, b.download("Download", "muster-default-1.log"), "hello there", "the last word")
+	lab.Contains(t, b.download("Download", "muster-default-run-1.log"), "hello there", "the last word")
 
 	b.press("greet")
 	b.await(".log", "hello there", "End of the log")
 	b.lacks(".log", "left out")
-	if narrowed := b.download("Download", "muster-default-1-greet.log"); !strings.Contains(narrowed, "hello there") || strings.Contains(narrowed, "flood") {
+	if narrowed := b.download("Download", "muster-default-run-1-step-greet.log"); !strings.Contains(narrowed, "hello there") || strings.Contains(narrowed, "flood") {
 		t.Errorf("the narrowed log is:\n%.500s", narrowed)
 	}
 }

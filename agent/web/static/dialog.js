@@ -78,4 +78,6 @@ export function drawDialog() {
   if (dialog.open) patch(dialog, form());
 }
 
+// The second click of a double click on the opener lands beside the dialog, where it would take the focus away.
+dialog.addEventListener('mousedown', (event) => event.target === dialog && event.preventDefault());
 addEventListener('hashchange', () => dialog.close());

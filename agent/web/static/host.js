@@ -4,16 +4,16 @@ import { Refusal, paced, pathOf, request } from './api.js';
 import { ago } from './clock.js';
 import { judged, meanings } from './conditions.js';
 import { h } from './dom.js';
-import { badge, card, fact, mark, paged, prose, taskCounts, toneOf } from './parts.js';
+import { badge, card, fact, mark, paged, taskCounts, toneOf } from './parts.js';
 import { runLink } from './places.js';
 import { progressOf } from './standing.js';
 import { driftCard, driftOn } from './times.js';
 
-function heading(pipeline, name, host) {
+function heading(name, host) {
   return h('header.heading', h('div',
     h('div.title', h('h1', name), host && badge(host.condition)),
     h('p.reason', host ? meanings[host.condition] : 'It is not among this pipeline’s hosts now.'),
-    host?.reason && h(toneOf(host.condition) === 'bad' ? 'p.error' : 'p.reason', prose(host.reason, pipeline))));
+    host?.reason && h(toneOf(host.condition) === 'bad' ? 'p.error' : 'p.reason', host.reason)));
 }
 
 function detailsCard(host) {
@@ -66,7 +66,7 @@ export function hostView(place, name, signal) {
 
   function draw() {
     const { pipeline, host, runs } = shown;
-    return h('div.stack', heading(pipeline, name, host),
+    return h('div.stack', heading(name, host),
       h('div.columns.narrow-first',
         host && h('div.stack', { key: 'side' }, detailsCard(host), driftCard({ ...pipeline, drift: driftOn(pipeline, name) })),
         h('div.stack', historyCard(pipeline, name, runs), host && variablesCard(host))));

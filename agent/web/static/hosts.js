@@ -2,7 +2,7 @@
 
 import { conditions, judged, meanings } from './conditions.js';
 import { h, redraw, remembered } from './dom.js';
-import { badge, card, mark, number, paged, prose, toneOf } from './parts.js';
+import { badge, card, mark, number, paged, toneOf } from './parts.js';
 import { hostLink, pipelineLink } from './places.js';
 
 const troubles = ['failed', 'unhealthy', 'pending'];
@@ -58,7 +58,7 @@ function arrange(place, hosts, text, only) {
 function troubleRow(place, host) {
   return h('li.check', { key: host.name },
     h('div.line', h('a', { href: hostLink(place, host.name) }, host.name), badge(host.condition)),
-    h('p.why', prose(host.reason ?? meanings[host.condition], place)));
+    h('p.why', host.reason ?? meanings[host.condition]));
 }
 
 function roleSection(place, role) {

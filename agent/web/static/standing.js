@@ -3,6 +3,7 @@
 import { moment } from './clock.js';
 import { h } from './dom.js';
 import { badge, prose } from './parts.js';
+import { runLink } from './places.js';
 import { driftWord } from './times.js';
 
 // phaseWord is what the pipeline is doing, pause or no pause.
@@ -30,7 +31,10 @@ export function awaitedBy(hold) {
 export function reasonOf(pipeline, { links }) {
   if (pipeline.held) return `A change waits for ${awaitedBy(pipeline.held) ?? 'approval'}.`;
   const text = pipeline.summary || pipeline.reason;
-  return prose(/[.!?]$/.test(text) ? text : `${text}.`, links && pipeline);
+  const sentence = prose(/[.!?]$/.test(text) ? text : `${text}.`, links && pipeline);
+  const { last_run: run } = pipeline;
+  const isAboutRun = links && run?.result === 'failed' && text.includes(run.error);
+  return [sentence, isAboutRun && [' ', h('a', { href: runLink(pipeline, run.id) }, `See run ${run.id}`)]];
 }
 
 export function pauseText({ by, until, reason }) {
