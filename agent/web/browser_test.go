@@ -21,12 +21,13 @@ import (
 
 const desktopWidth, desktopHeight, phoneWidth, phoneHeight = 1200, 720, 375, 740
 
-// noteFaults runs before each document. What it notes outlasts a reload.
-const noteFaults = `{
+// watcher runs before each document. It notes faults and presses where they outlast a reload.
+const watcher = `{
 	const note = (text) => { sessionStorage.faults = (sessionStorage.faults ?? "") + text + "\n"; };
 	window.alert = (text) => note("alert " + text);
 	for (const kind of ["error", "unhandledrejection", "securitypolicyviolation"])
 		addEventListener(kind, (e) => note(kind + " " + (e.message ?? e.reason?.stack ?? e.violatedDirective)));
+	addEventListener("click", (e) => e.target.ariaDisabled === "true" || sessionStorage.removeItem("unpressed"), true);
 }`
 
 // browser is one tab of a headless Chromium. An exception, an alert or a breach of the
@@ -50,7 +51,7 @@ func newBrowser(t *testing.T, more ...chromedp.ExecAllocatorOption) *browser {
 	b.ctx, cancel = chromedp.NewContext(ctx)
 	t.Cleanup(cancel)
 	b.do(chromedp.EmulateViewport(desktopWidth, desktopHeight))
-	_, err := chromedp.Call(b.ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: noteFaults})
+	_, err := chromedp.Call(b.ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: watcher})
 	lab.Must(t, err)
 	_, err = chromedp.CallBrowser(b.ctx, cdpbrowser.SetDownloadBehavior, cdpbrowser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: b.downloads})
 	lab.Must(t, err)
@@ -80,7 +81,7 @@ func (b *browser) visit(fragment string) {
 
 // holds is false while the page is being replaced.
 func (b *browser) holds(format string, args ...any) bool {
-	holds, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("Boolean("+fmt.Sprintf(format, args...)+")"))
+	holds, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("Boolean(("+fmt.Sprintf(format, args...)+"))"))
 	return holds
 }
 
@@ -136,11 +137,23 @@ func (b *browser) reach(label string) {
 	})
 }
 
-// press works a control by keyboard.
+// press works a control by keyboard. It tries again if the control has just left the page.
 func (b *browser) press(label string) {
 	b.t.Helper()
-	b.reach(label)
-	b.do(chromedp.KeyEvent(kb.Enter))
+	lab.Eventually(b.t, fmt.Sprintf("%q to be pressed", label), func() bool {
+		b.reach(label)
+		b.require("the press is watched for", `sessionStorage.unpressed = true`)
+		b.do(chromedp.KeyEvent(kb.Enter))
+		return !b.holds(`sessionStorage.unpressed`)
+	})
+}
+
+func (b *browser) typeInto(selector, keys string) {
+	b.t.Helper()
+	lab.Eventually(b.t, "the focus in "+selector, func() bool {
+		return b.holds(`document.querySelector(%[1]q).focus(), document.activeElement.matches(%[1]q)`, selector)
+	})
+	b.do(chromedp.KeyEvent(keys))
 }
 
 // follow presses a link, and waits for the view that has this title.
@@ -153,7 +166,7 @@ func (b *browser) follow(label, title string) {
 // confirm answers the open question, and waits until the service has taken that.
 func (b *browser) confirm(label, reason string) {
 	b.t.Helper()
-	b.do(chromedp.SendKeys("dialog[open] [name=reason]", reason))
+	b.typeInto("dialog[open] [name=reason]", reason)
 	b.press(label)
 	b.awaitNo("dialog[open]")
 }

@@ -13,7 +13,6 @@ import (
 
 // The window opens in twelve hours, so it is closed for the length of the test.
 const timed = `
-source "infra" { from = "terraform.tfstate" }
 step "configure" {
   type     = "ansible"
   hosts    = "nodes"
@@ -50,16 +49,7 @@ func TestThePageShowsDiffsDriftAndTimes(t *testing.T) {
 	t.Parallel()
 	lab.Program(t, "ansible-playbook")
 	b := newBrowser(t)
-	l := lab.New(t, lab.Options{Nodes: 2})
-	m := lab.NewMuster(t, l)
-	state := l.State()
-	state.Machines = state.Machines[1:]
-	for i := range state.Machines {
-		state.Machines[i].Name = fmt.Sprint("node-", i+1)
-		state.Machines[i].Role = "node"
-	}
-	m.WriteState(t, state)
-	m.Write(t, "muster.hcl", l.SSHBlock()+fmt.Sprintf(timed, (time.Now().Hour()+12)%24))
+	m, _ := realNodes(t, 2, fmt.Sprintf(timed, (time.Now().Hour()+12)%24))
 	m.Write(t, "site.yml", strings.ReplaceAll(motd, "HERE", m.Dir))
 	m.Write(t, "motd-node-1", "go away\n")
 	daemon, link := serve(t, m)
@@ -92,6 +82,8 @@ func TestThePageShowsDiffsDriftAndTimes(t *testing.T) {
 		t.Error("the pause's end is not shown")
 	}
 	lab.Contains(t, daemon.Output(), `level=WARN msg="drift changed"`)
+	b.await(".drift", "the pipeline is paused")
+	b.lacks("main", "muster resume")
 	b.inspect("drift")
 
 	b.follow("node-1", "node-1")

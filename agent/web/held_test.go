@@ -39,7 +39,7 @@ func TestARemovalIsConfirmedAndAReplacedChangeIsReadAgain(t *testing.T) {
 	b.do(chromedp.Navigate(link + home))
 	b.await(".held", "4 to remove")
 
-	// Enter that is held down goes back.
+	// A second Enter goes back.
 	b.press("Approve")
 	b.await("dialog[open]", "removes hosts", "node-3", "node-6")
 	b.inspect("removal-question")
@@ -53,7 +53,8 @@ func TestARemovalIsConfirmedAndAReplacedChangeIsReadAgain(t *testing.T) {
 	state.Machines = state.Machines[:1]
 	m.WriteState(t, state)
 	b.await("dialog[open]", "no longer the one that is held")
-	b.press("Approve the removal")
+	b.reach("Approve the removal")
+	b.do(chromedp.KeyEvent(kb.Enter))
 	b.press("Back")
 	b.await(".held", "5 to remove", "This is a different change")
 	b.do(chromedp.MouseClickXY(x, y))
@@ -145,7 +146,7 @@ check "alive" {
 	b.lacks(".held", "--same-machine")
 
 	b.press("Approve")
-	b.do(chromedp.SendKeys("dialog select", kb.ArrowDown))
+	b.typeInto("dialog select", kb.ArrowDown)
 	b.inspect("key-question")
 	b.confirm("Approve the change", "")
 	b.await(".heading .badge", "idle")

@@ -41,6 +41,16 @@ check "alive" {
 	b.inspect("failed-host-run")
 	b.follow("node-3", "node-3")
 	b.await(".heading", "failed", "the disk is full")
+
+	// The same goes for a step that is run by hand, once the change has passed.
+	m.Write(t, "configure.sh", "true")
+	b.visit(home)
+	b.press("Retry")
+	b.confirm("Retry now", "")
+	b.await("main", "idle", "3 healthy")
+	m.Write(t, "configure.sh", `[ "$LAB_HOST" != `+l.Nodes[1].Name+` ] || { echo no licence; exit 7; }`)
+	m.Expect(t, 1, "run", "configure")
+	b.await(".trouble", "node-2", "failed", "no licence")
 }
 
 func TestLongNamesCanBeToldApart(t *testing.T) {
@@ -82,6 +92,7 @@ func TestAHostHasAPageOfItsOwn(t *testing.T) {
 	state.Secrets = map[string]any{"password": "CANARY-4711"}
 	name := state.Machines[3].Name
 	m := configured(t, l, state, `
+bastion { mode = "jump" }
 inventory {
   group "nodes" {
     vars = { motto = "`+hostileTag+`", password = output.password, ports = [80, 443] }
@@ -95,7 +106,7 @@ step "configure" {
 `)
 	_, link := serve(t, m)
 	b.do(chromedp.Navigate(link + home + "/hosts/" + name))
-	b.await(".details", state.Machines[3].Address, "Route", "bastion")
+	b.await(".details", state.Machines[3].Address, "Route", "via bastion")
 	b.await(".variables", "motto", hostileTag, "password", "[80,443]")
 	b.await(".history", "Run 1", "configure", "passed")
 	b.lacks("body", "CANARY")

@@ -32,7 +32,7 @@ step "install" {
   content = <<-EOT
     echo "first line"
     printf '\033[2J\033[31mred\033[0m \033]0;title\007 <img src=x onerror=alert(2)>\n'
-    for _ in $(seq 3000); do [ -e SIGNALS/go-on ] && break; sleep 0.1; done
+    until [ -e SIGNALS/go-on ] || [ ! -d SIGNALS ]; do sleep 0.1; done
     echo "second line"
   EOT
 }
@@ -43,7 +43,7 @@ step "deregister" {
   content = <<-EOT
     [ -e SIGNALS/mended ] || { echo "the registry refused"; exit 7; }
     echo "deregistering"
-    for _ in $(seq 3000); do [ -e SIGNALS/done ] && break; sleep 0.1; done
+    until [ -e SIGNALS/done ] || [ ! -d SIGNALS ]; do sleep 0.1; done
   EOT
   options { attempts = 1 }
 }
@@ -158,7 +158,7 @@ func TestAnOperatorWorksThePageByKeyboard(t *testing.T) {
 	b.press("Sign out")
 	b.await("h1", "Sign in")
 	_, token, _ := strings.Cut(link, "token=")
-	b.do(chromedp.SendKeys("#token", token+kb.Enter))
+	b.typeInto("#token", token+kb.Enter)
 	b.await("h1", "cluster / default")
 	daemon.Stop(syscall.SIGTERM)
 	b.await("#offline", "does not answer")
@@ -187,7 +187,7 @@ func TestThePageShowsTenThousandHosts(t *testing.T) {
 		t.Error("the map should have every node, and the keyboard few stops")
 	}
 	b.inspect("fleet")
-	b.do(chromedp.SendKeys(".hosts input", "node-9876"))
+	b.typeInto(".hosts input", "node-9876")
 	b.press("node-9876")
 	b.await(".details", "127.1.39.127")
 }

@@ -18,10 +18,10 @@ func workAt(b *browser, link string) {
 	page, token, _ := strings.Cut(link, "?token=")
 	const asked = home + "/hosts/node-2"
 	b.do(chromedp.Navigate(page + asked))
-	b.do(chromedp.SendKeys("#token", "mistyped"+kb.Enter))
+	b.typeInto("#token", "mistyped"+kb.Enter)
 	b.await("[role=alert]:not([hidden])", "not this service's token")
 	b.inspect("sign-in")
-	b.do(chromedp.SendKeys("#token", token+kb.Enter))
+	b.typeInto("#token", token+kb.Enter)
 	b.await("h1", "node-2")
 	b.require("signing in leads to the address that was asked for", `location.href === %q`, page+asked)
 

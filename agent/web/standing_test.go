@@ -53,7 +53,7 @@ step "work" {
 	x, y := b.centre(".heading .actions button:nth-last-child(2)")
 	b.do(chromedp.MouseClickXY(x, y), chromedp.MouseClickXY(x, y, chromedp.ClickCount(2)))
 	b.await("dialog[open]", "Pause this pipeline?")
-	b.do(chromedp.SendKeys("dialog select", strings.Repeat(kb.ArrowDown, 3)))
+	b.typeInto("dialog select", strings.Repeat(kb.ArrowDown, 3))
 	b.inspect("pause-question")
 	b.confirm("Pause now", "database move")
 	b.await(".heading .badge", "running", "paused")
@@ -137,7 +137,7 @@ check "alive" {
 	m.Write(t, "go-on", "")
 	b.press("Retry")
 	b.confirm("Retry now", "")
-	b.await(".checks", "Last ran", "passing since")
+	b.await(".checks", "Last ran", "passing for")
 	lab.Eventually(t, "the time of the check to move on from that of its verdict", func() bool {
 		return b.holds(`(([ran, since]) => Date.parse(ran.dateTime) - Date.parse(since.dateTime) > 2000)(document.querySelectorAll(".checks time"))`)
 	})

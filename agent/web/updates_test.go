@@ -26,7 +26,7 @@ check "alive" {
 	sick := "sick-" + l.Nodes[2].Name
 	_, link := serve(t, m)
 	b.do(chromedp.Navigate(link + home))
-	b.await(".filters", "3 healthy")
+	b.await("main", "3 healthy", "idle")
 
 	// The focused host moves to the head of its list.
 	b.reach("node-3")

@@ -8,7 +8,7 @@ import { hasRole } from './session.js';
 // asking is a button that opens a question. Its key names what it acts on, so that a
 // question about one change or run cannot be answered for the next.
 export function asking(selector, key, label, question) {
-  return h(selector, { type: 'button', key, onclick: once(({ currentTarget: opener }) => ask({ ...question, opener })) }, label);
+  return h(selector, { type: 'button', key, 'data-asks': key, onclick: once(() => ask({ ...question, key })) }, label);
 }
 
 // sender gives a question's `send`, for a route that takes the fields as they are.

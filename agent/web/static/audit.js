@@ -12,8 +12,8 @@ function row(entry) {
   const place = entry.pipeline && { name: entry.pipeline, workspace: entry.workspace };
   return h('tr', { key: `${entry.time} ${entry.action}` },
     h('td.soft', moment(entry.time)),
-    h('td', h('b', entry.actor)),
-    h('td', entry.action, entry.subject && h('span.soft', ' ', entry.subject)),
+    h('td', h('b', entry.actor), entry.via && h('span.soft', ` (${entry.via})`)),
+    h('td', entry.action, h('span.subject.soft', entry.subject && ` ${entry.subject}`, entry.guards?.length > 0 && ` (${entry.guards.join(', ')})`)),
     h('td', place && h('a', { href: pipelineLink(place) }, `${place.name} / ${place.workspace}`)),
     h('td', entry.reason));
 }

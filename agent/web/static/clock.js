@@ -14,8 +14,12 @@ function timeElement(time, text) {
   return h('time', { datetime: time, title: new Date(time).toLocaleString() }, text);
 }
 
+export function age(time) {
+  return timeElement(time, span(Date.now() - Date.parse(time))[0]);
+}
+
 export function ago(time) {
-  return timeElement(time, `${span(Date.now() - Date.parse(time))[0]} ago`);
+  return [age(time), ' ago'];
 }
 
 export function moment(time) {

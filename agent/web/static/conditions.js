@@ -2,7 +2,7 @@
 
 // In the order in which hosts are listed: the worst first.
 export const meanings = {
-  failed: 'The last run failed on it.',
+  failed: 'A step or check of a run failed on it.',
   unhealthy: 'A check is failing on it.',
   pending: 'Its failure was tolerated, and it will be tried again alone.',
   drifted: 'A playbook would change it, though the state has not changed.',
@@ -16,21 +16,31 @@ export const meanings = {
 
 export const conditions = Object.keys(meanings);
 
-function conditionOf(host, skipped, drifted) {
-  if (host.state === 'drained' || host.state === 'failed') return host.state;
-  if (skipped) return 'skipped';
-  if (host.healthy === false) return 'unhealthy';
-  if (host.state !== 'applied') return host.state;
-  if (drifted) return 'drifted';
-  return host.healthy ? 'healthy' : 'unchecked';
+// notesOf picks from a pipeline what it says of single hosts. The hosts' own states leave out
+// a run by hand or by the clock, so its failures are among these.
+export function notesOf({ skipped, drift, last_run: run }) {
+  const failuresIn = (step) => step.hosts.filter((host) => host.result === 'failed')
+    .map((host) => [host.name, `${step.name}: ${host.message ?? 'failed'}`]);
+  return {
+    skipped: skipped.map(({ host, reason }) => [host, reason]),
+    failed: run?.result === 'failed' ? run.steps.flatMap(failuresIn) : [],
+    drifted: drift?.hosts.map(({ host }) => host) ?? [],
+  };
 }
 
 // judged gives each host its condition, and the reason for it if there is one.
-export function judged(hosts, { skipped, drift }) {
-  const reasons = new Map(skipped.map((note) => [note.host, note.reason]));
-  const drifted = new Set(drift?.hosts.map(({ host }) => host));
-  return hosts.map((host) => {
-    const condition = conditionOf(host, reasons.has(host.name), drifted.has(host.name));
-    return { ...host, condition, reason: condition === 'skipped' ? reasons.get(host.name) : host.reason };
-  });
+export function judged(hosts, notes) {
+  const skipped = new Map(notes.skipped);
+  const failed = new Map(notes.failed);
+  const drifted = new Set(notes.drifted);
+  const verdict = ({ name, state, healthy }) => {
+    if (state === 'drained' || state === 'failed') return { condition: state };
+    if (skipped.has(name)) return { condition: 'skipped', reason: skipped.get(name) };
+    if (state === 'applied' && failed.has(name)) return { condition: 'failed', reason: failed.get(name) };
+    if (healthy === false) return { condition: 'unhealthy' };
+    if (state !== 'applied') return { condition: state };
+    if (drifted.has(name)) return { condition: 'drifted' };
+    return { condition: healthy ? 'healthy' : 'unchecked' };
+  };
+  return hosts.map((host) => ({ ...host, ...verdict(host) }));
 }

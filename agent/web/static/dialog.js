@@ -29,7 +29,7 @@ export function once(act) {
 //   title, body  what is asked; body is a function, and may describe more fields
 //   confirm      the label of the button that says yes; `grave` makes it red and starts the focus on Back
 //   send         takes the fields' values, and resolves to what is then said
-//   opener       the button that asked. Once that has left the page, the question is `outdated`
+//   key          the data-asks of the button that asked. While the page has none, `outdated` says why
 export function ask(asked) {
   question = { ...asked };
   patch(dialog);
@@ -37,7 +37,9 @@ export function ask(asked) {
   dialog.showModal();
 }
 
-const isOutdated = () => !question.opener.isConnected && !question.sending;
+function isOutdated() {
+  return !question.sending && !document.querySelector(`[data-asks="${CSS.escape(question.key)}"]`);
+}
 
 async function submit(event) {
   event.preventDefault();
@@ -80,4 +82,6 @@ export function drawDialog() {
 
 // The second click of a double click on the opener lands beside the dialog, where it would take the focus away.
 dialog.addEventListener('mousedown', (event) => event.target === dialog && event.preventDefault());
+// Enter that is held down would answer the question that it has opened.
+dialog.addEventListener('keydown', (event) => event.key === 'Enter' && event.repeat && event.preventDefault());
 addEventListener('hashchange', () => dialog.close());

@@ -1,7 +1,7 @@
 // A held change: why it is held, what it would do, and its approval.
 
 import { asking } from './actions.js';
-import { pathOf, post } from './api.js';
+import { Refusal, pathOf, post } from './api.js';
 import { field, once } from './dialog.js';
 import { h, redraw } from './dom.js';
 import { forecastPanel } from './forecast.js';
@@ -42,16 +42,24 @@ function guardLine({ name, reason }, pipeline) {
   return h('li', h('code', name), ' ', prose(text, pipeline));
 }
 
+const outdated = 'This change is no longer the one that is held. Go back and read the page again.';
+
+// The service may learn of a new state before the page does.
+function inOwnWords(error) {
+  throw error.status === 409 && error.message.includes(' is stale') ? new Refusal(409, outdated) : error;
+}
+
 function question(pipeline, onApproved) {
   const { held: hold } = pipeline;
   const removes = changesBy(hold, 'remove').length > 0;
   const losses = [...changesBy(hold, 'remove'), ...changesBy(hold, 'replace')];
-  const aboutKeys = hold.guards.some((guard) => guard.name === 'host_key');
+  const guardNames = [...new Set(hold.guards.map((guard) => guard.name))];
+  const aboutKeys = guardNames.includes('host_key');
   const loss = (change) => h(`li.${toneOf(change.action)}`, verb(change), ' ', h('b', change.name));
   return {
     title: removes ? 'Approve a change that removes hosts?' : 'Approve this change?',
     body: () => [
-      h('p', summary(hold)),
+      h('p', guardNames.map((name) => [h('code', name), ' ']), summary(hold)),
       paged('ul.losses', losses, loss, { size: 8, key: 'losses' }),
       aboutKeys && field('Take each host for', h('select', { name: 'machine' },
         h('option', { value: 'new' }, 'A new machine: run the steps of a replacement'),
@@ -60,10 +68,10 @@ function question(pipeline, onApproved) {
     ],
     confirm: removes ? 'Approve the removal' : 'Approve the change',
     grave: losses.length > 0 || aboutKeys,
-    outdated: 'This change is no longer the one that is held. Go back and read the page again.',
+    outdated,
     send: async ({ reason, machine }) => {
       // The ID makes the approval fail if another change has taken this one's place.
-      await post(pathOf(pipeline, '/approve'), { id: hold.id, reason, same_machine: machine === 'same' });
+      await post(pathOf(pipeline, '/approve'), { id: hold.id, reason, same_machine: machine === 'same' }).catch(inOwnWords);
       onApproved();
       return `Approved ${hold.id}.`;
     },

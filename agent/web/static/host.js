@@ -2,12 +2,12 @@
 
 import { Refusal, paced, pathOf, request } from './api.js';
 import { ago } from './clock.js';
-import { judged, meanings } from './conditions.js';
+import { judged, meanings, notesOf } from './conditions.js';
 import { h } from './dom.js';
 import { badge, card, fact, mark, paged, taskCounts, toneOf } from './parts.js';
 import { runLink } from './places.js';
 import { progressOf } from './standing.js';
-import { driftCard, driftOn } from './times.js';
+import { driftCard } from './times.js';
 
 function heading(name, host) {
   return h('header.heading', h('div',
@@ -61,14 +61,14 @@ export function hostView(place, name, signal) {
     const progress = progressOf(pipeline);
     const [host, history] = await Promise.all([readHost, readHistory].map((read) => read(progress).catch(unlessMissing)));
     if (!host && !history) throw new Refusal(404, `This pipeline knows no host named ${name}.`);
-    shown = { pipeline, runs: history?.runs ?? [], host: host && judged([host], pipeline)[0] };
+    shown = { pipeline, runs: history?.runs ?? [], host: host && judged([host], notesOf(pipeline))[0] };
   }
 
   function draw() {
     const { pipeline, host, runs } = shown;
     return h('div.stack', heading(name, host),
       h('div.columns.narrow-first',
-        host && h('div.stack', { key: 'side' }, detailsCard(host), driftCard({ ...pipeline, drift: driftOn(pipeline, name) })),
+        host && h('div.stack', { key: 'side' }, detailsCard(host), driftCard(pipeline, name)),
         h('div.stack', historyCard(pipeline, name, runs), host && variablesCard(host))));
   }
   return { refresh, draw };

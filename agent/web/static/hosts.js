@@ -1,6 +1,6 @@
 // A pipeline's hosts: those in trouble, and then all of them by role.
 
-import { conditions, judged, meanings } from './conditions.js';
+import { conditions, judged, meanings, notesOf } from './conditions.js';
 import { h, redraw, remembered } from './dom.js';
 import { badge, card, mark, number, paged, toneOf } from './parts.js';
 import { hostLink, pipelineLink } from './places.js';
@@ -75,7 +75,7 @@ function roleSection(place, role) {
 export function hostsPanel(place) {
   const search = searches.get(pipelineLink(place)) ?? { text: '', only: '' };
   searches.set(pipelineLink(place), search);
-  // The pipeline is a new object after every poll, so it counts as changed only if these notes have.
+  // The notes are passed as text, which stays the same from one poll to the next.
   const judge = remembered((hosts, notes) => judged(hosts, JSON.parse(notes)));
   const arranged = remembered(arrange);
 
@@ -91,8 +91,8 @@ export function hostsPanel(place) {
       mark(condition), `${number(count)} ${condition}`);
   }
 
-  return (list, { skipped, drift }) => {
-    const hosts = judge(list, JSON.stringify({ skipped, drift }));
+  return (list, pipeline) => {
+    const hosts = judge(list, JSON.stringify(notesOf(pipeline)));
     const { byCondition, longestName, inTrouble, roles } = arranged(place, hosts, search.text, search.only);
     const input = h('input', { type: 'search', value: search.text, placeholder: 'Name, address, role or tag', 'aria-label': 'Find hosts',
       oninput: ({ target }) => change({ text: target.value }) });

@@ -2,7 +2,7 @@
 
 import { cancelButton, pauseButton, reconcileButton, retryButton } from './actions.js';
 import { paced, pathOf, request } from './api.js';
-import { ago, duration } from './clock.js';
+import { age, ago, duration } from './clock.js';
 import { codeCard } from './code.js';
 import { h } from './dom.js';
 import { heldPanel } from './held.js';
@@ -21,17 +21,17 @@ function heading(pipeline) {
     h('div.actions', retryButton(pipeline), cancelButton(pipeline, pipeline.last_run), pauseButton(pipeline), reconcileButton(pipeline)));
 }
 
-function pauseNotice({ pause, last_run: run }) {
+function pauseNotice({ pause, work, last_run: run }) {
   const effect = run?.result === 'running' ? `Run ${run.id} goes on to its end, and no other starts.` : 'No run starts by itself.';
   return pause && h('section.pause.card', mark('paused'),
-    h('div', h('p', pauseText(pause)), h('p.soft', pause.since && ['The pause began ', ago(pause.since), '. '], effect)));
+    h('div', h('p', pauseText(pause)), h('p.soft', pause.since && ['The pause began ', ago(pause.since), '. '], effect, work === 'failed' && ' A retry needs it resumed first.')));
 }
 
 function checksCard(pipeline) {
   const failure = ({ host, reason }) => h('li', { key: host }, host && [h('a', { href: hostLink(pipeline, host) }, host), ' '], reason);
   const row = ({ name, healthy, checked, since, failing }) => h('li.check', { key: name },
     h('div.line', h('b', name), badge(healthy ? 'healthy' : 'unhealthy')),
-    h('p.when.soft', checked && ['Last ran ', ago(checked), ' · '], healthy ? 'passing since ' : 'failing since ', ago(since)),
+    h('p.when.soft', checked && ['Last ran ', ago(checked), ' · '], healthy ? 'passing for ' : 'failing for ', age(since)),
     paged('ul.notes', failing, failure, { size: 3, key: `check ${name}` }));
   return pipeline.checks.length > 0 && card('checks', { title: 'Checks' }, h('ul.rows', pipeline.checks.map(row)));
 }
