@@ -223,6 +223,9 @@ func holdsSecret(route *inventory.Route) bool {
 // writeLogins puts the ssh block under whatever the inventory says, and the
 // bastion block over it.
 func (t *Table) writeLogins(inv *inventory.Inventory, export Export) {
+	// Slices write their inventories at the same time, and this notes what it has written.
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	usual := loginVars(t.input.Login, export)
 	t.FromBlock = maps.Clone(usual)
 	usual = laid(t.writeStateLogins(inv, usual), usual)

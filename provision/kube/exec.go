@@ -46,7 +46,8 @@ func (p *Pod) dial(ctx context.Context, command []string) (*websocket.Conn, erro
 // converse carries a command's streams until it has ended, and closes the connection.
 // It does not wait for stdin to end.
 func (p *Pod) converse(ctx context.Context, conn *websocket.Conn, stdin io.Reader, stdout, stderr io.Writer) (code int, err error) {
-	defer conn.CloseNow()
+	// Closing only ends the connection, so a failure leaves nothing to mend.
+	defer func() { _ = conn.CloseNow() }()
 	talking, stop := context.WithCancel(ctx)
 	defer stop()
 	go send(talking, conn, stdin)
