@@ -39,6 +39,12 @@ func (e *Engine) Foresee(ctx context.Context, terraformPlans []io.Reader) (*Prev
 	if err != nil {
 		return nil, err
 	}
+	for _, doubt := range sight.Doubts(eval.built, len(unknown) > 0) {
+		unknown = append(unknown, doubt.Sentence)
+		if doubt.HidesHosts {
+			eval.plan.Guards = append(eval.plan.Guards, unknownGuards(sight, doubt.Sentence)...)
+		}
+	}
 	preview, err := e.preview(eval, true)
 	if err != nil {
 		return nil, err
