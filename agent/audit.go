@@ -32,7 +32,7 @@ type AuditEntry struct {
 	Time  time.Time `json:"time"`
 	Actor string    `json:"actor"`
 	Via   string    `json:"via"`
-	// Action is approve, retry, cancel, pause, resume, run, exec, force, drain, undrain,
+	// Action is approve, retry, cancel, pause, resume, run, exec, force, apply, drain, undrain,
 	// adopt, token create or token revoke. It is unreadable for a damaged entry.
 	Action string `json:"action"`
 	// Pipeline and Workspace are empty for a token.

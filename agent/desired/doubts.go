@@ -43,6 +43,16 @@ func (s *Foresight) Doubts(foreseen *rules.Result, outputsTold bool) (doubts []D
 	return doubts
 }
 
+// IsCertain reports whether the plans know every value that is read of them.
+func (s *Foresight) IsCertain() bool {
+	return !slices.ContainsFunc(s.plans, func(plan *state.Snapshot) bool {
+		planned := plan.Planned
+		return len(planned.Guessed) > 0 ||
+			slices.ContainsFunc(planned.Resources, func(resource state.Resource) bool { return resource.Pending }) ||
+			slices.ContainsFunc(slices.Collect(maps.Values(planned.Outputs)), func(output state.Output) bool { return output.Unknown })
+	})
+}
+
 // guessedDoubts are about attributes that are unknown, and taken to stay as they are.
 func guessedDoubts(planned *state.Snapshot, listed []*inventory.Host) (doubts []Doubt) {
 	holders := map[string]bool{}

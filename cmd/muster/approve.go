@@ -72,6 +72,9 @@ func nextStepAdvice(r *agent.Reconciler, hold *agent.Hold) string {
 	if hold.Forced {
 		return "Run 'muster apply --force' to carry it out."
 	}
+	if status, err := r.Status(); err == nil && status.Pause != nil {
+		return "The pipeline is paused, so it runs only after 'muster resume'."
+	}
 	if isServed(r) {
 		return "The service will take it from here; follow it with 'muster logs -f'."
 	}

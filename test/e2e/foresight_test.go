@@ -81,3 +81,37 @@ func TestAPlanOfOutputsIsJudgedWithNoJournal(t *testing.T) {
 		}
 	}
 }
+
+func TestAPlanThatBreaksTheStepsFailsItsPreview(t *testing.T) {
+	t.Parallel()
+	lab.Program(t, "tofu")
+	m := lab.NewMuster(t, nil)
+	project, err := lab.NewProject(m.Dir)
+	lab.Must(t, err)
+	const hosts = `output "node_ips" { value = ["10.0.0.1"] }` + "\n"
+	m.Write(t, "main.tf", hosts+`output "release" { value = "1" }`)
+	_, err = project.Run("apply", "-auto-approve")
+	lab.Must(t, err)
+	m.Write(t, "main.tf", hosts)
+	_, err = project.Run("plan", "-out=tfplan")
+	lab.Must(t, err)
+	plan, err := project.Run("show", "-json", "tfplan")
+	lab.Must(t, err)
+	m.Write(t, "plan.json", plan)
+	reads := func(output string) {
+		m.Write(t, "muster.hcl", `source "infra" { from = "terraform.tfstate" }
+step "deploy" {
+  type    = "bash"
+  content = "true"
+  options { environment_variables = { RELEASE = output.`+output+` } }
+}`)
+	}
+
+	reads("release")
+	lab.Contains(t, m.Expect(t, 2, "plan", "plan.json").Stderr, "after the Terraform apply, no step could run", "release")
+	// This is wrong with or without the plan.
+	reads("misspelt")
+	var got agent.Preview
+	lab.Must(t, json.Unmarshal([]byte(m.Expect(t, 0, "plan", "--json", "plan.json").Stdout), &got))
+	lab.Contains(t, strings.Join(got.Unknown, "\n"), "the steps cannot be worked out", "misspelt")
+}

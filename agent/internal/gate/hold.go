@@ -64,12 +64,6 @@ func (h *Hold) has(name string) bool {
 	return h != nil && slices.ContainsFunc(h.Guards, func(guard plan.Guard) bool { return guard.Name == name })
 }
 
-// SettledAtOnce reports whether the approval of such guards is used up before the next
-// run begins: by pinning a key, or by letting unknown work count as failed.
-func SettledAtOnce(guards []string) bool {
-	return slices.Contains(guards, guardHostKey) || slices.Contains(guards, guardUnknown)
-}
-
 // GuardNames has each name once.
 func (h *Hold) GuardNames() []string {
 	var names []string

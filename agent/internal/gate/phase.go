@@ -77,7 +77,8 @@ type FailingCheck struct {
 func (s Standing) Phase() Phase {
 	phase := s.work()
 	phase.Work = phase.Name
-	phase.Attention = phase.Attention || len(s.FailingChecks) > 0 || len(s.Pending) > 0 || len(s.Drifted) > 0 || s.errandFailed()
+	phase.Attention = phase.Attention || len(s.FailingChecks) > 0 || len(s.Pending) > 0 || len(s.Drifted) > 0 ||
+		s.errandFailed() && s.Latest.Result != plan.Cancelled
 	// A pause stops nothing that has begun.
 	if s.Paused && !s.checking() && !s.inRun() {
 		phase.Name = PhasePaused

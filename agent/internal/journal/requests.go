@@ -13,8 +13,8 @@ import (
 )
 
 // Request is left by a command for whichever process does the work, and stands
-// until that has carried it out. Each is an empty file, unless it is a pause with
-// terms, so leaving one needs neither the Lock nor disk space.
+// until that has carried it out. Each is a file that may be empty, so leaving one needs
+// no Lock, and a pause or a cancellation needs no disk space.
 type Request string
 
 // The requests that take no argument.
@@ -53,8 +53,17 @@ func Skip(failed *plan.Run, step *plan.RunStep) Request {
 func (j *Journal) Skips() []Request { return j.requestsOf(skipPrefix) }
 
 // Ask leaves a request.
-func (j *Journal) Ask(request Request) error {
-	return writeFile(j.path("requests", string(request)), nil)
+func (j *Journal) Ask(request Request) error { return j.AskBy(request, "") }
+
+// AskBy is Ask in someone's name.
+func (j *Journal) AskBy(request Request, name string) error {
+	return writeFile(j.path("requests", string(request)), []byte(name))
+}
+
+// Asker is the name that AskBy was given, if that request stands.
+func (j *Journal) Asker(request Request) string {
+	name, _ := os.ReadFile(j.path("requests", string(request)))
+	return string(name)
 }
 
 // Asked reports whether the request stands.

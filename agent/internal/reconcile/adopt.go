@@ -57,7 +57,7 @@ func (op *operation) connectToOverwrite(ctx context.Context) error {
 	}
 	if err := op.lockBastion(ctx); err != nil {
 		op.disconnect()
-		op.warnUnpublished(err)
+		op.unreached = err
 		return nil
 	}
 	replica := op.session.replica
@@ -93,7 +93,7 @@ func (op *operation) lockBastion(ctx context.Context) (err error) {
 }
 
 func (op *operation) recordAdoption(ctx context.Context) error {
-	// An operator who stopped at the warning has adopted nothing.
+	// Ctrl-C during the wait for the bastion must adopt nothing.
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
@@ -128,19 +128,14 @@ func setsUp(stage *config.Stage) bool {
 }
 
 func (op *operation) publishAdoption(ctx context.Context) error {
-	if op.session == nil {
-		return nil
-	}
-	err := op.session.hosts.Publish(ctx, op.eval.built.Inventory)
-	if err == nil {
-		err = op.session.replica.Push(ctx)
+	err := op.unreached
+	if op.session != nil {
+		if err = op.session.hosts.Publish(ctx, op.eval.built.Inventory); err == nil {
+			err = op.session.replica.Push(ctx)
+		}
 	}
 	if err != nil {
-		op.warnUnpublished(err)
+		op.engine.observe.Warn("adopted here, but the inventory and the journal's copy could not be put in place: " + err.Error())
 	}
 	return nil
-}
-
-func (op *operation) warnUnpublished(cause error) {
-	op.engine.observe.Warn("adopted here, but the inventory and the journal's copy could not be put in place: " + cause.Error())
 }

@@ -20,6 +20,8 @@ type Request struct {
 	Force bool
 	// Wait is how long an interactive request waits for a busy source.
 	Wait time.Duration
+	// audited is set when the audit has the request already.
+	audited bool
 }
 
 // command is the Request of an operator's command that has no flags.
@@ -110,10 +112,8 @@ func (op *operation) runChange(ctx context.Context) error {
 	if resumed != nil {
 		preface = "resumes run " + resumed.ID
 	}
-	if op.eval.forced {
-		if err := op.audit(ctx, "force", ""); err != nil {
-			return err
-		}
+	if err := op.auditChange(ctx, resumed); err != nil {
+		return err
 	}
 	op.saveListings(journal.WhenAttempted)
 	return op.startRun(ctx, change, preface)
@@ -203,5 +203,5 @@ func (op *operation) editRecord(change func(*plan.Record)) error {
 			return err
 		}
 	}
-	return store.WithdrawApprovals(op.approvals...)
+	return errors.Join(store.WithdrawApprovals(op.approvals...), store.DropSpent())
 }

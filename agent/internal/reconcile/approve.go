@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/desired"
 	"github.com/muster/muster/agent/internal/gate"
 	"github.com/muster/muster/agent/internal/journal"
+	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/inventory"
 )
 
@@ -59,12 +61,14 @@ func (e *Engine) approve(ctx context.Context, id string, sameMachine bool) (gate
 		return gate.Decision{}, conflict("the held change " + hold.ID + " is not about host keys; approve it without --same-machine")
 	}
 	e.warnIfItCannotRun(eval)
-	if err := e.audit(ctx, journal.Entry{Action: approveAction, Subject: hold.ID, Guards: hold.GuardNames()}); err != nil {
-		return gate.Decision{}, err
-	}
+	entry := journal.Entry{Action: "approve", Subject: hold.ID, Guards: hold.GuardNames()}
 	settleKeys := e.declareReplaced
 	if sameMachine {
+		entry.Subject += ", as the same machine"
 		settleKeys = e.declareSame
+	}
+	if err := e.audit(ctx, entry); err != nil {
+		return gate.Decision{}, err
 	}
 	if err := settleKeys(hold); err != nil {
 		return gate.Decision{}, err
@@ -74,7 +78,8 @@ func (e *Engine) approve(ctx context.Context, id string, sameMachine bool) (gate
 			e.observe.Warn(delay.Message())
 		}
 	}
-	return gate.HeldBy(hold), e.Journal.Ask(journal.Approval(hold.ID))
+	actor := ActorOf(ctx)
+	return gate.HeldBy(hold), e.Journal.Approve(plan.Approval{Hold: hold.ID, By: actor.called(), Time: time.Now().UTC(), Reason: actor.Reason})
 }
 
 // warnIfItCannotRun takes nil for a state that could not be read.

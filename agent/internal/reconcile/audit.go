@@ -3,10 +3,8 @@ package reconcile
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
-	"github.com/muster/muster/agent/internal/gate"
 	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/plan"
 )
@@ -27,13 +25,14 @@ func ActorOf(ctx context.Context) Actor {
 	return actor
 }
 
-const approveAction = "approve"
+// called is the name under which the actor is recorded.
+func (a Actor) called() string { return cmp.Or(a.Name, "unknown") }
 
 // audit comes before the act, so that nothing is done that it does not show. It adds the time and the actor.
 func (e *Engine) audit(ctx context.Context, entry journal.Entry) error {
 	actor := ActorOf(ctx)
 	entry.Time = time.Now()
-	entry.Actor = cmp.Or(actor.Name, "unknown")
+	entry.Actor = actor.called()
 	entry.Via = actor.Via
 	entry.Reason = cmp.Or(entry.Reason, actor.Reason)
 	return e.Journal.Audit().Add(entry)
@@ -64,31 +63,29 @@ func (e *Engine) shareAudit(ctx context.Context, session *session) {
 	}
 }
 
-// approvalsBehind lists the approvals that let a new run start: those that stand for it,
-// and those since the last change that were used up before a run could begin.
-func (op *operation) approvalsBehind(fresh *plan.Run) ([]plan.Approval, error) {
-	if fresh.Kind != plan.ChangeRun {
-		return nil, nil
+// auditChange records a change run that an operator's apply is about to start, if that
+// is more than routine. The run that it resumes may be nil.
+func (op *operation) auditChange(ctx context.Context, resumed *plan.Run) error {
+	switch {
+	case !op.request.Trigger.Interactive || op.request.audited:
+		return nil
+	case op.eval.forced:
+		return op.audit(ctx, "force", "")
+	case resumed != nil:
+		return op.audit(ctx, "retry", describeRetry(resumed, nil))
+	case ActorOf(ctx).Reason != "":
+		return op.audit(ctx, "apply", "")
 	}
-	store := op.engine.Journal
-	entries, err := store.Audit().Entries()
-	if len(entries) == 0 {
-		return nil, err
+	return nil
+}
+
+// auditInterruption records Ctrl-C as the cancellation that it is.
+func (op *operation) auditInterruption(ctx context.Context, ended *plan.Run) {
+	if ended.Result == plan.Passed || !isCancellation(context.Cause(ctx)) {
+		return
 	}
-	last, err := store.LatestChange()
-	if err != nil {
-		return nil, err
-	}
-	standing := op.approvalsFor(fresh)
-	var approvals []plan.Approval
-	for _, entry := range entries {
-		usedUp := gate.SettledAtOnce(entry.Guards) && (last == nil || entry.Time.After(last.Started))
-		if entry.Action != approveAction || !usedUp && !slices.Contains(standing, entry.Subject) {
-			continue
-		}
-		// A change that comes back has its old ID, and its old approval says nothing of this run.
-		approvals = slices.DeleteFunc(approvals, func(earlier plan.Approval) bool { return earlier.Hold == entry.Subject })
-		approvals = append(approvals, plan.Approval{Hold: entry.Subject, By: entry.Actor, Time: entry.Time, Reason: entry.Reason})
-	}
-	return approvals, nil
+	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), followPatience)
+	defer stop()
+	op.engine.auditOrWarn(ctx, journal.Entry{Action: "cancel", Subject: "run " + ended.ID})
+	op.engine.shareAudit(ctx, op.session)
 }

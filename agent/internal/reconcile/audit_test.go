@@ -12,7 +12,9 @@ import (
 
 	"github.com/muster/muster/agent/internal/gate"
 	"github.com/muster/muster/agent/internal/journal"
+	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/reconcile"
+	"github.com/muster/muster/provision"
 	"github.com/muster/muster/test/lab"
 )
 
@@ -185,4 +187,63 @@ func TestAPauseHidesNothing(t *testing.T) {
 		w.breakSource(errors.New("access denied"))
 		expect(gate.PhaseWaiting, "unreadable", true)
 	})
+}
+
+func TestAnApplyThatResumesIsARetryAndCtrlCIsACancel(t *testing.T) {
+	inWorld(t, 1, []string{step("join", "create", "nodes")}, func(w *world) {
+		ctx, interrupt := context.WithCancelCause(w.as("ann", ""))
+		time.AfterFunc(time.Second, func() { interrupt(provision.ErrCancelled) })
+		_, err := w.muster().Apply(ctx, interactive)
+		lab.Must(t, err)
+		w.fail("join", true)
+		_, err = w.muster().Apply(w.as("bob", "mended"), interactive)
+		lab.Must(t, err)
+
+		w.fail("join", false)
+		w.serve()
+		_, err = w.muster().Retry(w.as("cy", "really"))
+		lab.Must(t, err)
+		w.pass(time.Minute)
+		if run := w.status().Latest; run.By != "cy" || run.Result != plan.Passed {
+			t.Errorf("the service's run is by %q, and has %s", run.By, run.Result)
+		}
+		w.expectAudit("ann cancel [run 1] ", "bob retry [run 1] mended", "cy retry [run 2] really")
+	})
+}
+
+func TestASpentApprovalGoesToTheRunThatFollowsFromIt(t *testing.T) {
+	for _, changeIsDue := range []bool{true, false} {
+		inWorld(t, 1, []string{withBastion, step("join", "create add", "nodes")}, func(w *world) {
+			grow := func() {
+				w.add()
+				w.save()
+			}
+			w.apply(gate.Nothing)
+			old := w.stateDir
+			w.newRunner()
+			grow()
+			w.apply(gate.Nothing)
+
+			w.stateDir = old
+			if changeIsDue {
+				grow()
+			}
+			w.apply(gate.Held)
+			w.approveAs("ann", "")
+			w.approveAs("bob", "")
+			want := []string{"ann", "bob"}
+			if !changeIsDue {
+				w.apply(gate.Nothing)
+				grow()
+				want = nil
+			}
+			var got []string
+			for _, approval := range w.apply(gate.Nothing).Runs[0].Approvals {
+				got = append(got, approval.By)
+			}
+			if !slices.Equal(got, want) {
+				t.Errorf("the run was approved by %q, want %q", got, want)
+			}
+		})
+	}
 }

@@ -199,7 +199,7 @@ func (op *operation) takeCopy(ctx context.Context, hold *gate.Hold) error {
 	op.changed = true
 	op.engine.observe.Notice("the journal has been restored from the bastion")
 	op.engine.saveFinding(gate.Finding{Kind: gate.Due})
-	return store.WithdrawApprovals(hold.ID)
+	return store.Spend(hold.ID)
 }
 
 func (op *operation) disconnect() {

@@ -90,6 +90,9 @@ func (op *operation) takeApprovals() error {
 		}
 		// The run has the approval, so the hold must not outlive the request.
 		op.engine.saveFinding(gate.Finding{Kind: gate.Due})
+		if err := store.Spend(gate.UnknownHoldID(latest)); err != nil {
+			return err
+		}
 	}
 	finding, err := store.Finding()
 	if err != nil {

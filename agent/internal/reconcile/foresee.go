@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/agent/desired"
+	"github.com/muster/muster/agent/internal/gate"
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/inventory"
 )
@@ -45,12 +46,15 @@ func (e *Engine) Foresee(ctx context.Context, terraformPlans []io.Reader) (*Prev
 			eval.plan.Guards = append(eval.plan.Guards, unknownGuards(sight, doubt.Sentence)...)
 		}
 	}
-	preview, err := e.preview(eval, true)
-	if err != nil {
-		return nil, err
+	preview := previewOf(eval, nil)
+	if len(eval.plan.Guards) > 0 {
+		preview.Hold = &gate.Hold{Guards: eval.plan.Guards}
 	}
 	preview.AgainstState = againstState
 	preview.Unknown = unknown
+	if err := e.foreseeSteps(ctx, sight, eval, preview); err != nil {
+		return nil, err
+	}
 	preview.Skipped = slices.DeleteFunc(preview.Skipped, func(note plan.Note) bool { return note.Reason == unknownReason })
 	for _, warning := range warnings {
 		if !slices.Contains(preview.Warnings, warning) {
@@ -58,6 +62,35 @@ func (e *Engine) Foresee(ctx context.Context, terraformPlans []io.Reader) (*Prev
 		}
 	}
 	return preview, nil
+}
+
+// foreseeSteps fails if it is the plans that leave the steps unable to run. What was wrong
+// before, such as a secret that only this job lacks, or may be mended by a value that is
+// not known yet, is reported as unknown.
+func (e *Engine) foreseeSteps(ctx context.Context, sight *desired.Foresight, eval *evaluation, preview *Preview) error {
+	problem := e.previewSteps(eval, preview)
+	if problem == nil && preview.AgainstState && len(eval.plan.Events) == 0 {
+		// Without a journal no edit is an event, so nothing has been rehearsed.
+		problem = e.rehearseCreate(eval.state)
+	}
+	if problem == nil {
+		return nil
+	}
+	if preview.Hold == nil && sight.IsCertain() {
+		if present, err := sight.Present(ctx); err == nil && e.rehearseCreate(present) == nil {
+			return fmt.Errorf("after the Terraform apply, no step could run: %w", problem)
+		}
+	}
+	preview.Unknown = append(preview.Unknown, stepsUnknown+problem.Error())
+	return nil
+}
+
+func (e *Engine) rehearseCreate(state *desired.State) error {
+	eval, err := e.evaluator.evaluate(state, evaluateOptions{readOnly: true, record: &plan.Record{}})
+	if err != nil {
+		return err
+	}
+	return e.previewSteps(eval, &Preview{})
 }
 
 func (e *Engine) evaluatePresent(ctx context.Context, sight *desired.Foresight) (*evaluation, error) {

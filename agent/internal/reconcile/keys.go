@@ -46,7 +46,7 @@ func (op *operation) acceptApprovedKeys(context.Context) error {
 	}
 	// The keys are settled, so the hold must not outlive its approval.
 	op.engine.saveFinding(gate.Finding{Kind: gate.Due})
-	return store.WithdrawApprovals(hold.ID)
+	return store.Spend(hold.ID)
 }
 
 // holdOnNewKeys turns changed host keys into a hold, where an approval can settle

@@ -30,6 +30,8 @@ type operation struct {
 	// eval and session are nil until an item has needed them.
 	eval    *evaluation
 	session *session
+	// unreached is why an adoption has no session.
+	unreached error
 
 	result Result
 	// done ends the operation although the decision would let it go on.
@@ -124,9 +126,9 @@ func (op *operation) noteRequests() {
 	op.request.Trigger.Retry = store.Asked(journal.Retry)
 }
 
-// withdrawRequests is for when the pokes and the retry have been carried out.
+// withdrawRequests is for when the pokes, the retry and the spent approvals have had their effect.
 func (op *operation) withdrawRequests() error {
-	return errors.Join(op.engine.Journal.Withdraw(op.pokes...), op.withdrawRetry())
+	return errors.Join(op.engine.Journal.Withdraw(op.pokes...), op.withdrawRetry(), op.engine.Journal.DropSpent())
 }
 
 func (op *operation) withdrawRetry() error {

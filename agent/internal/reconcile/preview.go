@@ -62,14 +62,30 @@ func (e *Engine) Plan(ctx context.Context) (*Preview, error) {
 	if err != nil {
 		return nil, err
 	}
-	return e.preview(eval, false)
-}
-
-func (e *Engine) preview(eval *evaluation, hypothetical bool) (*Preview, error) {
-	hold, err := e.previewHold(eval, hypothetical)
+	hold, err := e.previewHold(eval)
 	if err != nil {
 		return nil, err
 	}
+	preview := previewOf(eval, hold)
+	if e.Journal.Empty() && e.pipeline.Bastion == config.OnBastion {
+		preview.Warnings = append(preview.Warnings,
+			"the journal is empty; if the bastion has a copy, apply starts from that, which plan does not connect to see")
+	}
+	err = e.previewSteps(eval, preview)
+	if err != nil && hold == nil {
+		return nil, err
+	}
+	if err != nil {
+		// What is held is worth showing even so.
+		preview.Warnings = append(preview.Warnings, stepsUnknown+err.Error())
+	}
+	return preview, nil
+}
+
+const stepsUnknown = "the steps cannot be worked out: "
+
+// previewOf has no steps yet. The hold may be nil.
+func previewOf(eval *evaluation, hold *gate.Hold) *Preview {
 	preview := &Preview{
 		Changes: eval.plan.Changes, Events: eval.plan.Events, Hold: hold, Skipped: eval.plan.Skipped,
 		Warnings: slices.Clone(eval.built.Warnings),
@@ -77,28 +93,10 @@ func (e *Engine) preview(eval *evaluation, hypothetical bool) (*Preview, error) 
 	if awaited := eval.promotion.hold; awaited != nil && (hold == nil || hold.ID != awaited.ID) {
 		preview.Warnings = append(preview.Warnings, awaited.Guards[0].Reason)
 	}
-	if e.Journal.Empty() && e.pipeline.Bastion == config.OnBastion && !hypothetical {
-		preview.Warnings = append(preview.Warnings,
-			"the journal is empty; if the bastion has a copy, apply starts from that, which plan does not connect to see")
-	}
-	err = e.previewSteps(eval, preview)
-	if err != nil && hold == nil && !hypothetical {
-		return nil, err
-	}
-	if err != nil {
-		// What is held, or not yet known, is worth showing even so.
-		preview.Warnings = append(preview.Warnings, "the steps cannot be worked out: "+err.Error())
-	}
-	return preview, nil
+	return preview
 }
 
-func (e *Engine) previewHold(eval *evaluation, hypothetical bool) (*gate.Hold, error) {
-	if hypothetical {
-		if len(eval.plan.Guards) == 0 {
-			return nil, nil
-		}
-		return &gate.Hold{Guards: eval.plan.Guards}, nil
-	}
+func (e *Engine) previewHold(eval *evaluation) (*gate.Hold, error) {
 	hold, err := e.standingHold(eval)
 	if hold != nil || err != nil {
 		return hold, err

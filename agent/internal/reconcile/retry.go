@@ -47,9 +47,11 @@ func (e *Engine) Retry(ctx context.Context, skip ...string) (Result, error) {
 		}
 	}
 	if status.Served {
-		return Result{Delegated: true}, e.Journal.Ask(journal.Retry)
+		return Result{Delegated: true}, e.Journal.AskBy(journal.Retry, ActorOf(ctx).Name)
 	}
-	result, err := e.Apply(ctx, command())
+	request := command()
+	request.audited = true
+	result, err := e.Apply(ctx, request)
 	if action := result.Decision.Action; err == nil && (action == gate.Held || action == gate.Wait) {
 		return result, nil // the skips are for the run that follows
 	}

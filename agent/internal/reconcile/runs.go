@@ -5,12 +5,14 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/gate"
 	"github.com/muster/muster/agent/internal/hosts"
+	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/redact"
 	"github.com/muster/muster/agent/internal/run"
@@ -47,14 +49,15 @@ func (op *operation) startRun(ctx context.Context, fresh *plan.Run, preface stri
 		return err
 	}
 	fresh.By = ActorOf(ctx).Name
-	if fresh.Approvals, err = op.approvalsBehind(fresh); err != nil {
-		return err
+	if fresh.Kind == plan.ChangeRun {
+		fresh.By = cmp.Or(fresh.By, engine.Journal.Asker(journal.Retry))
 	}
+	fresh.Approvals = engine.Journal.Approvers(op.approvalsFor(fresh)...)
 	if err := engine.Journal.Begin(fresh, op.eval.desired, time.Now()); err != nil {
 		return err
 	}
 	options.Vars = op.vars
-	if err := engine.Journal.SaveVars(fresh.ID, op.vars); err != nil {
+	if err := errors.Join(engine.Journal.SaveVars(fresh.ID, op.vars), engine.Journal.DropSpent()); err != nil {
 		return err
 	}
 	return op.execute(ctx, options, fresh, preface)
@@ -152,6 +155,7 @@ func (op *operation) execute(ctx context.Context, options run.Options, open *pla
 	if err != nil {
 		return err
 	}
+	op.auditInterruption(ctx, open)
 	op.result.Runs = append(op.result.Runs, open)
 	if err := engine.noteErrand(open); err != nil {
 		return err
