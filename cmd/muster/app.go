@@ -77,9 +77,13 @@ func (a *app) pipelines() ([]*config.Pipeline, error) {
 		}
 	}
 	if all[0].Path == "" {
-		return nil, usagef("--pipeline %s: there is no configuration here; name one with -c or MUSTER_CONFIG", a.pipelineName)
+		return nil, noConfigurationFor(a.pipelineName)
 	}
 	return nil, usagef("there is no pipeline %q; the configuration has %s", a.pipelineName, pipelineNames(all))
+}
+
+func noConfigurationFor(pipeline string) error {
+	return usagef("--pipeline %s: there is no configuration here; name one with -c or MUSTER_CONFIG", pipeline)
 }
 
 func (a *app) loadConfig() ([]*config.Pipeline, error) {
@@ -183,11 +187,6 @@ func absolute(path string) string {
 		return absolute
 	}
 	return path
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 func sameFile(one, other string) bool {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/cmd/muster/internal/ui"
+	"github.com/muster/muster/internal/filekind"
 )
 
 func newAuditCommand(a *app) *cobra.Command {
@@ -22,7 +23,7 @@ the oldest first. The record only grows, and outlives the runs. It connects to n
 		Args: noArguments,
 		RunE: func(*cobra.Command, []string) error {
 			stateDir := a.ownStateDir()
-			if !exists(stateDir) {
+			if !filekind.Exists(stateDir) {
 				return fmt.Errorf("there is no state directory %s; %s", stateDir, nameTheJournal)
 			}
 			if err := a.requireJournal(stateDir); err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/cmd/muster/internal/loan"
+	"github.com/muster/muster/internal/filekind"
 )
 
 // Where the package puts the service.
@@ -64,7 +65,7 @@ func (a *app) borrow(ctx context.Context, b borrower) error {
 	stateDir := a.ownStateDir()
 	nothingNamed := a.ownConfig() == "" && a.namedStateDir() == ""
 	if nothingNamed {
-		if exists(stateDir) || stateIsAtHand() {
+		if filekind.Exists(stateDir) || stateIsAtHand() {
 			return nil
 		}
 		stateDir = absolute(cmp.Or(os.Getenv("MUSTER_SERVICE_DIR"), packagedStateDir))
@@ -189,7 +190,7 @@ func (a *app) become(lent *loan.Loan, in input, env map[string]string) error {
 	if own := a.ownConfig(); own != "" {
 		a.configPath = absolute(own)
 	}
-	if source := env["MUSTER_SOURCE"]; exists(source) {
+	if source := env["MUSTER_SOURCE"]; filekind.Exists(source) {
 		env["MUSTER_SOURCE"] = absolute(source)
 	}
 	a.stateDirFlag = lent.StateDir
@@ -233,7 +234,7 @@ func hasOtherJournals(lent *loan.Loan) bool {
 // warnOfSecondJournal is for `sudo muster adopt -c /etc/muster`, of which the service would learn nothing.
 func (a *app) warnOfSecondJournal() {
 	own := a.ownConfig()
-	if a.namedStateDir() != "" || own == "" || !overlap(own, packagedConfig) || exists(a.ownStateDir()) {
+	if a.namedStateDir() != "" || own == "" || !overlap(own, packagedConfig) || filekind.Exists(a.ownStateDir()) {
 		return
 	}
 	if _, err := user.Lookup(packagedUser); err == nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/agent/desired"
 	"github.com/muster/muster/cmd/muster/internal/ui"
+	"github.com/muster/muster/internal/filekind"
 	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/rules"
 )
@@ -83,7 +84,7 @@ func runHosts(ctx context.Context, a *app, options inspectOptions, args []string
 
 // markDrained goes by the journal, if there is one. A new machine under a drained host's name is not drained.
 func (a *app) markDrained(t target, args []string, machines []*rules.Machine) error {
-	if !exists(a.stateDir(t.pipeline)) {
+	if !filekind.Exists(a.stateDir(t.pipeline)) {
 		return nil
 	}
 	r, err := a.openToRead(t, args)

@@ -7,6 +7,7 @@ import (
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/cmd/muster/internal/loan"
+	"github.com/muster/muster/internal/filekind"
 )
 
 const howToReload = "'systemctl reload muster', or SIGHUP"
@@ -56,7 +57,7 @@ func changeOf(file loan.File) string {
 	if file.Path == "" {
 		return ""
 	}
-	if !exists(file.Path) {
+	if !filekind.Exists(file.Path) {
 		return removedText(file)
 	}
 	pipelines, err := config.Load(file.Path)
@@ -78,7 +79,7 @@ func (a *app) warnOfRemovedFiles(listed []*agent.Status, services []*loan.Loan) 
 	for _, service := range services {
 		for _, file := range service.Files {
 			isListed := slices.ContainsFunc(listed, func(status *agent.Status) bool { return status.Name == file.Pipeline })
-			if !isListed && file.Path != "" && !exists(file.Path) {
+			if !isListed && file.Path != "" && !filekind.Exists(file.Path) {
 				a.warn(removedText(file))
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/cmd/muster/internal/loan"
+	"github.com/muster/muster/internal/filekind"
 )
 
 // describeProcess is the part of a loan that no reload changes. Call it before anything
@@ -18,7 +19,7 @@ func (a *app) describeProcess() loan.Loan {
 	umask := syscall.Umask(0o077)
 	syscall.Umask(umask)
 	source := os.Getenv("MUSTER_SOURCE")
-	if exists(source) {
+	if filekind.Exists(source) {
 		source = absolute(source)
 	}
 	described := loan.Loan{

@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster/muster/agent"
 	"github.com/muster/muster/internal/access"
+	"github.com/muster/muster/internal/filekind"
 	"github.com/muster/muster/internal/timetable"
 )
 
@@ -148,7 +149,7 @@ func (a *app) completeTokens(cmd *cobra.Command, args []string, typed string) ([
 // tokenStore does not load the configuration, so that a mistake there keeps nobody from revoking a token.
 func (a *app) tokenStore() (access.Store, error) {
 	store := access.Store{Dir: a.ownStateDir()}
-	if !exists(store.Dir) && !exists(a.ownConfig()) && a.namedStateDir() == "" {
+	if !filekind.Exists(store.Dir) && !filekind.Exists(a.ownConfig()) && a.namedStateDir() == "" {
 		return store, usagef("there is no service, configuration or journal here, and so no place for tokens; %s", nameTheJournal)
 	}
 	return store, nil

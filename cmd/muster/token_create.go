@@ -121,7 +121,7 @@ func (a *app) checkPipelinesExist(names []string) error {
 		case unloaded != nil:
 			return unloaded
 		case len(known) == 0:
-			return usagef("--pipeline %s: there is no configuration here; name one with -c or MUSTER_CONFIG", name)
+			return noConfigurationFor(name)
 		default:
 			return usagef("there is no pipeline %q; there are %s", name, strings.Join(slices.Compact(known), ", "))
 		}

@@ -3,6 +3,12 @@ package filekind
 
 import "os"
 
+// Exists reports whether it leads to anything.
+func Exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
 // IsFile reports whether it is a regular file.
 func IsFile(path string) bool {
 	info, err := os.Stat(path)

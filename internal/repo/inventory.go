@@ -85,7 +85,7 @@ func (r *Repository) findInventories(p *Project, files []string) []Inventory {
 	}
 	for i, c := range p.Commands {
 		for _, name := range c.Inventories {
-			if path := first([]string{cmp.Or(c.Dir, p.Dir), filepath.Dir(c.File), r.Dir}, []string{name}, exists); IsLiteral(name) && path != "" {
+			if path := first([]string{cmp.Or(c.Dir, p.Dir), filepath.Dir(c.File), r.Dir}, []string{name}, filekind.Exists); IsLiteral(name) && path != "" {
 				add(path, true)
 				p.Commands[i].InventoryPaths = append(p.Commands[i].InventoryPaths, path)
 			}

@@ -48,7 +48,7 @@ func Survey(dir string) *Repository {
 // Top is the top folder of the git checkout that holds dir, or else dir.
 func Top(dir string) string {
 	for top := dir; top != filepath.Dir(top); top = filepath.Dir(top) {
-		if exists(filepath.Join(top, ".git")) {
+		if filekind.Exists(filepath.Join(top, ".git")) {
 			return top
 		}
 	}
@@ -85,9 +85,9 @@ func isForeign(dir string) bool {
 	case "node_modules", "vendor", "ansible_collections", "roles", "molecule", "testdata", "fixtures", workspacesDir:
 		return true
 	case "tests":
-		return exists(filepath.Join(dir, "..", "tasks"))
+		return filekind.Exists(filepath.Join(dir, "..", "tasks"))
 	default:
-		return strings.HasPrefix(name, ".") || exists(filepath.Join(dir, "pyvenv.cfg"))
+		return strings.HasPrefix(name, ".") || filekind.Exists(filepath.Join(dir, "pyvenv.cfg"))
 	}
 }
 
@@ -102,11 +102,6 @@ func readText(path string) []byte {
 	}
 	// A stray byte in a comment must not hide a playbook. Ansible will name it.
 	return []byte(strings.ToValidUTF8(textfile.UnixLines(string(text)), "?"))
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 func hasExtension(path string, extensions ...string) bool {

@@ -43,7 +43,7 @@ func findRoots(files []string) []Root {
 	}
 	return slices.DeleteFunc(roots, func(root Root) bool {
 		isUsed := slices.ContainsFunc([]string{stateFile, workspacesDir, ".terraform"}, func(name string) bool {
-			return exists(filepath.Join(root.Path, name))
+			return filekind.Exists(filepath.Join(root.Path, name))
 		})
 		return root.HasCode && !isUsed && strings.Contains(root.Path, string(filepath.Separator)+"modules"+string(filepath.Separator))
 	})

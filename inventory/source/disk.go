@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/muster/muster/internal/filekind"
 	"github.com/muster/muster/inventory/source/internal/backend"
 	"github.com/muster/muster/inventory/source/internal/tfconfig"
 )
@@ -92,7 +93,7 @@ func (d *onDisk) workdir() workdir {
 }
 
 func (d *onDisk) lacksInit() bool {
-	return !exists(d.workdir().recordPath()) && tfconfig.ReadModule(d.path).HasBackend()
+	return !filekind.Exists(d.workdir().recordPath()) && tfconfig.ReadModule(d.path).HasBackend()
 }
 
 // stateFile is the file to read when the source names a file. The workspace is
@@ -105,19 +106,14 @@ func (d *onDisk) stateFile() (string, error) {
 	}
 	if filepath.Base(d.path) == stateFileName {
 		beside := filepath.Join(filepath.Dir(d.path), workspacesDir)
-		if several || exists(beside) {
+		if several || filekind.Exists(beside) {
 			return filepath.Join(beside, d.workspace, stateFileName), nil
 		}
 	}
-	if several && exists(d.path) {
+	if several && filekind.Exists(d.path) {
 		return "", errors.New("one file cannot hold several workspaces; name the working directory, or put ${workspace} in from")
 	}
 	return d.path, nil
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 // adviseOnMissing says what to do when dir has no local state, or nothing if
@@ -128,7 +124,7 @@ func adviseOnMissing(dir, workspace string) string {
 	}
 	found, _ := filepath.Glob(filepath.Join(dir, workspacesDir, "*", stateFileName))
 	var others []string
-	if workspace != defaultWorkspace && exists(filepath.Join(dir, stateFileName)) {
+	if workspace != defaultWorkspace && filekind.Exists(filepath.Join(dir, stateFileName)) {
 		others = append(others, defaultWorkspace)
 	}
 	for _, path := range found {

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster/muster/internal/filekind"
 	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/inventory/source/internal/backend"
 )
@@ -143,7 +144,7 @@ func (p *statePull) consulDataDir() (string, error) {
 }
 
 func linkIfPresent(from, to, name string) error {
-	if !exists(filepath.Join(from, name)) {
+	if !filekind.Exists(filepath.Join(from, name)) {
 		return nil
 	}
 	return os.Symlink(filepath.Join(from, name), filepath.Join(to, name))

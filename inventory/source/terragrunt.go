@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/muster/muster/internal/filekind"
 	"github.com/muster/muster/inventory/source/internal/backend"
 	tg "github.com/muster/muster/inventory/source/internal/terragrunt"
 	"github.com/muster/muster/inventory/source/internal/tfconfig"
@@ -102,7 +103,7 @@ func (u *terragruntUnit) resolve(open backend.Backend) (backend.Backend, error) 
 	}
 	used := applied
 	used.dir = declared.UsedCopy(u.dir, u.env)
-	if used.dir == "" || !exists(used.recordPath()) {
+	if used.dir == "" || !filekind.Exists(used.recordPath()) {
 		u.copyStamp = ""
 		return u.withoutRecord(applied, used.dir)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/muster/muster/internal/filekind"
 	"github.com/muster/muster/inventory/source/internal/backend"
 	tg "github.com/muster/muster/inventory/source/internal/terragrunt"
 	"github.com/muster/muster/inventory/source/internal/units"
@@ -74,7 +75,7 @@ func treeAt(spec Spec, plain backend.Backend, workspace string) (*tree, error) {
 // globOf gives nil if From has no wildcard, or is the very name of something.
 func globOf(spec Spec) (*units.Glob, error) {
 	pattern := filepath.Clean(strings.TrimPrefix(spec.From, "file://"))
-	if !units.IsGlob(pattern) || exists(spec.path()) {
+	if !units.IsGlob(pattern) || filekind.Exists(spec.path()) {
 		return nil, nil
 	}
 	glob, err := units.ParseGlob(pattern, func(top string) string { return environment(spec.Env).Path(spec.Dir, top) })

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/muster/muster/internal/filekind"
 	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/inventory/source/internal/backend"
 	tg "github.com/muster/muster/inventory/source/internal/terragrunt"
@@ -57,11 +58,11 @@ func (w workdir) stamp() string {
 	return fmt.Sprint(w.workspace, w.isTerragrunt())
 }
 
-func (w workdir) isTerragrunt() bool { return exists(filepath.Join(w.dir, "terragrunt.hcl")) }
+func (w workdir) isTerragrunt() bool { return filekind.Exists(filepath.Join(w.dir, "terragrunt.hcl")) }
 
 // hasWorkspace is whether the workspace is known to exist here.
 func (w workdir) hasWorkspace() bool {
-	return exists(filepath.Join(w.dir, workspacesDir, w.workspace))
+	return filekind.Exists(filepath.Join(w.dir, workspacesDir, w.workspace))
 }
 
 func (w workdir) record() (record initRecord, err error) {
@@ -132,7 +133,7 @@ func (w workdir) terragrunt() (backend.Backend, error) {
 			return copied.backend()
 		}
 	}
-	if missing != nil && exists(w.local(nil).path) {
+	if missing != nil && filekind.Exists(w.local(nil).path) {
 		return w.local(nil), nil
 	}
 	return &statePull{workdir: w, kind: terragrunt}, nil
@@ -144,7 +145,7 @@ func (w workdir) initialisedCopies() (copies []string) {
 		if err != nil || entry.Name() != ".terraform" && entry.Name() != ".git" {
 			return err
 		}
-		if exists(filepath.Join(path, stateFileName)) {
+		if filekind.Exists(filepath.Join(path, stateFileName)) {
 			copies = append(copies, filepath.Dir(path))
 		}
 		if entry.IsDir() {

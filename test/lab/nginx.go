@@ -3,9 +3,7 @@ package lab
 import (
 	"fmt"
 	"net"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"syscall"
 	"testing"
 )
@@ -51,9 +49,7 @@ func (n *Nginx) Start(t testing.TB, locations string) {
 	dir := t.TempDir()
 	pair := n.Authority.ForServer(t, "127.0.0.1")
 	config := fmt.Sprintf(nginxConfig, n.Address, locations)
-	for name, content := range map[string]string{"nginx.conf": config, "cert.pem": pair.PEM, "key.pem": pair.Key} {
-		Must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
-	}
+	Must(t, writeFiles(dir, 0o600, map[string]string{"nginx.conf": config, "cert.pem": pair.PEM, "key.pem": pair.Key}))
 	startBackendServer(t, exec.Command(program, "-p", dir, "-c", "nginx.conf", "-e", "stderr"), syscall.SIGKILL, func() bool {
 		conn, err := net.Dial("tcp", n.Address)
 		if err == nil {

@@ -111,7 +111,7 @@ func suiteOf(outcome Outcome) *testSuite {
 }
 
 func (s *testSuite) addStep(step agent.RunStep) {
-	class := kindOf(step) + " " + step.Name
+	class := ui.StageWord(step.Type) + " " + step.Name
 	// Readers add up the cases' times, and a host has none of its own.
 	share := took(step.Started, step.Ended) / time.Duration(max(len(step.Hosts), 1))
 	explained := false

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent"
+	"github.com/muster/muster/cmd/muster/internal/ui"
 	"github.com/muster/muster/internal/prose"
 )
 
@@ -54,7 +55,7 @@ func (d *document) outcome(outcome Outcome) {
 	}
 	d.steps(outcome.Checks)
 	list(d, "What went wrong:", troubles(outcome.steps()), d.room.rows, func(t trouble) string {
-		return fmt.Sprintf("%s %s on %s: %s", kindOf(t.step), code(t.step.Name), d.names(t.hosts, d.room.rows/10), code(t.message))
+		return fmt.Sprintf("%s %s on %s: %s", ui.StageWord(t.step.Type), code(t.step.Name), d.names(t.hosts, d.room.rows/10), code(t.message))
 	})
 	d.notes("Pending, and tried again by the next apply:", outcome.Pending, d.room.rows)
 	d.notes("Left out of steps and checks:", outcome.Skipped, d.room.rows)
@@ -78,7 +79,7 @@ func (d *document) steps(steps []agent.RunStep) {
 		if duration := took(step.Started, step.Ended).Round(100 * time.Millisecond); duration > 0 {
 			elapsed = duration.String()
 		}
-		fmt.Fprintf(&d.text, "| %s %s | %s | %s | %s |\n", kindOf(step), cell(step.Name), stressed(step.Result), d.hostsByResult(step), elapsed)
+		fmt.Fprintf(&d.text, "| %s %s | %s | %s | %s |\n", ui.StageWord(step.Type), cell(step.Name), stressed(step.Result), d.hostsByResult(step), elapsed)
 	}
 	d.text.WriteString("\n")
 }

@@ -125,14 +125,6 @@ func worstFirst(outcomes []Outcome) []Outcome {
 	})
 }
 
-// kindOf is the word that goes before a step's name.
-func kindOf(step agent.RunStep) string {
-	if step.Type == "check" {
-		return "check"
-	}
-	return "step"
-}
-
 // hostName also has a name for work that was done where Ansible runs.
 func hostName(host agent.RunHost) string { return cmp.Or(host.Name, "(controller)") }
 

@@ -157,11 +157,14 @@ func (p *Progress) ending(event agent.Event) string {
 	return line + suffix(": ", event.Text)
 }
 
-func stageTitle(name, kind string) string {
+func stageTitle(name, kind string) string { return StageWord(kind) + " " + inventory.Printable(name) }
+
+// StageWord is the word that goes before the name of a step or a check of that type.
+func StageWord(kind string) string {
 	if kind == "check" {
-		return "check " + inventory.Printable(name)
+		return "check"
 	}
-	return "step " + inventory.Printable(name)
+	return "step"
 }
 
 // suffix is the separator and the text, or nothing when there is no text.
