@@ -124,7 +124,7 @@ func (r *Reconciler) Host(ctx context.Context, name string) (*HostDetail, error)
 		return nil, fmt.Errorf("the host %q was %w; `muster hosts` lists the hosts", inventory.Printable(name), ErrNotFound)
 	case err != nil:
 		detail.Problem = err.Error()
-		return detail, nil
+		return detail, nil //nolint:nilerr // the journal's part of the answer stands, and Problem says why the rest is missing
 	case listed == nil:
 		detail.Problem = "the state no longer has this host"
 		return detail, nil

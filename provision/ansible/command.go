@@ -3,6 +3,7 @@ package ansible
 import (
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -82,7 +83,10 @@ func (p *Playbook) limitInArgs() bool {
 
 func (p *Playbook) limitPatterns() []byte {
 	patterns := []string{"all"}
-	if p.Limit != nil {
+	switch {
+	case len(p.Others) > 0:
+		patterns = append(patterns, "!"+anyOf(p.Others))
+	case p.Limit != nil:
 		patterns = slices.Clone(p.Limit)
 	}
 	for _, name := range p.Exclude {
@@ -90,6 +94,15 @@ func (p *Playbook) limitPatterns() []byte {
 	}
 	// Ansible 2.5 takes a final newline for one more pattern, and chokes on it.
 	return []byte(strings.Join(patterns, "\n"))
+}
+
+// anyOf is one pattern for many hosts, since Ansible goes through all hosts for each exclusion.
+func anyOf(names []string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = regexp.QuoteMeta(name)
+	}
+	return "~(?:" + strings.Join(quoted, "|") + ")$"
 }
 
 // hostAlone is a pattern for one host that also holds after "!", where the plain

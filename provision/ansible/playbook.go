@@ -59,6 +59,9 @@ type Playbook struct {
 	// Limit names the only hosts to configure; nil means all. Exclude names
 	// hosts to leave out in either case.
 	Limit, Exclude []string
+	// Others, if any, are the hosts outside Limit, none of which has a group's name. The
+	// run is then confined by leaving them out, so that it takes in hosts that it adds.
+	Others []string
 	// Forks overrides the project's choice, and muster's, unless it is zero.
 	Forks int
 

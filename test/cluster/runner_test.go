@@ -83,8 +83,17 @@ func TestSlicesAddUpToOneStep(t *testing.T) {
 	}
 	r.wantNothingLeft()
 
+	r.clear("fail", r.lab.Nodes[3])
 	r.configure(r.play("nobody", "databases", countTask, "slices = 2\non = [\"manual\"]"))
 	lab.Contains(t, r.Expect(t, 1, "run", "nobody").Stderr, "matched no host")
+
+	r.configure(r.play("adding", "node1", fmt.Sprintf(`    - add_host: {name: extra, groups: fresh, ansible_host: %s}
+- hosts: fresh,node2
+  gather_facts: false
+  tasks:
+`, r.lab.Nodes[2].Address)+countTask, "slices = 2\non = [\"manual\"]"))
+	r.Expect(t, 0, "run", "adding")
+	r.wantCounts("1121")
 	r.wantNothingLeft()
 }
 

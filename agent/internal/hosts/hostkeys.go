@@ -76,10 +76,14 @@ func (r *playbookRun) verifyHostKeys(ctx context.Context) (unreachable map[strin
 		work.Go(func() error {
 			var wait time.Duration
 			if needs(host) {
-				wait = max(s.patience(machine)-time.Since(start), 0)
+				wait = max(s.patience(machine)-time.Since(start), 0).Round(100 * time.Millisecond)
 			}
 			err := jumps.failure(machine)
-			if err == nil {
+			switch {
+			case err != nil:
+			case r.task.IsSlice && !needs(host):
+				err = s.glanceAt(ctx, machine)
+			default:
 				err = s.verifyHostKey(waiting(ctx, wait), machine)
 			}
 			if needs(host) {
@@ -266,7 +270,31 @@ func (s *Session) verifyHostKey(ctx context.Context, machine *ssh.Executor) erro
 	return err
 }
 
-// TrustLatecomers gives a further try the keys of hosts that have come up since
+// glance is the latest try of a host that some slice does not need.
+type glance struct {
+	sync.Mutex
+	at  time.Time
+	err error
+}
+
+// glanceAt lets the slices of a step share one try, since each would otherwise dial every host.
+func (s *Session) glanceAt(ctx context.Context, machine *ssh.Executor) error {
+	entry, _ := s.glances.LoadOrStore(machine, &glance{})
+	latest := entry.(*glance)
+	latest.Lock()
+	defer latest.Unlock()
+	if time.Since(latest.at) < verificationLife {
+		return latest.err
+	}
+	err := s.verifyHostKey(brief(ctx), machine)
+	if ctx.Err() == nil {
+		latest.at = time.Now()
+		latest.err = err
+	}
+	return err
+}
+
+// trustLatecomers gives a further try the keys of hosts that have come up since
 // the last. Should that fail, the try fails on those hosts and says why.
 func (r *playbookRun) trustLatecomers(ctx context.Context) error {
 	unreachable, err := r.verifyHostKeys(ctx)

@@ -8,10 +8,13 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
+	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/internal/workgroup"
+	"github.com/muster/muster/inventory"
 	"github.com/muster/muster/inventory/format"
 	"github.com/muster/muster/provision"
 	"github.com/muster/muster/provision/ansible"
@@ -149,7 +152,34 @@ func (r *playbookRun) describe(ctx context.Context) error {
 	for _, host := range r.routedInventory.Hosts {
 		r.playbook.Hosts = append(r.playbook.Hosts, host.Name)
 	}
+	if r.task.TakesAdded {
+		r.confineByOthers()
+	}
 	return nil
+}
+
+// confineByOthers names the hosts of the other slices. A group of a host's name would
+// be left out with it, so such a host is excluded by itself.
+func (r *playbookRun) confineByOthers() {
+	own := plan.SetOf(r.task.Limit)
+	isGroup := map[string]bool{inventory.All: true, "ungrouped": true}
+	for _, group := range r.routedInventory.Groups {
+		isGroup[group.Name] = true
+	}
+	var namesakes []string
+	for _, name := range r.playbook.Hosts {
+		switch {
+		case own[name], name == plan.Localhost:
+		case isGroup[name]:
+			namesakes = append(namesakes, name)
+		default:
+			r.playbook.Others = append(r.playbook.Others, name)
+		}
+	}
+	r.playbook.Exclude = slices.Concat(r.task.Exclude, namesakes)
+	if len(r.playbook.Others) == 0 {
+		r.playbook.Limit = nil
+	}
 }
 
 func (r *playbookRun) addSecrets(ctx context.Context) (err error) {

@@ -80,6 +80,8 @@ type Session struct {
 	run             atomic.Pointer[runState]
 	// verified holds the time at which each *ssh.Executor last showed a good key.
 	verified sync.Map
+	// glances holds the *glance of each *ssh.Executor that has had one.
+	glances sync.Map
 	// locked is set once the bastion's lock has been taken, and swept once Finish has been called.
 	locked, swept atomic.Bool
 }

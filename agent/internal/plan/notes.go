@@ -2,8 +2,12 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
+
+// SliceLabel starts the Host of a Note that is about a whole slice.
+const SliceLabel = "slice "
 
 // JoinNotes lists failures, one host a line once there are several.
 func JoinNotes(notes []Note) string {
@@ -18,7 +22,11 @@ func JoinNotes(notes []Note) string {
 	if len(lines) == 1 {
 		return lines[0]
 	}
-	return fmt.Sprintf("%d hosts:\n  %s", len(notes), strings.Join(lines, "\n  "))
+	things := "hosts"
+	if slices.ContainsFunc(notes, func(note Note) bool { return strings.HasPrefix(note.Host, SliceLabel) }) {
+		things = "slices or hosts"
+	}
+	return fmt.Sprintf("%d %s:\n  %s", len(notes), things, strings.Join(lines, "\n  "))
 }
 
 // NotedHosts names the host of each note.

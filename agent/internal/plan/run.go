@@ -208,7 +208,7 @@ type Task struct {
 	// Target is Controller for a shared task.
 	Target string
 	// Hosts are those that a shared task may touch. With Limited, they are fewer
-	// than the inventory has.
+	// than the inventory has. A slice is Limited only if its step would be with no slices.
 	Hosts   []string
 	Limited bool
 	Batch   int
@@ -294,7 +294,7 @@ func (t *Task) HostResults() []HostResult {
 	for _, name := range t.cutShort() {
 		results = append(results, HostResult{Name: name, Result: Cancelled, Message: "the playbook stopped before its end"})
 	}
-	if t.Slice > 0 && len(results) == 0 && !t.Idle {
+	if t.Slice > 0 && len(results) == 0 && !t.Idle && t.Result != Passed {
 		// The other slices have their own outcomes, so this one's must name its hosts.
 		for _, name := range t.Hosts {
 			results = append(results, HostResult{Name: name, Result: t.Result, Message: t.Message})

@@ -122,7 +122,7 @@ func (e *Engine) evaluateForeseen(sight *desired.Foresight, options evaluateOpti
 	if unlistable != nil {
 		sentence := outputs + ", so any host may come, change or go"
 		assumed.plan.Guards = append(assumed.plan.Guards, unknownGuards(sight, sentence)...)
-		return assumed, []string{sentence}, nil
+		return assumed, []string{sentence}, nil //nolint:nilerr // hosts that cannot be listed yet are what the preview reports
 	}
 
 	var names []string

@@ -134,7 +134,7 @@ func (e *Engine) previewSteps(eval *evaluation, preview *Preview) error {
 			continue
 		}
 		planned := PlannedStep{Name: step.Name(), Type: step.Type, Events: step.Work.Events, Reason: step.Work.Reason}
-		if !tasks[0].IsShared() || tasks[0].Limited {
+		if !tasks[0].IsShared() || tasks[0].Limited || tasks[0].Slice > 0 {
 			planned.Hosts = plan.HostsOf(tasks)
 		}
 		if resumed != nil && len(preview.Steps) == 0 {

@@ -140,7 +140,8 @@ func (s *stepRun) describe(task *plan.Task) (steps.Task, error) {
 	if task.Target != plan.Controller && job.Host == nil && !job.Localhost {
 		return job, errVanished
 	}
-	if task.Limited {
+	if task.Limited || task.Slice > 0 {
+		job.TakesAdded = !task.Limited
 		job.Limit = slices.DeleteFunc(slices.Clone(task.Hosts), func(name string) bool {
 			return s.view.Host(name) == nil && !s.view.IsLocalhost(name)
 		})

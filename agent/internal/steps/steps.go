@@ -55,6 +55,9 @@ type Task struct {
 	Runner string
 	// IsSlice is set if other tasks have the rest of the batch.
 	IsSlice bool
+	// TakesAdded is set for a slice of a step that has no limit. Its Limit then does
+	// not keep out the hosts that its playbook adds.
+	TakesAdded bool
 	// Limit names the hosts of a shared task; nil means no limit. Exclude names
 	// hosts that it leaves out in either case.
 	Limit, Exclude []string

@@ -100,7 +100,7 @@ func Title(stage *config.Stage) string {
 func TaskLabel(task *plan.Task, mode config.BastionMode) string {
 	switch {
 	case task.Slice > 0:
-		return fmt.Sprintf("slice %d (%s)", task.Slice, plan.Summarise(task.Hosts))
+		return fmt.Sprintf("%s%d (%s)", plan.SliceLabel, task.Slice, plan.Summarise(task.Hosts))
 	case task.Runner != "":
 		return "runner " + task.Runner
 	}

@@ -80,7 +80,8 @@ func (v *View) Select(stage *config.Stage, past History) (*Selection, error) {
 	putSickFirst(targets, passed, past.Sick)
 	for number, batch := range batches(targets, stage.Batch) {
 		if steps.IsShared(stage) {
-			selection.Tasks = append(selection.Tasks, deal(sharedTask(number, batch, passed, hasPattern || len(batch) < reachable), stage.Slices)...)
+			limited := hasPattern || len(batch) < reachable
+			selection.Tasks = append(selection.Tasks, deal(sharedTask(number, batch, passed, limited), stage.Slices, limited)...)
 		} else {
 			selection.Tasks = append(selection.Tasks, ownTasks(number, batch, passed)...)
 		}
@@ -216,13 +217,13 @@ func sharedTask(batch int, hosts []string, passed map[string]bool, limited bool)
 }
 
 // deal hands out the hosts in turn, so that each slice gets a share of every group.
-func deal(whole *plan.Task, count int) []*plan.Task {
+func deal(whole *plan.Task, count int, limited bool) []*plan.Task {
 	if count <= 1 || whole.Inherited || whole.Hosts[0] == plan.Controller {
 		return []*plan.Task{whole}
 	}
 	tasks := make([]*plan.Task, min(count, len(whole.Hosts)))
 	for i := range tasks {
-		tasks[i] = &plan.Task{Batch: whole.Batch, Slice: i + 1, Limited: true, Result: plan.Queued}
+		tasks[i] = &plan.Task{Batch: whole.Batch, Slice: i + 1, Limited: limited, Result: plan.Queued}
 	}
 	for i, host := range whole.Hosts {
 		task := tasks[i%len(tasks)]
