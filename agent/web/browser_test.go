@@ -71,6 +71,13 @@ func (b *browser) do(actions ...chromedp.Action[chromedp.Void]) {
 	lab.Must(b.t, chromedp.Do(b.ctx, actions...))
 }
 
+// signInAgain leaves the open page first. Signing in ends that page's session, upon which it
+// reloads, and the reload could overtake the way to the link.
+func (b *browser) signInAgain(link string) {
+	b.t.Helper()
+	b.do(chromedp.Navigate("about:blank"), chromedp.Navigate(link))
+}
+
 // visit goes to a view of the page that is open, and returns once the last view has gone.
 func (b *browser) visit(fragment string) {
 	b.t.Helper()

@@ -77,7 +77,7 @@ func TestThePageOffersWhatTheRoleAllowsAndShowsWhoActed(t *testing.T) {
 	m, _ := heldRemoval(t, "")
 	_, link := serve(t, m)
 	signIn := func(name, role string) {
-		b.do(chromedp.Navigate(linkFor(t, m, link, name, role) + home))
+		b.signInAgain(linkFor(t, m, link, name, role) + home)
 		b.await("#me", name+" "+role)
 		b.await(".held", "4 to remove")
 	}

@@ -127,7 +127,7 @@ step "configure" {
 	b.visit(home + "/hosts/nobody")
 	b.await("main", "knows no host named nobody")
 
-	b.do(chromedp.Navigate(linkFor(t, m, link, "vera", "viewer") + home + "/runs/x1"))
+	b.signInAgain(linkFor(t, m, link, "vera", "viewer") + home + "/runs/x1")
 	b.await(".log", "operator")
 	b.lacks(".log", "Download", "Following")
 }
