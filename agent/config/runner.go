@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/muster/muster/internal/ansiblecfg"
 	"github.com/muster/muster/internal/attr"
 	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/provision/ansible"
@@ -117,6 +118,13 @@ func (s *Stage) checkPlaybookInPod(r reader, step *Step) {
 	inImage := filepath.IsAbs(step.Playbook) || r.Block("options").Has("cwd") || ansible.IsCollectionPlaybook(step.Playbook)
 	if s.Runner != "" && step.Playbook != "" && !r.Has("upload") && !inImage {
 		r.Invalid("playbook", `would not be in the runner's pod. Send its folder with upload = "FOLDER", or give its absolute path in the image`)
+	}
+}
+
+// checkOwnInventory refuses slices for hosts that muster does not know, and so cannot deal.
+func (s *Stage) checkOwnInventory(r reader, step *Step) {
+	if s.Slices > 1 && !r.Has("hosts") && ansiblecfg.NamesInventory(step.Args) {
+		r.Invalid("slices", "deals only muster's hosts, and args names another inventory. Give its hosts a step with no slices, and this one hosts")
 	}
 }
 

@@ -56,6 +56,7 @@ func TestWhatCannotWorkInAPodIsRefused(t *testing.T) {
 		{step(`options { store_result = true }`, sliced), 2, "a result of its own"},
 		{step(`options { structured_result_file = "a" }`, sliced), 2, "cannot go with slices"},
 		{step(`when = step.s.result == ""`, sliced), 2, "has slices"},
+		{step(`slices = 2`, playbook+"runner = \"pool\"\nargs = [\"-i\", \"extra.ini\"]"), 2, "another inventory"},
 		{step(`playbook = "p.yml"`, "type = \"ansible\"\nrunner = \"pool\""), 2, "upload"},
 	} {
 		t.Run(mistake.advice, func(t *testing.T) {

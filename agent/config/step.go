@@ -60,6 +60,7 @@ func (s *Stage) readStep(r reader) *Step {
 		step.ExtraVars = readExtraVars(r)
 		step.Tags = readArguments(r, "tags")
 		step.Args = readArguments(r, "args")
+		s.checkOwnInventory(r, step)
 		if err := ansible.CheckArgs(step.Args); err != nil {
 			r.Invalid("args", "%v", err)
 		}

@@ -34,7 +34,7 @@ func (c *Cluster) Check(ctx context.Context, spec Spec) error {
 		return err
 	}
 	trial := url.Values{"dryRun": {"All"}, "fieldValidation": {"Strict"}}
-	if err := c.call(ctx, http.MethodPost, c.jobsPath(), trial, spec.job("trial"), nil); err != nil {
+	if err := c.call(ctx, http.MethodPost, c.jobsPath(), trial, spec.job("trial"), nil); err != nil && !exceedsQuota(err) {
 		return fmt.Errorf("its Job is refused: %w", err)
 	}
 	return nil

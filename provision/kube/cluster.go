@@ -90,6 +90,9 @@ func explainKubeconfig(err error) error {
 	return fmt.Errorf("the kubeconfig cannot be used: %w", err)
 }
 
+// String names the namespace and the server.
+func (c *Cluster) String() string { return "the namespace " + c.namespace + " at " + c.server }
+
 func (c *Cluster) jobsPath() string { return "/apis/batch/v1/namespaces/" + c.namespace + "/jobs" }
 
 func (c *Cluster) corePath(resource string) string {

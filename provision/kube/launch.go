@@ -35,11 +35,7 @@ func (c *Cluster) Launch(ctx context.Context, spec Spec) (*Pod, error) {
 		return nil, err
 	}
 	launch := strings.ToLower(rand.Text())
-	err := persist(ctx, func() error {
-		return c.call(ctx, http.MethodPost, c.jobsPath(), url.Values{"fieldValidation": {"Strict"}}, spec.job(launch), nil)
-	})
-	// A conflict is with a try whose answer was lost.
-	if err != nil && !hasCode(err, http.StatusConflict) {
+	if err := c.createJob(ctx, spec, launch); err != nil {
 		return nil, fmt.Errorf("its Job was not made: %w", err)
 	}
 	name, err := c.awaitPod(ctx, spec, launch)
@@ -48,6 +44,38 @@ func (c *Cluster) Launch(ctx context.Context, spec Spec) (*Pod, error) {
 	}
 	pod := c.pod(name)
 	return pod, pod.inspect(ctx, spec)
+}
+
+// createJob waits for room under a quota on Jobs, which other slices may soon leave.
+func (c *Cluster) createJob(ctx context.Context, spec Spec, launch string) error {
+	giveUp := time.Now().Add(spec.Wait)
+	for first := true; ; first = false {
+		var answer error
+		err := persist(ctx, func() error {
+			answer = c.call(ctx, http.MethodPost, c.jobsPath(), url.Values{"fieldValidation": {"Strict"}}, spec.job(launch), nil)
+			// A conflict is with a try whose answer was lost.
+			if exceedsQuota(answer) || hasCode(answer, http.StatusConflict) {
+				return nil
+			}
+			return answer
+		})
+		if err != nil || !exceedsQuota(answer) {
+			return err
+		}
+		if time.Now().After(giveUp) {
+			return answer
+		}
+		if first && spec.Report != nil {
+			spec.Report(answer.Error())
+		}
+		if err := wait.Sleep(ctx, time.Second); err != nil {
+			return err
+		}
+	}
+}
+
+func exceedsQuota(err error) bool {
+	return hasCode(err, http.StatusForbidden) && strings.Contains(err.Error(), "exceeded quota")
 }
 
 func (c *Cluster) awaitPod(ctx context.Context, spec Spec, launch string) (name string, err error) {

@@ -125,3 +125,36 @@ func TestAPodJumpsThroughTheBastionAndATakeoverStartsNothingTwice(t *testing.T) 
 	}
 	r.wantNothingLeft()
 }
+
+func TestAPodThatCannotBeFollowedGoesBeforeItsStepRunsAgain(t *testing.T) {
+	t.Parallel()
+	r := newRunnerRigIn(t, lab.New(t, lab.Options{Nodes: -1}))
+	state := r.lab.State()
+	state.Outputs = map[string]any{"seconds": "3600"}
+	r.WriteState(t, state)
+	r.configure(`step "s" {
+  type    = "bash"
+  runner  = "pool"
+  content = "echo begun; sleep $PAUSE"
+  options {
+    timeout               = "2h"
+    environment_variables = { PAUSE = output.seconds }
+  }
+}`)
+	apply := r.Background(t, "apply")
+	lab.Eventually(t, "the script to begin", func() bool { return strings.Contains(apply.Output(), "| begun") })
+	apply.Stop(syscall.SIGKILL)
+
+	// Without the output, the step cannot be evaluated.
+	state.Outputs = nil
+	r.WriteState(t, state)
+	r.Expect(t, 3, "apply")
+	if pods := r.names("pods"); len(pods) != 1 {
+		t.Errorf("the pods %v are there to be looked at", pods)
+	}
+	state.Outputs = map[string]any{"seconds": "0"}
+	r.WriteState(t, state)
+	r.Expect(t, 0, "approve", r.status().Held.ID)
+	r.Expect(t, 0, "apply")
+	r.wantNothingLeft()
+}

@@ -104,6 +104,7 @@ func TestAFailureOrACancelLeavesNothing(t *testing.T) {
 	r.configure(r.play("site", "nodes", countTask+`    - copy: {content: made, dest: "{{ inventory_dir }}/made"}
       delegate_to: localhost
       when: inventory_hostname == "node2"
+    - {raw: "mkdir -p {{ inventory_dir }}/certs; ln -sf /nowhere {{ inventory_dir }}/certs/broken", delegate_to: localhost}
 `+stallTask, "slices = 2"))
 	r.touch("fail", second)
 	lab.Contains(t, r.Expect(t, 1, "apply").Stderr, `node2: task "Count"`)
@@ -116,6 +117,12 @@ func TestAFailureOrACancelLeavesNothing(t *testing.T) {
 		r.awaitStalled(second)
 		if !followed {
 			apply.Stop(syscall.SIGKILL)
+			// A runner that leads elsewhere must not make the pod look lost.
+			file, err := os.ReadFile(r.Path("muster.hcl"))
+			lab.Must(t, err)
+			r.Write(t, "admin", r.cluster.Kubeconfig("{token: "+lab.AdminToken+"}"))
+			r.Write(t, "muster.hcl", strings.NewReplacer(r.namespace, "default", `"kubeconfig"`, `"admin"`).Replace(string(file)))
+			lab.Contains(t, r.Expect(t, 1, "cancel").Stderr, "is running in the namespace "+r.namespace, "now leads to the namespace default")
 			// The journal alone must then lead to the pod.
 			lab.Must(t, os.Remove(r.Path("terraform.tfstate")))
 			r.Write(t, "muster.hcl", "")
@@ -165,7 +172,7 @@ func TestAPodHasAllThatAPlaybookNeeds(t *testing.T) {
 	lab.Must(t, r.cluster.Import(image))
 	r.runner = fmt.Sprintf("image = %q\npod = file(\"pod.yaml\")", image.Name)
 	r.Write(t, "pod.yaml", "spec: {securityContext: {runAsUser: 4321}, containers: [{name: ansible, securityContext: {readOnlyRootFilesystem: true}}]}")
-	r.configure(r.play("site", "nodes", "    - include_role: {name: fetched}\n    - shell: cat /proc/$PPID/cmdline >~/parent\n", ""), `
+	r.configure(r.play("site", "nodes", "    - include_role: {name: fetched}\n    - {raw: 'cd {{ inventory_dir }}; mkdir certs; echo key >certs/key; ln -s /nowhere certs/broken', delegate_to: localhost}\n    - shell: cat /proc/$PPID/cmdline >~/parent\n", ""), `
 inventory { vars_dir = "vars" }
 ansible {
   venv           = "not-in-the-pod"
@@ -175,6 +182,7 @@ ansible {
 }`)
 	r.Expect(t, 0, "apply")
 	lab.Contains(t, node.Read("seen"), fmt.Sprintf("from-the-vault %x", sha256.Sum256(large)))
+	lab.Contains(t, fmt.Sprint(r.left("certs/*")), "[key\n]")
 	// The accelerator's helper has started the command.
 	lab.Contains(t, node.Read("parent"), "muster-helper")
 
@@ -299,6 +307,9 @@ func TestAPodThatCannotStartSaysWhy(t *testing.T) {
 	r.cluster.Apply(t, r.namespace, "apiVersion: v1\nkind: ResourceQuota\nmetadata: {name: none}\nspec: {hard: {pods: 0}}")
 	lab.Eventually(t, "the quota to be counted", func() bool { return strings.Contains(r.list("resourcequotas"), `"used"`) })
 	waitsFor(ansible, "exceeded quota: none")
+	r.cluster.Apply(t, r.namespace, "apiVersion: v1\nkind: ResourceQuota\nmetadata: {name: no-jobs}\nspec: {hard: {count/jobs.batch: 0}}")
+	lab.Eventually(t, "that quota too", func() bool { return strings.Count(r.list("resourcequotas"), `"used"`) == 2 })
+	waitsFor(ansible, "exceeded quota: no-jobs")
 
 	r.cluster.Kubectl(t, "patch", "role", "muster-runner", "--namespace", r.namespace, "--type=json", `--patch=[{"op": "remove", "path": "/rules/0/verbs/1"}]`)
 	r.awaitPermission("no", "delete", "jobs")

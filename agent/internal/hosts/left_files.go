@@ -12,6 +12,7 @@ import (
 	"maps"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -37,7 +38,7 @@ func ownNames() []string {
 	}
 }
 
-// packScript follows links, which would lead nowhere on another machine.
+// packScript follows links, which would lead nowhere on another machine, and leaves out those that are broken.
 const packScript = `cd -- %s 2>/dev/null || exit 0
 set --
 for name in * .[!.]* ..?*; do
@@ -45,10 +46,20 @@ for name in * .[!.]* ..?*; do
   [ ! -e "$name" ] || set -- "$@" "./$name"
 done
 [ $# -gt 0 ] || exit 0
-if command -v tar >/dev/null; then COPYFILE_DISABLE=1 exec tar -chf - "$@"; fi
-exec python3 -I -c 'import sys, tarfile
+if command -v tar >/dev/null; then
+  set -f
+  IFS='
+'
+  for broken in $(find -L "$@" -type l 2>/dev/null); do set -- "--exclude=$broken" "$@"; done
+  COPYFILE_DISABLE=1 exec tar -chf - "$@"
+fi
+exec python3 -I -c 'import os, sys, tarfile
+names = sys.argv[1:]
 with tarfile.open(fileobj=sys.stdout.buffer, mode="w|", dereference=True) as archive:
-    [archive.add(name) for name in sys.argv[1:]]' "$@"`
+    for name in filter(os.path.exists, names):
+        archive.add(name, recursive=False)
+        if os.path.isdir(name):
+            names += [name + "/" + child for child in os.listdir(name)]' "$@"`
 
 // leftFile is a file or a folder.
 type leftFile struct {
@@ -94,10 +105,14 @@ func unpackLeftFiles(packed []byte) (leftFiles, error) {
 			return nil, err
 		}
 		name := path.Clean(header.Name)
-		top, _, _ := strings.Cut(strings.ToLower(name), "/")
+		top, _, _ := strings.Cut(name, "/")
 		isOwn := func(pattern string) bool {
 			matches, _ := path.Match(pattern, top)
 			return matches
+		}
+		// Where names ignore case, Journal is the journal.
+		if runtime.GOOS == "darwin" {
+			top = strings.ToLower(top)
 		}
 		if !filepath.IsLocal(name) || slices.ContainsFunc(ownNames(), isOwn) {
 			return nil, fmt.Errorf("the name %s is not for a playbook to use", inventory.Printable(name))

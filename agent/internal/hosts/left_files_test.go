@@ -11,7 +11,7 @@ import (
 func TestAPodCanBringBackOnlyWhatIsAPlaybooks(t *testing.T) {
 	for name, allowed := range map[string]bool{
 		"./credentials/key": true, "notes/journal": true,
-		"../other/key": false, "/key": false, "./journal/record.json": false, "a/../Journal/key": false, "inventory.ini": false, ".run/key": false,
+		"../other/key": false, "/key": false, "./journal/record.json": false, "a/../journal/key": false, "inventory.ini": false, ".run/key": false,
 	} {
 		var packed bytes.Buffer
 		archive := tar.NewWriter(&packed)

@@ -17,7 +17,6 @@ import (
 	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/internal/filetree"
-	"github.com/muster/muster/internal/gitrepo"
 	"github.com/muster/muster/internal/sshargs"
 	"github.com/muster/muster/internal/workgroup"
 	"github.com/muster/muster/inventory"
@@ -142,8 +141,8 @@ func (s *Session) uploadToPod(ctx context.Context, step *config.Step) error {
 	if step.Upload == "" {
 		return nil
 	}
-	top, _ := gitrepo.Place(s.pipeline.Dir, step.Upload)
-	tree, err := filetree.Rules{Skip: []string{s.stateDir}, Ignore: step.Ignore, Dir: top}.Read(step.Upload)
+	leftOut := s.leftOutOf(step)
+	tree, err := filetree.Rules{Skip: leftOut.Skip, Ignore: leftOut.Ignore, Dir: leftOut.Dir}.Read(step.Upload)
 	if err == nil && !tree["."].Mode.IsDir() {
 		return fmt.Errorf("upload %s: it is not a folder", step.Upload)
 	}

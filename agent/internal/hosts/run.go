@@ -181,16 +181,19 @@ func (s *Session) uploadDir(at *location, folder string) string {
 	return path.Join(s.stagedDir(at), uploadsDir, strings.TrimLeft(filepath.Base(name)+"-", ".-")+digest(name)[:8])
 }
 
+// leftOutOf says what a step's upload leaves out.
+func (s *Session) leftOutOf(step *config.Step) provision.SyncOptions {
+	top, _ := gitrepo.Place(s.pipeline.Dir, step.Upload)
+	return provision.SyncOptions{Skip: []string{s.stateDir}, Ignore: step.Ignore, Dir: top}
+}
+
 func (s *Session) upload(ctx context.Context, at *location, step *config.Step) error {
 	// A pod has had it since it was made.
 	if step.Upload == "" || s.inPod() {
 		return nil
 	}
 	dir := s.uploadDir(at, step.Upload)
-	top, _ := gitrepo.Place(s.pipeline.Dir, step.Upload)
-	if err := provision.SyncWith(ctx, at.Executor, step.Upload, dir, provision.SyncOptions{
-		Skip: []string{s.stateDir}, Ignore: step.Ignore, Dir: top,
-	}); err != nil {
+	if err := provision.SyncWith(ctx, at.Executor, step.Upload, dir, s.leftOutOf(step)); err != nil {
 		return fmt.Errorf("upload %s to %s: %w", step.Upload, at.name, err)
 	}
 	return nil

@@ -39,6 +39,31 @@ func (s *Session) runner(name string) (*runner, error) {
 	return known.(*runner), nil
 }
 
+// PlaceOf says where a runner makes its pods, or is empty if it cannot be used.
+func (s *Session) PlaceOf(name string) string {
+	r, err := s.runner(name)
+	if err != nil {
+		return ""
+	}
+	return r.cluster.String()
+}
+
+// FindsPod reports whether the task's runner is known to have its pod.
+func (s *Session) FindsPod(ctx context.Context, task steps.Task) bool {
+	r, err := s.runner(task.Runner)
+	if err == nil {
+		_, err = r.findBriefly(ctx, task)
+	}
+	return err == nil
+}
+
+// findBriefly does not wait long for a cluster that is down.
+func (r *runner) findBriefly(ctx context.Context, task steps.Task) (*kube.Pod, error) {
+	ctx, stop := context.WithTimeout(ctx, knownMachineWait)
+	defer stop()
+	return r.cluster.Find(ctx, task.ID)
+}
+
 // CheckRunner finds what would keep a step from running on its runner. It makes nothing.
 func (s *Session) CheckRunner(ctx context.Context, stage *config.Stage) error {
 	r, err := s.runner(stage.Runner)
@@ -129,6 +154,9 @@ func (s *Session) conclude(ctx context.Context, task steps.Task, ending error) e
 		return err
 	})
 	switch {
+	case errors.Is(err, provision.ErrOutcomeUnknown) && !errors.Is(err, kube.ErrPodLost):
+		result := map[bool]string{true: "passed", false: "ended"}[ending == nil]
+		return fmt.Errorf("%w; the step had %s, and %s keeps the files until keep_for is over", err, result, s.control.name)
 	case err != nil:
 		return err
 	case len(clashes) == 0:
@@ -159,9 +187,7 @@ func (s *Session) cancelInPod(ctx context.Context, task steps.Task) error {
 }
 
 func (s *Session) stopPod(ctx context.Context, r *runner, task steps.Task) error {
-	finding, stop := context.WithTimeout(ctx, knownMachineWait)
-	defer stop()
-	pod, err := r.cluster.Find(finding, task.ID)
+	pod, err := r.findBriefly(ctx, task)
 	if err != nil {
 		return err
 	}

@@ -155,6 +155,14 @@ func (j *Journal) restoreRun(run *plan.Run, desired []byte) error {
 	id, _ := strconv.Atoi(run.ID)
 	run.ID = strconv.Itoa(max(id, next))
 	run.TakenOver = run.IsOpen()
+	for _, step := range run.Steps {
+		for _, task := range step.Tasks {
+			// The copy learns that a task is about to run in a pod, and may have heard no more.
+			if task.Runner != "" && task.Result == plan.Running {
+				task.Progress.Attempt = max(1, task.Progress.Attempt)
+			}
+		}
+	}
 	if desired != nil {
 		if err := writeFile(j.path("runs", run.ID, desiredFile), desired); err != nil {
 			return err

@@ -84,6 +84,7 @@ type storedTask struct {
 	Tolerated   bool               `json:"tolerated,omitempty"`
 	Batch       int                `json:"batch,omitempty"`
 	Runner      string             `json:"runner,omitempty"`
+	Place       string             `json:"place,omitempty"`
 	Slice       int                `json:"slice,omitempty"`
 	Idle        bool               `json:"idle,omitempty"`
 	Result      string             `json:"result"`
@@ -129,7 +130,7 @@ func storeProgress(step *plan.RunStep) storedProgress {
 
 func storeTask(t *plan.Task) *storedTask {
 	return &storedTask{
-		Target: t.Target, Hosts: t.Hosts, Limited: t.Limited, Batch: t.Batch, Runner: t.Runner, Slice: t.Slice, Idle: t.Idle,
+		Target: t.Target, Hosts: t.Hosts, Limited: t.Limited, Batch: t.Batch, Runner: t.Runner, Place: t.Place, Slice: t.Slice, Idle: t.Idle,
 		Result: t.Result, Message: t.Message, Progress: t.Progress,
 		Inherited: t.Inherited, Unstarted: t.Unstarted, Tolerable: t.Tolerable, Tolerated: t.Tolerated,
 		PassedHosts: t.PassedHosts, FailedHosts: t.FailedHosts, Pace: t.Pace, Tallies: t.Tallies, Secrets: t.Secrets,
@@ -152,7 +153,7 @@ func (d *runDocument) load() *plan.Run {
 		}
 		for _, t := range stored.Tasks {
 			step.Tasks = append(step.Tasks, &plan.Task{
-				Target: t.Target, Hosts: t.Hosts, Limited: t.Limited, Batch: t.Batch, Runner: t.Runner, Slice: t.Slice, Idle: t.Idle,
+				Target: t.Target, Hosts: t.Hosts, Limited: t.Limited, Batch: t.Batch, Runner: t.Runner, Place: t.Place, Slice: t.Slice, Idle: t.Idle,
 				Result: t.Result, Message: t.Message, Progress: t.Progress,
 				Inherited: t.Inherited, Unstarted: t.Unstarted, Tolerable: t.Tolerable, Tolerated: t.Tolerated,
 				PassedHosts: t.PassedHosts, FailedHosts: t.FailedHosts, Pace: t.Pace, Tallies: t.Tallies, Secrets: t.Secrets,

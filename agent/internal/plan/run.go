@@ -216,6 +216,8 @@ type Task struct {
 	// set if the batch is dealt among several tasks.
 	Runner string
 	Slice  int
+	// Place is the cluster and namespace that the runner led to when the task began.
+	Place string
 
 	Result   string
 	Message  string

@@ -277,6 +277,8 @@ func (h fakeHosts) Confirm(_ context.Context, doubted []*inventory.Host) (found 
 }
 
 func (h fakeHosts) KeepsCopy() bool                                         { return h.keepsCopy }
+func (fakeHosts) PlaceOf(string) string                                     { return "" }
+func (fakeHosts) FindsPod(context.Context, steps.Task) bool                 { return false }
 func (fakeHosts) LacksJob(context.Context, steps.Task) bool                 { return false }
 func (fakeHosts) ExportPins() []byte                                        { return nil }
 func (fakeHosts) ImportPins([]byte) error                                   { return nil }

@@ -99,6 +99,10 @@ func (op *operation) reattach(ctx context.Context, open *plan.Run) error {
 	if err != nil {
 		return err
 	}
+	// This comes before the way to the hosts is saved again, which is the way back to the pods.
+	if err := run.RequirePods(ctx, op.session.hosts, open); err != nil {
+		return err
+	}
 	if options.Vars, err = op.engine.Journal.Vars(open.ID); err != nil {
 		return err
 	}

@@ -58,6 +58,9 @@ type Abandoned struct {
 // be running, and the run stays open.
 func Abort(ctx context.Context, hosts Hosts, store *journal.Journal, abandoned Abandoned) error {
 	run := abandoned.Run
+	if err := RequirePods(ctx, hosts, run); err != nil {
+		return err
+	}
 	run.Result = plan.Cancelled
 	run.Error = "cancelled"
 	for index, step := range run.Steps {

@@ -39,6 +39,10 @@ type Hosts interface {
 	Release(ctx context.Context, task steps.Task)
 	// LacksJob reports whether the task's machine is known not to have its first job.
 	LacksJob(ctx context.Context, task steps.Task) bool
+	// PlaceOf says where a runner makes its pods now, or is empty if that is not known.
+	PlaceOf(runner string) string
+	// FindsPod reports whether the task's pod is in that place.
+	FindsPod(ctx context.Context, task steps.Task) bool
 	// Cancel ends the job of a task that no Run follows. The task needs no Step.
 	Cancel(ctx context.Context, task steps.Task) error
 	// Finish removes the run's secrets. With keepEvents, the jobs that are not
@@ -130,6 +134,7 @@ func Execute(ctx context.Context, options Options, run *plan.Run, preface string
 	}
 	defer WatchRequest(options.Journal, journal.Cancellation(run), func() { stop(provision.ErrCancelled) })()
 
+	r.removeAbandonedPods(ctx)
 	failed := r.takeSteps(ctx)
 	r.releases.wait()
 	if failed != nil && interrupted(ctx) {

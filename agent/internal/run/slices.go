@@ -1,11 +1,13 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strconv"
 
+	"github.com/muster/muster/agent/config"
 	"github.com/muster/muster/agent/internal/plan"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/provision"
@@ -33,14 +35,15 @@ func (s *stepRun) runInPods(ctx context.Context, tasks []*plan.Task) {
 func (s *stepRun) announce(ctx context.Context, tasks []*plan.Task) {
 	var fresh []*plan.Task
 	for _, task := range tasks {
-		switch {
-		case !task.IsOpen() || task.Progress.Attempt > 0:
-		case task.Result == plan.Running && s.runner.run.TakenOver:
-			s.editTask(task, func() { task.Progress.Attempt = 1 })
-		default:
-			s.editTask(task, func() { task.Result = plan.Running })
-			fresh = append(fresh, task)
+		if !task.IsOpen() || task.Progress.Attempt > 0 {
+			continue
 		}
+		place := s.runner.options.Hosts.PlaceOf(task.Runner)
+		s.editTask(task, func() {
+			task.Result = plan.Running
+			task.Place = place
+		})
+		fresh = append(fresh, task)
 	}
 	if len(fresh) == 0 {
 		return
@@ -62,11 +65,50 @@ func (s *stepRun) announce(ctx context.Context, tasks []*plan.Task) {
 	_ = s.runner.recorder.save()
 }
 
+// RequirePods keeps a run open whose runner now leads elsewhere. Its pods would
+// otherwise be taken for lost, and go on working with nobody to stop them.
+func RequirePods(ctx context.Context, hosts Hosts, run *plan.Run) error {
+	for index, step := range run.Steps {
+		for _, task := range step.Tasks {
+			if task.Place == "" || task.Result != plan.Running || task.Progress.Attempt == 0 {
+				continue
+			}
+			now := hosts.PlaceOf(task.Runner)
+			// A cluster may have several addresses.
+			if now != task.Place && !hosts.FindsPod(ctx, steps.Task{ID: jobID(run, index, task), Runner: task.Runner}) {
+				return fmt.Errorf("step %q is running in %s, and the runner %q now leads to %s; put its block and its kubeconfig back until the run has ended",
+					step.Name(), task.Place, task.Runner, cmp.Or(now, "no cluster"))
+			}
+		}
+	}
+	return nil
+}
+
+// removeAbandonedPods ends those whose outcome the run before this one could not
+// learn. They were kept to be looked at, and must not work beside their successors.
+func (r *runner) removeAbandonedPods(ctx context.Context) {
+	hasRunner := func(stage *config.Stage) bool { return stage.Runner != "" }
+	if r.run.HasStarted() || !slices.ContainsFunc(r.options.Pipeline.Stages, hasRunner) {
+		return
+	}
+	before := r.options.Journal.Predecessor(r.run)
+	if before == nil {
+		return
+	}
+	for index, step := range before.Steps {
+		forEach(step.Tasks, defaultParallel, func(task *plan.Task) {
+			if task.Runner != "" && task.Result == plan.Unknown {
+				r.options.Hosts.Release(ctx, steps.Task{ID: jobID(before, index, task), Runner: task.Runner, Notice: r.options.Observe.Warn})
+			}
+		})
+	}
+}
+
 // weighIdleSlices settles those whose hosts no play has matched. That is a failure
 // only if it is true of the whole step.
 func (s *stepRun) weighIdleSlices(tasks []*plan.Task) {
 	worked := len(s.step.Work.Done) > 0 || slices.ContainsFunc(s.step.Tasks, func(task *plan.Task) bool {
-		return len(task.PassedHosts) > 0 || len(task.FailedHosts) > 0
+		return task.Result == plan.Passed && len(task.PassedHosts)+len(task.FailedHosts) > 0 || task.Tolerated
 	})
 	// One slice that has not passed is enough to stop the step.
 	stopped := slices.ContainsFunc(tasks, func(task *plan.Task) bool {
