@@ -14,7 +14,7 @@ const (
 	// These count both slices and hosts.
 	small = 2
 	large = 20
-	// A large inventory has the lab's hosts, and others that no play touches.
+	// A large inventory has the lab's hosts, and others that are down and that no play touches.
 	largeInventory = 10_000
 )
 
@@ -46,17 +46,23 @@ func (b *bench) runner(ctx context.Context) error {
 
 // slices measures what muster spends. Its processor time holds none of Ansible's.
 func (b *bench) slices(ctx context.Context, p *pool) error {
+	var failures []error
 	var applies []*contender
-	for _, size := range []struct{ slices, hosts, inventory int }{
-		{0, small, small}, {1, small, small},
-		{small, small, small}, {large, large, large},
-		{small, large, largeInventory}, {large, large, largeInventory},
-	} {
-		apply, err := b.slicedApply(p, size.slices, size.hosts, size.inventory)
-		if err != nil {
-			return err
-		}
-		applies = append(applies, apply)
+	apply := func(count, hosts, inventory int) *contender {
+		c, err := b.slicedApply(p, count, hosts, inventory)
+		failures = append(failures, err)
+		applies = append(applies, c)
+		return c
+	}
+	here := apply(0, small, small)
+	inPod := apply(1, small, small)
+	least := apply(small, small, small)
+	moreHosts := apply(small, large, large)
+	moreSlices := apply(large, large, large)
+	amongMany := apply(small, large, largeInventory)
+	most := apply(large, large, largeInventory)
+	if err := errors.Join(failures...); err != nil {
+		return err
 	}
 	if err := race(ctx, b.slowRuns(), applies...); err != nil {
 		return err
@@ -64,13 +70,15 @@ func (b *bench) slices(ctx context.Context, p *pool) error {
 	show := func(c *contender, more ...figure) {
 		b.row(c.name, append([]figure{took(c.time()), plain("%5.2f CPU s", c.processor.Seconds()), plain("%3.0f MB", c.memory())}, more...)...)
 	}
-	show(applies[0])
-	show(applies[1], atMost("%.1f s more", (applies[1].time()-applies[0].time()).Seconds(), 10))
-	for pair := range slices.Chunk(applies[2:], 2) {
-		show(pair[0])
-		show(pair[1], atMost("%.1f times the CPU", ratio(pair[1].processor, pair[0].processor), 12),
-			plain("%.0f CPU ms for each slice", each(pair[1], pair[0])))
-	}
+	const forSlice = "%.0f CPU ms for each slice"
+	show(here)
+	show(inPod, atMost("%.1f s more", (inPod.time()-here.time()).Seconds(), 10))
+	show(least)
+	show(moreHosts, plain("%.1f CPU ms for each host", each(moreHosts, least)))
+	show(moreSlices, plain(forSlice, each(moreSlices, moreHosts)),
+		atMost("%.1f times the CPU of 2 slices on 2 hosts", ratio(moreSlices.processor, least.processor), 12))
+	show(amongMany)
+	show(most, plain(forSlice, each(most, amongMany)), atMost("%.1f times the CPU", ratio(most.processor, amongMany.processor), 12))
 	return nil
 }
 
