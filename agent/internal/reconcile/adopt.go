@@ -58,7 +58,7 @@ func (op *operation) connectToOverwrite(ctx context.Context) error {
 	if err := op.lockBastion(ctx); err != nil {
 		op.disconnect()
 		op.unreached = err
-		return nil
+		return nil //nolint:nilerr // it is kept for the warning
 	}
 	replica := op.session.replica
 	state, _, err := replica.Compare(ctx)
