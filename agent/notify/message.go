@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent"
+	"github.com/muster/muster/internal/prose"
 	"github.com/muster/muster/inventory"
 )
 
@@ -95,9 +96,7 @@ func compose(event agent.Event) *message {
 		return nil
 	}
 	m.Text = inventory.Printable(strings.Join(strings.Fields(event.Pipeline+"/"+event.Workspace+": "+text), " "))
-	if len(m.Text) > longestText {
-		m.Text = strings.ToValidUTF8(m.Text[:longestText], "") + "..."
-	}
+	m.Text = prose.Clip(m.Text, longestText)
 	return m
 }
 

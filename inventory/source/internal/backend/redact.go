@@ -3,6 +3,7 @@ package backend
 import (
 	"strings"
 
+	"github.com/muster/muster/internal/prose"
 	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/internal/urlsecret"
 	"github.com/muster/muster/inventory"
@@ -19,8 +20,5 @@ func Excerpt(text string, secrets ...string) string {
 	}
 	text = urlsecret.Hide(textfile.WithoutColour(text))
 	text = strings.Join(strings.Fields(strings.NewReplacer("╷", "", "│", "", "╵", "").Replace(text)), " ")
-	if len(text) > longest {
-		text = strings.ToValidUTF8(text[:longest], "") + "..."
-	}
-	return inventory.Printable(text)
+	return inventory.Printable(prose.Clip(text, longest))
 }
