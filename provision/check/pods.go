@@ -36,7 +36,8 @@ func (f *failures) judgeWithPods(ctx context.Context, c *cluster, objects []*obj
 			return err
 		}
 		looping := func(pod *object) string { return crashLoop(pod, c.now) }
-		if cause := cmp.Or(looping(o), firstComplaint(pods[o], looping)); cause != "" {
+		// A workload's status lags behind that of its pods.
+		if cause := cmp.Or(looping(o), firstComplaint(pods[o], whyUnready), firstComplaint(pods[o], looping)); cause != "" {
 			return fmt.Errorf("%s, but %s", readyCounts(o), cause)
 		}
 		return nil
@@ -61,7 +62,7 @@ func (c *cluster) podsOf(ctx context.Context, objects []*object) (map[*object][]
 		slices.SortStableFunc(pods, func(a, b *object) int { return b.GetCreationTimestamp().Compare(a.GetCreationTimestamp().Time) })
 		byOwner := map[string][]*object{}
 		for _, pod := range pods {
-			if pod.GetDeletionTimestamp() == nil && text(pod.Object, "status", "phase") != "Failed" {
+			if phase := text(pod.Object, "status", "phase"); pod.GetDeletionTimestamp() == nil && phase != "Failed" && phase != "Succeeded" {
 				for _, owner := range ownersOf(pod) {
 					byOwner[owner] = append(byOwner[owner], pod)
 				}
@@ -121,13 +122,20 @@ func whyUnready(pod *object) string {
 func crashLoop(pod *object, now time.Time) string {
 	for _, container := range containersOf(pod) {
 		since := moment(container, "state", "running", "startedAt")
-		began := moment(container, "lastState", "terminated", "startedAt")
-		lasted := max(0, moment(container, "lastState", "terminated", "finishedAt").Sub(began))
-		if since.IsZero() || began.IsZero() || lasted > shortRun {
+		if since.IsZero() || number(container, "restartCount") == 0 {
 			continue
 		}
-		if needed := lasted + outlastBy; now.Sub(since) < needed {
-			return fmt.Sprintf("%s after %s, and has not yet run for %s since", lastExit(container), lasted, needed)
+		// The kubelet may have no record of the last run, or of its start.
+		var lasted time.Duration
+		if began := moment(container, "lastState", "terminated", "startedAt"); began.Unix() > 0 {
+			lasted = max(0, moment(container, "lastState", "terminated", "finishedAt").Sub(began))
+		}
+		if needed := lasted + outlastBy; lasted <= shortRun && now.Sub(since) < needed {
+			ending := "container " + text(container, "name") + " was restarted"
+			if exit := lastExit(container); exit != "" {
+				ending = fmt.Sprintf("%s after %s", exit, lasted)
+			}
+			return fmt.Sprintf("%s, and has not yet run for %s since", ending, needed)
 		}
 	}
 	return ""

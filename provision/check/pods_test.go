@@ -12,7 +12,7 @@ import (
 func testPodsOfWorkloads(t *testing.T, k *lab.Kubernetes) {
 	const pods = "/api/v1/namespaces/loops/pods"
 	k.Namespace(t, "loops")
-	for _, name := range []string{"web", "web-admin"} {
+	for _, name := range []string{"cart", "cart-admin"} {
 		k.Deployment(t, "loops", name, "")
 		k.RollOut(t, "loops", name, 2)
 		k.Create(t, pods, fmt.Sprintf(`
@@ -27,7 +27,7 @@ spec: {containers: [{name: main, image: example.test/main}]}`, name))
 	restart := func(pod, state string, lasted time.Duration) {
 		began := time.Now().Add(-24 * time.Hour).UTC()
 		k.Patch(t, pods+"/"+pod+"/status", fmt.Sprintf(`{"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}],
-			"containerStatuses": [{"name": "main", "ready": true, "state": {%s}, "lastState": {"terminated":
+			"containerStatuses": [{"name": "main", "ready": true, "restartCount": 1, "state": {%s}, "lastState": {"terminated":
 			{"exitCode": 137, "reason": "OOMKilled", "startedAt": %q, "finishedAt": %q}}}]}}`,
 			state, began.Format(time.RFC3339), began.Add(lasted).Format(time.RFC3339)))
 	}
@@ -38,11 +38,11 @@ spec: {containers: [{name: main, image: example.test/main}]}`, name))
 		return check.Kubernetes{Namespace: "loops", Objects: objects}
 	}
 
-	restart("web-admin-5d8-x", justNow, 2*time.Second)
+	restart("cart-admin-5d8-x", justNow, 2*time.Second)
 	const looping = "container main exited with code 137 (OOMKilled) after 2s, and has not yet run for 12s since"
-	fails(t, from, named("deploy"), "deployment/web-admin in loops: 2/2 ready, but pod/web-admin-5d8-x: "+looping)
-	fails(t, from, named("pod/web-admin-5d8-x"), "1/1 ready, but "+looping)
-	passes(t, from, named("deploy/web"))
+	fails(t, from, named("deploy"), "deployment/cart-admin in loops: 2/2 ready, but pod/cart-admin-5d8-x: "+looping)
+	fails(t, from, named("pod/cart-admin-5d8-x"), "1/1 ready, but "+looping)
+	passes(t, from, named("deploy/cart"))
 
 	k.Create(t, "/apis/rbac.authorization.k8s.io/v1/namespaces/loops/roles",
 		"metadata: {name: r}\nrules: [{apiGroups: [apps], resources: [deployments], verbs: [get, list]}]")
@@ -52,12 +52,16 @@ spec: {containers: [{name: main, image: example.test/main}]}`, name))
 		return named("deploy").Probe(t.Context(), as(t, k, "{token: "+lab.PowerlessToken+"}")) == nil
 	})
 
-	restart("web-admin-5d8-x", fmt.Sprintf(`"running": {"startedAt": %q}`, at(-13*time.Second)), 2*time.Second)
-	restart("web-5d8-x", justNow, time.Hour)
+	restart("cart-admin-5d8-x", fmt.Sprintf(`"running": {"startedAt": %q}`, at(-13*time.Second)), 2*time.Second)
+	restart("cart-5d8-x", justNow, time.Hour)
 	passes(t, from, named("deploy"))
 
-	restart("web-5d8-x", `"waiting": {"reason": "CrashLoopBackOff"}`, time.Second)
-	k.Patch(t, pods+"/web-5d8-x/status", `{"status": {"conditions": [{"type": "Ready", "status": "False"}]}}`)
-	k.RollOut(t, "loops", "web", 1)
-	fails(t, from, named("deploy/web"), "1/2 ready", "(pod/web-5d8-x: CrashLoopBackOff: container main exited with code 137 (OOMKilled))")
+	k.Patch(t, pods+"/cart-5d8-x/status", `{"status": {"containerStatuses": [{"name": "main", "restartCount": 1, "state": {`+justNow+`}}]}}`)
+	fails(t, from, named("deploy/cart"), "container main was restarted, and has not yet run for 10s since")
+
+	restart("cart-5d8-x", `"waiting": {"reason": "CrashLoopBackOff"}`, time.Second)
+	k.Patch(t, pods+"/cart-5d8-x/status", `{"status": {"conditions": [{"type": "Ready", "status": "False"}]}}`)
+	fails(t, from, named("deploy/cart"), "2/2 ready, but pod/cart-5d8-x: CrashLoopBackOff")
+	k.RollOut(t, "loops", "cart", 1)
+	fails(t, from, named("deploy/cart"), "1/2 ready", "(pod/cart-5d8-x: CrashLoopBackOff: container main exited with code 137 (OOMKilled))")
 }
