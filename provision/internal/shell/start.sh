@@ -45,9 +45,8 @@ run_job() {
 }
 
 run_and_record() {
-	spare :
 	if [ -n "$keep" ]; then
-		run_job | (spare ''; exec tee -a stdout >>log 8>&-)
+		run_job | tee -a stdout >>log 8>&-
 	else
 		run_job >>log
 	fi
@@ -78,6 +77,9 @@ start() {
 	# not everywhere. So the job stays in the foreground, and its parent goes.
 	(
 		exec </dev/null >/dev/null 2>&1
+		# The supervisor and tee inherit this. Were each to set it for itself, a job that
+		# signals its group at once could end them first.
+		spare ''
 		supervise &
 		exec 9>&-
 		kill -9 $$

@@ -1,7 +1,6 @@
 # The supervisor waits for the first of: the job's exit, its timeout, a cancel.
 
 supervise() {
-	spare ''
 	timer=
 	[ "$timeout" = 0 ] || timer=$(alarm "$timeout" timeout)
 	await_event
