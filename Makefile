@@ -8,9 +8,10 @@ build:
 	CGO_ENABLED=0 go build -o bin/muster ./cmd/muster
 
 # Many tests build the binary themselves, and go's cache would not see it change.
+# The longest package goes first, so that it does not end the run alone.
 test:
 	@test/setup.sh test
-	go test -count=1 $(TESTFLAGS) -timeout 60m ./...
+	go test -count=1 $(TESTFLAGS) -timeout 60m ./test/e2e ./...
 
 # The cache names files by path, so one shared with a checkout that has since
 # been removed reports findings that their nolint comments would have silenced.
