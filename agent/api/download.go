@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/muster/muster/agent"
 )
@@ -19,11 +20,11 @@ func wantsDownload(r *http.Request) (bool, error) {
 	return download, nil
 }
 
-var unfitForFileName = regexp.MustCompile(`[^\pL\pN._-]+`)
+var unfitForFileName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[^\pL\pN._-]+`) })
 
 // attach has the browser save the answer, under a name such as cluster-pro-applied.ini.
 func attach(w http.ResponseWriter, reconciler *agent.Reconciler, extension string, words ...string) {
 	name := strings.Join(append([]string{reconciler.Name(), reconciler.Workspace()}, words...), "-")
-	name = unfitForFileName.ReplaceAllString(name, "_") + "." + extension
+	name = unfitForFileName().ReplaceAllString(name, "_") + "." + extension
 	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
 }

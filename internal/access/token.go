@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -53,12 +54,12 @@ func (t Token) Sees(pipeline string) bool {
 // HasExpired reports whether the token's time is over.
 func (t Token) HasExpired() bool { return !t.Expires.IsZero() && !time.Now().Before(t.Expires) }
 
-var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@+-]{0,63}$`)
+var validName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@+-]{0,63}$`) })
 
 // Check says what is wrong with a token that is asked for.
 func (t Token) Check() error {
 	switch {
-	case !validName.MatchString(t.Name):
+	case !validName().MatchString(t.Name):
 		return fmt.Errorf("a token's name is up to 64 letters, digits and . _ @ + -, and starts with a letter or digit; %q is not", t.Name)
 	case !t.Role.Includes(Viewer):
 		return fmt.Errorf("the role is viewer, approver or operator, not %q", t.Role)
